@@ -1,0 +1,111 @@
+//! The arguments of the task tools. The comments on the fields are what a host reads.
+
+use std::path::PathBuf;
+
+use strum::VariantNames;
+
+use super::params::{Form, Form::*, request};
+use crate::domain::{job, named_enum, review::Verdict, task::Effort};
+
+pub(super) const PROSE: Form = Text(1 << 20);
+pub(super) const PATH: Form = Text(4096);
+pub(super) const ID: Form = Text(200);
+pub(super) const WAIT: Form = Number(0, 240);
+const SECONDS: Form = Number(1, 86_400);
+const TURNS: Form = Number(1, 1000);
+const LINES: Form = List(100, 8192);
+
+request! {
+    Start in Camel {
+        /// The plan. The worker sees nothing of your conversation.
+        prompt: String = PROSE; required,
+        /// Absolute directory to work in, under an allowed root.
+        cwd: PathBuf = PATH; required,
+        /// 1-100 testable statements, repeated in every round.
+        acceptance_criteria: Vec<String> = LINES; required,
+        /// Worker model id. Omit unless the user names one.
+        model: Option<String> = Word,
+        effort: Option<Effort> = OneOf(Effort::VARIANTS),
+        /// Per worker run. Default 600
+        timeout_seconds: Option<u32> = SECONDS,
+        /// Default 20
+        max_turns: Option<u32> = TURNS,
+        /// The first included. Default 3
+        max_review_rounds: Option<u32> = Number(1, 10),
+        /// Fail after this much silence. Default off
+        stall_seconds: Option<u32> = SECONDS,
+        /// Keep running after this server exits.
+        detach: Option<bool> = Switch,
+        /// Makes a retry of this call return the same task.
+        request_id: Option<String> = ID,
+        /// Wait for a busy directory instead of failing.
+        queue: Option<bool> = Switch,
+    }
+}
+
+request! {
+    Status in Camel {
+        /// An id, or a unique prefix of one.
+        task_id: Option<String> = ID,
+        /// Several tasks: returns when any has ended.
+        task_ids: Option<Vec<String>> = List(32, 200),
+        /// Wait this long for the end; 25 suits most hosts
+        wait_seconds: Option<u32> = WAIT,
+        /// Filters the list.
+        status: Option<job::Status> = OneOf(job::Status::VARIANTS),
+        /// Filters the list.
+        cwd: Option<PathBuf> = PATH,
+        /// The last page's nextCursor.
+        cursor: Option<String> = ID,
+    }
+}
+
+request! {
+    Review in Camel {
+        task_id: String = ID; required,
+        verdict: Verdict = OneOf(Verdict::VARIANTS); required,
+        /// What you checked yourself, and what you saw.
+        evidence: Vec<String> = LINES; required,
+        /// What must change. Required to request changes.
+        feedback: Option<String> = Text(64 << 10),
+    }
+}
+
+request! {
+    Continue in Camel {
+        task_id: String = ID; required,
+        /// Added to the recorded feedback and criteria.
+        prompt: Option<String> = PROSE,
+        model: Option<String> = Word,
+        effort: Option<Effort> = OneOf(Effort::VARIANTS),
+        /// Per worker run
+        timeout_seconds: Option<u32> = SECONDS,
+        /// Per worker run
+        max_turns: Option<u32> = TURNS,
+        detach: Option<bool> = Switch,
+        queue: Option<bool> = Switch,
+        request_id: Option<String> = ID,
+        /// Start a new session with the whole brief.
+        fresh_session: Option<bool> = Switch,
+    }
+}
+
+request! {
+    Cancel in Camel {
+        task_id: String = ID; required,
+    }
+}
+
+named_enum! {
+    pub enum View { Result, Trace, Log, Prompt, Task }
+}
+
+request! {
+    Inspect in Camel {
+        task_id: String = ID; required,
+        /// Default result. `task` is the uncut record, with all reviews.
+        view: Option<View> = OneOf(View::VARIANTS),
+        /// The last page's nextCursor.
+        cursor: Option<String> = ID,
+    }
+}

@@ -1,0 +1,60 @@
+//! `call`: one tool call, from a file of arguments to JSON on stdout.
+
+use std::{
+    io,
+    path::{Path, PathBuf},
+    process::ExitCode,
+};
+
+use serde_json::{Map, Value, json};
+
+use super::term;
+use crate::{
+    config::Settings,
+    error::{Error, Result},
+    mcp, text,
+};
+
+const FILE_LIMIT: u64 = 8 << 20;
+
+#[derive(clap::Args)]
+pub struct Args {
+    /// The tool, such as workbuddy_start
+    tool: String,
+    /// A JSON file of arguments, or - for standard input
+    file: Option<PathBuf>,
+    /// Wait for the work to end; otherwise a task that this starts is detached
+    #[arg(long)]
+    wait: bool,
+}
+
+pub fn run(settings: &Settings, args: Args) -> Result<ExitCode> {
+    let arguments = args.file.as_deref().map_or_else(|| Ok(Map::new()), read_arguments);
+    match arguments
+        .and_then(|arguments| mcp::client::call(settings, &args.tool, arguments, args.wait))
+    {
+        Ok(reply) => {
+            term::print_json(&reply);
+            Ok(ExitCode::SUCCESS)
+        }
+        Err(error) => {
+            term::print_json(&json!({"error": error}));
+            Ok(term::exit_code(&error))
+        }
+    }
+}
+
+fn read_arguments(path: &Path) -> Result<Map<String, Value>> {
+    let (path, text) = if path == "-" {
+        let name = Path::new("standard input");
+        (name, text::file::read_from(io::stdin(), name, FILE_LIMIT)?)
+    } else {
+        (path, text::file::read(path, FILE_LIMIT)?)
+    };
+    serde_json::from_str(&text).map_err(|error| {
+        Error::invalid(
+            format!("{} is not a JSON object: {error}", path.display()),
+            "Write the arguments as {\"name\": value}, with straight quotes and no comments.",
+        )
+    })
+}

@@ -1,0 +1,90 @@
+//! The rules of the review loop: who may be reviewed, and what continuing costs.
+
+use jiff::Timestamp;
+use serde::{Deserialize, Serialize};
+
+use super::{job::Status, named_enum, task::Task};
+use crate::error::{Code, Error, Result};
+
+named_enum! {
+    pub enum Verdict { Approve, RequestChanges }
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Review {
+    pub verdict: Verdict,
+    pub evidence: Vec<String>,
+    pub feedback: Option<String>,
+    pub reviewed_at: Timestamp,
+}
+
+/// The round that follows a task, and the feedback that it has to act on.
+pub struct NextRound {
+    pub round: u32,
+    pub feedback: Option<String>,
+}
+
+impl Task {
+    pub fn verdict(&self) -> Option<Verdict> {
+        self.review.as_ref().map(|review| review.verdict)
+    }
+
+    pub fn has_rounds_left(&self) -> bool {
+        self.round < self.spec.max_review_rounds
+    }
+
+    /// Only the newest task of a chain, once it has ended, can be acted on.
+    pub fn require_settled(&self) -> Result<()> {
+        let (id, status) = (self.job.id, self.job.status);
+        if let Some(next) = self.next {
+            return Err(Code::InvalidState.error(
+                format!("task {id} was already continued as {next}"),
+                format!("Use the newer task, {next}."),
+            ));
+        }
+        if !status.has_ended() {
+            return Err(Code::InvalidState.error(
+                format!("task {id} is still {status}"),
+                "Wait for it with workbuddy_status, or stop it with workbuddy_cancel.",
+            ));
+        }
+        Ok(())
+    }
+
+    pub fn admit_review(&self, review: &Review) -> Result<()> {
+        self.require_settled()?;
+        let (id, status) = (self.job.id, self.job.status);
+        match review.verdict {
+            Verdict::RequestChanges if review.feedback.is_none() => Err(Error::invalid(
+                "`feedback` is required to request changes",
+                "Say what the worker has to change.",
+            )),
+            Verdict::Approve if status != Status::Succeeded => Err(Code::InvalidState.error(
+                format!("task {id} cannot be approved: its status is {status}"),
+                "Let the worker finish with workbuddy_continue, then review that task.",
+            )),
+            Verdict::Approve | Verdict::RequestChanges => Ok(()),
+        }
+    }
+
+    pub fn next_round(&self) -> Result<NextRound> {
+        self.require_settled()?;
+        let id = self.job.id;
+        match &self.review {
+            Some(Review { verdict: Verdict::RequestChanges, feedback, .. }) => {
+                if !self.has_rounds_left() {
+                    return Err(Code::ReviewLimit.error(
+                        format!("task {id} was the last of {} review rounds", self.round),
+                        "Tell the user what is still wrong, or start a new task with a better plan.",
+                    ));
+                }
+                Ok(NextRound { round: self.round + 1, feedback: feedback.clone() })
+            }
+            _ if self.job.status == Status::Succeeded => Err(Code::InvalidState.error(
+                format!("task {id} succeeded and no changes were requested"),
+                "Call workbuddy_review with verdict `request_changes` and feedback first.",
+            )),
+            _ => Ok(NextRound { round: self.round, feedback: self.spec.feedback.clone() }),
+        }
+    }
+}

@@ -1,0 +1,140 @@
+//! A task is one round of work by a worker. Continued tasks form a chain.
+
+use std::{ops::AddAssign, path::PathBuf};
+
+use jiff::Timestamp;
+use serde::{Deserialize, Serialize};
+
+use super::{
+    job::{Job, JobId},
+    named_enum,
+    review::Review,
+};
+
+#[derive(Clone, Debug)]
+pub struct Task {
+    pub job: Job,
+    pub cwd: PathBuf,
+    /// The first task of the chain.
+    pub chain: JobId,
+    pub parent: Option<JobId>,
+    pub next: Option<JobId>,
+    pub round: u32,
+    /// The start of the chain's request, for lists.
+    pub title: String,
+    pub spec: Spec,
+    pub report: Report,
+    /// The latest review, which is the one that counts.
+    pub review: Option<Review>,
+}
+
+/// What the task was asked to do. It is fixed when the task is accepted.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Spec {
+    pub criteria: Vec<String>,
+    pub model: Option<String>,
+    pub model_source: ModelSource,
+    pub effort: Option<Effort>,
+    pub timeout_seconds: u32,
+    pub max_turns: u32,
+    pub max_review_rounds: u32,
+    pub stall_seconds: Option<u32>,
+    pub detach: bool,
+    /// The reviewer's feedback that this round has to act on.
+    pub feedback: Option<String>,
+}
+
+named_enum! {
+    pub enum ModelSource { Request, ServerDefault, Inherited, WorkbuddyDefault }
+}
+
+named_enum! {
+    pub enum Effort { Minimal, Low, Medium, High, Xhigh, Max }
+}
+
+/// Picks the model that was asked for, else `fallback`, else leaves it to the worker.
+pub fn choose_model(
+    requested: Option<String>,
+    fallback: Option<String>,
+    fallback_source: ModelSource,
+) -> (Option<String>, ModelSource) {
+    match (requested, fallback) {
+        (Some(model), _) => (Some(model), ModelSource::Request),
+        (None, Some(model)) => (Some(model), fallback_source),
+        (None, None) => (None, ModelSource::WorkbuddyDefault),
+    }
+}
+
+/// The worker's conversation, which outlives any one task.
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+pub struct Session {
+    pub id: Option<String>,
+    /// The worker has announced it, so there is something to resume.
+    pub started: bool,
+    /// All that the session has used so far, since some workers report only running totals.
+    pub usage: Usage,
+}
+
+impl Session {
+    pub fn new(id: String) -> Self {
+        Self { id: Some(id), ..Self::default() }
+    }
+}
+
+/// What the supervisor has seen so far.
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Report {
+    pub session: Session,
+    pub reported_model: Option<String>,
+    /// The start of the final answer. The whole of it is a file.
+    pub result: Option<String>,
+    pub latest_calls: Vec<ToolCall>,
+    pub tool_calls: u64,
+    pub last_event_at: Option<Timestamp>,
+    pub usage: Usage,
+    pub warnings: Vec<Warning>,
+}
+
+impl Report {
+    /// Keeps one warning of each kind: the latest.
+    pub fn warn(&mut self, kind: WarningKind, message: impl Into<String>) {
+        self.warnings.retain(|warning| warning.kind != kind);
+        self.warnings.push(Warning { kind, message: message.into() });
+    }
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct ToolCall {
+    pub tool: String,
+    pub summary: String,
+    /// Unknown while the tool runs.
+    pub ok: Option<bool>,
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub struct Usage {
+    pub input_tokens: u64,
+    pub output_tokens: u64,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub cost_usd: Option<f64>,
+}
+
+impl AddAssign for Usage {
+    fn add_assign(&mut self, other: Self) {
+        self.input_tokens = self.input_tokens.saturating_add(other.input_tokens);
+        self.output_tokens = self.output_tokens.saturating_add(other.output_tokens);
+        self.cost_usd = self.cost_usd.into_iter().chain(other.cost_usd).reduce(|a, b| a + b);
+    }
+}
+
+named_enum! {
+    pub enum WarningKind { ToolDenied, LogTruncated, LeftoverProcesses }
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Warning {
+    pub kind: WarningKind,
+    pub message: String,
+}

@@ -1,0 +1,26 @@
+//! One agent plans and reviews, another writes the code, and this program keeps the record.
+//!
+//! The interface is the `workbuddy-mcp` binary: its MCP tools and its commands. The code map is
+//! in `docs/architecture.md`.
+
+#[cfg(not(unix))]
+compile_error!("workbuddy-mcp runs on macOS and Linux");
+
+mod api;
+mod cli;
+mod config;
+mod diagnostics;
+mod domain;
+mod error;
+mod mcp;
+mod os;
+mod service;
+mod store;
+mod supervisor;
+mod text;
+mod worker;
+
+/// Runs the program with the arguments and environment of this process.
+pub fn main() -> std::process::ExitCode {
+    cli::main()
+}

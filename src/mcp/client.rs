@@ -1,0 +1,68 @@
+//! An MCP client for a server that it starts itself.
+
+use std::process::Stdio;
+
+use rmcp::{ServiceExt, model::CallToolRequestParams};
+use serde_json::{Map, Value, json};
+use tokio::process::Command;
+
+use crate::{
+    config::Settings,
+    error::{Code, Error, Result},
+    os::daemon,
+};
+
+/// Calls `tool`, and returns the tool's reply or its error. With `wait`, follows a task to its end.
+pub fn call(
+    settings: &Settings,
+    tool: &str,
+    mut arguments: Map<String, Value>,
+    wait: bool,
+) -> Result<Value> {
+    // The server goes away with this call, and would take an attached task with it.
+    if !wait && matches!(tool, "workbuddy_start" | "workbuddy_continue") {
+        arguments.insert("detach".into(), true.into());
+    }
+    super::runtime()?.block_on(async {
+        let mut server = Command::new(daemon::this_program().map_err(lost)?)
+            .arg("serve")
+            .envs(settings.variables())
+            .stdin(Stdio::piped())
+            .stdout(Stdio::piped())
+            .spawn()
+            .map_err(lost)?;
+        let pipes =
+            server.stdout.take().zip(server.stdin.take()).ok_or_else(|| lost("no pipes"))?;
+        let client = ().serve(pipes).await.map_err(lost)?;
+        let ask = async |tool: &str, arguments: Value| {
+            let mut request = CallToolRequestParams::new(tool.to_owned());
+            request.arguments = arguments.as_object().cloned();
+            let result = client.call_tool(request).await.map_err(lost)?;
+            let reply = result.structured_content.unwrap_or_default();
+            match result.is_error {
+                Some(true) => Err(serde_json::from_value::<Error>(reply["error"].clone())?),
+                _ => Ok(reply),
+            }
+        };
+
+        let mut reply = ask(tool, arguments.into()).await;
+        while let Some((tool, arguments)) = reply.as_ref().ok().filter(|_| wait).and_then(follow_up)
+        {
+            reply = ask(tool, arguments).await;
+        }
+        let _ = client.cancel().await;
+        let _ = server.wait().await;
+        reply
+    })
+}
+
+/// The call that waits for whatever `reply` left unfinished.
+fn follow_up(reply: &Value) -> Option<(&'static str, Value)> {
+    let unfinished = reply["status"] == "queued" || reply["status"] == "running";
+    let id = reply["taskId"].as_str().filter(|_| unfinished)?;
+    Some(("workbuddy_status", json!({"taskId": id, "waitSeconds": 25})))
+}
+
+fn lost(cause: impl std::fmt::Display) -> Error {
+    Code::Unavailable.error(format!("cannot talk to the server: {cause}"), "See its message above.")
+}

@@ -1,0 +1,261 @@
+//! The one way to run a child. One loop feeds it, reads it and stops it.
+
+use std::{
+    fs::File,
+    io::{self, ErrorKind, Read, Write},
+    os::{
+        fd::{AsFd, OwnedFd},
+        unix::process::CommandExt,
+    },
+    process::{Command, Stdio},
+    time::{Duration, Instant},
+};
+
+use nix::{
+    errno::Errno,
+    fcntl::{FcntlArg, OFlag, fcntl},
+    poll::{PollFd, PollFlags, poll},
+    sys::{
+        signal::{Signal, killpg},
+        wait::{WaitPidFlag, WaitStatus, waitpid},
+    },
+    unistd::Pid,
+};
+
+use super::{
+    Pace,
+    process::ProcessId,
+    tree::{MARKER, Tree},
+};
+
+/// From SIGTERM to SIGKILL. Codex allows its servers two seconds in all.
+const GRACE: Duration = Duration::from_secs(1);
+/// How long the pipes may stay open once everything that we know of is dead.
+const DRAIN: Duration = Duration::from_millis(500);
+const TICK_MS: u8 = 50;
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Stream {
+    Stdout,
+    Stderr,
+}
+
+pub trait Watcher {
+    fn started(&mut self, _child: &ProcessId) {}
+    fn output(&mut self, stream: Stream, bytes: &[u8]);
+    /// Asked after all output and at least every 50 ms, until it says yes.
+    fn should_stop(&mut self) -> bool;
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Exit {
+    Code(i32),
+    Killed,
+}
+
+pub struct Ended {
+    pub exit: Exit,
+    /// The watcher asked for the end.
+    pub stopped: bool,
+    /// How many processes had to be killed.
+    pub leftovers: usize,
+}
+
+/// Runs `command` to its end, in its own process group, with `input` on stdin.
+///
+/// With a `job` marker, nothing that the child started survives the call. That reaps and kills
+/// *any* descendant of this process, so it is only for a supervisor's main thread.
+pub fn run(
+    mut command: Command,
+    input: &[u8],
+    job: Option<&str>,
+    watcher: &mut impl Watcher,
+) -> io::Result<Ended> {
+    command.stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::piped()).process_group(0);
+    if let Some(job) = job {
+        command.env(MARKER, job);
+        #[cfg(target_os = "linux")]
+        stop_with_parent(&mut command);
+    }
+    let mut spawned = command.spawn()?;
+    let mut pipes = Pipes {
+        input,
+        stdin: spawned.stdin.take().map(nonblocking),
+        outputs: [spawned.stdout.take().map(nonblocking), spawned.stderr.take().map(nonblocking)],
+        buffer: vec![0; 64 * 1024],
+        all_closed: None,
+    };
+    let mut child = Child { pid: Pid::from_raw(spawned.id().cast_signed()), exit: None };
+    let mut tree = job.map(|job| {
+        let id = ProcessId::of(spawned.id()).inspect(|id| watcher.started(id));
+        Tree::new(job.to_owned(), id.into_iter().chain(ProcessId::of(std::process::id())))
+    });
+
+    let mut kill_at = None;
+    while child.exit.is_none() && kill_at.is_none_or(|deadline| Instant::now() < deadline) {
+        pipes.pump(watcher);
+        child.reap(tree.is_some());
+        if child.exit.is_none() && kill_at.is_none() && watcher.should_stop() {
+            tree.as_mut().map(Tree::survey);
+            let _ = killpg(child.pid, Signal::SIGTERM);
+            kill_at = Some(Instant::now() + GRACE);
+        }
+    }
+
+    if child.exit.is_none() {
+        let _ = killpg(child.pid, Signal::SIGKILL);
+    }
+    // A subreaper without children has no descendants, which spares the usual exit a scan.
+    let leftovers = match &mut tree {
+        Some(tree) if child.reap(true) || !cfg!(target_os = "linux") => tree.sweep(),
+        _ => 0,
+    };
+    let deadline = Instant::now() + DRAIN;
+    while (pipes.are_open() || child.exit.is_none()) && Instant::now() < deadline {
+        pipes.pump(watcher);
+        child.reap(tree.is_some());
+    }
+    // A slow watcher must not lose what the pipes already hold.
+    pipes.read(watcher);
+    Ok(Ended { exit: child.exit.unwrap_or(Exit::Killed), stopped: kill_at.is_some(), leftovers })
+}
+
+/// If the supervisor is killed, its child should not go on editing until recovery comes.
+#[cfg(target_os = "linux")]
+#[expect(unsafe_code)]
+fn stop_with_parent(command: &mut Command) {
+    // SAFETY: `prctl` is a plain system call and the closure allocates nothing.
+    unsafe { command.pre_exec(|| Ok(nix::sys::prctl::set_pdeathsig(Signal::SIGTERM)?)) };
+}
+
+struct Child {
+    pid: Pid,
+    exit: Option<Exit>,
+}
+
+impl Child {
+    /// Collects the child, and adopted orphans if asked. True if any of them still runs.
+    fn reap(&mut self, orphans_too: bool) -> bool {
+        while orphans_too || self.exit.is_none() {
+            match waitpid((!orphans_too).then_some(self.pid), Some(WaitPidFlag::WNOHANG)) {
+                Ok(WaitStatus::StillAlive) => return true,
+                Ok(WaitStatus::Exited(pid, code)) if pid == self.pid => {
+                    self.exit = Some(Exit::Code(code))
+                }
+                Ok(WaitStatus::Signaled(pid, ..)) if pid == self.pid => {
+                    self.exit = Some(Exit::Killed)
+                }
+                Err(Errno::ECHILD) => {
+                    self.exit.get_or_insert(Exit::Killed);
+                    break;
+                }
+                _ => {}
+            }
+        }
+        false
+    }
+}
+
+struct Pipes<'a> {
+    input: &'a [u8],
+    stdin: Option<File>,
+    outputs: [Option<File>; 2],
+    buffer: Vec<u8>,
+    /// With no pipe left to wait on, the exit has to be polled for.
+    all_closed: Option<Pace>,
+}
+
+fn nonblocking(pipe: impl Into<OwnedFd>) -> File {
+    let pipe = pipe.into();
+    // This can only fail on a closed descriptor.
+    let _ = fcntl(&pipe, FcntlArg::F_SETFL(OFlag::O_NONBLOCK));
+    pipe.into()
+}
+
+fn is_transient(error: &io::Error) -> bool {
+    matches!(error.kind(), ErrorKind::WouldBlock | ErrorKind::Interrupted)
+}
+
+impl Pipes<'_> {
+    fn are_open(&self) -> bool {
+        self.outputs.iter().any(Option::is_some)
+    }
+
+    /// Waits a moment for any pipe to be ready, then moves what it can.
+    fn pump(&mut self, watcher: &mut impl Watcher) {
+        let readers = self.outputs.iter().flatten().map(|pipe| (pipe, PollFlags::POLLIN));
+        let writer = self.stdin.iter().map(|pipe| (pipe, PollFlags::POLLOUT));
+        let mut fds: Vec<PollFd> =
+            readers.chain(writer).map(|(pipe, flags)| PollFd::new(pipe.as_fd(), flags)).collect();
+        if fds.is_empty() {
+            let tick = Duration::from_millis(TICK_MS.into());
+            return self.all_closed.get_or_insert_with(|| Pace::up_to(tick)).pause();
+        }
+        let _ = poll(&mut fds, TICK_MS);
+        self.write();
+        self.read(watcher);
+    }
+
+    fn write(&mut self) {
+        let Some(stdin) = &mut self.stdin else { return };
+        match stdin.write(self.input) {
+            Ok(written) => self.input = &self.input[written..],
+            Err(error) if is_transient(&error) => {}
+            // The child does not want its input, which is its own affair.
+            Err(_) => self.input = &[],
+        }
+        if self.input.is_empty() {
+            self.stdin = None;
+        }
+    }
+
+    fn read(&mut self, watcher: &mut impl Watcher) {
+        for (slot, stream) in self.outputs.iter_mut().zip([Stream::Stdout, Stream::Stderr]) {
+            match slot.as_mut().map(|pipe| pipe.read(&mut self.buffer)) {
+                Some(Ok(count @ 1..)) => watcher.output(stream, &self.buffer[..count]),
+                Some(Err(error)) if is_transient(&error) => {}
+                _ => *slot = None,
+            }
+        }
+    }
+}
+
+/// All that a short helper command, such as `git`, printed.
+pub struct Captured {
+    pub exit: Exit,
+    pub stdout: Vec<u8>,
+    pub stderr: String,
+}
+
+/// Runs a helper command and keeps its output. It is stopped past `timeout` or 256 MiB.
+pub fn capture(command: Command, input: &[u8], timeout: Duration) -> io::Result<Captured> {
+    const LIMIT: usize = 256 << 20;
+    struct Capture([Vec<u8>; 2], Instant);
+    impl Watcher for Capture {
+        fn output(&mut self, stream: Stream, bytes: &[u8]) {
+            let kept = &mut self.0[stream as usize];
+            if kept.len() <= LIMIT {
+                kept.extend_from_slice(bytes);
+            }
+        }
+        fn should_stop(&mut self) -> bool {
+            Instant::now() > self.1 || self.0[0].len() > LIMIT
+        }
+    }
+
+    let mut capture = Capture(Default::default(), Instant::now() + timeout);
+    let ended = run(command, input, None, &mut capture)?;
+    let [stdout, stderr] = capture.0;
+    if stdout.len() > LIMIT {
+        return Err(io::Error::other("its output is over the limit of 256 MiB"));
+    }
+    if ended.stopped {
+        let message = format!("it did not finish in {} s", timeout.as_secs());
+        return Err(io::Error::new(ErrorKind::TimedOut, message));
+    }
+    Ok(Captured {
+        exit: ended.exit,
+        stdout,
+        stderr: String::from_utf8_lossy(&stderr).trim().into(),
+    })
+}

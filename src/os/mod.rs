@@ -1,0 +1,33 @@
+//! Processes, signals and locks. Every signal is sent from here, and all `unsafe` is here.
+
+pub mod child;
+pub mod daemon;
+pub mod lock;
+pub mod process;
+pub mod stop;
+pub mod tree;
+
+use std::{
+    thread,
+    time::{Duration, Instant},
+};
+
+/// Paces a polling loop: quick at first, when the answer is likely near, and then restful.
+pub struct Pace {
+    since: Instant,
+    slowest: Duration,
+}
+
+impl Pace {
+    pub fn up_to(slowest: Duration) -> Self {
+        Self { since: Instant::now(), slowest }
+    }
+
+    pub fn elapsed(&self) -> Duration {
+        self.since.elapsed()
+    }
+
+    pub fn pause(&self) {
+        thread::sleep((self.elapsed() / 20).clamp(Duration::from_micros(100), self.slowest));
+    }
+}

@@ -1,0 +1,73 @@
+//! Finds and kills all that a job started.
+//!
+//! A process group is not enough, because workers run their shell commands in new sessions. A
+//! process belongs to the job if it carries the job's marker variable, or if it descends from,
+//! or is in the group led by, one that does.
+
+use std::{collections::HashSet, time::Duration};
+
+use nix::sys::signal::Signal;
+
+use super::{
+    Pace,
+    process::{self, Entry, ProcessId},
+};
+
+/// Set to the job's id in every child of a supervisor.
+pub const MARKER: &str = "WB_JOB_ID";
+
+/// A process stuck in the kernel cannot be killed, and must not hold the job up for ever.
+const PATIENCE: Duration = Duration::from_secs(5);
+
+pub struct Tree {
+    marker: String,
+    known: Vec<ProcessId>,
+}
+
+impl Tree {
+    /// `roots` may include this process: its descendants then count, but never itself.
+    pub fn new(marker: String, roots: impl IntoIterator<Item = ProcessId>) -> Self {
+        Self { marker, known: roots.into_iter().collect() }
+    }
+
+    /// The living members. They are remembered, since a parent's death cuts the trail to them.
+    pub fn survey(&mut self) -> Vec<ProcessId> {
+        let is_root = |entry: &Entry| {
+            self.known.contains(&entry.id())
+                || process::variable(entry.pid, MARKER).is_some_and(|job| job == self.marker)
+        };
+        let (mut members, mut others): (Vec<_>, Vec<_>) =
+            process::all().into_iter().partition(is_root);
+        let mut pids: HashSet<i32> = members.iter().map(|entry| entry.pid).collect();
+        loop {
+            let related =
+                |entry: &mut Entry| pids.contains(&entry.parent) || pids.contains(&entry.group);
+            let found: Vec<Entry> = others.extract_if(.., related).collect();
+            if found.is_empty() {
+                break;
+            }
+            pids.extend(found.iter().map(|entry| entry.pid));
+            members.extend(found);
+        }
+        self.known = members.iter().map(Entry::id).collect();
+        let me = std::process::id().cast_signed();
+        self.known.iter().filter(|id| id.pid != me).cloned().collect()
+    }
+
+    /// Kills every member and waits until they are gone. Returns how many there were at first.
+    pub fn sweep(&mut self) -> usize {
+        let pace = Pace::up_to(Duration::from_millis(50));
+        let mut alive = self.survey();
+        let count = alive.len();
+        while !alive.is_empty() {
+            if pace.elapsed() > PATIENCE {
+                tracing::warn!(?alive, "some processes survived SIGKILL");
+                break;
+            }
+            alive.iter().for_each(|process| process.signal(Signal::SIGKILL));
+            pace.pause();
+            alive = self.survey();
+        }
+        count
+    }
+}

@@ -1,0 +1,160 @@
+//! The review loop: start a task, review it, continue it.
+
+use jiff::Timestamp;
+use serde::Serialize;
+use sha2::{Digest, Sha256};
+
+use super::{Service, locked};
+use crate::{
+    api::tasks,
+    domain::{
+        brief,
+        job::{FailureKind, JobId, Kind},
+        review::Review,
+        task::{ModelSource, Report, Session, Spec, Task, choose_model},
+    },
+    error::{Code, Result},
+    store::{Db, NewTask, Receipt},
+    supervisor::launch::Launch,
+    text, worker,
+};
+
+impl Service {
+    pub fn start(&self, request: tasks::Start) -> Result<Task> {
+        let cwd = self.settings.allowed_dir(&request.cwd)?;
+        let same = tasks::Start { cwd: cwd.clone(), detach: None, queue: None, ..request.clone() };
+        let receipt = receipt(&request.request_id, &same)?;
+        let (model, model_source) =
+            choose_model(request.model, self.settings.model.clone(), ModelSource::ServerDefault);
+        let spec = Spec {
+            criteria: request.acceptance_criteria,
+            model,
+            model_source,
+            effort: request.effort,
+            timeout_seconds: request.timeout_seconds.unwrap_or(600),
+            max_turns: request.max_turns.unwrap_or(20),
+            max_review_rounds: request.max_review_rounds.unwrap_or(3),
+            stall_seconds: request.stall_seconds,
+            detach: request.detach.unwrap_or(self.settings.detach),
+            feedback: None,
+        };
+        self.submit(receipt, request.queue, |_, launch| {
+            let task = Task {
+                job: launch.job(Kind::Task, Some(cwd.clone())),
+                cwd,
+                chain: launch.id,
+                parent: None,
+                next: None,
+                round: 1,
+                title: text::one_line(&request.prompt, 72),
+                report: Report { session: new_session(), ..Report::default() },
+                review: None,
+                spec,
+            };
+            Ok(NewTask {
+                message: brief::first(&request.prompt, &task.spec),
+                request: Some(request.prompt),
+                task,
+            })
+        })
+    }
+
+    pub fn review(&self, request: tasks::Review) -> Result<Task> {
+        let id = self.task(&request.task_id)?.job.id;
+        let redact = |text| self.settings.secrets.redact(text);
+        let review = Review {
+            verdict: request.verdict,
+            evidence: request.evidence.into_iter().map(redact).collect(),
+            feedback: request.feedback.map(redact),
+            reviewed_at: Timestamp::now(),
+        };
+        self.store()?.write(|db| {
+            db.task(id)?.admit_review(&review)?;
+            db.append_review(id, &review)?;
+            db.task(id)
+        })
+    }
+
+    pub fn continue_task(&self, request: tasks::Continue) -> Result<Task> {
+        let Task { job, cwd, .. } = self.task(&request.task_id)?;
+        if !cwd.is_dir() {
+            return Err(Code::NotFound.error(
+                format!("the task's directory {} no longer exists", cwd.display()),
+                "Move the project back, or start a new task where it is now.",
+            ));
+        }
+        let dir = self.settings.allowed_dir(&cwd)?;
+        let same = tasks::Continue {
+            task_id: job.id.to_string(),
+            detach: None,
+            queue: None,
+            ..request.clone()
+        };
+        self.submit(receipt(&request.request_id, &same)?, request.queue, |db, launch| {
+            let parent = db.task(job.id)?;
+            let next = parent.next_round()?;
+            let inherited = parent.spec;
+            let (model, model_source) =
+                choose_model(request.model, inherited.model, ModelSource::Inherited);
+            let spec = Spec {
+                model,
+                model_source,
+                effort: request.effort.or(inherited.effort),
+                timeout_seconds: request.timeout_seconds.unwrap_or(inherited.timeout_seconds),
+                max_turns: request.max_turns.unwrap_or(inherited.max_turns),
+                detach: request.detach.unwrap_or(inherited.detach),
+                feedback: next.feedback,
+                ..inherited
+            };
+            let lost =
+                parent.job.failure.is_some_and(|failure| failure.kind == FailureKind::SessionLost);
+            let resumed =
+                parent.report.session.started && !lost && request.fresh_session != Some(true);
+            let session = if resumed { parent.report.session } else { new_session() };
+            let chain = db.chain_with_requests(parent.chain)?;
+            let message = brief::follow_up(&chain, request.prompt.as_deref(), &spec, resumed);
+            let task = Task {
+                job: launch.job(Kind::Task, Some(dir)),
+                parent: Some(job.id),
+                round: next.round,
+                spec,
+                report: Report { session, ..Report::default() },
+                review: None,
+                ..parent
+            };
+            Ok(NewTask { task, request: request.prompt, message })
+        })
+    }
+
+    fn submit(
+        &self,
+        receipt: Option<Receipt>,
+        queue: Option<bool>,
+        draft: impl FnOnce(&Db, &Launch) -> Result<NewTask>,
+    ) -> Result<Task> {
+        let store = self.store()?;
+        let launch = Launch::prepare(&store)?;
+        worker::default().locate(&self.settings)?;
+        let ours = launch.id;
+        let id = launch.task(&self.settings, receipt.as_ref(), queue == Some(true), draft)?;
+        let task = store.read(|db| db.task(id))?;
+        if id == ours && !task.spec.detach {
+            locked(&self.attached).push(id);
+        }
+        Ok(task)
+    }
+}
+
+fn new_session() -> Session {
+    Session::new(JobId::new_v4().to_string())
+}
+
+fn receipt(request_id: &Option<String>, arguments: &impl Serialize) -> Result<Option<Receipt>> {
+    let Some(request_id) = request_id.clone() else { return Ok(None) };
+    // Without the nulls, an argument added by a later version leaves old fingerprints valid.
+    let given = crate::api::without_nulls(serde_json::to_value(arguments)?);
+    Ok(Some(Receipt {
+        request_id,
+        fingerprint: format!("{:x}", Sha256::digest(given.to_string())),
+    }))
+}

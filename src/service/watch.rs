@@ -1,0 +1,160 @@
+//! Looking at tasks, waiting for them and stopping them.
+
+use std::time::{Duration, Instant};
+
+use serde_json::{Value, json};
+
+use super::{Service, locked};
+use crate::{
+    api::{page, task_reply, tasks},
+    domain::{job::JobId, task::Task},
+    error::{Code, Error, Result},
+    os::Pace,
+    store::TaskFilter,
+    supervisor::recovery,
+    worker,
+};
+
+const PAGE: u32 = 20;
+
+/// Hears now and then how a wait is going. Returns false to give the wait up.
+pub type Observer<'a> = &'a mut dyn FnMut(&str) -> bool;
+
+pub enum StatusReply {
+    One(Box<Task>),
+    Several(Vec<Task>),
+    List { tasks: Vec<Task>, more: bool },
+}
+
+impl Service {
+    pub fn status(&self, request: tasks::Status, observer: Observer) -> Result<StatusReply> {
+        let patience = Duration::from_secs(request.wait_seconds.unwrap_or(0).into());
+        let filtered = request.status.is_some() || request.cursor.is_some();
+        match (&request.task_id, &request.task_ids) {
+            (None, None) => self.list(request),
+            (Some(prefix), None) if !filtered => {
+                let id = self.task(prefix)?.job.id;
+                self.wait_for_any(&[id], patience, observer)?;
+                Ok(StatusReply::One(Box::new(self.task(prefix)?)))
+            }
+            (None, Some(prefixes)) if !filtered => {
+                let read =
+                    || prefixes.iter().map(|prefix| self.task(prefix)).collect::<Result<Vec<_>>>();
+                let ids: Vec<JobId> = read()?.iter().map(|task| task.job.id).collect();
+                self.wait_for_any(&ids, patience, observer)?;
+                read().map(StatusReply::Several)
+            }
+            _ => Err(Error::invalid(
+                "`taskId`, `taskIds` and the list's `status` and `cursor` do not go together",
+                "Give one task, several tasks, or the list's filters.",
+            )),
+        }
+    }
+
+    pub fn status_json(&self, reply: &StatusReply) -> Result<Value> {
+        Ok(match reply {
+            StatusReply::One(task) => self.task_json(task)?,
+            StatusReply::Several(tasks) => task_reply::short_rows(tasks),
+            StatusReply::List { tasks, more } => {
+                let roots = self.settings.allowed_roots.iter().map(|root| root.to_string_lossy());
+                let about = json!({
+                    "version": env!("CARGO_PKG_VERSION"),
+                    "defaultModel": self.settings.model,
+                    "allowedRoots": roots.collect::<Value>(),
+                    "workerPath": worker::default().path(&self.settings).map(|path| path.display().to_string()),
+                });
+                task_reply::listing(about, tasks, *more)
+            }
+        })
+    }
+
+    fn list(&self, request: tasks::Status) -> Result<StatusReply> {
+        self.recover()?;
+        let cursor = request.cursor.map(|cursor| cursor.parse().map_err(|_| page::bad_cursor()));
+        let filter = TaskFilter {
+            status: request.status,
+            cwd: request.cwd.map(|cwd| cwd.canonicalize().unwrap_or(cwd.components().collect())),
+            older_than: cursor.transpose()?,
+        };
+        let mut tasks = self.store()?.read(|db| db.tasks(&filter, PAGE + 1))?;
+        let more = tasks.len() > PAGE as usize;
+        tasks.truncate(PAGE as usize);
+        Ok(StatusReply::List { tasks, more })
+    }
+
+    /// True if one of the jobs has ended.
+    pub(super) fn wait_for_any(
+        &self,
+        ids: &[JobId],
+        patience: Duration,
+        observer: Observer,
+    ) -> Result<bool> {
+        let store = self.store()?;
+        let pace = Pace::up_to(Duration::from_millis(100));
+        let mut next_news = Duration::ZERO;
+        loop {
+            recovery::recover(&store, ids)?;
+            let jobs =
+                store.read(|db| ids.iter().map(|&id| db.job(id)).collect::<Result<Vec<_>>>())?;
+            if jobs.iter().any(|job| job.status.has_ended()) {
+                return Ok(true);
+            }
+            if pace.elapsed() >= patience {
+                return Ok(false);
+            }
+            if pace.elapsed() >= next_news {
+                next_news += Duration::from_secs(1);
+                let news = match ids {
+                    [id] => progress(&store.read(|db| db.task(*id))?),
+                    _ => format!("waiting for {} tasks", ids.len()),
+                };
+                if !observer(&news) {
+                    return Ok(false);
+                }
+            }
+            pace.pause();
+        }
+    }
+
+    pub fn cancel(&self, request: tasks::Cancel) -> Result<Task> {
+        let id = self.task(&request.task_id)?.job.id;
+        recovery::cancel(&*self.store()?, id)?;
+        if !self.wait_for_any(&[id], Duration::from_secs(20), &mut |_| true)? {
+            return Err(Code::Unavailable.error(
+                format!("task {id} was told to stop but has not ended yet"),
+                "Wait for it with workbuddy_status.",
+            ));
+        }
+        self.task(&request.task_id)
+    }
+
+    /// Cancels the attached tasks, and waits for them as long as a host waits for us.
+    pub fn shut_down(&self) -> Result<()> {
+        let deadline = Instant::now() + Duration::from_millis(1700);
+        let mut ids = std::mem::take(&mut *locked(&self.attached));
+        if ids.is_empty() {
+            return Ok(());
+        }
+        let store = self.store()?;
+        let unfinished = store.read(|db| db.unfinished_jobs())?;
+        ids.retain(|&id| unfinished.iter().any(|job| job.id == id));
+        // Newest first, so that a queued task does not start as the one before it stops.
+        ids.iter().rev().try_for_each(|&id| recovery::cancel(&store, id))?;
+        for id in ids {
+            self.wait_for_any(
+                &[id],
+                deadline.saturating_duration_since(Instant::now()),
+                &mut |_| true,
+            )?;
+        }
+        Ok(())
+    }
+}
+
+fn progress(task: &Task) -> String {
+    let (status, count) = (task.job.status, task.report.tool_calls);
+    match task.report.latest_calls.last() {
+        Some(call) => format!("{status}, tool call {count}: {} {}", call.tool, call.summary),
+        None => status.to_string(),
+    }
+}

@@ -1,0 +1,85 @@
+//! Where things are in the state directory.
+
+use std::{
+    fs::{self, Permissions},
+    io,
+    os::unix::fs::{DirBuilderExt, PermissionsExt},
+    path::{Path, PathBuf},
+};
+
+use crate::{
+    domain::job::JobId,
+    error::{Error, IoContext, Result},
+};
+
+#[derive(Clone)]
+pub struct StateDir(PathBuf);
+
+impl StateDir {
+    pub(super) fn prepare(root: &Path) -> Result<Self> {
+        let prepare = || -> io::Result<Self> {
+            fs::create_dir_all(root)?;
+            // A directory with someone's files in it is not ours to hide or lock up.
+            if fs::read_dir(root)?.next().is_none() {
+                fs::set_permissions(root, Permissions::from_mode(0o700))?;
+                fs::write(root.join(".gitignore"), "*\n")?;
+            }
+            Ok(Self(root.canonicalize()?))
+        };
+        prepare().cannot("use the state directory", root).map_err(|error| Error {
+            hint: "Make it writable, or set WB_STATE_DIR to another directory.".into(),
+            ..error
+        })
+    }
+
+    pub fn database(&self) -> PathBuf {
+        self.0.join("state.db")
+    }
+
+    pub(super) fn migration_lock(&self) -> PathBuf {
+        self.0.join("migration.lock")
+    }
+
+    pub fn diagnostics(&self) -> PathBuf {
+        self.0.join("logs")
+    }
+
+    pub fn job(&self, id: JobId) -> JobFiles {
+        JobFiles { dir: self.0.join("jobs").join(id.to_string()) }
+    }
+}
+
+pub struct JobFiles {
+    pub dir: PathBuf,
+}
+
+impl JobFiles {
+    pub fn create(&self) -> io::Result<()> {
+        fs::DirBuilder::new().recursive(true).mode(0o700).create(&self.dir)
+    }
+
+    /// Held by the supervisor for as long as it lives.
+    pub fn lock(&self) -> PathBuf {
+        self.dir.join("lock")
+    }
+
+    pub fn recovery_lock(&self) -> PathBuf {
+        self.dir.join("recovery.lock")
+    }
+
+    pub fn stdout(&self) -> PathBuf {
+        self.dir.join("stdout.log")
+    }
+
+    pub fn stderr(&self) -> PathBuf {
+        self.dir.join("stderr.log")
+    }
+
+    pub fn trace(&self) -> PathBuf {
+        self.dir.join("trace.log")
+    }
+
+    pub fn result(&self) -> PathBuf {
+        self.dir.join("result.md")
+    }
+}

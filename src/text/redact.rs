@@ -1,0 +1,49 @@
+//! Removes this process's own keys from whatever a child or a server sends back.
+
+use std::sync::Arc;
+
+use memchr::memmem;
+
+const MASK: &str = "[redacted]";
+/// Shorter values, such as `1` or `dummy`, are also ordinary words.
+const SHORTEST_KEY: usize = 12;
+
+#[derive(Clone, Default)]
+pub struct Secrets(Arc<[String]>);
+
+impl Secrets {
+    /// Collects the values of those variables whose names mark them as credentials.
+    pub fn among(variables: impl IntoIterator<Item = (String, String)>) -> Self {
+        let is_credential = |name: &str| {
+            let endings = ["_KEY", "_TOKEN", "_SECRET", "PASSWORD"];
+            endings.iter().any(|ending| name.ends_with(ending))
+        };
+        let mut values: Vec<String> = variables
+            .into_iter()
+            .filter(|(name, value)| is_credential(name) && !value.starts_with('/'))
+            .map(|(_, value)| value.trim().to_owned())
+            .filter(|value| value.len() >= SHORTEST_KEY)
+            .collect();
+        // Longest first, in case one key holds another.
+        values.sort_by_key(|value| std::cmp::Reverse(value.len()));
+        Self(values.into())
+    }
+
+    pub fn redact(&self, mut text: String) -> String {
+        for secret in self.0.iter() {
+            if memmem::find(text.as_bytes(), secret.as_bytes()).is_some() {
+                text = text.replace(secret, MASK);
+            }
+        }
+        text
+    }
+
+    /// The length of the longest end of `text` that more text could turn into a key.
+    pub fn unfinished_len(&self, text: &str) -> usize {
+        let overlap = |secret: &String| {
+            let prefixes = (1..secret.len()).rev().filter_map(|len| secret.get(..len));
+            prefixes.filter(|prefix| text.ends_with(prefix)).map(str::len).next()
+        };
+        self.0.iter().filter_map(overlap).max().unwrap_or(0)
+    }
+}

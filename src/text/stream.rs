@@ -1,0 +1,156 @@
+//! Turns a child's output, however it is chunked, into clean text and then into JSON lines.
+
+use std::{
+    fs::File,
+    io::{self, Read, Seek, Write},
+    mem,
+};
+
+use super::redact::Secrets;
+
+/// Decodes UTF-8 across chunk boundaries and masks keys. Invalid bytes become U+FFFD.
+pub struct Decoder {
+    utf8: encoding_rs::Decoder,
+    secrets: Secrets,
+    held: String,
+}
+
+impl Decoder {
+    pub fn new(secrets: Secrets) -> Self {
+        Self {
+            utf8: encoding_rs::UTF_8.new_decoder_with_bom_removal(),
+            secrets,
+            held: String::new(),
+        }
+    }
+
+    /// An empty `chunk` ends the stream and releases what was held back.
+    pub fn decode(&mut self, chunk: &[u8]) -> String {
+        let last = chunk.is_empty();
+        let mut text = mem::take(&mut self.held);
+        text.reserve(self.utf8.max_utf8_buffer_length(chunk.len()).unwrap_or(0));
+        let _ = self.utf8.decode_to_string(chunk, &mut text, last);
+        let mut text = self.secrets.redact(text);
+        if !last {
+            self.held = text.split_off(text.len() - self.secrets.unfinished_len(&text));
+        }
+        text
+    }
+}
+
+/// Splits text into the lines that could be JSON objects, and passes over the rest.
+///
+/// A long line waits on disk until its end shows that it is within the limit, so a runaway
+/// line costs no memory.
+#[derive(Default)]
+pub struct JsonLines {
+    line: String,
+    spill: Option<File>,
+    len: usize,
+    skipping: bool,
+}
+
+impl JsonLines {
+    const IN_MEMORY: usize = 1 << 20;
+    const LONGEST: usize = 32 << 20;
+
+    pub fn push(&mut self, text: &str, mut emit: impl FnMut(&str)) {
+        for piece in text.split_inclusive('\n') {
+            self.skipping = self.skipping || !self.append(piece);
+            if piece.ends_with('\n') {
+                self.end_line(&mut emit);
+            }
+        }
+    }
+
+    /// Ends the current line; call it at the end of the stream too.
+    pub fn end_line(&mut self, mut emit: impl FnMut(&str)) {
+        let Self { mut line, spill, len, skipping } = mem::take(self);
+        if skipping || len == 0 {
+            return;
+        }
+        let read_back =
+            |mut file: File| file.rewind().and_then(|()| file.read_to_string(&mut line));
+        if spill.map(read_back).transpose().is_ok() {
+            emit(line.trim_end());
+        }
+    }
+
+    /// False if the line is of no use.
+    fn append(&mut self, mut piece: &str) -> bool {
+        if self.len == 0 {
+            piece = piece.trim_start();
+            if !piece.starts_with('{') {
+                return piece.is_empty();
+            }
+        }
+        self.len += piece.len();
+        if self.len <= Self::IN_MEMORY {
+            self.line.push_str(piece);
+            return true;
+        }
+        self.len <= Self::LONGEST && self.write_to_disk(piece).is_ok()
+    }
+
+    fn write_to_disk(&mut self, piece: &str) -> io::Result<()> {
+        let file = match &mut self.spill {
+            Some(file) => file,
+            none => none.insert(tempfile::tempfile()?),
+        };
+        file.write_all(piece.as_bytes())
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use proptest::{prelude::*, test_runner::RngSeed};
+
+    use super::*;
+
+    const KEY: &str = "sk-0123456789abcdef";
+
+    fn read(chunks: &[&[u8]]) -> (String, Vec<String>) {
+        let mut decoder = Decoder::new(Secrets::among([("API_KEY".into(), KEY.into())]));
+        let (mut splitter, mut text, mut lines) = (JsonLines::default(), String::new(), Vec::new());
+        for chunk in chunks.iter().filter(|chunk| !chunk.is_empty()).chain([&&b""[..]]) {
+            let decoded = decoder.decode(chunk);
+            splitter.push(&decoded, |line| lines.push(line.to_owned()));
+            text.push_str(&decoded);
+        }
+        splitter.end_line(|line| lines.push(line.to_owned()));
+        (text, lines)
+    }
+
+    fn output() -> impl Strategy<Value = Vec<u8>> {
+        let pieces = ["{\"a\":1}", "中文😀", "\n", "\r\n", " ", "banner", "{", KEY, "sk-01"];
+        let valid = prop::sample::select(pieces.to_vec()).prop_map(|text| text.as_bytes().to_vec());
+        let piece = prop_oneof![5 => valid, 1 => prop::collection::vec(any::<u8>(), 1..4)];
+        prop::collection::vec(piece, 0..40).prop_map(|pieces| pieces.concat())
+    }
+
+    proptest! {
+        #![proptest_config(ProptestConfig { rng_seed: RngSeed::Fixed(1), ..Default::default() })]
+
+        #[test]
+        fn chunking_changes_nothing(bytes in output(), sizes in prop::collection::vec(1..9usize, 1..20)) {
+            let (mut rest, mut chunks) = (&bytes[..], Vec::new());
+            for size in sizes.iter().cycle().take(bytes.len()) {
+                let (chunk, later) = rest.split_at(rest.len().min(*size));
+                chunks.push(chunk);
+                rest = later;
+            }
+            let text = String::from_utf8_lossy(&bytes).replace(KEY, "[redacted]");
+            let lines = text.split('\n').map(str::trim).filter(|line| line.starts_with('{'));
+            let lines: Vec<String> = lines.map(String::from).collect();
+            prop_assert_eq!(read(&chunks), (text, lines));
+        }
+    }
+
+    #[test]
+    fn a_long_line_is_kept_and_a_runaway_one_is_dropped() {
+        let long = format!("{{{}}}", "x".repeat(3 * JsonLines::IN_MEMORY));
+        let text = format!("{long}\n{{{}\n{{}}", "x".repeat(JsonLines::LONGEST));
+        let (_, lines) = read(&text.as_bytes().chunks(65_536).collect::<Vec<_>>());
+        assert!(lines == [long.as_str(), "{}"]);
+    }
+}

@@ -1,0 +1,141 @@
+//! The agent CLIs that do the work. Each maps arguments out and events in, and never spawns.
+
+mod locate;
+mod stream_json;
+mod workbuddy;
+
+use std::{path::PathBuf, process::Command};
+
+pub use locate::Program;
+
+use crate::{
+    config::Settings,
+    domain::{
+        job::{Failure, FailureKind},
+        task::{Effort, Session, Usage},
+    },
+    error::Result,
+    text,
+};
+
+pub fn default() -> &'static dyn Worker {
+    &workbuddy::WorkBuddy
+}
+
+pub trait Worker: Sync {
+    fn install(&self) -> Install;
+    fn configure(&self, command: &mut Command, run: &Run);
+    fn reader(&self, run: &Run) -> Box<dyn Reader>;
+}
+
+/// How a worker is found and set up.
+pub struct Install {
+    pub title: &'static str,
+    pub command: &'static str,
+    /// The setting that overrides the search.
+    pub setting: &'static str,
+    /// Copies inside desktop apps, relative to an `Applications` folder.
+    pub bundled: &'static [&'static str],
+    pub how_to_install: &'static str,
+    pub how_to_sign_in: &'static str,
+}
+
+/// What one run of a worker is asked for. The prompt goes on stdin.
+pub struct Run<'a> {
+    pub session: &'a Session,
+    pub model: Option<&'a str>,
+    pub effort: Option<Effort>,
+    pub max_turns: u32,
+}
+
+pub trait Reader {
+    /// Reads one JSON line. Whatever it does not understand yields no event.
+    fn read(&mut self, line: &str) -> Vec<Event>;
+}
+
+#[derive(Debug, PartialEq)]
+pub enum Event {
+    Session(String),
+    Model(String),
+    ToolStarted {
+        id: String,
+        tool: String,
+        summary: String,
+    },
+    ToolEnded {
+        id: String,
+        ok: bool,
+        denied: bool,
+    },
+    /// All that this run has used so far.
+    Usage(Usage),
+    Answered(String),
+    Failed(FailureKind, String),
+}
+
+impl dyn Worker {
+    pub fn locate(&self, settings: &Settings) -> Result<Program> {
+        let install = self.install();
+        locate::find(&install, settings.get(install.setting))
+    }
+
+    pub fn path(&self, settings: &Settings) -> Option<PathBuf> {
+        self.locate(settings).ok().map(|program| program.path)
+    }
+
+    /// Adds the remedy to a failure.
+    pub fn explain(&self, kind: FailureKind, message: &str) -> Failure {
+        let install = self.install();
+        let hint = match kind {
+            FailureKind::Auth => {
+                &format!("{} Then call workbuddy_continue.", install.how_to_sign_in)
+            }
+            FailureKind::Quota => {
+                "The account is rate-limited or out of credit. Wait or top up, or continue with another `model`."
+            }
+            FailureKind::Model => {
+                "The model failed or does not exist. Continue to try again, or continue with another `model`."
+            }
+            FailureKind::MaxTurns => "The work so far is kept. Continue with a higher `maxTurns`.",
+            FailureKind::Stalled => {
+                "Check the worker's network and model, then continue. A slow model needs a higher `stallSeconds`."
+            }
+            FailureKind::SessionLost => {
+                "Continue with `freshSession`: the files are kept, and a new session gets the whole brief."
+            }
+            FailureKind::Spawn => &format!(
+                "Upgrade {}, or point {} at a working copy.",
+                install.title, install.setting
+            ),
+            FailureKind::Crashed | FailureKind::NoResult | FailureKind::WorkerError => {
+                "Read the output with workbuddy_inspect (view `log`), then continue the task."
+            }
+        };
+        kind.failure(text::head(message, 2000), hint)
+    }
+}
+
+/// Recognises a failure by its wording, for the many that come with no code.
+pub fn classify(message: &str) -> Option<FailureKind> {
+    use FailureKind::*;
+    const SIGNS: &[(FailureKind, &[&str])] = &[
+        (SessionLost, &["no conversation found"]),
+        (MaxTurns, &["max turns"]),
+        (Spawn, &["unknown option"]),
+        (Auth, &["authentication required", "unauthorized", "not logged in", "invalid api key"]),
+        (Quota, &["quota", "rate limit", "too many requests", "额度", "积分不足"]),
+        (Model, &["model not found", "unknown model", "invalid model", "service info not found"]),
+    ];
+    let message = text::head(message, 8192).to_lowercase();
+    let found = SIGNS.iter().find(|(_, signs)| signs.iter().any(|sign| message.contains(sign)));
+    found.map(|&(kind, _)| kind)
+}
+
+fn classify_http(status: u64) -> Option<FailureKind> {
+    match status {
+        401 | 403 => Some(FailureKind::Auth),
+        402 | 429 => Some(FailureKind::Quota),
+        400..600 => Some(FailureKind::Model),
+        _ => None,
+    }
+}

@@ -1,0 +1,150 @@
+//! The `stream-json` output format. Exit codes say nothing here: only the events do.
+
+use serde_json::Value;
+
+use super::{Event, Reader, Run, classify, classify_http};
+use crate::domain::{job::FailureKind, task::Usage};
+
+pub struct StreamJson {
+    /// What the session had used before this run.
+    earlier: Usage,
+    used: Usage,
+    /// A message may come as several lines that each repeat its usage.
+    last_message: Value,
+}
+
+impl StreamJson {
+    pub fn new(run: &Run) -> Self {
+        Self { earlier: run.session.usage, used: Usage::default(), last_message: Value::Null }
+    }
+
+    pub fn session_arguments(run: &Run) -> Vec<String> {
+        let session = if run.session.started { "--resume" } else { "--session-id" };
+        let options = [
+            ("--max-turns", Some(run.max_turns.to_string())),
+            // Repeated on resume, or the CLI may fall back to its default.
+            ("--model", run.model.map(String::from)),
+            (session, run.session.id.clone()),
+        ];
+        options
+            .into_iter()
+            .filter_map(|(name, value)| Some([name.into(), value?]))
+            .flatten()
+            .collect()
+    }
+
+    fn assistant(&mut self, message: &Value) -> Vec<Event> {
+        let calls = items(&message["content"]).filter(|block| block["type"] == "tool_use");
+        let mut events: Vec<Event> = calls.map(tool_started).collect();
+        if message["id"].is_null() || message["id"] != self.last_message {
+            self.last_message = message["id"].clone();
+            self.used += tokens(&message["usage"], "input_tokens", "output_tokens");
+            events.push(Event::Usage(self.used));
+        }
+        events
+    }
+
+    fn result(&mut self, result: &Value) -> Vec<Event> {
+        // `usage` is the whole session's, whereas `modelUsage` is this run's.
+        if let Some(models) = result["modelUsage"].as_object().filter(|models| !models.is_empty()) {
+            self.used = Usage::default();
+            for model in models.values() {
+                self.used += tokens(model, "inputTokens", "outputTokens");
+            }
+        }
+        // A total of zero means that the CLI does not know the price.
+        let total = result["total_cost_usd"].as_f64().filter(|&total| total > 0.0);
+        self.used.cost_usd =
+            total.map(|total| (total - self.earlier.cost_usd.unwrap_or(0.0)).max(0.0));
+
+        let answer = string(&result["result"]);
+        let failed = result["is_error"] == true || string(&result["subtype"]).starts_with("error");
+        let end = if failed {
+            let errors: Vec<&str> = items(&result["errors"]).filter_map(Value::as_str).collect();
+            let message = if errors.is_empty() { answer.to_owned() } else { errors.join("; ") };
+            Event::Failed(failure_kind(result, &message), message)
+        } else if answer.starts_with("Authentication required") && self.used.output_tokens == 0 {
+            Event::Failed(FailureKind::Auth, answer.to_owned())
+        } else {
+            Event::Answered(answer.to_owned())
+        };
+        vec![Event::Usage(self.used), end]
+    }
+}
+
+impl Reader for StreamJson {
+    fn read(&mut self, line: &str) -> Vec<Event> {
+        let Ok(event) = serde_json::from_str::<Value>(line) else { return Vec::new() };
+        match string(&event["type"]) {
+            "system" if event["subtype"] == "init" => {
+                let session = event["session_id"].as_str().map(|id| Event::Session(id.into()));
+                session
+                    .into_iter()
+                    .chain(event["model"].as_str().map(|id| Event::Model(id.into())))
+                    .collect()
+            }
+            "assistant" => self.assistant(&event["message"]),
+            "user" => items(&event["message"]["content"])
+                .filter(|block| block["type"] == "tool_result")
+                .map(tool_ended)
+                .collect(),
+            "result" => self.result(&event),
+            "error" => {
+                let error = &event["error"];
+                let message = error.as_str().map_or_else(|| error.to_string(), String::from);
+                vec![Event::Failed(failure_kind(&event, &message), message)]
+            }
+            _ => Vec::new(),
+        }
+    }
+}
+
+fn failure_kind(event: &Value, message: &str) -> FailureKind {
+    let info = &event["errors_info"][0];
+    let by_category = match string(&info["category"]) {
+        category if category.contains("auth") => Some(FailureKind::Auth),
+        "quota" => Some(FailureKind::Quota),
+        "model_service" => Some(FailureKind::Model),
+        _ => None,
+    };
+    by_category
+        .or_else(|| classify(message))
+        .or_else(|| classify_http(info["status"].as_u64()?))
+        .unwrap_or(FailureKind::WorkerError)
+}
+
+fn tool_started(block: &Value) -> Event {
+    let input = &block["input"];
+    let summary =
+        ["command", "file_path", "pattern", "path"].iter().find_map(|key| input[key].as_str());
+    Event::ToolStarted {
+        id: string(&block["id"]).into(),
+        tool: string(&block["name"]).into(),
+        summary: summary.unwrap_or_default().into(),
+    }
+}
+
+fn tool_ended(block: &Value) -> Event {
+    let is_error = block["is_error"] == true;
+    let text = block["content"].as_str().unwrap_or_else(|| string(&block["content"][0]["text"]));
+    // A command that fails is not marked as an error.
+    let exit_code = block["_meta"]["rawResponse"]["exitCode"].as_i64().unwrap_or(0);
+    Event::ToolEnded {
+        id: string(&block["tool_use_id"]).into(),
+        ok: !is_error && exit_code == 0,
+        denied: is_error && text.contains("Permission to use") && text.contains("has been denied"),
+    }
+}
+
+fn tokens(usage: &Value, input: &str, output: &str) -> Usage {
+    let count = |key: &str| usage[key].as_u64().unwrap_or(0);
+    Usage { input_tokens: count(input), output_tokens: count(output), cost_usd: None }
+}
+
+fn string(value: &Value) -> &str {
+    value.as_str().unwrap_or_default()
+}
+
+fn items(value: &Value) -> impl Iterator<Item = &Value> {
+    value.as_array().into_iter().flatten()
+}

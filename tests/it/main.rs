@@ -1,0 +1,10 @@
+//! The product as its users meet it: the built binary, over MCP and at the command line.
+
+mod commands;
+mod directories;
+mod lifetime;
+mod misbehaviour;
+mod protocol;
+mod real;
+mod rounds;
+mod support;

@@ -1,0 +1,133 @@
+//! What all tools share: the handshake, schemas, arguments, lists and progress.
+
+use crate::support::*;
+
+#[test]
+fn a_client_may_open_with_discover_instead_of_initialize() {
+    let world = World::new();
+    let mut server = Server::spawn(world.program(BINARY), &world.project);
+    let meta = json!({"_meta": {
+        "io.modelcontextprotocol/protocolVersion": "2026-07-28",
+        "io.modelcontextprotocol/clientCapabilities": {},
+        "io.modelcontextprotocol/clientInfo": {"name": "test", "version": "1"},
+    }});
+    let found = server.request("server/discover", meta.clone());
+    assert_says(&found, &["2026-07-28", "workbuddy-mcp"]);
+    let first_line = text(&found["instructions"]).lines().next().unwrap();
+    assert!(first_line.len() <= 250 && first_line.contains("workbuddy_continue"));
+    let listed = server.request("tools/call", merged(meta, json!({"name": "workbuddy_status"})));
+    assert_has(
+        &listed["structuredContent"],
+        json!({"tasks": [], "allowedRoots": [world.root.join("work")]}),
+    );
+}
+
+#[test]
+fn schemas_are_flat_and_small_and_annotations_honest() {
+    let list = World::new().serve().request("tools/list", json!({}));
+    assert!(list.to_string().len() < 16_000);
+    for tool in list["tools"].as_array().unwrap() {
+        assert!(tool["inputSchema"].to_string().len() < 5000 && tool["outputSchema"].is_null());
+        let properties = tool["inputSchema"]["properties"].as_object().unwrap();
+        assert!(properties.values().all(|property| property["type"].is_string()));
+        let reads = ["workbuddy_status", "workbuddy_inspect"].contains(&text(&tool["name"]));
+        assert_eq!(tool["annotations"]["readOnlyHint"], reads);
+    }
+}
+
+#[test]
+fn arguments_are_taken_as_hosts_really_send_them() {
+    let world = World::new();
+    let mut server = world.serve();
+    let task = server.call(
+        "workbuddy_start",
+        json!({
+            "prompt": "p", "cwd": world.project, "acceptance_criteria": "just one",
+            "max_review_rounds": "5", "maxTurns": 9.0, "detach": "false", "model": null,
+        }),
+    );
+    assert_has(&task, json!({"acceptanceCriteria": ["just one"], "maxReviewRounds": 5}));
+    let prefix = text(&task["taskId"])[..8].to_uppercase();
+    assert_eq!(
+        server.call("workbuddy_status", json!({"task_id": prefix}))["taskId"],
+        task["taskId"]
+    );
+}
+
+#[test]
+fn a_bad_argument_is_named_with_its_remedy() {
+    let world = World::new();
+    let mut server = world.serve();
+    for (extra, words) in [
+        (json!({"timeout": 5}), ["`timeout`", "`timeoutSeconds`"]),
+        (json!({"maxTurns": 0}), ["`maxTurns`", "1 to 1000"]),
+        (json!({"maxTurns": 1.5}), ["`maxTurns`", "whole number"]),
+        (json!({"maxTurns": 1, "max_turns": 2}), ["two spellings", "once"]),
+        (json!({"prompt": " "}), ["`prompt`", "required"]),
+        (json!({"prompt": "x".repeat((1 << 20) + 1)}), ["`prompt`", "1 MiB"]),
+        (json!({"acceptanceCriteria": [""]}), ["`acceptanceCriteria`", "required"]),
+        (json!({"acceptanceCriteria": vec!["c"; 101]}), ["`acceptanceCriteria`", "up to 100"]),
+        (json!({"model": "--yolo"}), ["`model`", "start with `-`"]),
+        (json!({"effort": "huge"}), ["`effort`", "`xhigh`"]),
+    ] {
+        let error = server.try_start(extra).unwrap_err();
+        assert_eq!(error["code"], "invalid_argument");
+        assert_says(&error, &words);
+    }
+    assert_eq!(
+        server.try_call("workbuddy_status", json!({"taskId": "%"})).unwrap_err()["code"],
+        "not_found"
+    );
+    assert_says(&server.try_call("workbuddy_stat", json!({})).unwrap_err(), &["workbuddy_status"]);
+}
+
+#[test]
+fn a_wait_sends_progress_and_returns_when_the_task_ends() {
+    let world =
+        World::new().worker(json!([[{"bash": "echo 进度"}, {"await": "go"}, {"say": "done"}]]));
+    let mut server = world.serve();
+    let task = server.begin(json!({}));
+    let arguments = json!({"taskId": task["taskId"], "waitSeconds": 240});
+    server.send(
+        "tools/call",
+        json!({"name": "workbuddy_status", "arguments": arguments, "_meta": {"progressToken": 7}}),
+    );
+    let news = until("news of the tool call", || {
+        Some(server.next_message()).filter(|news| news.to_string().contains("进度"))
+    });
+    assert_has(&news, json!({"method": "notifications/progress", "params": {"progressToken": 7}}));
+    world.write("go", "");
+    assert_eq!(server.receive()["result"]["structuredContent"]["status"], "succeeded");
+}
+
+#[test]
+fn ten_thousand_tasks_are_listed_in_short_pages() {
+    let world = World::new();
+    let mut server = world.serve();
+    let real = server.run(json!({}));
+    let copies = "
+        WITH RECURSIVE n(i) AS (SELECT 1 UNION ALL SELECT i + 1 FROM n WHERE i < 10000)
+        INSERT INTO jobs (id, kind, status, created_at, ended_at)
+            SELECT printf('00000000-0000-4000-8000-%012d', i), 'task', 'cancelled', i, i FROM n;
+        INSERT INTO tasks (seq, cwd, chain, round, title, spec, report)
+            SELECT jobs.seq, '/old', id, 1, title, spec, report FROM jobs, tasks WHERE tasks.seq = 1 AND jobs.seq > 1;";
+    world.database().execute_batch(copies).unwrap();
+
+    let mut list = |arguments: Value| server.call("workbuddy_status", arguments);
+    let first = list(json!({}));
+    assert_says(&first["tasks"][0]["taskId"], &["000000010000"]);
+    assert_says(
+        &list(json!({"cursor": first["nextCursor"]}))["tasks"][0]["taskId"],
+        &["000000009980"],
+    );
+    for filter in [json!({"status": "succeeded"}), json!({"cwd": world.project})] {
+        assert_has(
+            &list(filter),
+            json!({"tasks": [{"taskId": real["taskId"]}], "nextCursor": null}),
+        );
+    }
+    assert_says(
+        &server.try_call("workbuddy_status", json!({"taskId": "00000000"})).unwrap_err(),
+        &["several"],
+    );
+}

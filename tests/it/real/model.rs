@@ -1,0 +1,111 @@
+//! A scripted model that speaks the wire protocol of each agent CLI.
+
+use crate::support::{
+    http::{Mock, Reply},
+    *,
+};
+
+#[derive(Clone)]
+pub enum Step {
+    Say(String),
+    /// A tool, as `name` or `namespace/name`, and its input.
+    Tool(String, Value),
+    Fail(u16),
+    Silence,
+}
+
+pub fn say(text: &str) -> Step {
+    Step::Say(text.into())
+}
+
+pub fn bash(command: &str) -> Step {
+    Step::Tool("Bash".into(), json!({"command": command, "description": "run"}))
+}
+
+pub fn write(path: &str, content: &str) -> Step {
+    Step::Tool("Write".into(), json!({"file_path": path, "content": content}))
+}
+
+pub trait Script: Send + 'static {
+    fn next(&mut self, request: &Value) -> Step;
+}
+
+/// One step for each request; the last repeats.
+impl Script for Vec<Step> {
+    fn next(&mut self, _: &Value) -> Step {
+        if self.len() > 1 { self.remove(0) } else { self[0].clone() }
+    }
+}
+
+impl<F: FnMut(&Value) -> Step + Send + 'static> Script for F {
+    fn next(&mut self, request: &Value) -> Step {
+        self(request)
+    }
+}
+
+/// Every answer uses 100 tokens in and 10 out.
+pub fn start(mut script: impl Script) -> Mock {
+    let mut count = 0;
+    Mock::start(move |request| {
+        let wire = match request.path.split('?').next().unwrap() {
+            "/v1/chat/completions" if request.method == "POST" => chat,
+            "/v1/responses" if request.method == "POST" => responses,
+            _ => return Reply::json(404, json!({})),
+        };
+        count += 1;
+        match script.next(&request.body) {
+            Step::Fail(status) => {
+                Reply::json(status, json!({"error": {"message": "scripted failure"}}))
+            }
+            Step::Silence => Reply::Silence,
+            step => Reply::events(wire(&step, &format!("n{count}"))),
+        }
+    })
+}
+
+fn chat(step: &Step, id: &str) -> String {
+    let (delta, finish) = match step {
+        Step::Tool(name, input) => {
+            let function = json!({"name": name, "arguments": input.to_string()});
+            (
+                json!({"tool_calls": [{"index": 0, "id": id, "type": "function", "function": function}]}),
+                "tool_calls",
+            )
+        }
+        Step::Say(text) => (json!({"content": text}), "stop"),
+        _ => unreachable!(),
+    };
+    let chunk = |choice: Value| json!({"id": id, "object": "chat.completion.chunk", "model": "scripted", "choices": [choice]});
+    let opening = chunk(json!({"index": 0, "delta": merged(json!({"role": "assistant"}), delta)}));
+    let mut closing = chunk(json!({"index": 0, "delta": {}, "finish_reason": finish}));
+    closing["usage"] = json!({"prompt_tokens": 100, "completion_tokens": 10, "total_tokens": 110});
+    format!("data: {opening}\n\ndata: {closing}\n\ndata: [DONE]\n\n")
+}
+
+fn named_events(events: &[Value]) -> String {
+    events
+        .iter()
+        .map(|event| format!("event: {}\ndata: {event}\n\n", text(&event["type"])))
+        .collect()
+}
+
+fn responses(step: &Step, id: &str) -> String {
+    let item = match step {
+        Step::Tool(name, input) => {
+            let (namespace, name) = name
+                .split_once('/')
+                .map_or((None, name.as_str()), |(space, name)| (Some(space), name));
+            json!({"type": "function_call", "call_id": id, "namespace": namespace, "name": name, "arguments": input.to_string()})
+        }
+        Step::Say(text) => {
+            json!({"type": "message", "id": id, "role": "assistant", "content": [{"type": "output_text", "text": text}]})
+        }
+        _ => unreachable!(),
+    };
+    let usage = json!({"input_tokens": 100, "output_tokens": 10, "total_tokens": 110});
+    named_events(&[
+        json!({"type": "response.created", "response": {"id": id}}),
+        json!({"type": "response.output_item.done", "item": item}),
+        json!({"type": "response.completed", "response": {"id": id, "usage": usage}}),
+    ])
+}

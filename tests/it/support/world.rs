@@ -1,0 +1,146 @@
+use std::{
+    collections::BTreeMap,
+    env,
+    ffi::{OsStr, OsString},
+    fs,
+    os::unix::fs::PermissionsExt,
+    path::{Path, PathBuf},
+    process::{Command, Output, Stdio},
+};
+
+use tempfile::TempDir;
+
+use super::*;
+
+pub const BINARY: &str = env!("CARGO_BIN_EXE_workbuddy-mcp");
+
+pub fn fake_cli() -> PathBuf {
+    let path = Path::new(BINARY).with_file_name("examples/fake-cli");
+    assert!(path.exists(), "build it first: cargo build --example fake-cli");
+    path
+}
+
+/// A home, a state directory and a project, with an environment that knows nothing else.
+pub struct World {
+    _temp: TempDir,
+    pub root: PathBuf,
+    pub project: PathBuf,
+    env: BTreeMap<String, OsString>,
+}
+
+impl World {
+    pub fn new() -> Self {
+        let temp = TempDir::new().unwrap();
+        let root = temp.path().canonicalize().unwrap();
+        let project = root.join("work/项目 one");
+        fs::create_dir_all(&project).unwrap();
+        fs::create_dir(root.join("home")).unwrap();
+        Self { _temp: temp, root: root.clone(), project, env: BTreeMap::new() }
+            .with("PATH", env::var_os("PATH").unwrap())
+            .with("HOME", root.join("home"))
+            .with("WB_STATE_DIR", root.join("state"))
+            .with("WB_ALLOWED_ROOTS", root.join("work"))
+            .with("WB_CLI", fake_cli())
+            .with("FAKE_CLI_SCRIPT", root.join("script.json"))
+    }
+
+    pub fn with(mut self, name: &str, value: impl AsRef<OsStr>) -> Self {
+        self.set(name, value);
+        self
+    }
+
+    pub fn set(&mut self, name: &str, value: impl AsRef<OsStr>) {
+        self.env.insert(name.into(), value.as_ref().into());
+    }
+
+    /// Scripts the runs of every session.
+    pub fn worker(self, runs: Value) -> Self {
+        self.script(json!({"": runs}));
+        self
+    }
+
+    pub fn script(&self, scripts: Value) {
+        fs::write(self.root.join("script.json"), scripts.to_string()).unwrap();
+    }
+
+    pub fn program(&self, program: impl AsRef<OsStr>) -> Command {
+        let mut command = Command::new(program);
+        command.env_clear().envs(&self.env).stdin(Stdio::null());
+        command.current_dir(if self.project.is_dir() { &self.project } else { &self.root });
+        command
+    }
+
+    pub fn run(&self, args: &[&str]) -> Output {
+        self.program(BINARY).args(args).output().unwrap()
+    }
+
+    pub fn serve(&self) -> Server {
+        Server::start(self.program(BINARY), &self.project)
+    }
+
+    /// `path` is relative to the project.
+    pub fn write(&self, path: impl AsRef<Path>, content: impl AsRef<[u8]>) -> PathBuf {
+        let path = self.project.join(path);
+        fs::create_dir_all(path.parent().unwrap()).unwrap();
+        fs::write(&path, content).unwrap();
+        path
+    }
+
+    /// Written by a child: a file that this process has had open can still be busy in another
+    /// test's fork, and would then refuse to run.
+    pub fn executable(&self, path: &str, content: &str) -> PathBuf {
+        let (draft, path) = (self.write(self.root.join("draft"), content), self.root.join(path));
+        fs::create_dir_all(path.parent().unwrap()).unwrap();
+        assert!(Command::new("cp").args([&draft, &path]).status().unwrap().success());
+        fs::set_permissions(&path, fs::Permissions::from_mode(0o755)).unwrap();
+        path
+    }
+
+    pub fn read(&self, path: impl AsRef<Path>) -> String {
+        fs::read_to_string(self.project.join(path)).unwrap()
+    }
+
+    pub fn dir(&self, name: &str) -> PathBuf {
+        let path = self.root.join("work").join(name);
+        fs::create_dir_all(&path).unwrap();
+        path
+    }
+
+    /// Waits for a process to write its id to a file in the project.
+    pub fn pid_in(&self, name: &str) -> i32 {
+        until(name, || {
+            fs::read_to_string(self.project.join(name)).ok()?.strip_suffix('\n')?.parse().ok()
+        })
+    }
+
+    /// Every call of the fake worker so far.
+    pub fn calls(&self) -> Vec<Value> {
+        let log =
+            fs::read_to_string(self.root.join("home/.fake-cli/calls.jsonl")).unwrap_or_default();
+        log.lines().filter_map(|line| serde_json::from_str(line).ok()).collect()
+    }
+
+    /// Waits for the worker's call number `index`.
+    pub fn call(&self, index: usize) -> Value {
+        until("the worker to be called", || self.calls().into_iter().nth(index))
+    }
+
+    pub fn database(&self) -> rusqlite::Connection {
+        let connection = rusqlite::Connection::open(self.root.join("state/state.db")).unwrap();
+        connection.busy_timeout(PATIENCE).unwrap();
+        connection
+    }
+
+    /// Whether `needle` is anywhere in the state directory.
+    pub fn state_holds(&self, needle: &str) -> bool {
+        fn search(path: &Path, needle: &[u8]) -> bool {
+            match fs::read_dir(path) {
+                Ok(entries) => entries.flatten().any(|entry| search(&entry.path(), needle)),
+                Err(_) => {
+                    memchr::memmem::find(&fs::read(path).unwrap_or_default(), needle).is_some()
+                }
+            }
+        }
+        search(&self.root.join("state"), needle.as_bytes())
+    }
+}
