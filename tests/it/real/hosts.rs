@@ -58,7 +58,8 @@ fn codex_delegates_to_codebuddy_with_the_readmes_configuration() {
         write("hello.txt", "helo 世界\n"),
         bash("cat hello.txt > seen.txt"),
         say("first answer"),
-        write("hello.txt", "hello 世界\n"),
+        Step::Tool("Read".into(), json!({"file_path": "hello.txt"})),
+write("hello.txt", "hello 世界\n"),
         say("second answer"),
     ]);
     let readme = include_str!("../../../README.md");

@@ -1,0 +1,1 @@
+//! Evaluates arithmetic. `tests/evaluate.rs` shows what is wanted.

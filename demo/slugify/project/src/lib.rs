@@ -1,0 +1,1 @@
+//! Turns titles into URL slugs. `tests/` shows what is wanted.
