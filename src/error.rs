@@ -15,6 +15,7 @@ pub enum Code {
     DirectoryBusy,
     InvalidState,
     ReviewLimit,
+    ChecksFailed,
     Conflict,
     WorkerNotFound,
     Unavailable,

@@ -19,6 +19,7 @@ mod store;
 mod supervisor;
 mod text;
 mod worker;
+mod workspace;
 
 /// Runs the program with the arguments and environment of this process.
 pub fn main() -> std::process::ExitCode {

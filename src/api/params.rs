@@ -85,7 +85,7 @@ macro_rules! request {
         impl $crate::api::params::Request for $name {
             const CASE: $crate::api::params::Case = $crate::api::params::Case::$case;
             const PARAMS: &[$crate::api::params::Param] = &[$($crate::api::params::Param {
-                name: stringify!($field),
+                name: $crate::api::params::unraw(stringify!($field)),
                 doc: concat!($($doc),*),
                 form: $form,
                 required: !stringify!($($required)?).is_empty(),
@@ -94,6 +94,11 @@ macro_rules! request {
     };
 }
 pub(super) use request;
+
+/// The name of a field that is also a Rust keyword.
+pub const fn unraw(name: &str) -> &str {
+    if let [b'r', b'#', ..] = name.as_bytes() { name.split_at(2).1 } else { name }
+}
 
 fn normalize(arguments: Value, params: &[Param], case: Case) -> Result<Value> {
     let Value::Object(arguments) = arguments else {

@@ -8,6 +8,7 @@ use serde_json::{Value, json};
 use super::{REPLY_LIMIT, without_nulls};
 use crate::{
     domain::{
+        evidence::CheckResult,
         job::Status,
         review::{Review, Verdict},
         task::Task,
@@ -81,6 +82,7 @@ pub fn row(task: &Task) -> Value {
         "title": task.title,
         "cwd": text::tail(&task.cwd.to_string_lossy(), 200),
         "round": task.round,
+        "checksPassed": task.checks_passed(),
         "verdict": task.verdict(),
         "failureKind": task.job.failure.as_ref().map(|failure| failure.kind),
         "createdAt": task.job.created_at,
@@ -116,6 +118,7 @@ pub fn listing(mut reply: Value, tasks: &[Task], more: bool) -> Value {
 
 fn render(task: &Task, state: &StateDir, mut cutter: Cutter) -> Value {
     let Task { job, spec, report, .. } = task;
+    let evidence = &report.evidence;
     let idle_since =
         report.last_event_at.or(job.started_at).filter(|_| job.status == Status::Running);
     let calls_shown = cutter.room("toolTrace", report.latest_calls.len(), 10);
@@ -139,6 +142,14 @@ fn render(task: &Task, state: &StateDir, mut cutter: Cutter) -> Value {
             "message": cutter.text("failure", &failure.message, 8000),
             "hint": failure.hint,
         })),
+        "changes": evidence.changes.as_ref().map(|changes| json!({
+            "files": cutter.list("changes", &changes.files, 40, |_, file| json!(file)),
+            "fileCount": changes.file_count,
+        })),
+        "checks": checks(&evidence.checks, &mut cutter),
+        "checksPassed": task.checks_passed(),
+        "protectedChanges": cutter.lines("protectedChanges", &evidence.protected_changes),
+        "fixAttempts": evidence.fix_attempts,
         "toolTrace": report.latest_calls[report.latest_calls.len() - calls_shown..],
         "toolCalls": report.tool_calls,
         "idleSeconds": idle_since.map(|since| Timestamp::now().duration_since(since).as_secs().max(0)),
@@ -154,10 +165,32 @@ fn render(task: &Task, state: &StateDir, mut cutter: Cutter) -> Value {
     });
     if !cutter.cut.is_empty() {
         let hint =
-            "Read them whole with workbuddy_inspect: view `result`, or view `task` for the rest.";
+            "Read them whole with workbuddy_inspect: view `result`, `checks`, `diff` or `task`.";
         reply["truncated"] = json!({"fields": cutter.cut, "hint": hint});
     }
     reply
+}
+
+fn checks(results: &[CheckResult], cutter: &mut Cutter) -> Value {
+    // Failures first if some must go, and with far more of their output.
+    let mut results: Vec<&CheckResult> = results.iter().collect();
+    if cutter.room("checks", results.len(), 50) < results.len() {
+        results.sort_by_key(|result| result.passed());
+    }
+    cutter.list("checks", &results, 50, |cutter, result| {
+        let tail = match result.passed() {
+            true => cutter.room("checks", result.output_tail.len(), 100),
+            false => cutter.room("checks", result.output_tail.len(), 2000),
+        };
+        json!({
+            "command": cutter.text("checks", &result.command, 1000),
+            "passed": result.passed(),
+            "exitCode": result.exit_code,
+            "timedOut": result.timed_out,
+            "seconds": result.seconds,
+            "outputTail": text::tail(&result.output_tail, tail),
+        })
+    })
 }
 
 fn review(review: &Review, cutter: &mut Cutter) -> Value {
@@ -165,6 +198,9 @@ fn review(review: &Review, cutter: &mut Cutter) -> Value {
         "verdict": review.verdict,
         "evidence": cutter.lines("review", &review.evidence),
         "feedback": review.feedback.as_ref().map(|feedback| cutter.text("review", feedback, 1500)),
+        "override": review.override_reason.as_ref().map(|reason| cutter.text("review", reason, 1000)),
+        "snapshot": review.snapshot,
+        "editedSinceRun": cutter.lines("review", &review.edited_since_run),
         "reviewedAt": review.reviewed_at,
     })
 }
@@ -185,8 +221,11 @@ fn advice(task: &Task) -> String {
         (_, Some(Verdict::RequestChanges)) => {
             "No review rounds are left; tell the user what is still wrong."
         }
+        (Status::Succeeded, None) if task.objection().is_some() => {
+            "The work is not acceptable by `checks` or `protectedChanges`; request changes with workbuddy_review."
+        }
         (Status::Succeeded, None) => {
-            "Verify each criterion yourself, without trusting `result`, then call workbuddy_review."
+            "Read the diff with workbuddy_inspect, verify each criterion yourself, then call workbuddy_review."
         }
         (Status::Failed, None) => {
             "Follow `failure.hint`; workbuddy_continue then spends no review round."

@@ -13,6 +13,7 @@ pub(super) const ID: Form = Text(200);
 pub(super) const WAIT: Form = Number(0, 240);
 const SECONDS: Form = Number(1, 86_400);
 const TURNS: Form = Number(1, 1000);
+const CHECKS: Form = List(50, 8192);
 const LINES: Form = List(100, 8192);
 
 request! {
@@ -40,6 +41,14 @@ request! {
         request_id: Option<String> = ID,
         /// Wait for a busy directory instead of failing.
         queue: Option<bool> = Switch,
+        /// Shell commands that this server runs afterwards; each must exit 0. Give the test command.
+        checks: Option<Vec<String>> = CHECKS,
+        /// Per check. Default 600
+        check_timeout_seconds: Option<u32> = SECONDS,
+        /// gitignore-style patterns that the worker must not change.
+        protected_paths: Option<Vec<String>> = List(100, 1024),
+        /// Automatic returns to the worker with failed checks. Default 2
+        max_fix_attempts: Option<u32> = Number(0, 5),
     }
 }
 
@@ -68,6 +77,8 @@ request! {
         evidence: Vec<String> = LINES; required,
         /// What must change. Required to request changes.
         feedback: Option<String> = Text(64 << 10),
+        /// A reason to approve despite failed checks or protected changes.
+        r#override: Option<String> = Text(8192),
     }
 }
 
@@ -97,7 +108,11 @@ request! {
 }
 
 named_enum! {
-    pub enum View { Result, Trace, Log, Prompt, Task }
+    pub enum View { Result, Trace, Log, Prompt, Diff, Checks, Task }
+}
+
+named_enum! {
+    pub enum Scope { Round, Total }
 }
 
 request! {
@@ -105,6 +120,10 @@ request! {
         task_id: String = ID; required,
         /// Default result. `task` is the uncut record, with all reviews.
         view: Option<View> = OneOf(View::VARIANTS),
+        /// For diff: this round (default) or all rounds.
+        scope: Option<Scope> = OneOf(Scope::VARIANTS),
+        /// For diff: one file or folder, relative to cwd.
+        path: Option<PathBuf> = PATH,
         /// The last page's nextCursor.
         cursor: Option<String> = ID,
     }

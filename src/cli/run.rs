@@ -7,7 +7,7 @@ use serde_json::json;
 use super::term::{self, inert};
 use crate::{
     api::params::Request,
-    domain::{job::Status, task::Task},
+    domain::task::Task,
     error::{Error, IoContext, Result},
     os::stop::Stop,
     service::Service,
@@ -20,6 +20,12 @@ pub struct Args {
     /// What has to be true when the work is done
     #[arg(long, required = true, num_args = 1.., value_name = "TEXT")]
     criteria: Vec<String>,
+    /// A shell command that has to exit 0 afterwards; may be repeated
+    #[arg(long = "check", value_name = "CMD")]
+    checks: Vec<String>,
+    /// A gitignore-style pattern that the worker must not change; may be repeated
+    #[arg(long, value_name = "PATTERN")]
+    protect: Vec<String>,
     /// The worker's model
     #[arg(long)]
     model: Option<String>,
@@ -41,6 +47,8 @@ pub fn run(service: &Service, args: Args) -> Result<ExitCode> {
         "prompt": args.prompt,
         "cwd": cwd.to_string_lossy(),
         "acceptanceCriteria": args.criteria,
+        "checks": args.checks,
+        "protectedPaths": args.protect,
         "model": args.model,
         "timeoutSeconds": args.timeout,
         "maxTurns": args.max_turns,
@@ -73,6 +81,9 @@ fn summarize(task: &Task) -> ExitCode {
     if let Some(result) = &task.report.result {
         term::print(&inert(result));
     }
+    for check in &task.report.evidence.checks {
+        term::note(&inert(&format!("check {}: {}", check.ending(), check.command)));
+    }
     for warning in &task.report.warnings {
         term::note(&format!("warning: {}", inert(&warning.message)));
     }
@@ -85,5 +96,5 @@ fn summarize(task: &Task) -> ExitCode {
         ));
     }
     term::note(&task.job.status.to_string());
-    ExitCode::from(u8::from(task.job.status != Status::Succeeded))
+    ExitCode::from(u8::from(task.objection().is_some()))
 }

@@ -6,6 +6,7 @@
 use std::fmt::Write;
 
 use super::{
+    evidence::Evidence,
     job::Status,
     task::{Spec, Task},
 };
@@ -40,9 +41,36 @@ impl Message {
         std::mem::take(&mut self.0)
     }
 
-    fn close_with_terms(&mut self, spec: &Spec) -> String {
-        self.list("Acceptance criteria", &spec.criteria).section("Rules", RULES).finish()
+    fn faults(&mut self, evidence: &Evidence) -> &mut Self {
+        for check in evidence.checks.iter().filter(|check| !check.passed()) {
+            let output = format!("$ {}\n{}", check.command, check.output_tail);
+            self.section(&format!("A check that {}", check.ending()), &fenced(&output));
+        }
+        self.list("Protected paths that changed and must be put back", &evidence.protected_changes)
     }
+
+    fn close_with_terms(&mut self, spec: &Spec) -> String {
+        self.list("Acceptance criteria", &spec.criteria)
+            .list("Commands that will be run afterwards and must exit 0", &spec.checks)
+            .list("Protected paths, which you must not change", &spec.protected_paths)
+            .section("Rules", RULES)
+            .finish()
+    }
+}
+
+/// A code block whose fence is longer than any run of backticks in `text`.
+pub fn fenced(text: &str) -> String {
+    let longest = text.split(|character| character != '`').map(str::len).max().unwrap_or(0);
+    let fence = "`".repeat(longest.max(2) + 1);
+    format!("{fence}\n{}\n{fence}", text.trim_end())
+}
+
+/// The message that sends a worker back to its own faults, if it has any.
+pub fn repair(evidence: &Evidence, spec: &Spec) -> Option<String> {
+    let faulty = !evidence.protected_changes.is_empty()
+        || evidence.checks.iter().any(|check| !check.passed());
+    let opening = "Your work was checked and is not done yet. Fix the causes, not the checks.";
+    faulty.then(|| Message::new(opening).faults(evidence).close_with_terms(spec))
 }
 
 pub fn first(request: &str, spec: &Spec) -> String {
@@ -72,6 +100,9 @@ pub fn follow_up(chain: &[Earlier], request: Option<&str>, spec: &Spec, resumed:
         }
         let title = if task.parent.is_none() { "Task" } else { "Earlier instructions" };
         message.section(title, request.as_deref().unwrap_or_default());
+    }
+    if let Some((parent, _)) = chain.last() {
+        message.faults(&parent.report.evidence);
     }
     message
         .section("Feedback from the reviewer", spec.feedback.as_deref().unwrap_or_default())

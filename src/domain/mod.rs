@@ -2,8 +2,10 @@
 
 pub mod admission;
 pub mod brief;
+pub mod evidence;
 pub mod job;
 pub mod review;
+pub mod tampering;
 pub mod task;
 
 /// Declares an enum whose variants go by one snake_case name in JSON, SQL and messages.

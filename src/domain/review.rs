@@ -3,7 +3,12 @@
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
-use super::{job::Status, named_enum, task::Task};
+use super::{
+    evidence::{Tree, some_of},
+    job::Status,
+    named_enum,
+    task::Task,
+};
 use crate::error::{Code, Error, Result};
 
 named_enum! {
@@ -15,6 +20,11 @@ pub struct Review {
     pub verdict: Verdict,
     pub evidence: Vec<String>,
     pub feedback: Option<String>,
+    /// Why the work was approved in spite of the evidence.
+    pub override_reason: Option<String>,
+    /// The files as they were when judged.
+    pub snapshot: Option<Tree>,
+    pub edited_since_run: Vec<String>,
     pub reviewed_at: Timestamp,
 }
 
@@ -53,18 +63,42 @@ impl Task {
 
     pub fn admit_review(&self, review: &Review) -> Result<()> {
         self.require_settled()?;
-        let (id, status) = (self.job.id, self.job.status);
         match review.verdict {
             Verdict::RequestChanges if review.feedback.is_none() => Err(Error::invalid(
                 "`feedback` is required to request changes",
                 "Say what the worker has to change.",
             )),
-            Verdict::Approve if status != Status::Succeeded => Err(Code::InvalidState.error(
-                format!("task {id} cannot be approved: its status is {status}"),
-                "Let the worker finish with workbuddy_continue, then review that task.",
-            )),
+            Verdict::Approve if review.override_reason.is_none() => {
+                self.objection().map_or(Ok(()), Err)
+            }
             Verdict::Approve | Verdict::RequestChanges => Ok(()),
         }
+    }
+
+    /// What speaks against approving the task, by our own evidence.
+    pub fn objection(&self) -> Option<Error> {
+        let (id, status, evidence) = (self.job.id, self.job.status, &self.report.evidence);
+        if status != Status::Succeeded {
+            return Some(Code::InvalidState.error(
+                format!("task {id} cannot be approved: its status is {status}"),
+                "Let the worker finish with workbuddy_continue, or give a reason in `override`.",
+            ));
+        }
+        let failed = evidence.checks.iter().filter(|check| !check.passed());
+        let failed: Vec<&str> = failed.map(|check| check.command.as_str()).collect();
+        let problem = if !failed.is_empty() {
+            format!("these checks failed: {}", some_of(&failed))
+        } else if !evidence.protected_changes.is_empty() {
+            format!("these protected paths changed: {}", some_of(&evidence.protected_changes))
+        } else if evidence.changes.is_none() && !self.spec.protected_paths.is_empty() {
+            "there is no snapshot to show that the protected paths are untouched".into()
+        } else {
+            return None;
+        };
+        Some(Code::ChecksFailed.error(
+            format!("task {id} cannot be approved: {problem}"),
+            "Request changes, or approve with a reason in `override`.",
+        ))
     }
 
     pub fn next_round(&self) -> Result<NextRound> {

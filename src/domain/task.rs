@@ -1,11 +1,15 @@
 //! A task is one round of work by a worker. Continued tasks form a chain.
 
-use std::{ops::AddAssign, path::PathBuf};
+use std::{
+    ops::AddAssign,
+    path::{Path, PathBuf},
+};
 
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
 use super::{
+    evidence::{Evidence, some_of},
     job::{Job, JobId},
     named_enum,
     review::Review,
@@ -28,6 +32,21 @@ pub struct Task {
     pub review: Option<Review>,
 }
 
+impl Task {
+    /// Where the worker runs.
+    pub fn dir(&self) -> &Path {
+        self.job.dir.as_deref().unwrap_or(&self.cwd)
+    }
+
+    /// Unknown if there are no checks, or if they have not all run.
+    pub fn checks_passed(&self) -> Option<bool> {
+        let results = &self.report.evidence.checks;
+        let all_ran = !results.is_empty() && results.len() == self.spec.checks.len();
+        let passed = results.iter().all(|result| result.passed());
+        (all_ran || !passed).then_some(passed)
+    }
+}
+
 /// What the task was asked to do. It is fixed when the task is accepted.
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Spec {
@@ -40,6 +59,10 @@ pub struct Spec {
     pub max_review_rounds: u32,
     pub stall_seconds: Option<u32>,
     pub detach: bool,
+    pub checks: Vec<String>,
+    pub check_timeout_seconds: u32,
+    pub protected_paths: Vec<String>,
+    pub max_fix_attempts: u32,
     /// The reviewer's feedback that this round has to act on.
     pub feedback: Option<String>,
 }
@@ -94,6 +117,7 @@ pub struct Report {
     pub last_event_at: Option<Timestamp>,
     pub usage: Usage,
     pub warnings: Vec<Warning>,
+    pub evidence: Evidence,
 }
 
 impl Report {
@@ -101,6 +125,12 @@ impl Report {
     pub fn warn(&mut self, kind: WarningKind, message: impl Into<String>) {
         self.warnings.retain(|warning| warning.kind != kind);
         self.warnings.push(Warning { kind, message: message.into() });
+    }
+
+    /// Warns of `items`, or withdraws the warning if there are none.
+    pub fn warn_of(&mut self, kind: WarningKind, lead: &str, items: &[String]) {
+        self.warn(kind, format!("{lead}: {}.", some_of(items)));
+        self.warnings.pop_if(|_| items.is_empty());
     }
 }
 
@@ -130,7 +160,7 @@ impl AddAssign for Usage {
 }
 
 named_enum! {
-    pub enum WarningKind { ToolDenied, LogTruncated, LeftoverProcesses }
+    pub enum WarningKind { ToolDenied, LogTruncated, LeftoverProcesses, NoChanges, TestsChanged, WroteOutsideCwd, SnapshotIncomplete }
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]

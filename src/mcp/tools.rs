@@ -77,7 +77,7 @@ const TOOLS: &[Tool] = &[
     },
     Tool {
         name: "workbuddy_inspect",
-        description: "Read a long part of a task, in pages.",
+        description: "Read a task's exact diff, check output or another long part, in pages.",
         effect: Effect::Reads,
         schema: tasks::Inspect::schema,
         call: |service, args, _| {

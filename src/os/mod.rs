@@ -2,6 +2,7 @@
 
 pub mod child;
 pub mod daemon;
+pub mod file;
 pub mod lock;
 pub mod process;
 pub mod stop;

@@ -1,13 +1,17 @@
 //! The parts of a task that are too long for one reply.
 
+use std::path::{Path, PathBuf};
+
 use super::Service;
 use crate::{
     api::{
         page::{self, Page, Part},
         task_reply,
-        tasks::{Inspect, View},
+        tasks::{Inspect, Scope, View},
     },
-    error::Result,
+    domain::task::Task,
+    error::{Code, Error, IoContext, Result},
+    os, text,
 };
 
 impl Service {
@@ -28,11 +32,62 @@ impl Service {
                 ]
             }
             View::Prompt => vec![Part::Text(store.read(|db| db.message(id))?)],
+            View::Diff => {
+                vec![Part::File(self.patch(&task, request.scope, request.path.as_deref())?)]
+            }
+            View::Checks => {
+                let attempt = |attempt: u32| {
+                    let heading = if attempt == 0 {
+                        String::new()
+                    } else {
+                        format!("--- after repair {attempt} ---\n\n")
+                    };
+                    let logs = (0..task.spec.checks.len())
+                        .map(|check| Part::File(files.check_log(attempt, check)));
+                    [Part::Text(heading)].into_iter().chain(logs).collect::<Vec<_>>()
+                };
+                (0..=task.report.evidence.fix_attempts).flat_map(attempt).collect()
+            }
             View::Task => {
                 let whole = task_reply::whole(&task, &store.read(|db| db.reviews(id))?, &store.dir);
                 vec![Part::Text(format!("{whole:#}"))]
             }
         };
         page::page(&parts, request.cursor.as_deref())
+    }
+
+    /// The file that holds this diff, made on first use.
+    fn patch(&self, task: &Task, scope: Option<Scope>, only: Option<&Path>) -> Result<PathBuf> {
+        let (id, evidence) = (task.job.id, &task.report.evidence);
+        let Some(trees) = evidence.trees.as_ref().filter(|_| evidence.changes.is_some()) else {
+            return Err(Code::InvalidState.error(
+                format!("task {id} is {} and has no diff", task.job.status),
+                "A diff is made when the worker ends. If it has, see the task's warnings.",
+            ));
+        };
+        if only.is_some_and(|path| {
+            path.iter().any(|part| part == "..") || path.has_root() && !path.starts_with(task.dir())
+        }) {
+            return Err(Error::invalid(
+                "`path` is outside the task's directory",
+                "Give it relative to `cwd`.",
+            ));
+        }
+        let (from, to) = match scope.unwrap_or(Scope::Round) {
+            Scope::Round => (&trees.before, &trees.after),
+            Scope::Total => (&trees.base, &trees.total),
+        };
+        let files = self.store()?.dir.job(id);
+        let path = files.patch(&text::digest(format!("{from} {to} {only:?}")));
+        if !path.exists() {
+            let patch = self.settings.secrets.redact(self.snapshots()?.patch(
+                task.dir(),
+                from,
+                to,
+                only,
+            )?);
+            os::file::replace(&path, patch.as_bytes()).cannot("write", &path)?;
+        }
+        Ok(path)
     }
 }

@@ -6,7 +6,7 @@ mod watch;
 
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
-pub use watch::{Observer, StatusReply};
+pub use watch::Observer;
 
 use crate::{
     api::task_reply,
@@ -16,6 +16,7 @@ use crate::{
     error::Result,
     store::Store,
     supervisor::recovery,
+    workspace::Snapshots,
 };
 
 pub struct Service {
@@ -43,6 +44,10 @@ impl Service {
         let store = Store::open(&self.settings.state_dir)?;
         diagnostics::start(&store.dir.diagnostics());
         Ok(slot.insert(Arc::new(store)).clone())
+    }
+
+    fn snapshots(&self) -> Result<Snapshots> {
+        Snapshots::open(self.store()?.dir.root())
     }
 
     /// Cleans up after supervisors that have died.

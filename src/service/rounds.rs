@@ -1,14 +1,16 @@
 //! The review loop: start a task, review it, continue it.
 
+use std::path::Path;
+
 use jiff::Timestamp;
 use serde::Serialize;
-use sha2::{Digest, Sha256};
 
 use super::{Service, locked};
 use crate::{
     api::tasks,
     domain::{
         brief,
+        evidence::{LISTED, Tree, Trees},
         job::{FailureKind, JobId, Kind},
         review::Review,
         task::{ModelSource, Report, Session, Spec, Task, choose_model},
@@ -17,6 +19,7 @@ use crate::{
     store::{Db, NewTask, Receipt},
     supervisor::launch::Launch,
     text, worker,
+    workspace::Patterns,
 };
 
 impl Service {
@@ -36,6 +39,10 @@ impl Service {
             max_review_rounds: request.max_review_rounds.unwrap_or(3),
             stall_seconds: request.stall_seconds,
             detach: request.detach.unwrap_or(self.settings.detach),
+            checks: request.checks.unwrap_or_default(),
+            check_timeout_seconds: request.check_timeout_seconds.unwrap_or(600),
+            protected_paths: protected_paths(&cwd, request.protected_paths.unwrap_or_default())?,
+            max_fix_attempts: request.max_fix_attempts.unwrap_or(2),
             feedback: None,
         };
         self.submit(receipt, request.queue, |_, launch| {
@@ -60,12 +67,19 @@ impl Service {
     }
 
     pub fn review(&self, request: tasks::Review) -> Result<Task> {
-        let id = self.task(&request.task_id)?.job.id;
+        let task = self.task(&request.task_id)?;
+        let id = task.job.id;
+        task.require_settled()?;
+        // A directory that cannot be seen any more does not stand in the way of a verdict.
+        let (snapshot, edited) = self.look_again(&task).ok().flatten().unzip();
         let redact = |text| self.settings.secrets.redact(text);
         let review = Review {
             verdict: request.verdict,
             evidence: request.evidence.into_iter().map(redact).collect(),
             feedback: request.feedback.map(redact),
+            override_reason: request.r#override.map(redact),
+            snapshot,
+            edited_since_run: edited.unwrap_or_default(),
             reviewed_at: Timestamp::now(),
         };
         self.store()?.write(|db| {
@@ -73,6 +87,15 @@ impl Service {
             db.append_review(id, &review)?;
             db.task(id)
         })
+    }
+
+    /// The task's files as they are now, and which of them have been edited since it ran.
+    fn look_again(&self, task: &Task) -> Result<Option<(Tree, Vec<String>)>> {
+        let Some(Trees { latest, .. }) = &task.report.evidence.trees else { return Ok(None) };
+        let snapshots = self.snapshots()?;
+        let now = snapshots.take(task.dir(), Some(latest))?.snapshot.tree;
+        let edits = snapshots.changes(&latest.tree, &now)?;
+        Ok(Some((now, edits.iter().take(LISTED).map(|change| change.summary().path).collect())))
     }
 
     pub fn continue_task(&self, request: tasks::Continue) -> Result<Task> {
@@ -145,6 +168,16 @@ impl Service {
     }
 }
 
+/// Hosts often give absolute paths, which as patterns would silently protect nothing.
+fn protected_paths(cwd: &Path, patterns: Vec<String>) -> Result<Vec<String>> {
+    let prefix = format!("{}/", cwd.display());
+    let anchored = |pattern: String| {
+        pattern.strip_prefix(&prefix).map_or(pattern.clone(), |rest| format!("/{rest}"))
+    };
+    let patterns: Vec<String> = patterns.into_iter().map(anchored).collect();
+    Patterns::new("`protectedPaths`", &patterns).map(|_| patterns)
+}
+
 fn new_session() -> Session {
     Session::new(JobId::new_v4().to_string())
 }
@@ -153,8 +186,5 @@ fn receipt(request_id: &Option<String>, arguments: &impl Serialize) -> Result<Op
     let Some(request_id) = request_id.clone() else { return Ok(None) };
     // Without the nulls, an argument added by a later version leaves old fingerprints valid.
     let given = crate::api::without_nulls(serde_json::to_value(arguments)?);
-    Ok(Some(Receipt {
-        request_id,
-        fingerprint: format!("{:x}", Sha256::digest(given.to_string())),
-    }))
+    Ok(Some(Receipt { request_id, fingerprint: text::digest(given.to_string()) }))
 }

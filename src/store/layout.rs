@@ -32,6 +32,10 @@ impl StateDir {
         })
     }
 
+    pub fn root(&self) -> &Path {
+        &self.0
+    }
+
     pub fn database(&self) -> PathBuf {
         self.0.join("state.db")
     }
@@ -77,6 +81,15 @@ impl JobFiles {
 
     pub fn trace(&self) -> PathBuf {
         self.dir.join("trace.log")
+    }
+
+    pub fn check_log(&self, attempt: u32, check: usize) -> PathBuf {
+        self.dir.join(format!("check-{attempt}-{check}.log"))
+    }
+
+    /// A rendered diff, kept so that each page of it need not be made anew.
+    pub fn patch(&self, key: &str) -> PathBuf {
+        self.dir.join(format!("{key}.patch"))
     }
 
     pub fn result(&self) -> PathBuf {

@@ -170,6 +170,12 @@ impl Db<'_> {
         Ok(self.first(sql, [id.to_string()], |row| row.parsed("message"))?.unwrap_or_default())
     }
 
+    /// Records a further message to the worker within the same task.
+    pub fn extend_message(&self, id: JobId, message: &str) -> Result<()> {
+        let sql = "UPDATE prompts SET message = message || ? WHERE task = ?";
+        self.execute(sql, [format!("\n---\n\n{message}"), id.to_string()]).map(drop)
+    }
+
     /// Does nothing once the task has ended.
     pub fn save_report(&self, id: JobId, report: &Report) -> Result<()> {
         let sql = "UPDATE tasks SET report = ?

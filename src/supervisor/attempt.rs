@@ -41,10 +41,10 @@ pub struct Recording<'a> {
 }
 
 impl<'a> Recording<'a> {
-    pub fn open(supervisor: &'a Supervisor, report: Report) -> Self {
+    pub fn open(supervisor: &'a Supervisor, dir: &Path, report: Report) -> Self {
         let files = &supervisor.files;
         let logs = [files.stdout(), files.stderr()].map(|path| CappedLog::create(path, STREAM_CAP));
-        Self { supervisor, report, logs, trace: Trace::create(files.trace()) }
+        Self { supervisor, report, logs, trace: Trace::create(files.trace(), dir.into()) }
     }
 
     /// Shows the progress to readers. The work goes on even if that fails.
@@ -67,6 +67,9 @@ impl<'a> Recording<'a> {
     /// Runs the worker once. Returns its answer, or how the job has to end instead.
     pub fn attempt(&mut self, spec: &Spec, dir: &Path, message: &str) -> Result<String, Outcome> {
         let supervisor = self.supervisor;
+        if supervisor.stop.is_requested() {
+            return Err(Outcome::Stopped);
+        }
         let worker = worker::default();
         let program = worker
             .locate(&supervisor.settings)
@@ -153,7 +156,9 @@ impl Attempt<'_, '_> {
             }
             Event::Session(_) => {}
             Event::Model(model) => report.reported_model = Some(text::head(&model, 200)),
-            Event::ToolStarted { id, tool, summary } => trace.started(report, &id, &tool, &summary),
+            Event::ToolStarted { id, tool, summary, writes } => {
+                trace.started(report, &id, &tool, &summary, &writes)
+            }
             Event::ToolEnded { id, ok, denied } => trace.ended(report, &id, ok, denied),
             Event::Usage(used) => {
                 (report.usage, report.session.usage) = self.usage_before;
@@ -183,7 +188,7 @@ impl Attempt<'_, '_> {
         self.output(Stream::Stdout, &[]);
         self.output(Stream::Stderr, &[]);
         std::mem::take(&mut self.lines).end_line(|line| self.line(line));
-        self.recording.trace.abandon(usize::MAX);
+        self.recording.trace.abandon_all_but(0);
         if ended.leftovers > 0 && !ended.stopped {
             let message =
                 format!("The worker left processes running; {} were stopped.", ended.leftovers);

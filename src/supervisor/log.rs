@@ -60,7 +60,15 @@ fn piece(path: &Path, number: u64) -> PathBuf {
     path.with_added_extension(number.to_string())
 }
 
-pub fn seal(path: &Path) -> io::Result<()> {
+/// Seals every log in `dir`.
+pub fn seal_all(dir: &Path) -> io::Result<()> {
+    let mut paths = fs::read_dir(dir)?.flatten().map(|entry| entry.path());
+    paths.try_for_each(|path| {
+        if path.extension().is_some_and(|end| end == "log") { seal(&path) } else { Ok(()) }
+    })
+}
+
+fn seal(path: &Path) -> io::Result<()> {
     let siblings = fs::read_dir(path.parent().unwrap_or(path))?.flatten().map(|entry| entry.path());
     let mut numbers: Vec<u64> = siblings
         .filter(|sibling| sibling.file_stem() == path.file_name())

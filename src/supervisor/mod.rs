@@ -1,8 +1,10 @@
 //! Every job has a supervisor: this binary, started again, which carries it out and records it.
 
 mod attempt;
+mod checks;
 pub mod launch;
 mod log;
+mod observer;
 pub mod recovery;
 mod task;
 mod trace;

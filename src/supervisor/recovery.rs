@@ -1,8 +1,8 @@
 //! Cleans up after supervisors that died. Any process may do it, at any time and more than once.
 
-use super::log;
+use super::{log, observer::Observer};
 use crate::{
-    domain::job::{JobId, Outcome},
+    domain::job::{JobId, Kind, Outcome, Status},
     error::Result,
     os::{lock, tree::Tree},
     store::Store,
@@ -28,15 +28,20 @@ pub fn recover(store: &Store, ids: &[JobId]) -> Result<()> {
     Ok(())
 }
 
-/// Leaves nothing of the job running, and its logs whole.
+/// Leaves nothing of the job running, and its record whole.
 pub(super) fn sweep(store: &Store, id: JobId) -> Result<()> {
     Tree::new(id.to_string(), store.read(|db| db.child(id))?).sweep();
     let files = store.dir.job(id);
-    // Two recoverers must not both append the same pieces.
-    if let Ok(_turn) = lock::exclusive(&files.recovery_lock()) {
-        for path in [files.stdout(), files.stderr(), files.trace()] {
-            let _ = log::seal(&path);
-        }
+    // Two recoverers must not both append the same pieces of a log.
+    let _turn = lock::exclusive(&files.recovery_lock());
+    let _ = log::seal_all(&files.dir);
+    let job = store.read(|db| db.job(id))?;
+    if job.kind == Kind::Task && job.status == Status::Running {
+        // The directory is still ours, so this is the last chance to see what the worker did.
+        let task = store.read(|db| db.task(id))?;
+        let mut report = task.report.clone();
+        Observer::new(store, &task).after_worker(&mut report);
+        store.write(|db| db.save_report(id, &report))?;
     }
     Ok(())
 }

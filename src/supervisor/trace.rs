@@ -1,10 +1,16 @@
 //! The worker's tool calls: the latest few in the report, and all of them in a file.
 
-use std::{collections::VecDeque, path::PathBuf};
+use std::{
+    collections::VecDeque,
+    path::{Component, Path, PathBuf},
+};
 
 use super::log::{CappedLog, STREAM_CAP};
 use crate::{
-    domain::task::{Report, ToolCall, WarningKind},
+    domain::{
+        evidence::LISTED,
+        task::{Report, ToolCall, WarningKind},
+    },
     text,
 };
 
@@ -14,42 +20,71 @@ const MOST_OPEN: usize = 256;
 
 pub struct Trace {
     file: CappedLog,
-    /// The id, number and details of each call that has not ended.
-    open: VecDeque<(String, u64, ToolCall)>,
+    dir: PathBuf,
+    open: VecDeque<OpenCall>,
+    written_outside: Vec<String>,
+}
+
+struct OpenCall {
+    id: String,
+    number: u64,
+    tool: String,
+    summary: String,
+    targets_outside: Vec<String>,
 }
 
 impl Trace {
-    pub fn create(path: PathBuf) -> Self {
-        Self { file: CappedLog::create(path, STREAM_CAP), open: VecDeque::new() }
+    pub fn create(path: PathBuf, dir: PathBuf) -> Self {
+        Self {
+            file: CappedLog::create(path, STREAM_CAP),
+            dir,
+            open: VecDeque::new(),
+            written_outside: Vec::new(),
+        }
     }
 
     pub fn is_tool_running(&self) -> bool {
         !self.open.is_empty()
     }
 
-    pub fn started(&mut self, report: &mut Report, id: &str, tool: &str, summary: &str) {
-        let call = ToolCall {
-            tool: text::one_line(tool, 64),
-            summary: text::one_line(summary, 2000),
-            ok: None,
-        };
+    pub fn started(
+        &mut self,
+        report: &mut Report,
+        id: &str,
+        tool: &str,
+        summary: &str,
+        writes: &[String],
+    ) {
+        let inside = Path::new(summary).strip_prefix(&self.dir).ok().and_then(Path::to_str);
+        let (tool, summary) =
+            (text::one_line(tool, 64), text::one_line(inside.unwrap_or(summary), 2000));
         report.tool_calls += 1;
-        report
-            .latest_calls
-            .push(ToolCall { summary: text::head(&call.summary, 160), ..call.clone() });
+        report.latest_calls.push(ToolCall {
+            tool: tool.clone(),
+            summary: text::head(&summary, 160),
+            ok: None,
+        });
         report.latest_calls.drain(..report.latest_calls.len().saturating_sub(LATEST));
-        self.open.push_back((text::head(id, 200), report.tool_calls, call));
-        if self.open.len() > MOST_OPEN {
-            self.abandon(1);
-        }
+
+        let targets = writes.iter().map(|path| resolve(&self.dir.join(text::head(path, 4096))));
+        let targets_outside = targets
+            .filter(|path| !path.starts_with(&self.dir))
+            .map(|path| path.display().to_string())
+            .collect();
+        self.open.push_back(OpenCall {
+            id: text::head(id, 200),
+            number: report.tool_calls,
+            tool,
+            summary,
+            targets_outside,
+        });
+        self.abandon_all_but(MOST_OPEN);
     }
 
     pub fn ended(&mut self, report: &mut Report, id: &str, ok: bool, denied: bool) {
-        let position = self.open.iter().position(|(open, ..)| *open == text::head(id, 200));
-        let Some((_, number, call)) = position.and_then(|index| self.open.remove(index)) else {
-            return;
-        };
-        let calls_since = (report.tool_calls - number) as usize;
+        let position = self.open.iter().position(|call| call.id == text::head(id, 200));
+        let Some(call) = position.and_then(|index| self.open.remove(index)) else { return };
+        let calls_since = (report.tool_calls - call.number) as usize;
         if let Some(latest) = report.latest_calls.iter_mut().rev().nth(calls_since) {
             latest.ok = Some(ok);
         }
@@ -61,7 +96,6 @@ impl Trace {
             report.warn(WarningKind::ToolDenied, message);
         }
         self.write(
-            number,
             &call,
             if denied {
                 "denied"
@@ -71,21 +105,42 @@ impl Trace {
                 "failed"
             },
         );
-    }
-
-    /// Gives up on the oldest `count` calls.
-    pub fn abandon(&mut self, count: usize) {
-        for (_, number, call) in self.open.drain(..count.min(self.open.len())).collect::<Vec<_>>() {
-            self.write(number, &call, "unfinished");
+        for path in call.targets_outside {
+            if ok && self.written_outside.len() < LISTED && !self.written_outside.contains(&path) {
+                self.written_outside.push(path);
+                report.warn_of(
+                    WarningKind::WroteOutsideCwd,
+                    "The worker wrote outside its directory",
+                    &self.written_outside,
+                );
+            }
         }
     }
 
-    fn write(&mut self, number: u64, call: &ToolCall, outcome: &str) {
-        self.file.write(&format!("{number}. {outcome} {}: {}\n", call.tool, call.summary));
+    /// Gives up on calls that have not ended, except the newest `kept`.
+    pub fn abandon_all_but(&mut self, kept: usize) {
+        for call in self.open.drain(..self.open.len().saturating_sub(kept)).collect::<Vec<_>>() {
+            self.write(&call, "unfinished");
+        }
+    }
+
+    fn write(&mut self, call: &OpenCall, outcome: &str) {
+        self.file.write(&format!("{}. {outcome} {}: {}\n", call.number, call.tool, call.summary));
     }
 
     /// True if the file is whole.
     pub fn close(self) -> bool {
         self.file.close()
     }
+}
+
+/// Where a write to `path` lands, although its last parts may not exist yet.
+fn resolve(path: &Path) -> PathBuf {
+    path.components().fold(PathBuf::new(), |mut resolved, part| {
+        match part {
+            Component::ParentDir => drop(resolved.pop()),
+            part => resolved.push(part),
+        }
+        resolved.canonicalize().unwrap_or(resolved)
+    })
 }

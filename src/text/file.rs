@@ -2,7 +2,7 @@
 
 use std::{borrow::Cow, fs::File, io::Read, path::Path};
 
-use encoding_rs::{Encoding, GB18030, UTF_8, UTF_16BE, UTF_16LE};
+use encoding_rs::{Encoding, GB18030, UTF_8, UTF_16BE, UTF_16LE, WINDOWS_1252};
 
 use crate::error::{Error, IoContext, Result};
 
@@ -14,6 +14,13 @@ pub fn decode_unicode(bytes: &[u8]) -> Option<Cow<'_, str>> {
         _ => (UTF_8, 0),
     });
     encoding.decode_without_bom_handling_and_without_replacement(&bytes[skip..])
+}
+
+/// Decodes text that only has to be readable: Unicode, else GBK, else Latin-1.
+pub fn decode_loosely(bytes: &[u8]) -> Cow<'_, str> {
+    decode_unicode(bytes)
+        .or_else(|| GB18030.decode_without_bom_handling_and_without_replacement(bytes))
+        .unwrap_or_else(|| WINDOWS_1252.decode_without_bom_handling(bytes).0)
 }
 
 /// Reads at most `limit` bytes of text that a person wrote. `path` names it in errors.

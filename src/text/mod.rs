@@ -4,6 +4,8 @@ pub mod file;
 pub mod redact;
 pub mod stream;
 
+use sha2::{Digest, Sha256};
+
 const CUT: &str = "…";
 
 /// The start of `text` in at most `max` bytes, marked if anything was cut.
@@ -38,6 +40,11 @@ pub fn nearest<S: AsRef<str>>(name: &str, candidates: impl IntoIterator<Item = S
         strsim::jaro_winkler(&name, &candidate) + f64::from(u8::from(contained))
     };
     candidates.into_iter().max_by(|a, b| likeness(a).total_cmp(&likeness(b)))
+}
+
+/// A name for some content: its SHA-256 in hex.
+pub fn digest(content: impl AsRef<[u8]>) -> String {
+    format!("{:x}", Sha256::digest(content))
 }
 
 /// The last bytes of a stream, in bounded memory.

@@ -6,7 +6,7 @@ use std::{
     mem,
 };
 
-use super::redact::Secrets;
+use super::{file, redact::Secrets};
 
 /// Decodes UTF-8 across chunk boundaries and masks keys. Invalid bytes become U+FFFD.
 pub struct Decoder {
@@ -35,6 +35,39 @@ impl Decoder {
             self.held = text.split_off(text.len() - self.secrets.unfinished_len(&text));
         }
         text
+    }
+}
+
+/// Makes any program's output readable: no colours, no keys, and legacy encodings line by line.
+pub struct ConsoleDecoder {
+    line: Vec<u8>,
+    masking: Decoder,
+}
+
+impl ConsoleDecoder {
+    const LONGEST_LINE: usize = 64 * 1024;
+
+    pub fn new(secrets: Secrets) -> Self {
+        Self { line: Vec::new(), masking: Decoder::new(secrets) }
+    }
+
+    /// An empty `chunk` ends the stream.
+    pub fn decode(&mut self, chunk: &[u8]) -> String {
+        self.line.extend_from_slice(chunk);
+        let whole_lines = memchr::memrchr(b'\n', &self.line).map_or(0, |last| last + 1);
+        let endless = self.line.len() - whole_lines > Self::LONGEST_LINE;
+        let ready = if endless || chunk.is_empty() { self.line.len() } else { whole_lines };
+        let ready: Vec<u8> = self.line.drain(..ready).collect();
+        let mut text = String::new();
+        for line in ready.split_inclusive(|&byte| byte == b'\n') {
+            // A line that we cut may end inside a character, which is no sign of another encoding.
+            let readable = (!endless).then(|| file::decode_loosely(line));
+            text.push_str(&self.masking.decode(readable.as_deref().map_or(line, str::as_bytes)));
+        }
+        if chunk.is_empty() {
+            text.push_str(&self.masking.decode(&[]));
+        }
+        anstream::adapter::strip_str(&text).to_string()
     }
 }
 

@@ -57,10 +57,12 @@ pub trait Reader {
 pub enum Event {
     Session(String),
     Model(String),
+    /// `writes` are the files that the call names as its targets.
     ToolStarted {
         id: String,
         tool: String,
         summary: String,
+        writes: Vec<String>,
     },
     ToolEnded {
         id: String,

@@ -121,6 +121,9 @@ fn tool_started(block: &Value) -> Event {
         id: string(&block["id"]).into(),
         tool: string(&block["name"]).into(),
         summary: summary.unwrap_or_default().into(),
+        writes: Vec::from_iter(
+            input["file_path"].as_str().filter(|_| block["name"] != "Read").map(String::from),
+        ),
     }
 }
 

@@ -2,9 +2,11 @@
 
 mod commands;
 mod directories;
+mod evidence;
 mod lifetime;
 mod misbehaviour;
 mod protocol;
 mod real;
 mod rounds;
+mod snapshots;
 mod support;

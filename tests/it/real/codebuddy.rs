@@ -128,3 +128,34 @@ fn the_fake_prints_what_the_real_one_prints() {
         );
     }
 }
+
+#[test]
+#[ignore = "needs the real programs"]
+fn a_failed_check_reaches_the_model_and_is_repaired() {
+    let (world, model) = with_codebuddy(vec![
+        write("double.py", "def double(n):\n    return n + 2\n"),
+        say("All tests pass."),
+        bash("sed -i 's/n + 2/2 * (n)/' double.py"),
+        say("Fixed."),
+    ]);
+    let test = "import unittest, double\nclass T(unittest.TestCase):\n    def test(self):\n        self.assertEqual(double.double(5), 10)\n";
+    let world = world.repository(&[("test_double.py", test)]);
+    let mut server = world.serve();
+    let task = server.run(json!({"checks": ["python3 -m unittest"]}));
+    assert_has(
+        &task,
+        json!({"checksPassed": true, "fixAttempts": 1, "round": 1, "usage": {"inputTokens": 400}}),
+    );
+    assert_says(
+        &model.requests()[2].body["messages"],
+        &["All tests pass.", "AssertionError: 7 != 10"],
+    );
+    // The first check left a `__pycache__` behind, which is not the worker's.
+    assert!(world.project.join("__pycache__").exists());
+    assert_eq!(changed(&task), json!(["double.py"]));
+    assert!(
+        server
+            .inspect(&task, json!({"view": "diff"}))
+            .ends_with("@@ -0,0 +1,2 @@\n+def double(n):\n+    return 2 * (n)\n")
+    );
+}

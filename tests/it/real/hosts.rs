@@ -59,7 +59,7 @@ fn codex_delegates_to_codebuddy_with_the_readmes_configuration() {
         bash("cat hello.txt > seen.txt"),
         say("first answer"),
         Step::Tool("Read".into(), json!({"file_path": "hello.txt"})),
-write("hello.txt", "hello 世界\n"),
+        write("hello.txt", "hello 世界\n"),
         say("second answer"),
     ]);
     let readme = include_str!("../../../README.md");

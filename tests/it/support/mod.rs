@@ -72,6 +72,16 @@ pub fn column(list: &Value, key: &str) -> Value {
         .collect()
 }
 
+/// The message of a task's warning of this kind, or null.
+pub fn warning<'a>(task: &'a Value, kind: &str) -> &'a Value {
+    let found = task["warnings"].as_array().unwrap().iter().find(|warning| warning["kind"] == kind);
+    found.map_or(&Value::Null, |warning| &warning["message"])
+}
+
+pub fn changed(task: &Value) -> Value {
+    column(&task["changes"]["files"], "path")
+}
+
 /// Asserts that `actual` has at least the members of `expected`, at any depth.
 #[track_caller]
 pub fn assert_has(actual: &Value, expected: Value) {

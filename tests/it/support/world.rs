@@ -53,6 +53,16 @@ impl World {
         self.env.insert(name.into(), value.as_ref().into());
     }
 
+    /// A worker that runs one shell script for each of its runs.
+    pub fn editing(self, scripts: &[&str]) -> Self {
+        self.worker(
+            scripts
+                .iter()
+                .map(|script| json!([{"bash": script}, {"say": "All tests pass."}]))
+                .collect(),
+        )
+    }
+
     /// Scripts the runs of every session.
     pub fn worker(self, runs: Value) -> Self {
         self.script(json!({"": runs}));
@@ -72,6 +82,27 @@ impl World {
 
     pub fn run(&self, args: &[&str]) -> Output {
         self.program(BINARY).args(args).output().unwrap()
+    }
+
+    /// Runs a shell script in the project, and returns what it printed.
+    #[track_caller]
+    pub fn sh(&self, script: &str) -> String {
+        let output = self.program("sh").args(["-ec", script]).output().unwrap();
+        assert!(output.status.success(), "{script}: {}", stderr(&output));
+        stdout(&output)
+    }
+
+    /// Makes the project a repository with these files committed on `main`.
+    pub fn repository(self, files: &[(&str, &str)]) -> Self {
+        self.write(
+            self.root.join("home/.gitconfig"),
+            "[user]\nname = Test\nemail = test@example.com\n",
+        );
+        for (path, content) in files {
+            self.write(path, content);
+        }
+        self.sh("git init -qb main; git add -A; git commit -qm start --allow-empty");
+        self
     }
 
     pub fn serve(&self) -> Server {

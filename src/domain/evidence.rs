@@ -1,0 +1,124 @@
+//! What this program saw for itself: the changes and the checks.
+
+use std::collections::BTreeMap;
+
+use serde::{Deserialize, Serialize};
+
+use super::named_enum;
+
+/// The id of a tree in the snapshot repository.
+pub type Tree = String;
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Snapshot {
+    pub tree: Tree,
+    /// Names the list of paths that were there from the start but are not in the tree.
+    pub unseen: Option<String>,
+}
+
+/// The states of a task's directory.
+///
+/// `after` and `total` hold the worker's edits only. What checks write, and what people edit
+/// between rounds, shows in `latest` and is left out of both.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Trees {
+    /// The start and end of this round.
+    pub before: Tree,
+    pub after: Tree,
+    /// The start and end of the whole chain so far.
+    pub base: Tree,
+    pub total: Tree,
+    /// The directory as it really was when last seen.
+    pub latest: Snapshot,
+    /// Fingerprints of protected files that are ignored or too large for a snapshot.
+    pub guarded: BTreeMap<String, String>,
+}
+
+impl Trees {
+    pub fn starting_at(snapshot: Snapshot, guarded: BTreeMap<String, String>) -> Self {
+        let tree = || snapshot.tree.clone();
+        Self {
+            before: tree(),
+            after: tree(),
+            base: tree(),
+            total: tree(),
+            latest: snapshot,
+            guarded,
+        }
+    }
+
+    pub fn next_round(self, snapshot: Snapshot) -> Self {
+        Self { base: self.base, total: self.total, ..Self::starting_at(snapshot, self.guarded) }
+    }
+}
+
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Evidence {
+    pub trees: Option<Trees>,
+    /// Unknown until the worker has run, or if the snapshots failed.
+    pub changes: Option<Changes>,
+    pub protected_changes: Vec<String>,
+    /// The latest run of the checks, as far as it has got.
+    pub checks: Vec<CheckResult>,
+    pub fix_attempts: u32,
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Changes {
+    /// At most [`LISTED`]; the diff has them all.
+    pub files: Vec<FileChange>,
+    pub file_count: usize,
+}
+
+/// How many paths a record lists.
+pub const LISTED: usize = 500;
+
+named_enum! {
+    pub enum ChangeStatus { Added, Modified, Deleted, Renamed }
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub struct FileChange {
+    pub path: String,
+    pub status: ChangeStatus,
+    pub added: Option<u64>,
+    pub removed: Option<u64>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub old_path: Option<String>,
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct CheckResult {
+    pub command: String,
+    /// Absent if it was killed, or could not start.
+    pub exit_code: Option<i32>,
+    pub timed_out: bool,
+    pub seconds: f64,
+    pub output_tail: String,
+}
+
+impl CheckResult {
+    pub fn passed(&self) -> bool {
+        self.exit_code == Some(0)
+    }
+
+    pub fn ending(&self) -> String {
+        match self.exit_code {
+            _ if self.timed_out => "timed out".into(),
+            Some(0) => "passed".into(),
+            Some(code) => format!("exited with code {code}"),
+            None => "was killed".into(),
+        }
+    }
+}
+
+/// A few of `items`, and a count of the rest.
+pub fn some_of<S: AsRef<str>>(items: &[S]) -> String {
+    let shown: Vec<&str> = items.iter().take(12).map(AsRef::as_ref).collect();
+    match items.len() - shown.len() {
+        0 => shown.join(", "),
+        more => format!("{} and {more} more", shown.join(", ")),
+    }
+}

@@ -1,0 +1,93 @@
+//! Runs the caller's shell commands, under the same control as a worker.
+
+use std::{
+    path::{Path, PathBuf},
+    process::Command,
+    time::{Duration, Instant},
+};
+
+use super::{Supervisor, log::CappedLog};
+use crate::{
+    domain::evidence::CheckResult,
+    os::{
+        child::{self, Exit, Stream, Watcher},
+        process::ProcessId,
+    },
+    text::{Tail, stream::ConsoleDecoder},
+};
+
+const LOG_CAP: usize = 1 << 20;
+const TAIL: usize = 6000;
+
+pub struct Shell<'a> {
+    pub supervisor: &'a Supervisor,
+    pub dir: &'a Path,
+    pub timeout_seconds: u32,
+}
+
+impl Shell<'_> {
+    /// `None` if the job was stopped meanwhile.
+    pub fn run(&self, script: &str, log: PathBuf) -> Option<CheckResult> {
+        let Self { supervisor, dir, timeout_seconds } = *self;
+        let mut command = Command::new("/bin/sh");
+        supervisor.prepare(command.args(["-c", "--", script]).current_dir(dir));
+        let started = Instant::now();
+        let mut check = Check {
+            supervisor,
+            deadline: started + Duration::from_secs(timeout_seconds.into()),
+            decoders: [(); 2].map(|()| ConsoleDecoder::new(supervisor.settings.secrets.clone())),
+            log: CappedLog::create(log, LOG_CAP),
+            tail: Tail::default(),
+        };
+        check.log.write(&format!("$ {script}\n"));
+        let ended = child::run(command, &[], Some(&supervisor.id.to_string()), &mut check);
+        check.output(Stream::Stdout, &[]);
+        check.output(Stream::Stderr, &[]);
+        let (exit_code, timed_out) = match ended {
+            Ok(ended) if ended.stopped => (None, !supervisor.stop.is_requested()),
+            Ok(ended) => (if let Exit::Code(code) = ended.exit { Some(code) } else { None }, false),
+            Err(error) => {
+                check.output(
+                    Stream::Stderr,
+                    format!("cannot start in {}: {error}\n", dir.display()).as_bytes(),
+                );
+                (None, false)
+            }
+        };
+        let seconds = (started.elapsed().as_secs_f64() * 100.0).round() / 100.0;
+        let result = CheckResult {
+            command: script.into(),
+            exit_code,
+            timed_out,
+            seconds,
+            output_tail: check.tail.text(TAIL),
+        };
+        check.log.write(&format!("\n[{} after {seconds} s]\n\n", result.ending()));
+        check.log.close();
+        (!supervisor.stop.is_requested()).then_some(result)
+    }
+}
+
+struct Check<'a> {
+    supervisor: &'a Supervisor,
+    deadline: Instant,
+    decoders: [ConsoleDecoder; 2],
+    log: CappedLog,
+    tail: Tail,
+}
+
+impl Watcher for Check<'_> {
+    fn started(&mut self, child: &ProcessId) {
+        self.supervisor.remember(child);
+    }
+
+    fn output(&mut self, stream: Stream, bytes: &[u8]) {
+        let text = self.decoders[stream as usize].decode(bytes);
+        self.log.write(&text);
+        self.tail.push(text.as_bytes());
+    }
+
+    fn should_stop(&mut self) -> bool {
+        self.supervisor.stop.is_requested() || Instant::now() >= self.deadline
+    }
+}

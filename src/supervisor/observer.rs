@@ -1,0 +1,169 @@
+//! Turns snapshots into evidence. If a snapshot fails the task still runs, with a warning.
+
+use std::path::Path;
+
+use crate::{
+    domain::{
+        evidence::{Changes, LISTED, Snapshot, Trees},
+        tampering::{self, File},
+        task::{Report, Task, WarningKind},
+    },
+    error::Result,
+    store::Store,
+    workspace::{Change, Patterns, Snapshots},
+};
+
+pub struct Observer<'a> {
+    store: &'a Store,
+    task: &'a Task,
+}
+
+impl<'a> Observer<'a> {
+    pub fn new(store: &'a Store, task: &'a Task) -> Self {
+        Self { store, task }
+    }
+
+    pub fn before_worker(&self, report: &mut Report) {
+        self.look(report, |snapshots, report| {
+            let chain = self.store.read(|db| db.chain(self.task.chain))?;
+            let earlier = chain.into_iter().rev().find_map(|task| task.report.evidence.trees);
+            let snapshot =
+                self.take(snapshots, earlier.as_ref().map(|trees| &trees.latest), report)?;
+            report.evidence.trees = Some(match earlier {
+                Some(earlier) => earlier.next_round(snapshot),
+                None => {
+                    let (protected, unseen) = (self.protected()?, snapshots.unseen(&snapshot)?);
+                    let guarded =
+                        unseen.iter().filter(|path| protected.name(path)).take(LISTED).filter_map(
+                            |path| {
+                                Some((
+                                    path.to_str()?.into(),
+                                    Snapshots::fingerprint(&self.task.dir().join(path))?,
+                                ))
+                            },
+                        );
+                    Trees::starting_at(snapshot, guarded.collect())
+                }
+            });
+            Ok(())
+        });
+    }
+
+    /// Counts all that has changed since the last look as the worker's. False if nothing has.
+    pub fn after_worker(&self, report: &mut Report) -> bool {
+        let Some(mut trees) = report.evidence.trees.clone() else { return true };
+        let mut changed = true;
+        report.evidence.changes = None;
+        self.look(report, |snapshots, report| {
+            let now = self.take(snapshots, Some(&trees.latest), report)?;
+            changed = now.tree != trees.latest.tree;
+            trees.after = snapshots.graft(&trees.after, &trees.latest.tree, &now.tree)?;
+            trees.total = snapshots.graft(&trees.total, &trees.latest.tree, &now.tree)?;
+            trees.latest = now;
+
+            let mut changes = snapshots.changes(&trees.before, &trees.after)?;
+            let files = changes.iter().take(LISTED).map(Change::summary).collect();
+            let round = Changes { files, file_count: changes.len() };
+            // A protected file or a test that an earlier round changed is still changed.
+            if (&trees.base, &trees.total) != (&trees.before, &trees.after) {
+                changes = snapshots.changes(&trees.base, &trees.total)?;
+            }
+            report.evidence.protected_changes = self.protected_changes(&trees, &changes)?;
+            report.warn_of(
+                WarningKind::TestsChanged,
+                "Check these edits to tests",
+                &tampered(snapshots, &changes)?,
+            );
+            (report.evidence.trees, report.evidence.changes) = (Some(trees), Some(round));
+            Ok(())
+        });
+        changed
+    }
+
+    /// Notes what the checks wrote, so that it is not taken for the worker's.
+    pub fn after_checks(&self, report: &mut Report) {
+        let Some(trees) = report.evidence.trees.clone() else { return };
+        self.look(report, |snapshots, report| {
+            let latest = snapshots.take(self.task.dir(), Some(&trees.latest))?.snapshot;
+            report.evidence.trees = Some(Trees { latest, ..trees });
+            Ok(())
+        });
+    }
+
+    fn look(&self, report: &mut Report, work: impl FnOnce(&Snapshots, &mut Report) -> Result<()>) {
+        if let Err(error) =
+            Snapshots::open(self.store.dir.root()).and_then(|snapshots| work(&snapshots, report))
+        {
+            let message =
+                format!("The changes could not be recorded: {}. {}", error.message, error.hint);
+            report.warn(WarningKind::SnapshotIncomplete, message);
+        }
+    }
+
+    fn take(
+        &self,
+        snapshots: &Snapshots,
+        earlier: Option<&Snapshot>,
+        report: &mut Report,
+    ) -> Result<Snapshot> {
+        let taken = snapshots.take(self.task.dir(), earlier)?;
+        let named =
+            taken.left_out.iter().map(|(path, reason)| format!("{} ({reason})", path.display()));
+        report.warn_of(
+            WarningKind::SnapshotIncomplete,
+            "Changes to these are not recorded",
+            &named.collect::<Vec<_>>(),
+        );
+        Ok(taken.snapshot)
+    }
+
+    fn protected(&self) -> Result<Patterns> {
+        Patterns::new("`protectedPaths`", &self.task.spec.protected_paths)
+    }
+
+    fn protected_changes(&self, trees: &Trees, changes: &[Change]) -> Result<Vec<String>> {
+        let protected = self.protected()?;
+        let seen = changes.iter().flat_map(Change::paths).filter(|path| protected.cover(path));
+        let differs = |(path, was): (&'_ String, &String)| {
+            (Snapshots::fingerprint(&self.task.dir().join(path)).as_ref() != Some(was))
+                .then(|| path.clone())
+        };
+        let mut paths: Vec<String> =
+            seen.map(lossy).chain(trees.guarded.iter().filter_map(differs)).collect();
+        paths.dedup();
+        paths.truncate(LISTED);
+        Ok(paths)
+    }
+}
+
+fn lossy(path: &Path) -> String {
+    path.to_string_lossy().into_owned()
+}
+
+fn tampered(snapshots: &Snapshots, changes: &[Change]) -> Result<Vec<String>> {
+    let watched: Vec<&Change> = changes
+        .iter()
+        .filter(|change| change.paths().any(|path| tampering::is_watched(&lossy(path))))
+        .collect();
+    let mut findings = Vec::new();
+    // In batches, to bound the memory that a sweeping change takes.
+    for batch in watched.chunks(64) {
+        let versions: Vec<_> =
+            batch.iter().flat_map(|change| change.old.iter().chain(&change.new)).collect();
+        let contents = snapshots.contents(&versions)?;
+        let files: Vec<_> = versions
+            .iter()
+            .zip(&contents)
+            .map(|(version, bytes)| (lossy(&version.path), String::from_utf8_lossy(bytes)))
+            .collect();
+        let mut files = files.iter().map(|(path, text)| File { path, text });
+        for change in batch {
+            let [old, new] =
+                [&change.old, &change.new].map(|side| side.as_ref().and_then(|_| files.next()));
+            if let Some((file, finding)) = old.or(new).zip(tampering::judge(old, new)) {
+                findings.push(format!("{} ({finding})", file.path));
+            }
+        }
+    }
+    Ok(findings)
+}

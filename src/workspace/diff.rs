@@ -1,0 +1,193 @@
+//! What differs between two snapshots: as a list, as a patch, and as an edit to a third.
+
+use std::{
+    ffi::OsStr,
+    os::unix::ffi::OsStrExt,
+    path::{Path, PathBuf},
+};
+
+use super::{
+    Snapshots,
+    git::{self, Git},
+    snapshot::index_record,
+};
+use crate::{
+    domain::evidence::{ChangeStatus, FileChange, Tree},
+    error::{Error, Result},
+    text,
+};
+
+/// One side of a change.
+#[derive(Clone, PartialEq)]
+pub struct Version {
+    pub path: PathBuf,
+    pub mode: String,
+    pub id: String,
+}
+
+pub struct Change {
+    pub old: Option<Version>,
+    pub new: Option<Version>,
+    /// Lines added and removed; unknown for a binary file.
+    lines: Option<(u64, u64)>,
+}
+
+impl Change {
+    /// Both paths of a rename, old first. Otherwise the one path, once or twice.
+    pub fn paths(&self) -> impl DoubleEndedIterator<Item = &Path> {
+        self.old.iter().chain(&self.new).map(|version| version.path.as_path())
+    }
+
+    pub fn summary(&self) -> FileChange {
+        let name =
+            |path: Option<&Path>| path.unwrap_or(Path::new("")).to_string_lossy().into_owned();
+        let status = match (&self.old, &self.new) {
+            (None, _) => ChangeStatus::Added,
+            (_, None) => ChangeStatus::Deleted,
+            (Some(old), Some(new)) if old.path != new.path => ChangeStatus::Renamed,
+            _ => ChangeStatus::Modified,
+        };
+        FileChange {
+            path: name(self.paths().next_back()),
+            status,
+            added: self.lines.map(|lines| lines.0),
+            removed: self.lines.map(|lines| lines.1),
+            old_path: (status == ChangeStatus::Renamed).then(|| name(self.paths().next())),
+        }
+    }
+}
+
+impl Snapshots {
+    pub fn changes(&self, from: &Tree, to: &Tree) -> Result<Vec<Change>> {
+        if from == to {
+            return Ok(Vec::new());
+        }
+        let output =
+            self.git().run(&["diff-tree", "-r", "-z", "-M", "--raw", "--numstat", from, to])?;
+        parse_changes(&output)
+            .ok_or_else(|| Error::internal("git diff-tree printed something unexpected"))
+    }
+
+    /// `onto`, with every file that differs between `from` and `to` as it is in `to`.
+    pub fn graft(&self, onto: &Tree, from: &Tree, to: &Tree) -> Result<Tree> {
+        if onto == from || from == to {
+            return Ok(if onto == from { to } else { onto }.clone());
+        }
+        let changes = self.changes(from, to)?;
+        let removals =
+            changes.iter().flat_map(|change| &change.old).map(|old| index_record(None, &old.path));
+        let additions = changes.iter().flat_map(|change| &change.new);
+        let additions =
+            additions.map(|new| index_record(Some(&format!("{} {}", new.mode, new.id)), &new.path));
+        let scratch = self.scratch()?;
+        let git = self.git().work_tree(scratch.path(), &scratch.path().join("index"));
+        git.run(&["read-tree", onto])?;
+        git.feed(
+            &["update-index", "-z", "--index-info"],
+            &removals.chain(additions).collect::<Vec<_>>().concat(),
+        )?;
+        git.line(&["write-tree"])
+    }
+
+    /// The content of each version, in order.
+    pub fn contents(&self, versions: &[&Version]) -> Result<Vec<Vec<u8>>> {
+        if versions.is_empty() {
+            return Ok(Vec::new());
+        }
+        let ids: String = versions.iter().map(|version| format!("{}\n", version.id)).collect();
+        let output = self.git().feed(&["cat-file", "--batch=%(objectsize)"], ids.as_bytes())?;
+        let mut rest = &output[..];
+        let mut next = || {
+            let (size, after) = rest.split_at(memchr::memchr(b'\n', rest)? + 1);
+            let (content, after) = after.split_at_checked(git::line(size).parse().ok()?)?;
+            rest = after.get(1..)?;
+            Some(content.to_vec())
+        };
+        versions
+            .iter()
+            .map(|_| next().ok_or_else(|| Error::internal("a snapshot has lost a file")))
+            .collect()
+    }
+
+    /// A patch for `git apply` in `dir`, optionally for `only` one file or folder.
+    pub fn patch(&self, dir: &Path, from: &Tree, to: &Tree, only: Option<&Path>) -> Result<String> {
+        // Inside a repository, git takes the paths in a patch from its top.
+        let prefix = git::repository_root(dir)
+            .and_then(|root| dir.strip_prefix(root).ok())
+            .unwrap_or(Path::new(""));
+        let only = only.map(|path| prefix.join(path.strip_prefix(dir).unwrap_or(path)));
+        let trees = [self.nested(from, prefix)?, self.nested(to, prefix)?];
+        let mut args = ["diff-tree", "-r", "-M", "--binary", &trees[0], &trees[1], "--"]
+            .map(OsStr::new)
+            .to_vec();
+        args.extend(only.as_deref().map(Path::as_os_str).filter(|path| !path.is_empty()));
+        printable_patch(&self.git().env("GIT_LITERAL_PATHSPECS", "1"), &args)
+    }
+
+    fn nested(&self, tree: &Tree, prefix: &Path) -> Result<Tree> {
+        prefix.iter().rev().try_fold(tree.clone(), |tree, folder| {
+            let entry =
+                [format!("040000 tree {tree}\t").as_bytes(), folder.as_bytes(), b"\0"].concat();
+            self.git().feed(&["mktree", "-z"], &entry).map(|id| git::line(&id))
+        })
+    }
+}
+
+/// JSON cannot carry a Latin-1 or GBK hunk. Such a file is given as a binary patch, which
+/// applies exactly, after a readable copy in comments, which `git apply` passes over.
+fn printable_patch(git: &Git, args: &[&OsStr]) -> Result<String> {
+    let plain = match String::from_utf8(git.run(args)?) {
+        Ok(patch) => return Ok(patch),
+        Err(error) => error.into_bytes(),
+    };
+    let binary =
+        git.clone().config("diff.snapshot.binary=true").config("core.quotePath=true").run(args)?;
+    let mut patch = String::new();
+    for (plain, binary) in sections(&plain).into_iter().zip(sections(&binary)) {
+        if let Ok(text) = str::from_utf8(plain) {
+            patch.push_str(text);
+            continue;
+        }
+        patch.extend(text::file::decode_loosely(plain).lines().map(|line| format!("# {line}\n")));
+        patch.push_str(&String::from_utf8_lossy(binary));
+    }
+    Ok(patch)
+}
+
+/// Splits a patch by file.
+pub fn sections(patch: &[u8]) -> Vec<&[u8]> {
+    let starts = memchr::memmem::find_iter(patch, b"\ndiff --git ").map(|newline| newline + 1);
+    let bounds: Vec<usize> = [0].into_iter().chain(starts).chain([patch.len()]).collect();
+    bounds.windows(2).map(|pair| &patch[pair[0]..pair[1]]).collect()
+}
+
+/// All the `--raw` records come first, then a `--numstat` record for each.
+fn parse_changes(output: &[u8]) -> Option<Vec<Change>> {
+    let mut records = git::records(output).peekable();
+    let mut changes = Vec::new();
+    while let Some(header) = records.next_if(|record| record.starts_with(b":")) {
+        let fields: Vec<&str> = str::from_utf8(&header[1..]).ok()?.split(' ').collect();
+        let [old_mode, new_mode, old_id, new_id, status] = fields[..] else { return None };
+        let old_path = records.next()?;
+        let new_path = if status.starts_with('R') { records.next()? } else { old_path };
+        let version = |path, mode: &str, id: &str| {
+            (mode != "000000").then(|| Version {
+                path: git::path(path),
+                mode: mode.into(),
+                id: id.into(),
+            })
+        };
+        let (old, new) = (version(old_path, old_mode, old_id), version(new_path, new_mode, new_id));
+        changes.push(Change { old, new, lines: None });
+    }
+    for change in &mut changes {
+        let mut fields = records.next()?.splitn(3, |&byte| byte == b'\t');
+        let mut count = || str::from_utf8(fields.next()?).ok()?.parse().ok();
+        change.lines = count().zip(count());
+        // A rename has its two paths in records of their own.
+        if fields.next()?.is_empty() {
+            records.nth(1)?;
+        }
+    }
+    Some(changes)
+}

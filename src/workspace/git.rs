@@ -1,0 +1,157 @@
+//! Runs the `git` command.
+
+use std::{
+    env,
+    ffi::{OsStr, OsString},
+    io,
+    os::unix::ffi::OsStrExt,
+    path::{Path, PathBuf},
+    process::Command,
+    time::Duration,
+};
+
+use crate::{
+    error::{Code, Error, Result},
+    os::child::{self, Captured, Exit},
+    text,
+};
+
+const TIMEOUT: Duration = Duration::from_secs(300);
+
+/// A hook that starts us sets these, and they would point git at the wrong repository.
+const REDIRECTIONS: &[&str] = &[
+    "GIT_DIR",
+    "GIT_WORK_TREE",
+    "GIT_INDEX_FILE",
+    "GIT_COMMON_DIR",
+    "GIT_OBJECT_DIRECTORY",
+    "GIT_ALTERNATE_OBJECT_DIRECTORIES",
+];
+
+#[derive(Clone)]
+pub struct Git {
+    dir: PathBuf,
+    variables: Vec<(&'static str, OsString)>,
+    config: Vec<String>,
+    isolated: bool,
+}
+
+impl Git {
+    /// The user's repository with the user's configuration, except for hooks and daemons.
+    pub fn user(dir: &Path) -> Self {
+        Self { dir: dir.into(), variables: Vec::new(), config: Vec::new(), isolated: false }
+            .config("core.fsmonitor=false")
+            .config("core.hooksPath=/dev/null")
+            .env("GIT_OPTIONAL_LOCKS", "0")
+            .env("GIT_TERMINAL_PROMPT", "0")
+            .env("LC_ALL", "C")
+    }
+
+    /// Our own repository, which no configuration of the user's can affect.
+    pub fn private(git_dir: &Path) -> Self {
+        Self { isolated: true, ..Self::user(git_dir) }
+            .env("GIT_DIR", git_dir)
+            .env("GIT_CONFIG_NOSYSTEM", "1")
+            .env("GIT_CONFIG_GLOBAL", "/dev/null")
+    }
+
+    pub fn work_tree(self, dir: &Path, index: &Path) -> Self {
+        Self { dir: dir.into(), ..self }.env("GIT_WORK_TREE", dir).env("GIT_INDEX_FILE", index)
+    }
+
+    pub fn env(mut self, name: &'static str, value: impl AsRef<OsStr>) -> Self {
+        self.variables.push((name, value.as_ref().into()));
+        self
+    }
+
+    pub fn config(mut self, setting: &str) -> Self {
+        self.config.extend(["-c".into(), setting.into()]);
+        self
+    }
+
+    /// For commands whose exit code is an answer.
+    pub fn attempt<S: AsRef<OsStr>>(&self, args: &[S], input: &[u8]) -> Result<Captured> {
+        let mut command = Command::new("git");
+        for (name, _) in env::vars_os() {
+            let unwanted = match self.isolated {
+                true => name.as_bytes().starts_with(b"GIT_"),
+                false => REDIRECTIONS.iter().any(|redirection| name == *redirection),
+            };
+            if unwanted {
+                command.env_remove(name);
+            }
+        }
+        command
+            .current_dir(&self.dir)
+            .envs(self.variables.iter().cloned())
+            .args(&self.config)
+            .args(args);
+        child::capture(command, input, TIMEOUT).map_err(|error| match error.kind() {
+            io::ErrorKind::NotFound if self.dir.is_dir() => Code::Unavailable
+                .error("git was not found", "Install git, or add its folder to PATH."),
+            _ => self.failure(args, &error.to_string()),
+        })
+    }
+
+    pub fn feed<S: AsRef<OsStr>>(&self, args: &[S], input: &[u8]) -> Result<Vec<u8>> {
+        let output = self.attempt(args, input)?;
+        match output.exit {
+            Exit::Code(0) => Ok(output.stdout),
+            _ => Err(self.failure(args, &output.stderr)),
+        }
+    }
+
+    pub fn run<S: AsRef<OsStr>>(&self, args: &[S]) -> Result<Vec<u8>> {
+        self.feed(args, &[])
+    }
+
+    pub fn line<S: AsRef<OsStr>>(&self, args: &[S]) -> Result<String> {
+        self.run(args).map(|output| line(&output))
+    }
+
+    pub fn succeeds<S: AsRef<OsStr>>(&self, args: &[S]) -> Result<bool> {
+        Ok(self.attempt(args, &[])?.exit == Exit::Code(0))
+    }
+
+    /// The paths that a command prints under `-z`.
+    pub fn paths<S: AsRef<OsStr>>(&self, args: &[S]) -> Result<Vec<PathBuf>> {
+        Ok(records(&self.run(args)?).map(path).collect())
+    }
+
+    fn failure<S: AsRef<OsStr>>(&self, args: &[S], cause: &str) -> Error {
+        let name = args.first().map(|name| name.as_ref().to_string_lossy()).unwrap_or_default();
+        Code::Unavailable.error(
+            format!("git {name} failed in {}: {}", self.dir.display(), text::tail(cause, 1000)),
+            "Mend what git reports, then try again.",
+        )
+    }
+}
+
+pub fn line(output: &[u8]) -> String {
+    String::from_utf8_lossy(output).trim_end_matches('\n').to_owned()
+}
+
+pub fn records(output: &[u8]) -> impl Iterator<Item = &[u8]> {
+    output.split(|&byte| byte == 0).filter(|record| !record.is_empty())
+}
+
+pub fn path(bytes: &[u8]) -> PathBuf {
+    OsStr::from_bytes(bytes).into()
+}
+
+/// Paths as git reads them under `-z`.
+pub fn nul_list<P: AsRef<Path>>(paths: impl IntoIterator<Item = P>) -> Vec<u8> {
+    let mut list = Vec::new();
+    for path in paths {
+        list.extend_from_slice(path.as_ref().as_os_str().as_bytes());
+        list.push(0);
+    }
+    list
+}
+
+/// The top of the repository that `dir` belongs to. A folder that it ignores does not belong.
+pub fn repository_root(dir: &Path) -> Option<&Path> {
+    let root = dir.ancestors().find(|folder| folder.join(".git").exists())?;
+    let ignored = || Git::user(dir).succeeds(&["check-ignore", "-q", "."]).unwrap_or(true);
+    (root == dir || !ignored()).then_some(root)
+}

@@ -1,0 +1,91 @@
+//! Which files make up a project, and which of them a snapshot can hold.
+
+use std::{
+    collections::HashMap,
+    fs::File,
+    os::unix::fs::MetadataExt,
+    path::{Path, PathBuf},
+};
+
+use super::git::{self, Git};
+use crate::error::Result;
+
+pub const LARGEST_FILE: u64 = 16 << 20;
+
+/// Lists a directory by the repository's ignore rules or, outside one, by its `.gitignore` files.
+pub struct Lister {
+    repository: Option<Git>,
+    plain: Git,
+}
+
+impl Lister {
+    /// `plain` is a repository with an empty index whose work tree is `dir`.
+    pub fn new(dir: &Path, plain: Git) -> Self {
+        Self { repository: git::repository_root(dir).map(|_| Git::user(dir)), plain }
+    }
+
+    pub fn files(&self) -> Result<Vec<PathBuf>> {
+        self.list(&["--cached"])
+    }
+
+    /// An ignored folder is one entry.
+    pub fn ignored(&self) -> Result<Vec<PathBuf>> {
+        self.list(&["--ignored", "--directory"])
+    }
+
+    fn list(&self, which: &[&str]) -> Result<Vec<PathBuf>> {
+        let args = [&["ls-files", "-z", "--others", "--exclude-standard"], which].concat();
+        // A repository that git refuses, being broken or someone else's, is still a folder.
+        let listed = self.repository.as_ref().and_then(|git| git.paths(&args).ok());
+        listed.map_or_else(|| self.plain.paths(&args), Ok)
+    }
+}
+
+pub enum Found {
+    Nothing,
+    /// A file or a link of this size.
+    File(u64),
+    /// Something that a snapshot cannot hold, and why.
+    Unfit(&'static str),
+}
+
+/// Looks at relative paths without ever passing through a link.
+pub struct Prober<'a> {
+    dir: &'a Path,
+    real_folders: HashMap<PathBuf, bool>,
+}
+
+impl<'a> Prober<'a> {
+    pub fn new(dir: &'a Path) -> Self {
+        Self { dir, real_folders: HashMap::new() }
+    }
+
+    fn is_real_folder(&mut self, folder: &Path) -> bool {
+        let Some(parent) = folder.parent() else { return true };
+        if let Some(&known) = self.real_folders.get(folder) {
+            return known;
+        }
+        let real = self.is_real_folder(parent)
+            && self.dir.join(folder).symlink_metadata().is_ok_and(|meta| meta.is_dir());
+        self.real_folders.insert(folder.into(), real);
+        real
+    }
+
+    pub fn probe(&mut self, relative: &Path) -> Found {
+        let path = self.dir.join(relative);
+        let reachable = relative.parent().is_some_and(|folder| self.is_real_folder(folder));
+        match path.symlink_metadata().ok().filter(|_| reachable) {
+            Some(meta) if meta.is_symlink() => Found::File(meta.len()),
+            Some(meta) if meta.is_dir() && path.join(".git").exists() => {
+                Found::Unfit("a nested repository or submodule")
+            }
+            Some(meta) if !meta.is_file() => Found::Nothing,
+            Some(meta) if meta.len() > LARGEST_FILE => Found::Unfit("over 16 MiB"),
+            Some(meta) if meta.mode() & 0o444 != 0o444 && File::open(&path).is_err() => {
+                Found::Unfit("unreadable")
+            }
+            Some(meta) => Found::File(meta.len()),
+            None => Found::Nothing,
+        }
+    }
+}
