@@ -2,6 +2,8 @@
 
 pub mod page;
 pub mod params;
+pub mod plan_reply;
+pub mod plans;
 pub mod task_reply;
 pub mod tasks;
 

@@ -1,6 +1,6 @@
 //! `run`: a task in the current directory, followed to its end.
 
-use std::{env, path::Path, process::ExitCode, thread, time::Duration};
+use std::{process::ExitCode, thread, time::Duration};
 
 use serde_json::json;
 
@@ -8,7 +8,7 @@ use super::term::{self, inert};
 use crate::{
     api::params::Request,
     domain::task::Task,
-    error::{Error, IoContext, Result},
+    error::{Error, Result},
     os::stop::Stop,
     service::Service,
 };
@@ -42,7 +42,7 @@ pub struct Args {
 
 pub fn run(service: &Service, args: Args) -> Result<ExitCode> {
     let stop = Stop::on_signals().map_err(Error::internal)?;
-    let cwd = env::current_dir().cannot("find", Path::new("the current directory"))?;
+    let cwd = super::here()?;
     let mut task = service.start(Request::parse(json!({
         "prompt": args.prompt,
         "cwd": cwd.to_string_lossy(),

@@ -11,7 +11,7 @@ use crate::error::Error;
 pub type JobId = uuid::Uuid;
 
 named_enum! {
-    pub enum Kind { Task }
+    pub enum Kind { Task, Planning }
 }
 
 named_enum! {
@@ -36,6 +36,7 @@ impl Status {
 named_enum! {
     pub enum FailureKind {
         Auth, Quota, Model, MaxTurns, Stalled, SessionLost, Spawn, Crashed, NoResult, WorkerError,
+        CutOff, Refused,
     }
 }
 
@@ -44,7 +45,7 @@ impl FailureKind {
         Failure { kind: self, message: message.into(), hint: hint.into() }
     }
 
-    pub fn from_error(self, error: Error) -> Failure {
+    pub fn caused_by(self, error: Error) -> Failure {
         self.failure(error.message, error.hint)
     }
 }

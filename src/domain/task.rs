@@ -49,6 +49,7 @@ impl Task {
 
 /// What the task was asked to do. It is fixed when the task is accepted.
 #[derive(Clone, Debug, Serialize, Deserialize)]
+#[serde(default)]
 pub struct Spec {
     pub criteria: Vec<String>,
     pub model: Option<String>,
@@ -65,6 +66,37 @@ pub struct Spec {
     pub max_fix_attempts: u32,
     /// The reviewer's feedback that this round has to act on.
     pub feedback: Option<String>,
+    /// The worker gets no tool that writes.
+    pub read_only: bool,
+}
+
+impl Default for Spec {
+    fn default() -> Self {
+        Self {
+            criteria: Vec::new(),
+            model: None,
+            model_source: ModelSource::WorkbuddyDefault,
+            effort: None,
+            timeout_seconds: 600,
+            max_turns: 20,
+            max_review_rounds: 3,
+            stall_seconds: None,
+            detach: false,
+            checks: Vec::new(),
+            check_timeout_seconds: 600,
+            protected_paths: Vec::new(),
+            max_fix_attempts: 2,
+            feedback: None,
+            read_only: false,
+        }
+    }
+}
+
+impl Spec {
+    /// For a worker that stands in for a planning model.
+    pub fn for_reading() -> Self {
+        Self { timeout_seconds: 1800, max_turns: 100, read_only: true, ..Self::default() }
+    }
 }
 
 named_enum! {
@@ -99,8 +131,8 @@ pub struct Session {
 }
 
 impl Session {
-    pub fn new(id: String) -> Self {
-        Self { id: Some(id), ..Self::default() }
+    pub fn new(id: JobId) -> Self {
+        Self { id: Some(id.to_string()), ..Self::default() }
     }
 }
 
@@ -160,7 +192,7 @@ impl AddAssign for Usage {
 }
 
 named_enum! {
-    pub enum WarningKind { ToolDenied, LogTruncated, LeftoverProcesses, NoChanges, TestsChanged, WroteOutsideCwd, SnapshotIncomplete }
+    pub enum WarningKind { ToolDenied, LogTruncated, LeftoverProcesses, NoChanges, TestsChanged, WroteOutsideCwd, SnapshotIncomplete, ModelRetired, Unstructured }
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]

@@ -45,8 +45,10 @@ pub fn call(
             }
         };
 
-        let mut reply = ask(tool, arguments.into()).await;
-        while let Some((tool, arguments)) = reply.as_ref().ok().filter(|_| wait).and_then(follow_up)
+        let first = (tool, Value::from(arguments));
+        let mut reply = ask(first.0, first.1.clone()).await;
+        while let Some((tool, arguments)) =
+            reply.as_ref().ok().filter(|_| wait).and_then(|reply| follow_up(reply, &first))
         {
             reply = ask(tool, arguments).await;
         }
@@ -57,7 +59,21 @@ pub fn call(
 }
 
 /// The call that waits for whatever `reply` left unfinished.
-fn follow_up(reply: &Value) -> Option<(&'static str, Value)> {
+fn follow_up<'a>(reply: &Value, first: &(&'a str, Value)) -> Option<(&'a str, Value)> {
+    if let Some(id) = reply["plan_id"].as_str().filter(|_| reply["status"] == "pending") {
+        return Some((
+            "get_workplan",
+            json!({"issue_number": id, "wait_seconds": 25, "format": "json"}),
+        ));
+    }
+    if reply["status"] == "pending" {
+        return Some((first.0, {
+            let mut again = first.1.clone();
+            again.as_object_mut()?.remove("waitSeconds");
+            again["wait_seconds"] = 25.into();
+            again
+        }));
+    }
     let unfinished = reply["status"] == "queued" || reply["status"] == "running";
     let id = reply["taskId"].as_str().filter(|_| unfinished)?;
     Some(("workbuddy_status", json!({"taskId": id, "waitSeconds": 25})))

@@ -6,9 +6,10 @@ use rmcp::{ErrorData, RoleServer, ServerHandler, model::*, service::RequestConte
 use serde_json::{Value, json};
 use tokio::{sync::mpsc, task::spawn_blocking};
 
-use super::tools;
+use super::{resources, tools};
 use crate::{
-    error::{Error, Result},
+    error::{Code, Error, Result},
+    json::string,
     service::Service,
     text,
 };
@@ -22,7 +23,7 @@ impl Handler {
         request: CallToolRequestParams,
         context: RequestContext<RoleServer>,
     ) -> Result<Value> {
-        let tool = tools::find(&request.name)?;
+        let tool = tools::find(self.0.settings.tools, &request.name)?;
         let (service, cancelled) = (self.0.clone(), context.ct.clone());
         let (news, mut inbox) = mpsc::channel(1);
         let work = spawn_blocking(move || {
@@ -43,16 +44,46 @@ impl Handler {
         // A panic arrives here as an error, so the host always gets a reply.
         work.await.map_err(Error::internal)?
     }
+
+    async fn blocking<T: Send + 'static>(
+        &self,
+        work: impl FnOnce(&Service) -> Result<T> + Send + 'static,
+    ) -> Result<T, ErrorData> {
+        let service = self.0.clone();
+        let result = spawn_blocking(move || work(&service)).await.map_err(Error::internal);
+        result.flatten().map_err(|error| {
+            let code = match error.code {
+                Code::NotFound => ErrorCode::RESOURCE_NOT_FOUND,
+                Code::InvalidArgument => ErrorCode::INVALID_PARAMS,
+                _ => ErrorCode::INTERNAL_ERROR,
+            };
+            ErrorData::new(code, error.message.clone(), Some(json!(error)))
+        })
+    }
+}
+
+/// The text alone for hosts that show text, and its object for those that prefer structure.
+fn as_markdown(page: Value) -> CallToolResult {
+    let more = page["next_cursor"]
+        .as_str()
+        .map(|cursor| format!("The text goes on: ask again with cursor \"{cursor}\"."));
+    let texts = [string(&page["result"]).to_owned()].into_iter().chain(more);
+    let mut result = CallToolResult::success(texts.map(ContentBlock::text).collect());
+    result.structured_content = Some(page);
+    result
 }
 
 impl ServerHandler for Handler {
     fn get_info(&self) -> ServerConfig {
-        ServerConfig::new(ServerCapabilities::builder().enable_tools().build())
-            .with_server_info(Implementation::new(
-                env!("CARGO_PKG_NAME"),
-                env!("CARGO_PKG_VERSION"),
-            ))
-            .with_instructions(tools::INSTRUCTIONS)
+        ServerConfig::new(
+            ServerCapabilities::builder()
+                .enable_prompts()
+                .enable_resources()
+                .enable_tools()
+                .build(),
+        )
+        .with_server_info(Implementation::new(env!("CARGO_PKG_NAME"), env!("CARGO_PKG_VERSION")))
+        .with_instructions(tools::instructions(self.0.settings.tools))
     }
 
     async fn list_tools(
@@ -60,7 +91,57 @@ impl ServerHandler for Handler {
         _: Option<PaginatedRequestParams>,
         _: RequestContext<RoleServer>,
     ) -> Result<ListToolsResult, ErrorData> {
-        Ok(ListToolsResult::with_all_items(tools::list()))
+        Ok(ListToolsResult::with_all_items(tools::list(self.0.settings.tools)))
+    }
+
+    async fn list_resources(
+        &self,
+        page: Option<PaginatedRequestParams>,
+        _: RequestContext<RoleServer>,
+    ) -> Result<ListResourcesResult, ErrorData> {
+        self.blocking(|service| {
+            resources::list(service, page.and_then(|page| page.cursor).as_deref())
+        })
+        .await
+    }
+
+    async fn list_resource_templates(
+        &self,
+        _: Option<PaginatedRequestParams>,
+        _: RequestContext<RoleServer>,
+    ) -> Result<ListResourceTemplatesResult, ErrorData> {
+        Ok(ListResourceTemplatesResult::with_all_items(resources::templates()))
+    }
+
+    async fn read_resource(
+        &self,
+        request: ReadResourceRequestParams,
+        _: RequestContext<RoleServer>,
+    ) -> Result<ReadResourceResponse, ErrorData> {
+        self.blocking(move |service| resources::read(service, &request.uri)).await.map(Into::into)
+    }
+
+    async fn list_prompts(
+        &self,
+        _: Option<PaginatedRequestParams>,
+        _: RequestContext<RoleServer>,
+    ) -> Result<ListPromptsResult, ErrorData> {
+        Ok(ListPromptsResult::with_all_items(vec![resources::prompt()]))
+    }
+
+    async fn get_prompt(
+        &self,
+        request: GetPromptRequestParams,
+        _: RequestContext<RoleServer>,
+    ) -> Result<GetPromptResponse, ErrorData> {
+        let goal = request.arguments.as_ref().and_then(|arguments| arguments.get("goal")?.as_str());
+        match goal.filter(|_| request.name == resources::prompt().name) {
+            Some(goal) => Ok(resources::walkthrough(goal).into()),
+            None => Err(ErrorData::invalid_params(
+                "the only prompt is `delegate`, and it needs a `goal`",
+                None,
+            )),
+        }
     }
 
     async fn call_tool(
@@ -70,6 +151,9 @@ impl ServerHandler for Handler {
     ) -> Result<CallToolResponse, ErrorData> {
         let tool = text::head(&request.name, 100);
         let result = match self.run(request, context).await {
+            Ok(reply) if tool == "get_workplan" && reply["result"].is_string() => {
+                as_markdown(reply)
+            }
             Ok(reply) => CallToolResult::structured(reply),
             Err(mut error) => {
                 tracing::info!(?tool, code = ?error.code, "call refused");

@@ -2,6 +2,7 @@
 
 pub mod client;
 mod handler;
+mod resources;
 mod tools;
 
 use std::{

@@ -4,14 +4,15 @@ use rmcp::model::{JsonObject, ToolAnnotations};
 use serde_json::Value;
 
 use crate::{
-    api::{params::Request, tasks},
+    api::{params::Request, plans, tasks},
+    config::ToolSet,
     error::{Code, Result},
     service::{Observer, Service},
     text,
 };
 
 /// Codex shows a model only the first line, cut at 250 characters, and repeats all in each tool.
-pub const INSTRUCTIONS: &str = "Delegate coding to a worker agent: plan, workbuddy_start, wait \
+const DELEGATING: &str = "Delegate coding to a worker agent: plan, workbuddy_start, wait \
     with workbuddy_status, verify the work yourself, workbuddy_review, then workbuddy_continue if \
     it needs changes. `succeeded` only means that the worker finished.";
 
@@ -22,8 +23,10 @@ enum Effect {
     Records,
     /// Stops work that is under way.
     Stops,
-    /// Runs an agent that can change files and reach the network.
-    RunsWorker,
+    /// Can overwrite files and reach the network.
+    ChangesFiles,
+    /// Sends code to a model, and adds to the records.
+    AsksModel,
 }
 
 pub struct Tool {
@@ -34,12 +37,12 @@ pub struct Tool {
     pub call: fn(&Service, Value, Observer) -> Result<Value>,
 }
 
-const TOOLS: &[Tool] = &[
+const TASK_TOOLS: &[Tool] = &[
     Tool {
         name: "workbuddy_start",
         description: "Hand a plan and acceptance criteria to a worker, which edits files and runs \
             commands in cwd. Returns the task at once; wait with workbuddy_status.",
-        effect: Effect::RunsWorker,
+        effect: Effect::ChangesFiles,
         schema: tasks::Start::schema,
         call: |service, args, _| service.task_json(&service.start(Request::parse(args)?)?),
     },
@@ -64,7 +67,7 @@ const TOOLS: &[Tool] = &[
         name: "workbuddy_continue",
         description: "Send a task back to the same worker session, after request_changes or a \
             failure. Returns a new task, which inherits what you omit.",
-        effect: Effect::RunsWorker,
+        effect: Effect::ChangesFiles,
         schema: tasks::Continue::schema,
         call: |service, args, _| service.task_json(&service.continue_task(Request::parse(args)?)?),
     },
@@ -86,9 +89,71 @@ const TOOLS: &[Tool] = &[
     },
 ];
 
-pub fn find(name: &str) -> Result<&'static Tool> {
-    TOOLS.iter().find(|tool| tool.name == name).ok_or_else(|| {
-        let nearest = text::nearest(name, TOOLS.iter().map(|tool| tool.name)).unwrap_or_default();
+const PLAN_TOOLS: &[Tool] = &[
+    Tool {
+        name: "create_workplan",
+        description: "Have a large model read the codebase and write a plan with steps and acceptance \
+            criteria. Returns at once; wait with get_workplan.",
+        effect: Effect::AsksModel,
+        schema: plans::Create::schema,
+        call: |service, args, _| Ok(service.create_plan(Request::parse(args)?)?.receipt()),
+    },
+    Tool {
+        name: "get_workplan",
+        description: "Read a plan or a judgement, or wait for it.",
+        effect: Effect::Reads,
+        schema: plans::Get::schema,
+        call: |service, args, observer| {
+            let request = plans::Get::parse(args)?;
+            let document = service.get_plan(&request, observer)?;
+            match request.format {
+                Some(plans::Format::Json) => service.plan_json(&document),
+                _ => document.page(request.cursor.as_deref()),
+            }
+        },
+    },
+    Tool {
+        name: "revise_workplan",
+        description: "Have the model revise a plan. Earlier revisions are kept.",
+        effect: Effect::AsksModel,
+        schema: plans::Revise::schema,
+        call: |service, args, _| Ok(service.revise_plan(Request::parse(args)?)?.receipt()),
+    },
+    Tool {
+        name: "judge_workplan",
+        description: "Have the model judge a diff against a plan. It only advises. Returns at once; read \
+            subissue_number with get_workplan.",
+        effect: Effect::AsksModel,
+        schema: plans::Judge::schema,
+        call: |service, args, _| Ok(service.judge(Request::parse(args)?)?.json()),
+    },
+    Tool {
+        name: "curate_context",
+        description: "Have the model choose the directories that matter to a task, and write them to \
+            .yellhorncontext, which limits all later planning.",
+        effect: Effect::ChangesFiles,
+        schema: plans::Curate::schema,
+        call: |service, args, observer| service.curate(Request::parse(args)?, observer),
+    },
+];
+
+fn offered(set: ToolSet) -> impl Iterator<Item = &'static Tool> {
+    let tasks = if set == ToolSet::Plans { &[] } else { TASK_TOOLS };
+    tasks.iter().chain(if set == ToolSet::Tasks { &[] } else { PLAN_TOOLS })
+}
+
+pub fn instructions(set: ToolSet) -> &'static str {
+    match set {
+        ToolSet::Plans => {
+            "Plan from the whole codebase with create_workplan, wait with get_workplan, and check the finished work with judge_workplan."
+        }
+        ToolSet::All | ToolSet::Tasks => DELEGATING,
+    }
+}
+
+pub fn find(set: ToolSet, name: &str) -> Result<&'static Tool> {
+    offered(set).find(|tool| tool.name == name).ok_or_else(|| {
+        let nearest = text::nearest(name, offered(set).map(|tool| tool.name)).unwrap_or_default();
         Code::NotFound.error(
             format!("there is no tool `{}`", text::head(name, 100)),
             format!("Did you mean `{nearest}`?"),
@@ -97,16 +162,17 @@ pub fn find(name: &str) -> Result<&'static Tool> {
 }
 
 /// No output schemas: the TypeScript client would hold our errors to them too.
-pub fn list() -> Vec<rmcp::model::Tool> {
+pub fn list(set: ToolSet) -> Vec<rmcp::model::Tool> {
     let describe = |tool: &Tool| {
-        let hints = ToolAnnotations::new().open_world(tool.effect == Effect::RunsWorker);
+        let hints = ToolAnnotations::new()
+            .open_world(matches!(tool.effect, Effect::ChangesFiles | Effect::AsksModel));
         let hints = match tool.effect {
             Effect::Reads => hints.read_only(true),
-            Effect::Records => hints.read_only(false).destructive(false),
+            Effect::Records | Effect::AsksModel => hints.read_only(false).destructive(false),
             Effect::Stops => hints.read_only(false).destructive(true).idempotent(true),
-            Effect::RunsWorker => hints.read_only(false).destructive(true),
+            Effect::ChangesFiles => hints.read_only(false).destructive(true),
         };
         rmcp::model::Tool::new(tool.name, tool.description, (tool.schema)()).annotate(hints)
     };
-    TOOLS.iter().map(describe).collect()
+    offered(set).map(describe).collect()
 }

@@ -5,11 +5,15 @@ use std::{
     sync::{
         Arc,
         atomic::{AtomicBool, Ordering},
+        mpsc,
     },
     thread,
+    time::{Duration, Instant},
 };
 
 use signal_hook::consts::{SIGHUP, SIGINT, SIGTERM};
+
+const TICK: Duration = Duration::from_millis(100);
 
 #[derive(Clone, Default)]
 pub struct Stop(Arc<AtomicBool>);
@@ -34,6 +38,27 @@ impl Stop {
 
     pub fn request(&self) {
         self.0.store(true, Ordering::SeqCst);
+    }
+
+    /// False if a stop cut the sleep short.
+    pub fn sleep(&self, duration: Duration) -> bool {
+        let end = Instant::now() + duration;
+        while !self.is_requested() && Instant::now() < end {
+            thread::sleep(TICK.min(end.saturating_duration_since(Instant::now())));
+        }
+        !self.is_requested()
+    }
+
+    /// Runs work that cannot be interrupted, and abandons it to its thread on a stop.
+    pub fn race<T: Send + 'static>(&self, work: impl FnOnce() -> T + Send + 'static) -> Option<T> {
+        let (sender, receiver) = mpsc::channel();
+        thread::spawn(move || sender.send(work()).is_ok());
+        loop {
+            match receiver.recv_timeout(TICK) {
+                Err(mpsc::RecvTimeoutError::Timeout) if !self.is_requested() => {}
+                settled => return settled.ok(),
+            }
+        }
     }
 
     pub fn is_requested(&self) -> bool {

@@ -57,7 +57,12 @@ impl Service {
     }
 
     /// The file that holds this diff, made on first use.
-    fn patch(&self, task: &Task, scope: Option<Scope>, only: Option<&Path>) -> Result<PathBuf> {
+    pub(super) fn patch(
+        &self,
+        task: &Task,
+        scope: Option<Scope>,
+        only: Option<&Path>,
+    ) -> Result<PathBuf> {
         let (id, evidence) = (task.job.id, &task.report.evidence);
         let Some(trees) = evidence.trees.as_ref().filter(|_| evidence.changes.is_some()) else {
             return Err(Code::InvalidState.error(

@@ -1,12 +1,15 @@
 //! The operations that both faces call. They block, so the MCP face runs them off its event loop.
 
+mod context;
 mod inspect;
+mod judging;
+mod plans;
 mod rounds;
 mod watch;
 
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
-pub use watch::Observer;
+pub use watch::{Observer, StatusReply};
 
 use crate::{
     api::task_reply,

@@ -29,21 +29,24 @@ impl Service {
         let receipt = receipt(&request.request_id, &same)?;
         let (model, model_source) =
             choose_model(request.model, self.settings.model.clone(), ModelSource::ServerDefault);
+        let usual = Spec::default();
         let spec = Spec {
             criteria: request.acceptance_criteria,
             model,
             model_source,
             effort: request.effort,
-            timeout_seconds: request.timeout_seconds.unwrap_or(600),
-            max_turns: request.max_turns.unwrap_or(20),
-            max_review_rounds: request.max_review_rounds.unwrap_or(3),
+            timeout_seconds: request.timeout_seconds.unwrap_or(usual.timeout_seconds),
+            max_turns: request.max_turns.unwrap_or(usual.max_turns),
+            max_review_rounds: request.max_review_rounds.unwrap_or(usual.max_review_rounds),
             stall_seconds: request.stall_seconds,
             detach: request.detach.unwrap_or(self.settings.detach),
             checks: request.checks.unwrap_or_default(),
-            check_timeout_seconds: request.check_timeout_seconds.unwrap_or(600),
+            check_timeout_seconds: request
+                .check_timeout_seconds
+                .unwrap_or(usual.check_timeout_seconds),
             protected_paths: protected_paths(&cwd, request.protected_paths.unwrap_or_default())?,
-            max_fix_attempts: request.max_fix_attempts.unwrap_or(2),
-            feedback: None,
+            max_fix_attempts: request.max_fix_attempts.unwrap_or(usual.max_fix_attempts),
+            ..usual
         };
         self.submit(receipt, request.queue, |_, launch| {
             let task = Task {
@@ -179,7 +182,7 @@ fn protected_paths(cwd: &Path, patterns: Vec<String>) -> Result<Vec<String>> {
 }
 
 fn new_session() -> Session {
-    Session::new(JobId::new_v4().to_string())
+    Session::new(JobId::new_v4())
 }
 
 fn receipt(request_id: &Option<String>, arguments: &impl Serialize) -> Result<Option<Receipt>> {

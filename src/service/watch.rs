@@ -7,7 +7,10 @@ use serde_json::{Value, json};
 use super::{Service, locked};
 use crate::{
     api::{page, task_reply, tasks},
-    domain::{job::JobId, task::Task},
+    domain::{
+        job::{JobId, Kind},
+        task::Task,
+    },
     error::{Code, Error, Result},
     os::Pace,
     store::TaskFilter,
@@ -105,8 +108,8 @@ impl Service {
             if pace.elapsed() >= next_news {
                 next_news += Duration::from_secs(1);
                 let news = match ids {
-                    [id] => progress(&store.read(|db| db.task(*id))?),
-                    _ => format!("waiting for {} tasks", ids.len()),
+                    [id] if jobs[0].kind == Kind::Task => progress(&store.read(|db| db.task(*id))?),
+                    _ => format!("still working after {} s", pace.elapsed().as_secs()),
                 };
                 if !observer(&news) {
                     return Ok(false);

@@ -92,6 +92,16 @@ impl JobFiles {
         self.dir.join(format!("{key}.patch"))
     }
 
+    /// The diff that a judgement reads.
+    pub fn subject(&self) -> PathBuf {
+        self.dir.join("subject.diff")
+    }
+
+    /// Every prompt of a planning job, under `debug`.
+    pub fn prompts(&self) -> PathBuf {
+        self.dir.join("prompts.md")
+    }
+
     pub fn result(&self) -> PathBuf {
         self.dir.join("result.md")
     }

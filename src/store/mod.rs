@@ -2,6 +2,7 @@
 
 mod jobs;
 mod layout;
+mod plans;
 mod schema;
 mod tasks;
 
@@ -12,6 +13,7 @@ use std::{
 };
 
 pub use layout::{JobFiles, StateDir};
+pub use plans::Owner;
 use rusqlite::{Connection, ErrorCode, Params, Row, TransactionBehavior};
 use serde::de::DeserializeOwned;
 pub use tasks::{NewTask, Receipt, TaskFilter};

@@ -11,7 +11,10 @@ use crate::{
 };
 
 /// `PRAGMA user_version` counts how many of these have run. A released one is never edited.
-const MIGRATIONS: &[&str] = &[include_str!("../../migrations/0001_tasks.sql")];
+const MIGRATIONS: &[&str] = &[
+    include_str!("../../migrations/0001_tasks.sql"),
+    include_str!("../../migrations/0002_plans.sql"),
+];
 
 pub fn open(dir: &StateDir) -> Result<Connection> {
     // Switching to WAL, and recovering a WAL, do not wait on the busy timeout.

@@ -73,12 +73,13 @@ impl<'a> Recording<'a> {
         let worker = worker::default();
         let program = worker
             .locate(&supervisor.settings)
-            .map_err(|error| Outcome::Failed(FailureKind::Spawn.from_error(error)))?;
+            .map_err(|error| Outcome::Failed(FailureKind::Spawn.caused_by(error)))?;
         let run = Run {
             session: &self.report.session,
             model: spec.model.as_deref(),
             effort: spec.effort,
             max_turns: spec.max_turns,
+            read_only: spec.read_only,
         };
         let mut command = program.command();
         supervisor.prepare(command.current_dir(dir));

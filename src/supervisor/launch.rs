@@ -24,20 +24,20 @@ use crate::{
 };
 
 /// A job that has its folder and its lock, but no row yet. Dropping it leaves no trace.
-pub struct Launch<'a> {
+pub struct Launch {
     pub id: JobId,
-    store: &'a Arc<Store>,
+    store: Arc<Store>,
     lock: Option<File>,
 }
 
-impl<'a> Launch<'a> {
-    pub fn prepare(store: &'a Arc<Store>) -> Result<Self> {
+impl Launch {
+    pub fn prepare(store: &Arc<Store>) -> Result<Self> {
         refuse_nesting(store)?;
         recovery::recover_all(store)?;
         let id = JobId::new_v4();
         let files = store.dir.job(id);
         let lock = files.create().and_then(|()| lock::exclusive(&files.lock()));
-        Ok(Self { id, store, lock: Some(lock.cannot("create", &files.dir)?) })
+        Ok(Self { id, store: store.clone(), lock: Some(lock.cannot("create", &files.dir)?) })
     }
 
     pub fn job(&self, kind: Kind, dir: Option<PathBuf>) -> Job {
@@ -98,7 +98,7 @@ impl<'a> Launch<'a> {
     }
 }
 
-impl Drop for Launch<'_> {
+impl Drop for Launch {
     fn drop(&mut self) {
         if self.lock.is_some() {
             let _ = fs::remove_dir_all(self.store.dir.job(self.id).dir);

@@ -5,6 +5,7 @@ mod checks;
 pub mod launch;
 mod log;
 mod observer;
+mod planning;
 pub mod recovery;
 mod task;
 mod trace;
@@ -48,7 +49,7 @@ pub fn main(settings: Settings, id: JobId, attached: bool) -> Result<()> {
         .or_else(|error| {
             tracing::error!(job = %id, %error, "the supervisor failed");
             recovery::sweep(&supervisor.store, id)?;
-            Ok::<_, Error>(Outcome::Failed(FailureKind::Crashed.from_error(error)))
+            Ok::<_, Error>(Outcome::Failed(FailureKind::Crashed.caused_by(error)))
         })?;
     supervisor.store.write(|db| db.end_job(id, outcome)).map(drop)
 }
@@ -60,6 +61,7 @@ impl Supervisor {
         }
         match self.store.read(|db| db.job(self.id))?.kind {
             Kind::Task => task::run(self),
+            Kind::Planning => planning::run(self),
         }
     }
 
@@ -94,9 +96,9 @@ impl Supervisor {
         Ok(false)
     }
 
-    /// Takes our own settings out of a child's environment.
+    /// Takes our own settings and keys out of a child's environment.
     fn prepare(&self, command: &mut Command) {
-        for (name, _) in self.settings.variables() {
+        for name in self.settings.withheld() {
             command.env_remove(name);
         }
     }

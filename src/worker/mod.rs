@@ -46,6 +46,7 @@ pub struct Run<'a> {
     pub model: Option<&'a str>,
     pub effort: Option<Effort>,
     pub max_turns: u32,
+    pub read_only: bool,
 }
 
 pub trait Reader {
@@ -109,9 +110,7 @@ impl dyn Worker {
                 "Upgrade {}, or point {} at a working copy.",
                 install.title, install.setting
             ),
-            FailureKind::Crashed | FailureKind::NoResult | FailureKind::WorkerError => {
-                "Read the output with workbuddy_inspect (view `log`), then continue the task."
-            }
+            _ => "Read the output with workbuddy_inspect (view `log`), then continue the task.",
         };
         kind.failure(text::head(message, 2000), hint)
     }

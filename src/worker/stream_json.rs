@@ -3,7 +3,10 @@
 use serde_json::Value;
 
 use super::{Event, Reader, Run, classify, classify_http};
-use crate::domain::{job::FailureKind, task::Usage};
+use crate::{
+    domain::{job::FailureKind, task::Usage},
+    json::{items, string},
+};
 
 pub struct StreamJson {
     /// What the session had used before this run.
@@ -16,6 +19,14 @@ pub struct StreamJson {
 impl StreamJson {
     pub fn new(run: &Run) -> Self {
         Self { earlier: run.session.usage, used: Usage::default(), last_message: Value::Null }
+    }
+
+    pub fn tools(run: &Run) -> &'static [&'static str] {
+        if run.read_only {
+            &["Read", "Glob", "Grep"]
+        } else {
+            &["Read", "Write", "Edit", "Glob", "Grep", "Bash"]
+        }
     }
 
     pub fn session_arguments(run: &Run) -> Vec<String> {
@@ -142,12 +153,4 @@ fn tool_ended(block: &Value) -> Event {
 fn tokens(usage: &Value, input: &str, output: &str) -> Usage {
     let count = |key: &str| usage[key].as_u64().unwrap_or(0);
     Usage { input_tokens: count(input), output_tokens: count(output), cost_usd: None }
-}
-
-fn string(value: &Value) -> &str {
-    value.as_str().unwrap_or_default()
-}
-
-fn items(value: &Value) -> impl Iterator<Item = &Value> {
-    value.as_array().into_iter().flatten()
 }

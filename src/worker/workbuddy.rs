@@ -4,8 +4,6 @@ use std::{env, process::Command};
 
 use super::{Install, Reader, Run, Worker, stream_json::StreamJson};
 
-const TOOLS: &[&str] = &["Read", "Write", "Edit", "Glob", "Grep", "Bash"];
-
 pub struct WorkBuddy;
 
 impl Worker for WorkBuddy {
@@ -25,12 +23,13 @@ impl Worker for WorkBuddy {
     }
 
     fn configure(&self, command: &mut Command, run: &Run) {
+        let tools = StreamJson::tools(run);
         command
             .args(["-p", "--output-format", "stream-json", "--permission-mode", "dontAsk"])
-            .args(["--tools", &TOOLS.join(",")])
+            .args(["--tools", &tools.join(",")])
             // One argument each: with commas every tool is denied, yet the run reports success.
             .arg("--allowedTools")
-            .args(TOOLS)
+            .args(tools)
             .args(["--strict-mcp-config", "--mcp-config", r#"{"mcpServers":{}}"#])
             // Otherwise hooks in the project's own settings run unasked.
             .args(["--setting-sources", "user"])

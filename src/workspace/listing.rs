@@ -43,7 +43,8 @@ impl Lister {
 
 pub enum Found {
     Nothing,
-    /// A file or a link of this size.
+    Link,
+    /// A file of this size.
     File(u64),
     /// Something that a snapshot cannot hold, and why.
     Unfit(&'static str),
@@ -75,7 +76,7 @@ impl<'a> Prober<'a> {
         let path = self.dir.join(relative);
         let reachable = relative.parent().is_some_and(|folder| self.is_real_folder(folder));
         match path.symlink_metadata().ok().filter(|_| reachable) {
-            Some(meta) if meta.is_symlink() => Found::File(meta.len()),
+            Some(meta) if meta.is_symlink() => Found::Link,
             Some(meta) if meta.is_dir() && path.join(".git").exists() => {
                 Found::Unfit("a nested repository or submodule")
             }

@@ -27,6 +27,10 @@ impl Patterns {
         builder.build().map(Self).map_err(wrong)
     }
 
+    pub fn is_empty(&self) -> bool {
+        self.0.is_empty()
+    }
+
     /// Whether a pattern matches this relative file, or a folder that holds it.
     pub fn cover(&self, file: &Path) -> bool {
         self.0.matched_path_or_any_parents(file, false).is_ignore()

@@ -82,11 +82,19 @@ impl Snapshots {
 
     /// The files of the project in `dir`, relative to it. Some may since have been deleted.
     pub fn list(&self, dir: &Path) -> Result<Vec<PathBuf>> {
-        let mut files = self.lister(dir).files()?;
+        Ok(self.without_state(dir, self.lister(dir).files()?))
+    }
+
+    /// An ignored folder is one entry.
+    pub fn list_ignored(&self, dir: &Path) -> Result<Vec<PathBuf>> {
+        Ok(self.without_state(dir, self.lister(dir).ignored()?))
+    }
+
+    fn without_state(&self, dir: &Path, mut paths: Vec<PathBuf>) -> Vec<PathBuf> {
         if let Ok(state) = self.state_dir.strip_prefix(dir) {
-            files.retain(|file| !file.starts_with(state));
+            paths.retain(|path| !path.starts_with(state));
         }
-        Ok(files)
+        paths
     }
 
     fn lister(&self, dir: &Path) -> Lister {
@@ -122,9 +130,10 @@ impl Snapshots {
             match prober.probe(&path) {
                 Found::Nothing => {}
                 Found::Unfit(reason) => left_out.push((path, reason)),
-                Found::File(_) if !unseen.is_empty() && was_unseen() => {
+                Found::File(_) | Found::Link if !unseen.is_empty() && was_unseen() => {
                     left_out.push((path, "ignored or left out when the task began"));
                 }
+                Found::Link => files.push(path),
                 Found::File(size) => {
                     bytes += size;
                     files.push(path);
@@ -146,7 +155,7 @@ impl Snapshots {
         let unseen = match earlier {
             Some(earlier) => earlier.unseen.clone(),
             None => {
-                let ignored = self.lister(dir).ignored()?;
+                let ignored = self.list_ignored(dir)?;
                 self.keep_unseen(&git::nul_list(
                     ignored.iter().chain(left_out.iter().map(|(path, _)| path)),
                 ))?

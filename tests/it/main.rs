@@ -5,6 +5,7 @@ mod directories;
 mod evidence;
 mod lifetime;
 mod misbehaviour;
+mod planning;
 mod protocol;
 mod real;
 mod rounds;

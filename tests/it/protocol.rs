@@ -30,7 +30,8 @@ fn schemas_are_flat_and_small_and_annotations_honest() {
         assert!(tool["inputSchema"].to_string().len() < 5000 && tool["outputSchema"].is_null());
         let properties = tool["inputSchema"]["properties"].as_object().unwrap();
         assert!(properties.values().all(|property| property["type"].is_string()));
-        let reads = ["workbuddy_status", "workbuddy_inspect"].contains(&text(&tool["name"]));
+        let reads = ["workbuddy_status", "workbuddy_inspect", "get_workplan"]
+            .contains(&text(&tool["name"]));
         assert_eq!(tool["annotations"]["readOnlyHint"], reads);
     }
 }

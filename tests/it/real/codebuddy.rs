@@ -159,3 +159,23 @@ fn a_failed_check_reaches_the_model_and_is_repaired() {
             .ends_with("@@ -0,0 +1,2 @@\n+def double(n):\n+    return 2 * (n)\n")
     );
 }
+
+#[test]
+#[ignore = "needs the real programs"]
+fn with_no_key_it_writes_a_plan_and_changes_nothing() {
+    let read = Step::Tool("Read".into(), json!({"file_path": "parse.rs"}));
+    let (world, model) = with_codebuddy(vec![read, say(&crate::planning::plan().to_string())]);
+    let world = world.repository(&[("parse.rs", "fn existing() {}")]);
+    let plan = world.serve().planned(json!({"codebase_reasoning": "file_structure"}));
+    assert_has(
+        &plan,
+        json!({"status": "ready", "steps": [{"id": "parse"}], "usage": {"input_tokens": 200}}),
+    );
+    let last = model.requests().pop().unwrap().body;
+    assert_eq!(
+        column(&column(&last["tools"], "function"), "name"),
+        json!(["Read", "Glob", "Grep"])
+    );
+    assert_says(&last["messages"], &["fn existing()"]);
+    assert_eq!(world.sh("git status --porcelain --ignored"), "");
+}

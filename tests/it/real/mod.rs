@@ -3,6 +3,7 @@
 mod codebuddy;
 mod hosts;
 mod model;
+mod sdks;
 
 use std::{env, fs, path::PathBuf};
 

@@ -16,6 +16,7 @@ pub struct Request {
     pub path: String,
     pub headers: BTreeMap<String, String>,
     pub body: Value,
+    pub at: Instant,
 }
 
 #[derive(Clone)]
@@ -27,6 +28,8 @@ pub enum Reply {
     },
     /// Says nothing until the client gives up.
     Silence,
+    /// Closes the connection with no reply.
+    Hangup,
 }
 
 impl Reply {
@@ -114,7 +117,13 @@ fn read_request(stream: &mut impl BufRead) -> Option<Request> {
         }
     }
     let body = serde_json::from_slice(&body).unwrap_or_default();
-    Some(Request { method: parsed.method?.into(), path: parsed.path?.into(), headers, body })
+    Some(Request {
+        method: parsed.method?.into(),
+        path: parsed.path?.into(),
+        headers,
+        body,
+        at: Instant::now(),
+    })
 }
 
 fn respond(mut stream: BufReader<impl Read + Write>, reply: Reply) -> io::Result<()> {
@@ -128,6 +137,7 @@ fn respond(mut stream: BufReader<impl Read + Write>, reply: Reply) -> io::Result
             );
             stream.get_mut().write_all(format!("{head}\r\n{body}").as_bytes())
         }
+        Reply::Hangup => Ok(()),
         Reply::Silence => io::copy(&mut stream, &mut io::sink()).map(drop),
     }
 }

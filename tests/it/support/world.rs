@@ -162,6 +162,12 @@ impl World {
         connection
     }
 
+    /// Waits for the supervisor of a running job of this kind.
+    pub fn supervisor(&self, kind: &str) -> i32 {
+        let sql = "SELECT supervisor ->> 'pid' FROM jobs WHERE kind = ? AND status = 'running'";
+        until("a supervisor", || self.database().query_row(sql, [kind], |row| row.get(0)).ok())
+    }
+
     /// Whether `needle` is anywhere in the state directory.
     pub fn state_holds(&self, needle: &str) -> bool {
         fn search(path: &Path, needle: &[u8]) -> bool {

@@ -1,0 +1,117 @@
+//! The arguments of the planning tools. The comments on the fields are what a host reads.
+
+use std::path::PathBuf;
+
+use strum::VariantNames;
+
+use super::{
+    params::{Form, Form::*, request},
+    tasks::{ID, PATH, PROSE, WAIT},
+};
+use crate::domain::{named_enum, plan::Mode};
+
+const MODE: Form = OneOf(Mode::VARIANTS);
+const REFERENCE: Form = Text(500);
+
+/// Declares a request that calls a model, with the arguments that all such requests share.
+macro_rules! model_request {
+    ($name:ident { $($fields:tt)* }) => {
+        request! {
+            $name in Snake {
+                $($fields)*
+                /// How much code the model sees; lsp is outlines.
+                codebase_reasoning: Option<Mode> = MODE,
+                /// Default: the server's project.
+                cwd: Option<PathBuf> = PATH,
+                /// An id, provider/id or `worker`.
+                model: Option<String> = Word,
+                /// Keep the full prompt.
+                debug: Option<bool> = Switch,
+                disable_search_grounding: Option<bool> = Switch,
+            }
+        }
+
+        impl $name {
+            pub fn options(&self) -> ModelOptions<'_> {
+                ModelOptions {
+                    mode: self.codebase_reasoning,
+                    model: self.model.as_deref(),
+                    debug: self.debug == Some(true),
+                    no_search: self.disable_search_grounding == Some(true),
+                }
+            }
+        }
+    };
+}
+
+pub struct ModelOptions<'a> {
+    pub mode: Option<Mode>,
+    pub model: Option<&'a str>,
+    pub debug: bool,
+    pub no_search: bool,
+}
+
+model_request! {
+    Create {
+        title: String = Text(750); required,
+        /// What is wanted. URLs are kept as references.
+        detailed_description: String = PROSE; required,
+    }
+}
+
+model_request! {
+    Revise {
+        issue_number: String = REFERENCE; required,
+        revision_instructions: String = PROSE; required,
+    }
+}
+
+model_request! {
+    Judge {
+        /// The plan.
+        issue_number: String = REFERENCE; required,
+        /// Default main.
+        base_ref: Option<String> = Word,
+        /// Default: HEAD plus uncommitted work.
+        head_ref: Option<String> = Word,
+        /// Judge this task's diff and checks instead.
+        task_id: Option<String> = ID,
+        /// An earlier judgement to reuse.
+        subissue_to_update: Option<String> = REFERENCE,
+    }
+}
+
+model_request! {
+    Curate {
+        user_task: String = PROSE; required,
+        /// Default .yellhornignore
+        ignore_file_path: Option<PathBuf> = PATH,
+        /// Default .yellhorncontext
+        output_path: Option<PathBuf> = PATH,
+        /// Directory depth; 0 is no limit
+        depth_limit: Option<u32> = Number(0, 100),
+        /// Default 25
+        wait_seconds: Option<u32> = WAIT,
+    }
+}
+
+named_enum! {
+    pub enum Format { Markdown, Json }
+}
+
+request! {
+    Get in Snake {
+        /// A plan's or a judgement's id, such as wp-3.
+        issue_number: String = REFERENCE; required,
+        /// Wait this long for the model
+        wait_seconds: Option<u32> = WAIT,
+        /// Default the latest
+        revision: Option<u32> = Number(1, 10_000),
+        /// json gives status, criteria, steps, verdict and usage.
+        format: Option<Format> = OneOf(Format::VARIANTS),
+        cursor: Option<String> = ID,
+        cwd: Option<PathBuf> = PATH,
+        /// No effect.
+        disable_search_grounding: Option<bool> = Switch,
+    }
+}

@@ -1,0 +1,176 @@
+//! Which files a model may see. The first rule that applies decides.
+
+use std::{
+    fs,
+    path::{Path, PathBuf},
+};
+
+use super::secrets;
+use crate::{
+    error::{Error, Result},
+    text,
+    workspace::{self, Found, Patterns, Prober, Snapshots},
+};
+
+pub const IGNORE_FILE: &str = ".yellhornignore";
+pub const CONTEXT_FILE: &str = ".yellhorncontext";
+const ALWAYS_OUT: &[&str] = &[".git", "node_modules", "__pycache__", ".venv", "venv"];
+const LARGEST_FILE: u64 = 1 << 20;
+const MOST_FILES: usize = 500_000;
+
+/// One pattern file. Its plain lines and its `!` lines are two sets, so their order is no matter.
+struct PatternFile {
+    /// The way from the file's folder down to the project.
+    prefix: PathBuf,
+    plain: Patterns,
+    negated: Patterns,
+    /// It has the line `./`, which means the files at the top.
+    top_files: bool,
+}
+
+impl PatternFile {
+    /// Looks in `dir`, then at the top of its repository.
+    fn load(dir: &Path, name: &Path) -> Result<Option<Self>> {
+        let top = workspace::repository_root(dir);
+        let Some(folder) = [dir].into_iter().chain(top).find(|folder| folder.join(name).is_file())
+        else {
+            return Ok(None);
+        };
+        let (path, content) = (folder.join(name), text::file::read(&folder.join(name), 1 << 20)?);
+        let lines = || content.split(['\n', '\r']).map(str::trim);
+        let source = path.display().to_string();
+        Ok(Some(Self {
+            prefix: dir.strip_prefix(folder).unwrap_or(dir).into(),
+            plain: Patterns::new(
+                &source,
+                lines().filter(|line| !line.starts_with('!') && *line != "./"),
+            )?,
+            negated: Patterns::new(&source, lines().filter_map(|line| line.strip_prefix('!')))?,
+            top_files: lines().any(|line| line == "./"),
+        }))
+    }
+
+    fn lists(&self, file: &Path) -> bool {
+        let file = self.prefix.join(file);
+        (self.top_files && file.iter().count() == 1) || self.plain.cover(&file)
+    }
+
+    fn negates(&self, file: &Path) -> bool {
+        self.negated.cover(&self.prefix.join(file))
+    }
+}
+
+pub struct Rules {
+    ignore: Option<PatternFile>,
+    context: Option<PatternFile>,
+}
+
+impl Rules {
+    pub fn load(dir: &Path) -> Result<Self> {
+        let context = PatternFile::load(dir, CONTEXT_FILE.as_ref())?;
+        Ok(Self { context, ..Self::without_context(dir, IGNORE_FILE.as_ref())? })
+    }
+
+    pub fn without_context(dir: &Path, ignore_file: &Path) -> Result<Self> {
+        Ok(Self { ignore: PatternFile::load(dir, ignore_file)?, context: None })
+    }
+
+    fn exclusion(&self, file: &Path) -> Option<&'static str> {
+        let outside_context = |context: &PatternFile| {
+            let selects = context.top_files || !context.plain.is_empty();
+            context.negates(file) || (selects && !context.lists(file))
+        };
+        if secrets::is_secret_file(file) {
+            Some("secret")
+        } else if self.context.as_ref().is_some_and(outside_context) {
+            Some(CONTEXT_FILE)
+        } else if self
+            .ignore
+            .as_ref()
+            .is_some_and(|ignore| ignore.lists(file) && !ignore.negates(file))
+        {
+            Some(IGNORE_FILE)
+        } else {
+            None
+        }
+    }
+}
+
+#[derive(Default)]
+pub struct Codebase {
+    pub dir: PathBuf,
+    /// Relative to `dir`, in path order.
+    pub files: Vec<String>,
+    pub omitted: Vec<(String, &'static str)>,
+}
+
+impl Codebase {
+    pub fn select(snapshots: &Snapshots, dir: &Path, rules: &Rules) -> Result<Self> {
+        let mut paths = snapshots.list(dir)?;
+        // A `!` line outranks `.gitignore`.
+        if let Some(ignore) = rules.ignore.as_ref().filter(|ignore| !ignore.negated.is_empty()) {
+            let ignored =
+                snapshots.list_ignored(dir)?.into_iter().flat_map(|entry| files_under(dir, &entry));
+            paths.extend(ignored.take(MOST_FILES).filter(|file| ignore.negates(file)));
+        }
+        paths.retain(|path| !is_always_out(path));
+        paths.sort_unstable_by(|a, b| a.as_os_str().cmp(b.as_os_str()));
+        paths.dedup();
+        if paths.len() > MOST_FILES {
+            let message = format!("{} holds more than 500,000 files", dir.display());
+            return Err(Error::invalid(message, "Plan in a subfolder, or extend .gitignore."));
+        }
+
+        let mut codebase = Self { dir: dir.into(), files: Vec::new(), omitted: Vec::new() };
+        let mut prober = Prober::new(dir);
+        for path in paths {
+            let exclusion = match prober.probe(&path) {
+                Found::Nothing => continue,
+                Found::Unfit(reason) => Some(reason),
+                Found::Link => Some("a link"),
+                Found::File(_) if path.to_str().is_none() => Some("its name is not UTF-8"),
+                Found::File(size) => {
+                    rules.exclusion(&path).or((size > LARGEST_FILE).then_some("over 1 MiB"))
+                }
+            };
+            let name = path.to_string_lossy().into_owned();
+            match exclusion {
+                Some(reason) => codebase.omitted.push((name, reason)),
+                None => codebase.files.push(name),
+            }
+        }
+        Ok(codebase)
+    }
+
+    /// A file's text, or why it has none that is worth sending. Keys are not masked yet.
+    pub fn read(&self, file: &str) -> Result<String, &'static str> {
+        let bytes = fs::read(self.dir.join(file)).map_err(|_| "unreadable")?;
+        let content = match String::from_utf8(bytes) {
+            Ok(content) if !content.starts_with('\u{feff}') && !content.contains('\0') => content,
+            Ok(content) => text::file::decode_loosely(content.as_bytes()).into_owned(),
+            Err(error) => text::file::decode_loosely(error.as_bytes()).into_owned(),
+        };
+        if content.contains('\0') {
+            return Err("binary");
+        }
+        let lines = memchr::memchr_iter(b'\n', content.as_bytes()).count() + 1;
+        if content.len() > 10_000 && content.len() / lines > 2000 {
+            Err("minified")
+        } else {
+            Ok(content)
+        }
+    }
+}
+
+fn is_always_out(path: &Path) -> bool {
+    path.iter().any(|part| ALWAYS_OUT.iter().any(|name| part == *name))
+        || path.extension().is_some_and(|extension| extension == "pyc")
+}
+
+fn files_under(dir: &Path, entry: &Path) -> impl Iterator<Item = PathBuf> + use<> {
+    let mut walk = ignore::WalkBuilder::new(dir.join(entry));
+    walk.standard_filters(false).filter_entry(|found| !is_always_out(found.file_name().as_ref()));
+    let dir = dir.to_owned();
+    let found = (!is_always_out(entry)).then(|| walk.build()).into_iter().flatten().flatten();
+    found.filter_map(move |found| Some(found.path().strip_prefix(&dir).ok()?.into()))
+}

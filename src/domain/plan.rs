@@ -1,0 +1,183 @@
+//! Plans and judgements. Each is a document with revisions, and each revision is made by a job.
+
+use std::{collections::BTreeMap, fmt, path::PathBuf};
+
+use serde::{Deserialize, Serialize};
+
+use super::{
+    job::{Failure, FailureKind, Job, Status},
+    named_enum,
+    task::Warning,
+    workplan::{Judgement, Workplan},
+};
+use crate::error::{Error, Result};
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct PlanId(pub u32);
+
+impl fmt::Display for PlanId {
+    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
+        write!(f, "wp-{}", self.0)
+    }
+}
+
+impl PlanId {
+    pub fn uri(self) -> String {
+        format!("workplan://{self}")
+    }
+}
+
+#[derive(Clone, Debug)]
+pub struct Plan {
+    pub id: PlanId,
+    pub cwd: PathBuf,
+    pub title: String,
+    /// The request as it was given. No revision replaces it.
+    pub description: String,
+    /// If this is a judgement, the plan that it judges.
+    pub parent: Option<PlanId>,
+}
+
+impl Plan {
+    pub fn require_workplan(&self) -> Result<()> {
+        self.parent.map_or(Ok(()), |parent| {
+            Err(Error::invalid(
+                format!("{} is a judgement, not a plan", self.id),
+                format!("Its plan is {parent}."),
+            ))
+        })
+    }
+}
+
+named_enum! {
+    /// How much of the codebase a model is shown.
+    pub enum Mode { Full, Lsp, FileStructure, None }
+}
+
+/// What a planning job is asked for.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Order {
+    pub cwd: PathBuf,
+    pub mode: Mode,
+    /// `provider/id` or `worker`.
+    pub model: String,
+    pub search: bool,
+    pub debug: bool,
+    pub goal: Goal,
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Goal {
+    Create,
+    Revise { instructions: String },
+    Judge(Subject),
+    Curate(Curation),
+}
+
+/// The change under judgement. Its diff is a file of the job.
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+pub struct Subject {
+    pub base: String,
+    pub head: String,
+    /// The commit to read the codebase from, instead of the files on disk.
+    pub commit: Option<String>,
+    /// What our own checks showed, for a task.
+    pub checks: String,
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Curation {
+    pub task: String,
+    pub ignore_file: PathBuf,
+    pub output: PathBuf,
+    pub depth_limit: u32,
+}
+
+/// One attempt at a document.
+#[derive(Clone, Debug)]
+pub struct Revision {
+    pub number: u32,
+    /// Absent if the text came from a person.
+    pub job: Option<Job>,
+    pub order: Option<Order>,
+    pub draft: Draft,
+}
+
+named_enum! {
+    pub enum Readiness { Pending, Ready, Failed }
+}
+
+impl Revision {
+    pub fn readiness(&self) -> Readiness {
+        match self.job.as_ref().map(|job| job.status) {
+            None | Some(Status::Succeeded) => Readiness::Ready,
+            Some(Status::Queued | Status::Running) => Readiness::Pending,
+            Some(_) => Readiness::Failed,
+        }
+    }
+
+    pub fn failure(&self) -> Option<Failure> {
+        let job = self.job.as_ref().filter(|_| self.readiness() == Readiness::Failed)?;
+        let stopped =
+            || FailureKind::Crashed.failure("the job was stopped before it finished", "Ask again.");
+        Some(job.failure.clone().unwrap_or_else(stopped))
+    }
+}
+
+/// The revision that stands: the latest one that was finished.
+pub fn current(revisions: &[Revision]) -> Option<&Revision> {
+    revisions.iter().rfind(|revision| revision.readiness() == Readiness::Ready)
+}
+
+/// What a planning job has produced so far.
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Draft {
+    /// After a failure, whatever part of the answer came.
+    pub markdown: String,
+    pub workplan: Option<Workplan>,
+    pub judgement: Option<Judgement>,
+    pub directories: Vec<String>,
+    pub calls: Vec<Call>,
+    pub context: Option<ContextSummary>,
+    pub warnings: Vec<Warning>,
+}
+
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+pub struct ContextSummary {
+    pub tokens: usize,
+    pub full: usize,
+    pub outline: usize,
+    pub name: usize,
+    /// A count of files for each reason.
+    pub omitted: BTreeMap<String, usize>,
+}
+
+/// One request to a model, whether or not it worked.
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+pub struct Call {
+    /// Includes `cached_tokens`.
+    pub input_tokens: u64,
+    /// Includes `reasoning_tokens`.
+    pub output_tokens: u64,
+    pub cached_tokens: u64,
+    pub reasoning_tokens: u64,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub cost_usd: Option<f64>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub error: Option<String>,
+}
+
+impl Call {
+    pub fn total<'a>(calls: impl IntoIterator<Item = &'a Self>) -> Self {
+        calls.into_iter().fold(Self::default(), |sum, call| Self {
+            input_tokens: sum.input_tokens.saturating_add(call.input_tokens),
+            output_tokens: sum.output_tokens.saturating_add(call.output_tokens),
+            cached_tokens: sum.cached_tokens.saturating_add(call.cached_tokens),
+            reasoning_tokens: sum.reasoning_tokens.saturating_add(call.reasoning_tokens),
+            cost_usd: sum.cost_usd.into_iter().chain(call.cost_usd).reduce(|a, b| a + b),
+            error: None,
+        })
+    }
+}

@@ -1,0 +1,89 @@
+//! What a planning model has to answer with, and what makes an answer sound.
+
+use serde::{Deserialize, Serialize};
+
+use super::named_enum;
+
+const MOST_STEPS: usize = 50;
+
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Workplan {
+    pub summary: String,
+    pub details: String,
+    pub acceptance_criteria: Vec<String>,
+    pub steps: Vec<Step>,
+}
+
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Step {
+    pub id: String,
+    pub title: String,
+    pub instructions: String,
+    pub files: Vec<String>,
+    pub acceptance_criteria: Vec<String>,
+    pub checks: Vec<String>,
+    pub depends_on: Vec<String>,
+}
+
+impl Workplan {
+    /// Sorts the steps so that each follows those it depends on, or says what is wrong.
+    pub fn validated(mut self) -> Result<Self, String> {
+        if self.summary.trim().is_empty() || self.acceptance_criteria.is_empty() {
+            return Err("`summary` and `acceptance_criteria` must not be empty".into());
+        }
+        if !(1..=MOST_STEPS).contains(&self.steps.len()) {
+            return Err(format!("`steps` must have from 1 to {MOST_STEPS} entries"));
+        }
+        for Step { id, instructions, depends_on, .. } in &self.steps {
+            let count = |id: &String| self.steps.iter().filter(|step| step.id == *id).count();
+            if id.trim().is_empty() || id.len() > 100 || count(id) > 1 {
+                return Err(format!("the step id {id:?} must be short, unique and not empty"));
+            }
+            if instructions.trim().is_empty() {
+                return Err(format!("step {id:?} has no `instructions`"));
+            }
+            if let Some(unknown) = depends_on.iter().find(|other| count(other) == 0) {
+                return Err(format!("step {id:?} depends on {unknown:?}, which is no step"));
+            }
+        }
+        let mut waiting = std::mem::take(&mut self.steps);
+        while !waiting.is_empty() {
+            let placed = |id: &String| self.steps.iter().any(|step| step.id == *id);
+            let Some(next) = waiting.iter().position(|step| step.depends_on.iter().all(placed))
+            else {
+                let ids: Vec<&str> = waiting.iter().map(|step| step.id.as_str()).collect();
+                return Err(format!(
+                    "`depends_on` makes a cycle among the steps {}",
+                    ids.join(", ")
+                ));
+            };
+            self.steps.push(waiting.remove(next));
+        }
+        Ok(self)
+    }
+}
+
+named_enum! {
+    pub enum Ruling { Approved, NeedsWork, Incomplete }
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Judgement {
+    pub verdict: Ruling,
+    pub summary: String,
+    #[serde(default)]
+    pub criteria: Vec<Finding>,
+    #[serde(default)]
+    pub recommendations: Vec<String>,
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Finding {
+    pub criterion: String,
+    /// Absent if the diff does not show either way.
+    pub met: Option<bool>,
+    #[serde(default)]
+    pub evidence: String,
+}

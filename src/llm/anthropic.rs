@@ -1,0 +1,58 @@
+//! Anthropic's Messages API.
+
+use serde_json::json;
+
+use super::{Answer, Ending, Fault, Prompt, citation, count, http::Api};
+use crate::{
+    domain::{plan::Call, task::Effort},
+    json::{items, string},
+};
+
+const MOST_PAUSES: usize = 8;
+
+pub fn ask(api: &mut Api, prompt: &Prompt) -> Result<Answer, Fault> {
+    let model = api.model;
+    let mut body =
+        json!({"model": model.id, "max_tokens": model.info.max_output, "system": prompt.system});
+    if prompt.search {
+        body["tools"] =
+            json!([{"type": "web_search_20250305", "name": "web_search", "max_uses": 8}]);
+    }
+    if let Some(effort) = model.effort(Effort::Low, Effort::Max) {
+        body["output_config"] = json!({"effort": effort});
+    }
+    let mut messages = vec![json!({"role": "user", "content": prompt.user})];
+    let mut answer = Answer::default();
+    loop {
+        body["messages"] = messages.clone().into();
+        let reply = api.send("/v1/messages", Some(&body))?;
+        let usage = |key: &str| count(&reply["usage"][key]);
+        let inputs = ["input_tokens", "cache_read_input_tokens", "cache_creation_input_tokens"];
+        api.record(Call {
+            input_tokens: inputs.map(usage).into_iter().fold(0, u64::saturating_add),
+            output_tokens: usage("output_tokens"),
+            cached_tokens: usage("cache_read_input_tokens"),
+            reasoning_tokens: count(&reply["usage"]["output_tokens_details"]["thinking_tokens"]),
+            ..Call::default()
+        });
+        for block in items(&reply["content"]).filter(|block| block["type"] == "text") {
+            answer.text.push_str(string(&block["text"]));
+            answer
+                .citations
+                .extend(items(&block["citations"]).filter_map(|source| citation(source, "url")));
+        }
+        answer.ending = match string(&reply["stop_reason"]) {
+            // A long search pauses the turn, which goes on when it is sent back.
+            "pause_turn" if messages.len() <= MOST_PAUSES => {
+                messages.push(json!({"role": "assistant", "content": reply["content"]}));
+                continue;
+            }
+            reason @ ("max_tokens" | "model_context_window_exceeded" | "pause_turn") => {
+                Ending::CutOff(reason.into())
+            }
+            reason @ "refusal" => Ending::Refused(reason.into()),
+            _ => Ending::Complete,
+        };
+        return Ok(answer);
+    }
+}

@@ -1,0 +1,50 @@
+//! Gemini's `generateContent`.
+
+use serde_json::json;
+
+use super::{Answer, Ending, Fault, Prompt, citation, count, http::Api};
+use crate::{
+    domain::{plan::Call, task::Effort},
+    json::{items, string},
+};
+
+pub fn ask(api: &mut Api, prompt: &Prompt) -> Result<Answer, Fault> {
+    let mut body = json!({
+        "systemInstruction": {"parts": [{"text": prompt.system}]},
+        "contents": [{"role": "user", "parts": [{"text": prompt.user}]}],
+    });
+    if prompt.search {
+        body["tools"] = json!([{"googleSearch": {}}, {"urlContext": {}}]);
+    }
+    if let Some(effort) = api.model.effort(Effort::Minimal, Effort::High) {
+        body["generationConfig"] =
+            json!({"thinkingConfig": {"thinkingLevel": effort.to_string().to_uppercase()}});
+    }
+    let reply =
+        api.send(&format!("/v1beta/models/{}:generateContent", api.model.id), Some(&body))?;
+
+    let usage = |key: &str| count(&reply["usageMetadata"][key]);
+    api.record(Call {
+        input_tokens: usage("promptTokenCount").saturating_add(usage("toolUsePromptTokenCount")),
+        // Thoughts are billed on top of the candidates.
+        output_tokens: usage("candidatesTokenCount").saturating_add(usage("thoughtsTokenCount")),
+        cached_tokens: usage("cachedContentTokenCount"),
+        reasoning_tokens: usage("thoughtsTokenCount"),
+        ..Call::default()
+    });
+    let candidate = &reply["candidates"][0];
+    let parts = items(&candidate["content"]["parts"]).filter(|part| part["thought"] != true);
+    let sources = items(&candidate["groundingMetadata"]["groundingChunks"]);
+    Ok(Answer {
+        text: parts.map(|part| string(&part["text"])).collect(),
+        citations: sources.filter_map(|source| citation(&source["web"], "uri")).collect(),
+        ending: match candidate["finishReason"]
+            .as_str()
+            .or(reply["promptFeedback"]["blockReason"].as_str())
+        {
+            None | Some("STOP") => Ending::Complete,
+            Some(reason @ ("MAX_TOKENS" | "CONTINUATION")) => Ending::CutOff(reason.into()),
+            Some(reason) => Ending::Refused(reason.into()),
+        },
+    })
+}

@@ -1,0 +1,82 @@
+//! Makes a diff fit to show a model: without secrets, and in parts if need be.
+
+use std::path::Path;
+
+use crate::{
+    context::{secrets, tokens},
+    workspace,
+};
+
+fn sections(diff: &str) -> impl Iterator<Item = &str> {
+    workspace::sections(diff.as_bytes())
+        .into_iter()
+        .filter_map(|section| str::from_utf8(section).ok())
+}
+
+/// The files that a section is about, as its header names them.
+fn paths(section: &str) -> impl Iterator<Item = &str> {
+    let header = section.lines().take_while(|line| !line.starts_with("@@"));
+    header.filter_map(|line| {
+        let renamed =
+            ["rename from ", "rename to "].iter().find_map(|label| line.strip_prefix(label));
+        let side = || {
+            ["--- ", "+++ "]
+                .iter()
+                .find_map(|label| line.strip_prefix(label)?.trim_start_matches('"').split_once('/'))
+        };
+        let path = renamed
+            .or_else(|| side().filter(|(prefix, _)| !prefix.is_empty()).map(|(_, path)| path))?;
+        Some(path.trim_end_matches('\t').trim_matches('"'))
+    })
+}
+
+pub fn changed_files(diff: &str) -> Vec<String> {
+    let mut files: Vec<String> = sections(diff).flat_map(paths).map(String::from).collect();
+    files.dedup();
+    files
+}
+
+pub fn without_secrets(diff: &str) -> String {
+    let cleaned = sections(diff).map(|section| {
+        let title = section.lines().next().unwrap_or_default();
+        if paths(section).any(|path| secrets::is_secret_file(Path::new(path))) {
+            return format!("{title}\n(withheld: this file holds secrets)\n");
+        }
+        match section.split_once("\nGIT binary patch\n") {
+            Some((header, _)) => format!("{header}\n(a binary or non-UTF-8 file changed)\n"),
+            None => section.to_owned(),
+        }
+    });
+    secrets::mask(cleaned.collect())
+}
+
+/// Splits between files, or within one only if it alone is over `budget`.
+pub fn split(diff: &str, budget: usize) -> Vec<String> {
+    let (mut parts, mut used) = (vec![String::new()], 0);
+    let mut add = |piece: &str, continued: &str| {
+        let cost = tokens::estimate(piece);
+        if used > 0 && used + cost > budget {
+            parts.push(continued.to_owned());
+            used = tokens::estimate(continued);
+        }
+        used += cost;
+        if let Some(part) = parts.last_mut() {
+            part.push_str(piece);
+        }
+    };
+    for section in sections(diff) {
+        if tokens::estimate(section) <= budget {
+            add(section, "");
+            continue;
+        }
+        let continued = format!("{} (continued)\n", section.lines().next().unwrap_or_default());
+        for (number, mut line) in section.split_inclusive('\n').enumerate() {
+            while !line.is_empty() {
+                let (piece, rest) = line.split_at(line.ceil_char_boundary(budget.max(2) / 2));
+                add(piece, if number == 0 { "" } else { &continued });
+                line = rest;
+            }
+        }
+    }
+    parts
+}

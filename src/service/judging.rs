@@ -1,0 +1,136 @@
+//! Works out which diff is to be judged, and starts the judgement.
+
+use std::{
+    fs,
+    path::{Path, PathBuf},
+};
+
+use serde_json::{Value, json};
+
+use super::Service;
+use crate::{
+    api::{plan_reply::Document, plans::Judge, tasks::Scope},
+    domain::{
+        brief::fenced,
+        plan::{self, Goal, Subject},
+    },
+    error::{Code, Error, IoContext, Result},
+    planning::diff,
+    supervisor::launch::Launch,
+    workspace::Repository,
+};
+
+pub enum Judging {
+    Started(Box<Document>),
+    NothingChanged { message: String, base_commit: String, head_commit: String },
+}
+
+impl Judging {
+    pub fn json(&self) -> Value {
+        match self {
+            Self::Started(document) => document.receipt(),
+            Self::NothingChanged { message, base_commit, head_commit } => {
+                json!({"error": message, "base_commit": base_commit, "head_commit": head_commit})
+            }
+        }
+    }
+}
+
+/// A change, with the ids of its two ends.
+struct Change {
+    dir: PathBuf,
+    subject: Subject,
+    ends: [String; 2],
+    diff: String,
+}
+
+impl Service {
+    pub fn judge(&self, request: Judge) -> Result<Judging> {
+        let plan = self.find_plan(&request.issue_number, request.cwd.as_deref())?;
+        plan.require_workplan()?;
+        if plan::current(&self.document(plan.id, None)?.revisions).is_none() {
+            return Err(Code::InvalidState.error(
+                format!("{} has no finished text to judge by", plan.id),
+                "See get_workplan.",
+            ));
+        }
+        let cwd = self.settings.planning_dir(Some(request.cwd.as_deref().unwrap_or(&plan.cwd)))?;
+        let Change { dir, subject, ends: [base_commit, head_commit], diff } = match &request.task_id
+        {
+            Some(task) => self.change_of_task(task)?,
+            None => change_between(&cwd, request.base_ref.as_deref(), request.head_ref.as_deref())?,
+        };
+        let Subject { base, head, .. } = subject.clone();
+        if diff.is_empty() {
+            let message = format!("No changes found between {base} and {head}");
+            return Ok(Judging::NothingChanged { message, base_commit, head_commit });
+        }
+        let reused = request
+            .subissue_to_update
+            .as_ref()
+            .map(|reference| self.find_plan(reference, Some(&cwd)))
+            .transpose()?;
+        if let Some(other) = reused.as_ref().filter(|other| other.parent != Some(plan.id)) {
+            let message =
+                format!("`subissue_to_update` {} is not a judgement of {}", other.id, plan.id);
+            return Err(Error::invalid(
+                message,
+                "Give an earlier `subissue_number` of this plan, or omit it.",
+            ));
+        }
+
+        let commission = self.commission(dir, &request.options(), Goal::Judge(subject))?;
+        let store = self.store()?;
+        let launch = Launch::prepare(&store)?;
+        let path = store.dir.job(launch.id).subject();
+        fs::write(&path, self.settings.secrets.redact(diff::without_secrets(&diff)))
+            .cannot("write", &path)?;
+        let title = format!("Judgement for {}: {head} vs {base}", plan.id);
+        let description =
+            format!("Parent workplan: {}. Compares {base_commit}...{head_commit}.", plan.id);
+        let document = self.start_revision(launch, &commission, |db| match reused {
+            Some(earlier) => db.retitle_plan(earlier.id, &title, &description).map(|()| earlier.id),
+            None => db.insert_plan(&cwd, &title, &description, Some(plan.id)),
+        })?;
+        Ok(Judging::Started(Box::new(document)))
+    }
+
+    fn change_of_task(&self, prefix: &str) -> Result<Change> {
+        let task = self.task(prefix)?;
+        let cwd = self.settings.planning_dir(Some(&task.cwd))?;
+        let patch = self.patch(&task, Some(Scope::Total), None)?;
+        let evidence = &task.report.evidence;
+        let results = evidence.checks.iter().map(|check| {
+            format!("`{}` {}:\n{}", check.command, check.ending(), fenced(&check.output_tail))
+        });
+        let warnings = task.report.warnings.iter().map(|warning| warning.message.clone());
+        let objection = task.objection().map(|objection| objection.message);
+        let subject = Subject {
+            base: "its start".into(),
+            head: format!("task {}", task.job.id),
+            commit: None,
+            checks: results.chain(warnings).chain(objection).collect::<Vec<_>>().join("\n\n"),
+        };
+        Ok(Change {
+            dir: if task.dir().is_dir() { task.dir().into() } else { cwd },
+            subject,
+            ends: evidence.trees.clone().map(|trees| [trees.base, trees.total]).unwrap_or_default(),
+            diff: fs::read_to_string(&patch).cannot("read", &patch)?,
+        })
+    }
+}
+
+fn change_between(dir: &Path, base: Option<&str>, head: Option<&str>) -> Result<Change> {
+    let repository = Repository::around(dir, "Give `task_id` to judge a task's diff instead.")?;
+    let base = base.map_or_else(|| repository.default_branch(), Ok)?;
+    let ends = [repository.commit(base)?, repository.commit(head.unwrap_or("HEAD"))?];
+    let commit = head.map(|_| ends[1].clone());
+    let diff = repository.diff(&ends[0], commit.as_deref())?;
+    let subject = Subject {
+        base: base.into(),
+        head: head.unwrap_or("HEAD").into(),
+        commit,
+        checks: String::new(),
+    };
+    Ok(Change { dir: dir.into(), subject, ends, diff })
+}

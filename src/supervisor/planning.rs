@@ -1,0 +1,191 @@
+//! Carries out a planning job, with a model API or with the user's worker CLI.
+
+use std::{
+    fs::{self, File},
+    io::Write,
+    path::{Path, PathBuf},
+};
+
+use tempfile::TempDir;
+
+use super::{Supervisor, attempt::Recording};
+use crate::{
+    context::{Codebase, Rules},
+    domain::{
+        job::{FailureKind, JobId, Outcome},
+        plan::{self, Call, Draft, Goal, Mode, Order, Plan},
+        task::{Report, Session, Spec},
+    },
+    error::{Error, IoContext, Result},
+    llm::{Answer, Fault, Planner, Prompt},
+    os,
+    planning::{self, Consultation, Oracle},
+    workspace::{Repository, Snapshots},
+};
+
+pub fn run(supervisor: &Supervisor) -> Result<Outcome> {
+    let Supervisor { id, store, .. } = supervisor;
+    let (revision, plan) = store.read(|db| db.draft_of(*id))?;
+    let order = revision.order.ok_or_else(|| Error::internal("a planning job has no order"))?;
+    let mut draft = revision.draft;
+    let outcome = match consult(supervisor, &order, plan.as_ref(), &mut draft) {
+        Ok(Ok(())) => Outcome::Succeeded,
+        Ok(Err(Fault::Stopped)) => Outcome::Stopped,
+        Ok(Err(Fault::Failed(failure))) => Outcome::Failed(failure),
+        Ok(Err(Fault::TooLong)) => Outcome::Failed(FailureKind::Model.failure(
+            "the request does not fit the model's window",
+            "Shorten it, use a larger model, or give the true window in models.toml.",
+        )),
+        Err(error) => Outcome::Failed(FailureKind::Crashed.caused_by(error)),
+    };
+    store.write(|db| db.save_draft(*id, &draft))?;
+    Ok(outcome)
+}
+
+fn consult(
+    supervisor: &Supervisor,
+    order: &Order,
+    plan: Option<&Plan>,
+    draft: &mut Draft,
+) -> Result<Result<(), Fault>> {
+    let Supervisor { store, files, settings, .. } = supervisor;
+    let scratch = TempDir::new_in(&files.dir).cannot("write to", &files.dir)?;
+    let codebase = codebase(supervisor, order, scratch.path())?;
+    let planner = Planner::choose(Some(&order.model), settings)?;
+    let view = scratch.path().join("view");
+    if let Planner::Worker(_) = planner {
+        fs::create_dir(&view)
+            .and_then(|()| planning::export(&codebase, &view))
+            .cannot("write", &view)?;
+    }
+    let mut oracle = Consultant {
+        supervisor,
+        planner,
+        view,
+        debug: order.debug,
+        recording: None,
+        draft: draft.clone(),
+    };
+    let mut consultation = Consultation::new(&mut oracle, order, &codebase, draft);
+    let text_of = |id| {
+        Ok::<_, Error>(
+            plan::current(&store.read(|db| db.revisions(id))?)
+                .map(|ready| ready.draft.markdown.clone())
+                .unwrap_or_default(),
+        )
+    };
+
+    let ended = match (&order.goal, plan) {
+        (Goal::Create, Some(plan)) => consultation.write(plan, "", ""),
+        (Goal::Revise { instructions }, Some(plan)) => {
+            consultation.write(plan, &text_of(plan.id)?, instructions)
+        }
+        (Goal::Judge(subject), Some(Plan { title, description, parent: Some(parent), .. })) => {
+            let diff = fs::read_to_string(files.subject()).cannot("read", &files.subject())?;
+            consultation.judge(
+                &format!("# {title}\n\n{description}"),
+                &text_of(*parent)?,
+                subject,
+                &diff,
+            )
+        }
+        (Goal::Curate(curation), _) => {
+            let ended = consultation.curate(curation);
+            if ended.is_ok() {
+                let path = planning::output_path(&order.cwd, &curation.output)?;
+                os::file::replace(&path, draft.markdown.as_bytes()).cannot("write", &path)?;
+            }
+            ended
+        }
+        _ => return Err(Error::internal("a planning job has no plan")),
+    };
+    oracle.recording.map(Recording::close);
+    Ok(ended)
+}
+
+fn codebase(supervisor: &Supervisor, order: &Order, scratch: &Path) -> Result<Codebase> {
+    let rules = match &order.goal {
+        Goal::Curate(curation) => Rules::without_context(&order.cwd, &curation.ignore_file)?,
+        _ if order.mode == Mode::None => return Ok(Codebase::default()),
+        _ => Rules::load(&order.cwd)?,
+    };
+    let dir = match &order.goal {
+        Goal::Judge(plan::Subject { commit: Some(commit), .. }) => {
+            Repository::around(&order.cwd, "Ask again.")?.export(commit, scratch)?
+        }
+        _ => order.cwd.clone(),
+    };
+    Codebase::select(&Snapshots::open(supervisor.store.dir.root())?, &dir, &rules)
+}
+
+struct Consultant<'a> {
+    supervisor: &'a Supervisor,
+    planner: Planner,
+    /// A masked copy of the project, so a worker can neither change it nor come upon its secrets.
+    view: PathBuf,
+    debug: bool,
+    recording: Option<Recording<'a>>,
+    /// Saved after each call, so that its cost is on record even if we are killed.
+    draft: Draft,
+}
+
+impl Oracle for Consultant<'_> {
+    fn room(&self) -> usize {
+        self.planner.room()
+    }
+
+    fn ask(&mut self, prompt: &Prompt, calls: &mut Vec<Call>) -> Result<Answer, Fault> {
+        let Supervisor { id, store, files, settings, stop } = self.supervisor;
+        let prompt = Prompt { user: &settings.secrets.redact(prompt.user.into()), ..*prompt };
+        if self.debug {
+            let file = File::options().create(true).append(true).open(files.prompts());
+            let _ =
+                file.and_then(|mut file| write!(file, "{}\n\n{}\n\n", prompt.system, prompt.user));
+        }
+        let answer = match &self.planner {
+            Planner::Api(model) => model.ask(&prompt, stop, calls),
+            Planner::Worker(model) => {
+                let spec =
+                    Spec { model: model.clone().or(settings.model.clone()), ..Spec::for_reading() };
+                self.ask_worker(&spec, &prompt, calls)
+            }
+        };
+        self.draft.calls.clone_from(calls);
+        let _ = store.write(|db| db.save_draft(*id, &self.draft));
+        answer
+    }
+}
+
+impl Consultant<'_> {
+    fn ask_worker(
+        &mut self,
+        spec: &Spec,
+        prompt: &Prompt,
+        calls: &mut Vec<Call>,
+    ) -> Result<Answer, Fault> {
+        let recording = self
+            .recording
+            .get_or_insert_with(|| Recording::open(self.supervisor, &self.view, Report::default()));
+        recording.report = Report { session: Session::new(JobId::new_v4()), ..Report::default() };
+        let message = format!(
+            "{}\n\nThe current directory is a copy of the project: read what you need.\n\n{}",
+            prompt.system, prompt.user
+        );
+        let answer = recording.attempt(spec, &self.view, &message);
+        let used = recording.report.usage;
+        calls.push(Call {
+            input_tokens: used.input_tokens,
+            output_tokens: used.output_tokens,
+            cost_usd: used.cost_usd,
+            ..Call::default()
+        });
+        answer.map(|text| Answer { text, ..Answer::default() }).map_err(|outcome| match outcome {
+            Outcome::Failed(failure) => Fault::Failed(failure),
+            Outcome::TimedOut => Fault::Failed(
+                FailureKind::Stalled
+                    .failure("the worker gave no answer in 30 minutes", "Ask again."),
+            ),
+            Outcome::Stopped | Outcome::Succeeded => Fault::Stopped,
+        })
+    }
+}

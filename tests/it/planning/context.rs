@@ -1,0 +1,166 @@
+//! Which files a model sees, and how much of each.
+
+use super::*;
+
+fn context(world: &World, args: &[&str]) -> Value {
+    let output = world.run(&[&["context", "--json"], args].concat());
+    serde_json::from_slice(&output.stdout).unwrap_or_else(|_| panic!("{}", stderr(&output)))
+}
+
+/// The files that are sent at all, apart from dot files.
+fn seen(world: &World) -> String {
+    let paths = column(&context(world, &[])["files"], "path");
+    let mut paths: Vec<&str> =
+        paths.as_array().unwrap().iter().map(text).filter(|path| !path.starts_with('.')).collect();
+    paths.sort_unstable();
+    paths.join(" ")
+}
+
+fn project() -> World {
+    let files = [
+        "top",
+        "bin/b",
+        "lib/l",
+        "src/a",
+        "src/generated/g",
+        "tests/t",
+        "tests/utils/u",
+        "src/node_modules/n",
+        "x/venv/v",
+        "src/c.pyc",
+    ];
+    let world = World::new().repository(&files.map(|path| (path, "x")));
+    world.sh("printf 'out/\\ntop\\n' > .gitignore; mkdir out; echo x > out/o");
+    world
+}
+
+#[test]
+fn the_pattern_files_follow_yellhorns_rules() {
+    let world = project();
+    for (context, ignore, expected) in [
+        ("", "", "bin/b lib/l src/a src/generated/g tests/t tests/utils/u top"),
+        ("src/\n!src/generated/", "", "src/a"),
+        ("!src/\n!tests/", "", "bin/b lib/l top"),
+        ("./\nlib/", "", "lib/l top"),
+        ("", "!tests/utils/\ntests/\nsrc/\nbin", "lib/l tests/utils/u top"),
+        ("src/", "generated/\n!tests/", "src/a"),
+        ("out/\nx/", "!out/\n!venv/", "out/o"),
+        ("out/\nlib/", "", "lib/l"),
+        ("/*/u\n/src/*/g", "", "src/generated/g"),
+    ] {
+        world.write(".yellhorncontext", context);
+        world.write(".yellhornignore", ignore);
+        assert_eq!(seen(&world), expected, "{context:?} with {ignore:?}");
+    }
+}
+
+#[test]
+fn the_pattern_files_read_the_same_however_they_were_saved() {
+    let world = project();
+    world.write("文档/说明", "x");
+    for (context, ignore) in
+        as_saved("src/  \n# note\n\n文档/\t\n./ \n").iter().zip(as_saved("generated/ \n"))
+    {
+        world.write(".yellhorncontext", context);
+        world.write(".yellhornignore", ignore);
+        assert_eq!(seen(&world), "src/a top 文档/说明");
+    }
+}
+
+#[test]
+fn of_a_repository_ten_times_the_budget_the_relevant_files_go_in_full() {
+    let world = World::new();
+    let filler =
+        |n: usize| format!("def helper_{n}(value):\n{}", "    value = value + 1\n".repeat(100));
+    (0..200).for_each(|n| drop(world.write(format!("a/module_{n}.py"), filler(n))));
+    world.write("z/auth.py", filler(0) + "def refresh_session(): pass\n");
+    world.write("z/orders.py", filler(0) + "# 计算订单的折扣\n");
+    for (task, wanted) in [
+        ("refreshSession loses state", "z/auth.py"),
+        ("修复订单折扣", "z/orders.py"),
+        ("tidy orders.py", "z/orders.py"),
+    ] {
+        let pack = context(&world, &["--task", task, "--budget", "16000"]);
+        assert_has(&pack["files"][0], json!({"path": wanted, "level": "full"}));
+        assert_says(&pack, &["outline", "\"name\"", "no room"]);
+        assert!(pack["tokens"].as_u64().unwrap() <= 16_000);
+        assert_eq!(
+            pack["files"].as_array().unwrap().len() + pack["omitted"].as_array().unwrap().len(),
+            202
+        );
+    }
+    for (mode, level) in
+        [("lsp", json!("outline")), ("file_structure", json!("name")), ("none", json!(null))]
+    {
+        assert_eq!(context(&world, &["--mode", mode])["files"][0]["level"], level);
+    }
+}
+
+#[test]
+fn no_secret_reaches_the_model_or_the_debug_record_and_odd_files_abort_nothing() {
+    let (mut world, model) = with_answers(World::new().repository(&[]), &[plan()]);
+    world.set("WB_STATE_DIR", world.project.join(".state"));
+    for path in ["api/.env", ".npmrc", "id_ed25519", "../outside"] {
+        world.write(path, "swordfish");
+    }
+    world.sh("ln -s ../outside link; printf '!*\\n' > .yellhornignore");
+    world.write("client.py", format!("connect('ghp_swordfish{}')", "0".repeat(30)));
+    world.write("special.txt", "<|endoftext|>");
+    world.write("nul.bin", "a\0b\0\0\0\x01");
+    world.write("wide.txt", &as_saved("宽字符")[2]);
+    world.write("café.py", b"# caf\xe9\n");
+    world.write("min.js", "x=1;".repeat(1_250_000));
+    let plan = world.serve().planned(json!({"debug": true}));
+    for seen in [prompt(&model, 0), world.read(text(&plan["prompt_path"]))] {
+        assert_says(
+            &seen,
+            &["connect('[redacted]')", "<|endoftext|>", "宽字符", "### café.py\n```\n# café"],
+        );
+        assert!(!seen.contains("swordfish") && !seen.contains(".state"));
+    }
+    assert_has(
+        &plan["context"]["omitted"],
+        json!({"secret": 3, "a link": 1, "binary": 1, "over 1 MiB": 1}),
+    );
+}
+
+#[test]
+fn curating_writes_the_context_file_and_a_repeated_call_picks_the_job_up() {
+    let (release, gate) = std::sync::mpsc::channel();
+    let answer =
+        json!({"directories": ["./app/[id]/", ".", "invented", "src/generated/deep"]}).to_string();
+    let model = Mock::start(move |_| gate.recv().map(|()| OPENAI.says(&answer)).unwrap());
+    let world = OPENAI.configure(project(), &model);
+    world.sh("mkdir -p 'app/[id]' src/generated/deep; touch 'app/[id]/page' src/generated/deep/d; echo lib/ > .yellhorncontext");
+    let mut server = world.serve();
+    let mut curate = |wait: u32| {
+        server.call(
+            "curate_context",
+            json!({"user_task": "t", "depth_limit": 2, "wait_seconds": wait}),
+        )
+    };
+    assert_eq!(curate(0)["status"], "pending");
+    release.send(()).unwrap();
+    assert_has(
+        &curate(110),
+        json!({"status": "ready", "directories_included": 2, "context_file_path": world.project.join(".yellhorncontext")}),
+    );
+    assert_eq!((seen(&world).as_str(), model.requests().len()), ("app/[id]/page top", 1));
+}
+
+#[test]
+fn a_failed_or_misdirected_curation_touches_nothing() {
+    let (world, _) = with_provider(project(), &OPENAI, vec![Reply::json(401, json!({}))]);
+    world.sh("echo mine > .yellhorncontext; ln -s .. up");
+    let mut server = world.serve();
+    for (path, code) in [
+        ("", "unavailable"),
+        ("../x", "invalid_argument"),
+        ("up/x", "invalid_argument"),
+        ("src/a", "invalid_argument"),
+    ] {
+        let arguments = json!({"user_task": "t", "output_path": path, "wait_seconds": 110});
+        assert_eq!(server.try_call("curate_context", arguments).unwrap_err()["code"], code);
+    }
+    assert_eq!(world.read(".yellhorncontext"), "mine\n");
+}
