@@ -22,7 +22,7 @@ TEST = re.compile(r"(^|/)(tests?|__tests__|testdata)/|(^|/)test_|[_.](tests?|spe
 
 def commits(clone: Path) -> Iterator[tuple[str, str, set[str]]]:
     """Each commit's parent, its subject, and the existing source files that it edits."""
-    log = ["git", "log", "-5000", "--no-merges", "--diff-filter=M", "--name-only"]
+    log = ["git", "log", "-5000", "--no-merges", "--no-renames", "--diff-filter=M", "--name-only"]
     text = subprocess.check_output([*log, "--format=%x00%P %s"], cwd=clone, text=True)
     for entry in text.split("\0")[1:]:
         heading, *files = entry.splitlines()

@@ -29,6 +29,7 @@ const NAMES: &[&str] = &[
     "WB_TOOLS",
     "WB_PLAN_MODEL",
     "WB_PASS_ENV",
+    "WB_PUBLISH",
     "WB_CHAT_BASE_URL",
     "OPENAI_BASE_URL",
     "GOOGLE_GEMINI_BASE_URL",
@@ -60,6 +61,7 @@ pub struct Settings {
     pub plan_model: Option<String>,
     pub plan_effort: Option<Effort>,
     pub search: bool,
+    pub publish: bool,
     pub config_dir: PathBuf,
     pub secrets: Secrets,
     values: Values,
@@ -94,6 +96,14 @@ impl Settings {
             plan_model: values.word("WB_PLAN_MODEL")?.or(values.word("YELLHORN_MCP_MODEL")?),
             plan_effort: values.choice("YELLHORN_MCP_REASONING_EFFORT")?,
             search: values.switch("YELLHORN_MCP_SEARCH")?.unwrap_or(true),
+            publish: values
+                .parse("WB_PUBLISH", "`github` or `none`", parse_destination)?
+                .unwrap_or_else(|| {
+                    values
+                        .0
+                        .keys()
+                        .any(|&name| name == "REPO_PATH" || name.starts_with("YELLHORN_"))
+                }),
             config_dir: home.config_dir().join(FOLDER),
             secrets: Secrets::among(environment),
             values,
@@ -218,6 +228,15 @@ pub fn parse_switch(text: &str) -> Option<bool> {
         "false" | "0" | "no" | "off" => Some(false),
         _ => None,
     }
+}
+
+/// Whether to publish: `github`, `none` or a switch.
+pub fn parse_destination(text: &str) -> Option<bool> {
+    ["none", "github"]
+        .iter()
+        .position(|name| text.eq_ignore_ascii_case(name))
+        .map(|index| index == 1)
+        .or_else(|| parse_switch(text))
 }
 
 /// Whether `text` is safe as the value of another program's option.

@@ -13,6 +13,7 @@ mod context;
 mod diagnostics;
 mod domain;
 mod error;
+mod github;
 mod json;
 mod llm;
 mod mcp;

@@ -16,6 +16,8 @@ pub enum Form {
     Word,
     Number(u32, u32),
     Switch,
+    /// A switch that may also be spelled like `WB_PUBLISH`.
+    Destination,
     OneOf(&'static [&'static str]),
     /// At most this many strings, each of at most this many bytes.
     List(usize, usize),
@@ -148,7 +150,7 @@ impl Param {
                 doc = format!("{doc} ({min}-{max})");
                 json!({"type": "integer"})
             }
-            Form::Switch => json!({"type": "boolean"}),
+            Form::Switch | Form::Destination => json!({"type": "boolean"}),
             Form::OneOf(names) => json!({"type": "string", "enum": names}),
             Form::List(..) => json!({"type": "array", "items": {"type": "string"}}),
         };
@@ -208,6 +210,9 @@ impl Form {
                 fits.then_some(number as u32)?.into()
             }
             Self::Switch => value.as_bool().or_else(|| config::parse_switch(&word()?))?.into(),
+            Self::Destination => {
+                value.as_bool().or_else(|| config::parse_destination(&word()?))?.into()
+            }
             Self::OneOf(names) => {
                 let word = word()?;
                 (*names.iter().find(|name| name.eq_ignore_ascii_case(&word))?).into()
@@ -235,7 +240,7 @@ impl Form {
             Self::Text(max) => format!("text of up to {}, with no NUL", size(max)),
             Self::Word => "a name of up to 200 bytes that does not start with `-`".into(),
             Self::Number(min, max) => format!("a whole number from {min} to {max}"),
-            Self::Switch => "`true` or `false`".into(),
+            Self::Switch | Self::Destination => "`true` or `false`".into(),
             Self::OneOf(names) => format!("one of `{}`", names.join("`, `")),
             Self::List(most, max) => format!("up to {most} strings of up to {} each", size(max)),
         }

@@ -4,8 +4,11 @@ use serde_json::{Value, json};
 
 use super::{page, without_nulls};
 use crate::{
-    domain::plan::{self, Call, Goal, Plan, Readiness, Revision},
-    error::Result,
+    domain::{
+        plan::{self, Call, Goal, Plan, Readiness, Revision},
+        task::{Warning, WarningKind},
+    },
+    error::{Error, Result},
     store::StateDir,
 };
 
@@ -17,11 +20,31 @@ pub struct Document {
     pub revisions: Vec<Revision>,
     /// An index into `revisions`.
     pub shown: usize,
+    /// Why the issue could not be checked for edits.
+    pub stale: Option<Error>,
 }
 
 impl Document {
     pub fn revision(&self) -> &Revision {
         &self.revisions[self.shown]
+    }
+
+    fn number(&self) -> String {
+        self.plan.label().trim_start_matches('#').into()
+    }
+
+    pub fn warnings(&self) -> Vec<Warning> {
+        let unpublished = self.plan.publication.problem.as_ref().map(|problem| {
+            format!("It is kept here, but GitHub is not up to date: {problem} Then run `workbuddy-mcp plan publish {}`.", self.plan.id)
+        });
+        let stale = self
+            .stale
+            .as_ref()
+            .map(|error| format!("This is our copy; edits on GitHub could not be read: {error}."));
+        let github = unpublished
+            .or(stale)
+            .map(|message| Warning { kind: WarningKind::GithubUnavailable, message });
+        self.revision().draft.warnings.iter().cloned().chain(github).collect()
     }
 
     /// The revision's text. If that is not a finished one, the first line says so.
@@ -61,6 +84,7 @@ impl Document {
         Ok(json!({
             "result": &rest[..end.unwrap_or(rest.len())],
             "status": self.revision().readiness(),
+            "warnings": self.warnings(),
             "next_cursor": end.map(|end| (start + end).to_string()),
         }))
     }
@@ -68,7 +92,7 @@ impl Document {
     /// What a call that starts a job answers at once.
     pub fn receipt(&self) -> Value {
         let (Self { plan, .. }, revision) = (self, self.revision());
-        let (number, url) = (plan.id.to_string(), plan.id.uri());
+        let (number, url) = (self.number(), plan.url());
         let mut reply = match plan.parent {
             None => json!({"issue_url": url, "issue_number": number}),
             Some(_) => json!({
@@ -80,7 +104,7 @@ impl Document {
         reply["plan_id"] = plan.id.to_string().into();
         reply["status"] = json!(revision.readiness());
         reply["revision"] = revision.number.into();
-        reply["warnings"] = json!(revision.draft.warnings);
+        reply["warnings"] = json!(self.warnings());
         reply
     }
 
@@ -104,8 +128,8 @@ impl Document {
         });
         json!({
             "plan_id": plan.id.to_string(),
-            "issue_number": plan.id.to_string(),
-            "issue_url": plan.id.uri(),
+            "issue_number": self.number(),
+            "issue_url": plan.url(),
             "parent": plan.parent.map(|id| id.to_string()),
             "title": plan.title,
             "description": plan.description,
@@ -124,7 +148,7 @@ impl Document {
             "usage": usage,
             "context": draft.context,
             "prompt_path": prompts.map(|path| path.display().to_string()),
-            "warnings": draft.warnings,
+            "warnings": self.warnings(),
             "revisions": history.collect::<Value>(),
         })
     }

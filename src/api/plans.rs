@@ -56,6 +56,8 @@ model_request! {
         title: String = Text(750); required,
         /// What is wanted. URLs are kept as references.
         detailed_description: String = PROSE; required,
+        /// Also as a GitHub issue.
+        publish: Option<bool> = Destination,
     }
 }
 
@@ -63,6 +65,8 @@ model_request! {
     Revise {
         issue_number: String = REFERENCE; required,
         revision_instructions: String = PROSE; required,
+        /// Also as a GitHub issue.
+        publish: Option<bool> = Destination,
     }
 }
 
@@ -78,6 +82,10 @@ model_request! {
         task_id: Option<String> = ID,
         /// An earlier judgement to reuse.
         subissue_to_update: Option<String> = REFERENCE,
+        /// Judge this pull request instead.
+        pr_url: Option<String> = REFERENCE,
+        /// Also as a GitHub issue.
+        publish: Option<bool> = Destination,
     }
 }
 

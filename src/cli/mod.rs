@@ -3,6 +3,7 @@
 mod call;
 mod context;
 mod flags;
+mod plan;
 mod run;
 mod term;
 
@@ -45,6 +46,9 @@ enum Command {
     Call(call::Args),
     /// Show what a plan would send to the model
     Context(context::Args),
+    /// Work with plans
+    #[command(subcommand)]
+    Plan(plan::Command),
     #[command(hide = true)]
     Supervise {
         job: JobId,
@@ -69,6 +73,7 @@ fn run(cli: Cli) -> Result<ExitCode> {
     let settings = Settings::load(flags)?;
     match cli.command.unwrap_or(Command::Serve(Flags::default())) {
         Command::Context(args) => return context::run(&Service::new(settings), args),
+        Command::Plan(command) => return plan::run(&Service::new(settings), command),
         Command::Serve(_) => mcp::serve(Service::new(settings))?,
         Command::Supervise { job, attached } => supervisor::main(settings, job, attached)?,
         Command::Run(args) => return run::run(&Service::new(settings), args),

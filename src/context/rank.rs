@@ -126,38 +126,42 @@ pub fn order(task: &str, query: &Query, files: &[Survey]) -> Vec<usize> {
         *best = best.max(score);
     }
     let each = |value: &dyn Fn(&Survey) -> f64| files.iter().map(value).collect::<Vec<f64>>();
+    // Whole paths, or their ends, as the task spells them.
+    let spelled: Vec<&str> = task
+        .split(|c: char| !c.is_ascii_alphanumeric() && !"./_-".contains(c))
+        .map(|word| word.trim_end_matches('.'))
+        .filter(|word| word.contains('.'))
+        .take(200)
+        .collect();
+    let is_named =
+        |path: &str| spelled.iter().any(|word| std::path::Path::new(path).ends_with(word));
     let signals = [
-        (4.0, bm25.clone()),
-        (1.0, content.signal(|term, _, _| is(term, Kind::Word))),
+        (4.6, bm25.clone()),
+        (1.2, content.signal(|term, _, _| is(term, Kind::Word))),
         (
-            1.0,
+            1.1,
             content.signal(|term, hits, _| is(term, Kind::Word) * saturated(hits.definitions, 1.0)),
         ),
         (
-            1.0,
+            0.6,
             content.signal(|term, hits, _| is(term, Kind::PlainName) * flag(hits.definitions > 0)),
         ),
         (
-            1.0,
+            1.2,
             content
                 .signal(|term, hits, _| is(term, Kind::CompoundName) * flag(hits.definitions > 0)),
         ),
         (
-            2.0,
+            1.9,
             content
                 .signal(|term, hits, _| is(term, Kind::CompoundName) * saturated(hits.uses, 0.5)),
         ),
-        (2.0, name.signal(|_, _, counts| 1.0 / f64::from(counts.words))),
-        (2.0, folder.signal(|_, _, _| 1.0)),
+        (1.3, name.signal(|_, _, counts| 1.0 / f64::from(counts.words))),
+        (1.5, folder.signal(|_, _, _| 1.0)),
         (1.0, each(&|file| best_in_folder[folder_and_name(file.path).0])),
+        (6.0, each(&|file| flag(is_named(file.path)))),
         (
-            6.0,
-            each(&|file| {
-                flag(file.path.contains('.') && task.contains(folder_and_name(file.path).1))
-            }),
-        ),
-        (
-            3.0,
+            3.6,
             each(&|file| {
                 flag(
                     file.path
@@ -167,9 +171,9 @@ pub fn order(task: &str, query: &Query, files: &[Survey]) -> Vec<usize> {
                 )
             }),
         ),
-        (-3.0, each(&|file| flag(tampering::is_test(file.path)))),
-        (-1.5, each(&|file| flag(file.path.split('/').any(|part| SIDE_FOLDERS.contains(&part))))),
-        (-0.3, each(&|file| (file.tokens as f64 + 100.0).ln())),
+        (-3.6, each(&|file| flag(tampering::is_test(file.path)))),
+        (-0.7, each(&|file| flag(file.path.split('/').any(|part| SIDE_FOLDERS.contains(&part))))),
+        (-0.7, each(&|file| (file.tokens as f64 + 100.0).ln())),
     ];
     let scores: Vec<f64> = (0..files.len())
         .map(|file| signals.iter().map(|(weight, values)| weight * values[file]).sum())

@@ -5,6 +5,7 @@ pub mod brief;
 pub mod evidence;
 pub mod job;
 pub mod plan;
+pub mod publication;
 pub mod review;
 pub mod tampering;
 pub mod task;

@@ -7,6 +7,7 @@ use serde::{Deserialize, Serialize};
 use super::{
     job::{Failure, FailureKind, Job, Status},
     named_enum,
+    publication::Publication,
     task::Warning,
     workplan::{Judgement, Workplan},
 };
@@ -36,9 +37,22 @@ pub struct Plan {
     pub description: String,
     /// If this is a judgement, the plan that it judges.
     pub parent: Option<PlanId>,
+    pub publication: Publication,
 }
 
 impl Plan {
+    /// How a person names it: `#12` if it is on GitHub, else `wp-3`.
+    pub fn label(&self) -> String {
+        self.publication
+            .issue
+            .as_ref()
+            .map_or(self.id.to_string(), |issue| format!("#{}", issue.number))
+    }
+
+    pub fn url(&self) -> String {
+        self.publication.issue.as_ref().map_or(self.id.uri(), |issue| issue.url.clone())
+    }
+
     pub fn require_workplan(&self) -> Result<()> {
         self.parent.map_or(Ok(()), |parent| {
             Err(Error::invalid(
@@ -123,6 +137,10 @@ impl Revision {
             || FailureKind::Crashed.failure("the job was stopped before it finished", "Ask again.");
         Some(job.failure.clone().unwrap_or_else(stopped))
     }
+}
+
+pub fn is_pending(revisions: &[Revision]) -> bool {
+    revisions.iter().any(|revision| revision.readiness() == Readiness::Pending)
 }
 
 /// The revision that stands: the latest one that was finished.

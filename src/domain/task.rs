@@ -192,7 +192,7 @@ impl AddAssign for Usage {
 }
 
 named_enum! {
-    pub enum WarningKind { ToolDenied, LogTruncated, LeftoverProcesses, NoChanges, TestsChanged, WroteOutsideCwd, SnapshotIncomplete, ModelRetired, Unstructured }
+    pub enum WarningKind { ToolDenied, LogTruncated, LeftoverProcesses, NoChanges, TestsChanged, WroteOutsideCwd, SnapshotIncomplete, ModelRetired, Unstructured, GithubUnavailable }
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]

@@ -23,39 +23,53 @@ pub fn templates() -> Vec<ResourceTemplate> {
     ]
 }
 
-/// Plans first, then tasks. A cursor names the kind, and the last of it that was listed.
+/// Plans, then labelled issues, then tasks. A cursor names the kind, and a place within it.
 pub fn list(service: &Service, cursor: Option<&str>) -> Result<ListResourcesResult> {
-    let (mut kind, mut after) = cursor
+    let (kind, mut place) = cursor
         .map_or(Some(("plans", "")), |cursor| cursor.split_once(':'))
         .ok_or_else(page::bad_cursor)?;
+    let first = KINDS.iter().position(|(name, _)| *name == kind).ok_or_else(page::bad_cursor)?;
     let mut list = ListResourcesResult::default();
-    if kind == "plans" {
-        let plans = service.plans(after.parse().ok().map(PlanId), PAGE)?;
-        list.resources.extend(
-            plans.iter().map(|plan| {
-                Resource::new(plan.id.uri(), &plan.title).with_mime_type("text/markdown")
-            }),
-        );
-        if let Some(last) = plans.get(PAGE as usize - 1) {
-            list.next_cursor = Some(format!("plans:{}", last.id.0));
-            return Ok(list);
+    for (kind, read) in &KINDS[first..] {
+        let (resources, next) = read(service, std::mem::take(&mut place))?;
+        list.resources.extend(resources);
+        if let Some(next) = next {
+            list.next_cursor = Some(format!("{kind}:{next}"));
+            break;
         }
-        (kind, after) = ("tasks", "");
-    }
-    if kind != "tasks" {
-        return Err(page::bad_cursor());
-    }
-    if let StatusReply::List { tasks, more } =
-        service.status(Request::parse(json!({"cursor": after}))?, &mut |_| true)?
-    {
-        let resources =
-            tasks.iter().map(|task| Resource::new(format!("{TASKS}{}", task.job.id), &task.title));
-        list.resources
-            .extend(resources.map(|resource| resource.with_mime_type("application/json")));
-        list.next_cursor =
-            tasks.last().filter(|_| more).map(|last| format!("tasks:{}", last.job.id));
     }
     Ok(list)
+}
+
+type Page = Result<(Vec<Resource>, Option<String>)>;
+type Pager = fn(&Service, &str) -> Page;
+const KINDS: [(&str, Pager); 3] = [("plans", plans), ("issues", issues), ("tasks", tasks)];
+
+fn plan_resource(id: impl std::fmt::Display, title: &str) -> Resource {
+    Resource::new(format!("{PLANS}{id}"), title).with_mime_type("text/markdown")
+}
+
+fn plans(service: &Service, after: &str) -> Page {
+    let plans = service.plans(after.parse().ok().map(PlanId), PAGE)?;
+    let next = plans.get(PAGE as usize - 1).map(|last| last.id.0.to_string());
+    Ok((plans.iter().map(|plan| plan_resource(plan.id, &plan.title)).collect(), next))
+}
+
+fn issues(service: &Service, query: &str) -> Page {
+    let Some(page) = service.labelled_issues(query)? else { return Ok(Default::default()) };
+    Ok((
+        page.issues.iter().map(|(number, title)| plan_resource(number, title)).collect(),
+        page.next,
+    ))
+}
+
+fn tasks(service: &Service, after: &str) -> Page {
+    let listed = service.status(Request::parse(json!({"cursor": after}))?, &mut |_| true)?;
+    let StatusReply::List { tasks, more } = listed else { return Ok(Default::default()) };
+    let resources =
+        tasks.iter().map(|task| Resource::new(format!("{TASKS}{}", task.job.id), &task.title));
+    let next = tasks.last().filter(|_| more).map(|last| last.job.id.to_string());
+    Ok((resources.map(|resource| resource.with_mime_type("application/json")).collect(), next))
 }
 
 pub fn read(service: &Service, uri: &str) -> Result<ReadResourceResult> {

@@ -1,12 +1,33 @@
 //! File locks, which the system releases however their holder dies.
 
-use std::{fs::File, io, path::Path};
+use std::{
+    fs::{File, TryLockError},
+    io,
+    path::Path,
+    time::Duration,
+};
+
+use super::Pace;
 
 /// Waits for the lock at `path`. It is held until every copy of the file is closed.
 pub fn exclusive(path: &Path) -> io::Result<File> {
     let file = File::options().create(true).append(true).open(path)?;
     file.lock()?;
     Ok(file)
+}
+
+/// The same, but `None` if the lock is still taken after `patience`.
+pub fn within(path: &Path, patience: Duration) -> io::Result<Option<File>> {
+    let file = File::options().create(true).append(true).open(path)?;
+    let pace = Pace::up_to(Duration::from_millis(50));
+    loop {
+        match file.try_lock() {
+            Ok(()) => return Ok(Some(file)),
+            Err(TryLockError::WouldBlock) if pace.elapsed() < patience => pace.pause(),
+            Err(TryLockError::WouldBlock) => return Ok(None),
+            Err(TryLockError::Error(error)) => return Err(error),
+        }
+    }
 }
 
 /// Whether someone holds the lock. In doubt it says yes, since a no gets their work swept away.

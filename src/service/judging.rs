@@ -7,12 +7,13 @@ use std::{
 
 use serde_json::{Value, json};
 
-use super::Service;
+use super::{Service, plans::Source};
 use crate::{
     api::{plan_reply::Document, plans::Judge, tasks::Scope},
     domain::{
         brief::fenced,
         plan::{self, Goal, Subject},
+        publication::Repo,
     },
     error::{Code, Error, IoContext, Result},
     planning::diff,
@@ -46,20 +47,28 @@ struct Change {
 
 impl Service {
     pub fn judge(&self, request: Judge) -> Result<Judging> {
-        let plan = self.find_plan(&request.issue_number, request.cwd.as_deref())?;
-        plan.require_workplan()?;
-        if plan::current(&self.document(plan.id, None)?.revisions).is_none() {
+        let (Document { plan, revisions, .. }, cwd) =
+            self.open_workplan(&request.issue_number, request.cwd.as_deref())?;
+        if plan::current(&revisions).is_none() {
             return Err(Code::InvalidState.error(
                 format!("{} has no finished text to judge by", plan.id),
                 "See get_workplan.",
             ));
         }
-        let cwd = self.settings.planning_dir(Some(request.cwd.as_deref().unwrap_or(&plan.cwd)))?;
-        let Change { dir, subject, ends: [base_commit, head_commit], diff } = match &request.task_id
-        {
-            Some(task) => self.change_of_task(task)?,
-            None => change_between(&cwd, request.base_ref.as_deref(), request.head_ref.as_deref())?,
-        };
+        let Change { dir, subject, ends: [base_commit, head_commit], diff } =
+            match (&request.task_id, &request.pr_url) {
+                (Some(_), Some(_)) => {
+                    return Err(Error::invalid(
+                        "`task_id` and `pr_url` do not go together",
+                        "Give one of them.",
+                    ));
+                }
+                (Some(task), None) => self.change_of_task(task)?,
+                (None, Some(url)) => self.change_of_pull_request(url, &cwd)?,
+                (None, None) => {
+                    change_between(&cwd, request.base_ref.as_deref(), request.head_ref.as_deref())?
+                }
+            };
         let Subject { base, head, .. } = subject.clone();
         if diff.is_empty() {
             let message = format!("No changes found between {base} and {head}");
@@ -85,14 +94,45 @@ impl Service {
         let path = store.dir.job(launch.id).subject();
         fs::write(&path, self.settings.secrets.redact(diff::without_secrets(&diff)))
             .cannot("write", &path)?;
-        let title = format!("Judgement for {}: {head} vs {base}", plan.id);
+        let title = format!("Judgement for {}: {head} vs {base}", plan.label());
         let description =
-            format!("Parent workplan: {}. Compares {base_commit}...{head_commit}.", plan.id);
-        let document = self.start_revision(launch, &commission, |db| match reused {
-            Some(earlier) => db.retitle_plan(earlier.id, &title, &description).map(|()| earlier.id),
-            None => db.insert_plan(&cwd, &title, &description, Some(plan.id)),
-        })?;
+            format!("Parent workplan: {}. Compares {base_commit}...{head_commit}.", plan.label());
+        let document = self.add_revision(
+            Source::Job(launch, commission),
+            self.publishes(&plan, request.publish),
+            |db| match reused {
+                Some(earlier) => {
+                    db.retitle_plan(earlier.id, &title, &description).map(|()| earlier.id)
+                }
+                None => db.insert_plan(&cwd, &title, &description, Some(plan.id)),
+            },
+        )?;
         Ok(Judging::Started(Box::new(document)))
+    }
+
+    fn change_of_pull_request(&self, url: &str, dir: &Path) -> Result<Change> {
+        let (repo, number) = Repo::item(url, "pull").ok_or_else(|| {
+            Error::invalid(
+                "`pr_url` is not a pull request's URL",
+                "Give https://HOST/OWNER/REPO/pull/NUMBER.",
+            )
+        })?;
+        let head = format!("{}#{number}", repo.name);
+        let pull = self.issues_at(repo, dir)?.pull_request(number)?;
+        let fetched = Repository::around(dir, "")
+            .and_then(|repository| repository.find_commit(&pull.head_commit));
+        let subject = Subject {
+            base: pull.base,
+            head,
+            commit: fetched.ok().flatten(),
+            checks: String::new(),
+        };
+        Ok(Change {
+            dir: dir.into(),
+            subject,
+            ends: [pull.base_commit, pull.head_commit],
+            diff: pull.diff,
+        })
     }
 
     fn change_of_task(&self, prefix: &str) -> Result<Change> {

@@ -2,6 +2,7 @@
 
 mod context;
 mod inspect;
+mod issues;
 mod judging;
 mod plans;
 mod rounds;

@@ -15,14 +15,17 @@ use crate::{
     },
     domain::{
         job::Kind,
-        plan::{Draft, Goal, Mode, Order, Plan, PlanId, Readiness},
+        plan::{self, Draft, Goal, Mode, Order, Plan, PlanId},
         task::{Warning, WarningKind},
     },
-    error::{Code, Error, Result},
+    error::{Code, Result},
     llm::Planner,
     planning::render,
     store::{Db, Owner},
-    supervisor::launch::{self, Launch},
+    supervisor::{
+        launch::{self, Launch},
+        publish,
+    },
     text, worker,
 };
 
@@ -35,7 +38,7 @@ pub(super) struct Commission {
 impl Commission {
     pub fn record(&self, db: &Db, launch: &Launch, owner: &Owner) -> Result<()> {
         if let Owner::Plan(id) = owner
-            && db.revisions(*id)?.iter().any(|revision| revision.readiness() == Readiness::Pending)
+            && plan::is_pending(&db.revisions(*id)?)
         {
             return Err(Code::Conflict.error(
                 format!("{id} is still being written"),
@@ -45,6 +48,12 @@ impl Commission {
         launch::enqueue(db, &launch.job(Kind::Planning, None), false)?;
         db.insert_draft(owner, Some((launch.id, &self.order)), &self.draft)
     }
+}
+
+#[expect(clippy::large_enum_variant, reason = "one is made for each call")]
+pub(super) enum Source {
+    Job(Launch, Commission),
+    Text(String),
 }
 
 impl Service {
@@ -79,60 +88,100 @@ impl Service {
         })
     }
 
-    /// Starts the job for the next revision of whichever plan `plan` finds or makes.
-    pub(super) fn start_revision(
+    /// Adds a revision to whichever plan `plan` finds or makes: by a job, or as a finished draft.
+    pub(super) fn add_revision(
         &self,
-        launch: Launch,
-        commission: &Commission,
+        source: Source,
+        publish: bool,
         plan: impl FnOnce(&Db) -> Result<PlanId>,
     ) -> Result<Document> {
-        let id = self.store()?.write(|db| {
+        let store = self.store()?;
+        let id = store.write(|db| {
             let id = plan(db)?;
-            commission.record(db, &launch, &Owner::Plan(id)).map(|()| id)
+            match &source {
+                Source::Job(launch, commission) => {
+                    commission.record(db, launch, &Owner::Plan(id))?
+                }
+                Source::Text(markdown) => db.insert_draft(
+                    &Owner::Plan(id),
+                    None,
+                    &Draft { markdown: markdown.clone(), ..Draft::default() },
+                )?,
+            }
+            db.update_publication(id, |publication| publication.wanted = publish).map(|()| id)
         })?;
-        launch.spawn(&self.settings, false)?;
+        if let Source::Job(launch, _) = source {
+            launch.spawn(&self.settings, false)?;
+        }
+        // A failure shows as a warning on the document.
+        let _ = publish::publish(&store, id, publish::BRIEFLY);
         self.document(id, None)
     }
 
     pub fn create_plan(&self, request: Create) -> Result<Document> {
-        let (store, cwd) = (self.store()?, self.settings.planning_dir(request.cwd.as_deref())?);
+        let cwd = self.settings.planning_dir(request.cwd.as_deref())?;
         let title = text::one_line(&request.title, usize::MAX);
         let description = self.settings.secrets.redact(request.detailed_description.clone());
-        let insert = |db: &Db| db.insert_plan(&cwd, &title, &description, None);
-        if request.codebase_reasoning == Some(Mode::None) {
-            let draft =
-                Draft { markdown: render::description(&title, &description), ..Draft::default() };
-            let id = store.write(|db| {
-                insert(db)
-                    .and_then(|id| db.insert_draft(&Owner::Plan(id), None, &draft).map(|()| id))
-            })?;
-            return self.document(id, None);
-        }
-        let commission = self.commission(cwd.clone(), &request.options(), Goal::Create)?;
-        self.start_revision(Launch::prepare(&store)?, &commission, insert)
+        let source = match request.codebase_reasoning {
+            Some(Mode::None) => Source::Text(render::description(&title, &description)),
+            _ => Source::Job(
+                Launch::prepare(&self.store()?)?,
+                self.commission(cwd.clone(), &request.options(), Goal::Create)?,
+            ),
+        };
+        let publish = request.publish.unwrap_or(self.settings.publish);
+        self.add_revision(source, publish, |db| db.insert_plan(&cwd, &title, &description, None))
+    }
+
+    /// A plan that is to be worked from, with any edit on GitHub taken in, and its directory.
+    pub(super) fn open_workplan(
+        &self,
+        reference: &str,
+        cwd: Option<&Path>,
+    ) -> Result<(Document, PathBuf)> {
+        let plan = self.find_plan(reference, cwd)?;
+        plan.require_workplan()?;
+        let dir = self.settings.planning_dir(Some(cwd.unwrap_or(&plan.cwd)))?;
+        self.recover()?;
+        Ok((Document { stale: self.refresh(&plan)?, ..self.document(plan.id, None)? }, dir))
+    }
+
+    /// What follows from a published plan is published too, unless the call says otherwise.
+    pub(super) fn publishes(&self, plan: &Plan, asked: Option<bool>) -> bool {
+        asked.unwrap_or(
+            plan.publication.wanted || (self.settings.publish && plan.publication.issue.is_some()),
+        )
     }
 
     pub fn revise_plan(&self, request: Revise) -> Result<Document> {
-        let plan = self.find_plan(&request.issue_number, request.cwd.as_deref())?;
-        plan.require_workplan()?;
-        let cwd = self.settings.planning_dir(Some(request.cwd.as_deref().unwrap_or(&plan.cwd)))?;
+        let (Document { plan, .. }, cwd) =
+            self.open_workplan(&request.issue_number, request.cwd.as_deref())?;
         let goal = Goal::Revise {
             instructions: self.settings.secrets.redact(request.revision_instructions.clone()),
         };
-        let commission = self.commission(cwd, &request.options(), goal)?;
-        self.start_revision(Launch::prepare(&self.store()?)?, &commission, |_| Ok(plan.id))
+        let source = Source::Job(
+            Launch::prepare(&self.store()?)?,
+            self.commission(cwd, &request.options(), goal)?,
+        );
+        self.add_revision(source, self.publishes(&plan, request.publish), |_| Ok(plan.id))
     }
 
     pub fn get_plan(&self, request: &Get, observer: Observer) -> Result<Document> {
-        let id = self.find_plan(&request.issue_number, request.cwd.as_deref())?.id;
-        if let Some(job) = &self.document(id, request.revision)?.revision().job {
+        let plan = self.find_plan(&request.issue_number, request.cwd.as_deref())?;
+        if let Some(job) = &self.document(plan.id, request.revision)?.revision().job {
             self.wait_for_any(
                 &[job.id],
                 Duration::from_secs(request.wait_seconds.unwrap_or(0).into()),
                 observer,
             )?;
         }
-        self.document(id, request.revision)
+        // Later pages have to be of the same text as the first.
+        let stale = if request.cursor.is_none() && request.revision.is_none() {
+            self.refresh(&plan)?
+        } else {
+            None
+        };
+        Ok(Document { stale, ..self.document(plan.id, request.revision)? })
     }
 
     pub fn plan_json(&self, document: &Document) -> Result<Value> {
@@ -155,21 +204,6 @@ impl Service {
                     "Omit `revision` for the latest.",
                 )
             })?;
-        Ok(Document { plan, revisions, shown })
-    }
-
-    pub(super) fn find_plan(&self, reference: &str, _cwd: Option<&Path>) -> Result<Plan> {
-        let number = reference
-            .trim()
-            .trim_start_matches("workplan://")
-            .trim_start_matches("wp-")
-            .trim_start_matches('#');
-        let id = number.parse().map_err(|_| {
-            Error::invalid(
-                format!("{:?} is not a plan's id", text::head(reference, 100)),
-                "Give an id such as wp-3.",
-            )
-        })?;
-        self.store()?.read(|db| db.plan(PlanId(id)))
+        Ok(Document { plan, revisions, shown, stale: None })
     }
 }

@@ -44,6 +44,10 @@ impl StateDir {
         self.0.join("migration.lock")
     }
 
+    pub fn publishing_lock(&self) -> PathBuf {
+        self.0.join("publishing.lock")
+    }
+
     pub fn diagnostics(&self) -> PathBuf {
         self.0.join("logs")
     }

@@ -9,6 +9,7 @@ use crate::{
     domain::{
         job::JobId,
         plan::{Draft, Order, Plan, PlanId, Revision},
+        publication::{Publication, Repo},
     },
     error::{Code, Result},
 };
@@ -20,6 +21,7 @@ fn plan_from(row: &Row) -> Result<Plan> {
         title: row.get("title")?,
         description: row.get("description")?,
         parent: row.get::<_, Option<u32>>("parent")?.map(PlanId),
+        publication: row.json("publication")?,
     })
 }
 
@@ -66,6 +68,34 @@ impl Db<'_> {
     pub fn plans(&self, older_than: Option<PlanId>, limit: u32) -> Result<Vec<Plan>> {
         let sql = "SELECT * FROM plans WHERE id < ? ORDER BY id DESC LIMIT ?";
         self.all(sql, [older_than.map_or(u32::MAX, |id| id.0), limit], plan_from)
+    }
+
+    pub fn plans_published_as(&self, number: u32) -> Result<Vec<Plan>> {
+        self.all(
+            "SELECT * FROM plans WHERE publication ->> '$.issue.number' = ?",
+            [number],
+            plan_from,
+        )
+    }
+
+    pub fn plan_published_in(&self, repo: &Repo, number: u32) -> Result<Option<PlanId>> {
+        let is_there =
+            |plan: &Plan| plan.publication.issue.as_ref().is_some_and(|issue| issue.repo == *repo);
+        Ok(self.plans_published_as(number)?.into_iter().find(is_there).map(|plan| plan.id))
+    }
+
+    pub fn update_publication(
+        &self,
+        id: PlanId,
+        change: impl FnOnce(&mut Publication),
+    ) -> Result<()> {
+        let mut publication = self.plan(id)?.publication;
+        change(&mut publication);
+        self.execute(
+            "UPDATE plans SET publication = ? WHERE id = ?",
+            params![serde_json::to_string(&publication)?, id.0],
+        )
+        .map(drop)
     }
 
     /// A plan's draft becomes its next revision.

@@ -14,6 +14,7 @@ use crate::{
 const MIGRATIONS: &[&str] = &[
     include_str!("../../migrations/0001_tasks.sql"),
     include_str!("../../migrations/0002_plans.sql"),
+    include_str!("../../migrations/0003_publications.sql"),
 ];
 
 pub fn open(dir: &StateDir) -> Result<Connection> {

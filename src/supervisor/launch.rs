@@ -11,7 +11,7 @@ use std::{
 
 use jiff::Timestamp;
 
-use super::recovery;
+use super::{publish, recovery};
 use crate::{
     config::Settings,
     domain::{
@@ -58,6 +58,10 @@ impl Launch {
                     let _lifeline = child.stdin.take();
                     if !child.wait().is_ok_and(|status| status.success()) {
                         let _ = recovery::recover(&store, &[id]);
+                        // A plan's issue should not go on saying that it is being written.
+                        if let Ok((_, Some(plan))) = store.read(|db| db.draft_of(id)) {
+                            let _ = publish::publish(&store, plan.id, publish::BRIEFLY);
+                        }
                     }
                 });
                 Ok(())

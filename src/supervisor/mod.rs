@@ -6,6 +6,7 @@ pub mod launch;
 mod log;
 mod observer;
 mod planning;
+pub mod publish;
 pub mod recovery;
 mod task;
 mod trace;

@@ -8,7 +8,11 @@ use std::{
 
 use tempfile::TempDir;
 
-use super::{Supervisor, attempt::Recording};
+use super::{
+    Supervisor,
+    attempt::Recording,
+    publish::{self, Publisher},
+};
 use crate::{
     context::{Codebase, Rules},
     domain::{
@@ -39,6 +43,16 @@ pub fn run(supervisor: &Supervisor) -> Result<Outcome> {
         Err(error) => Outcome::Failed(FailureKind::Crashed.caused_by(error)),
     };
     store.write(|db| db.save_draft(*id, &draft))?;
+    if let Some(plan) = plan.filter(|plan| plan.publication.wanted) {
+        // The job ends first, so that GitHub can never cost the plan. A reader who sees it ended
+        // then waits on this turn, and so finds the issue up to date.
+        let turn = Publisher::take_turn(store, publish::BRIEFLY);
+        store.write(|db| db.end_job(*id, outcome.clone()))?;
+        match turn {
+            Ok(publisher) => publisher.extended(publish::PATIENTLY).publish(plan.id).ok(),
+            Err(_) => publish::publish(store, plan.id, publish::PATIENTLY).ok(),
+        };
+    }
     Ok(outcome)
 }
 

@@ -2,9 +2,8 @@
 
 use std::{
     env,
-    fs::{self, File},
+    fs::File,
     io::Read,
-    os::unix::fs::PermissionsExt,
     path::{Path, PathBuf},
     process::Command,
 };
@@ -13,21 +12,8 @@ use super::Install;
 use crate::{
     config,
     error::{Code, Result},
+    os::search::{VERSIONED, in_usual_places, is_executable, path_dirs, versioned_dirs},
 };
-
-/// Folders with one Node per version: the folder under HOME, and the way on to `node`.
-const VERSIONED: &[(&str, &str)] = &[
-    (".workbuddy/binaries/node/versions", "bin"),
-    (".workbuddy-ai/binaries/node/versions", "bin"),
-    (".nvm/versions/node", "bin"),
-    (".local/share/fnm/node-versions", "installation/bin"),
-    ("Library/Application Support/fnm/node-versions", "installation/bin"),
-    (".local/share/mise/installs/node", "bin"),
-    (".asdf/installs/nodejs", "bin"),
-];
-const UNDER_HOME: &[&str] =
-    &[".local/bin", ".codebuddy/bin", ".npm-global/bin", ".volta/bin", ".bun/bin"];
-const SYSTEM: &[&str] = &["/opt/homebrew/bin", "/usr/local/bin", "/home/linuxbrew/.linuxbrew/bin"];
 
 pub struct Program {
     pub path: PathBuf,
@@ -96,36 +82,6 @@ fn find_node(launcher: &Path) -> Result<PathBuf> {
             "Install Node 22 or later, or add its folder to the PATH that the host gives this server.",
         )
     })
-}
-
-/// Relative entries are left out: they would resolve inside the task's directory.
-fn path_dirs() -> impl Iterator<Item = PathBuf> {
-    let dirs: Vec<PathBuf> = env::split_paths(&env::var_os("PATH").unwrap_or_default()).collect();
-    dirs.into_iter().filter(|dir| dir.is_absolute())
-}
-
-fn in_usual_places(name: &str) -> impl Iterator<Item = PathBuf> {
-    let under_home = UNDER_HOME.iter().filter_map(|dir| Some(env::home_dir()?.join(dir)));
-    let dirs = path_dirs().chain(under_home).chain(versioned_dirs(VERSIONED));
-    dirs.chain(SYSTEM.iter().map(PathBuf::from)).map(move |dir| dir.join(name))
-}
-
-/// Newest version first.
-fn versioned_dirs(managers: &'static [(&str, &str)]) -> impl Iterator<Item = PathBuf> {
-    managers.iter().flat_map(|(folder, bin)| {
-        let listing = env::home_dir().and_then(|home| fs::read_dir(home.join(folder)).ok());
-        let mut versions: Vec<_> = listing.into_iter().flatten().flatten().collect();
-        versions.sort_by_cached_key(|entry| {
-            let name = entry.file_name().to_string_lossy().into_owned();
-            let numbers = name.trim_start_matches('v').split('.').map(|part| part.parse().ok());
-            std::cmp::Reverse(numbers.collect::<Vec<Option<u32>>>())
-        });
-        versions.into_iter().map(move |entry| entry.path().join(bin))
-    })
-}
-
-fn is_executable(path: &Path) -> bool {
-    path.metadata().is_ok_and(|meta| meta.is_file() && meta.permissions().mode() & 0o111 != 0)
 }
 
 fn is_launcher(path: &Path) -> bool {

@@ -152,6 +152,28 @@ fn plans_and_tasks_are_resources_and_the_loop_is_a_prompt() {
 }
 
 #[test]
+fn gh_is_never_started_unasked_and_its_failure_costs_no_plan() {
+    let (mut world, _) =
+        with_answers(World::new().repository(&[]), &[plan(), plan(), verdict("approved"), plan()]);
+    world.executable(
+        "bin/gh",
+        "#!/bin/sh\ntouch \"$HOME/gh-ran\"\necho 'run gh auth login' >&2\nexit 4\n",
+    );
+    world.set("PATH", format!("{}/bin:{}", world.root.display(), std::env::var("PATH").unwrap()));
+    world.write("new", "text");
+    let mut server = world.serve();
+    let local = server.planned(json!({}));
+    server.consult("revise_workplan", &local, json!({"revision_instructions": "more"}));
+    server.consult("judge_workplan", &local, json!({}));
+    server.request("resources/list", json!({}));
+    assert!(!world.root.join("home/gh-ran").exists());
+
+    let kept = server.planned(json!({"publish": "github"}));
+    assert_has(&kept, json!({"status": "ready", "issue_number": "wp-3"}));
+    assert_says(warning(&kept, "github_unavailable"), &["gh auth login", "plan publish wp-3"]);
+}
+
+#[test]
 fn either_half_of_the_tools_can_be_left_out() {
     for (set, offered, hidden) in
         [("tasks", "workbuddy_start", "get_workplan"), ("plans", "get_workplan", "workbuddy_start")]

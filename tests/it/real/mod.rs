@@ -1,6 +1,8 @@
 //! The real programs, driven by scripted models. `.ci/run` installs them and runs these tests.
 
 mod codebuddy;
+mod github;
+mod github_mock;
 mod hosts;
 mod model;
 mod sdks;

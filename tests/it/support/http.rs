@@ -64,6 +64,18 @@ impl Mock {
         Self::serve(url, move || listener.accept().map(|(stream, _)| stream), answer)
     }
 
+    pub fn on_socket(
+        path: &std::path::Path,
+        answer: impl FnMut(&Request) -> Reply + Send + 'static,
+    ) -> Self {
+        let listener = std::os::unix::net::UnixListener::bind(path).unwrap();
+        Self::serve(
+            path.display().to_string(),
+            move || listener.accept().map(|(stream, _)| stream),
+            answer,
+        )
+    }
+
     fn serve<S: Read + Write + Send + 'static>(
         url: String,
         accept: impl Fn() -> io::Result<S> + Send + 'static,

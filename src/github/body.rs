@@ -1,0 +1,113 @@
+//! Text of any length as issue bodies and comments, and back again.
+
+use pulldown_cmark::{Event, Parser, Tag};
+
+/// GitHub's limit is 65,536 characters; the rest is room for our marks.
+const PART_SIZE: usize = 60_000;
+const MARK: &str = "<!-- workbuddy-mcp ";
+/// Keeps GitHub from trimming the start of a part.
+const CONTINUED: &str = "<!-- continued -->\n";
+/// Invisible, but it stops `@name` from notifying anyone.
+const QUIET_AT: &str = "@\u{200b}";
+
+/// Splits at line ends where it can. The parts join to the whole.
+pub fn split(mut text: &str) -> Vec<&str> {
+    let mut parts = Vec::new();
+    loop {
+        let mut size = 0;
+        let over = text.char_indices().find(|&(_, character)| {
+            size += character.len_utf16() + usize::from(character == '@');
+            size > PART_SIZE
+        });
+        let Some((limit, _)) = over else { break };
+        let (part, rest) = text.split_at(
+            text[..limit].rfind('\n').filter(|&end| end > limit / 2).map_or(limit, |end| end + 1),
+        );
+        parts.push(part);
+        text = rest;
+    }
+    parts.push(text);
+    parts
+}
+
+/// The hidden mark by which a later attempt recognises what an earlier one posted.
+pub fn mark(key: &str) -> String {
+    format!("{MARK}{key} ")
+}
+
+/// An issue body or a note. The ids of the comments that it continues in are kept here, so that
+/// nobody else's comment can pass for a part.
+pub fn write(text: &str, key: &str, continued_in: &[u64]) -> String {
+    let ids: String = continued_in.iter().map(|id| format!("{id} ")).collect();
+    format!("{}\n\n{}{ids}-->", without_mentions(text), mark(key))
+}
+
+pub fn continuation(text: &str, key: &str) -> String {
+    format!("{CONTINUED}{}", write(text, key, &[]))
+}
+
+/// The text, and the comments that it continues in. Edits on the web come back with CRLF.
+pub fn read(body: &str) -> (String, Vec<u64>) {
+    let body = body.replace("\r\n", "\n").replace(QUIET_AT, "@");
+    let body = body.strip_prefix(CONTINUED).unwrap_or(&body);
+    let marked =
+        body.rsplit_once(MARK).and_then(|(text, rest)| Some((text, rest.split_once("-->")?)));
+    let Some((text, (mark, added_below))) = marked else { return (body.into(), Vec::new()) };
+    let ids = mark.split_whitespace().skip(1).filter_map(|id| id.parse().ok()).collect();
+    (format!("{}{added_below}", text.strip_suffix("\n\n").unwrap_or(text)), ids)
+}
+
+/// Code is left as it is, since GitHub finds no mentions there and people copy it.
+fn without_mentions(text: &str) -> String {
+    let (mut quiet, mut done) = (String::new(), 0);
+    for (event, range) in Parser::new(text).into_offset_iter() {
+        if matches!(event, Event::Code(_) | Event::Start(Tag::CodeBlock(_))) && range.start >= done
+        {
+            quiet.extend([&quieten(&text[done..range.start]), &text[range.clone()]]);
+            done = range.end;
+        }
+    }
+    quiet + &quieten(&text[done..])
+}
+
+/// An `@` inside an address or a URL is no mention.
+fn quieten(prose: &str) -> String {
+    let mut quiet = String::new();
+    for piece in prose.split_inclusive('@') {
+        let word = piece.rsplit(char::is_whitespace).next().unwrap_or(piece);
+        match piece.strip_suffix('@') {
+            Some(before)
+                if !before.ends_with(|c: char| c.is_ascii_alphanumeric())
+                    && !word.contains("://") =>
+            {
+                quiet.extend([before, QUIET_AT])
+            }
+            _ => quiet.push_str(piece),
+        }
+    }
+    quiet
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn only_real_mentions_are_silenced_and_reading_undoes_it() {
+        let text = "ask @ann, 问@bo, a@b.c, https://x.org/@c, `@d`\n\n```py\n@property\n```\n";
+        let body = write(text, "key", &[7, 8]);
+        assert_eq!(body.matches(QUIET_AT).count(), 2);
+        assert!(body.contains("@\u{200b}ann") && body.contains("@\u{200b}bo"));
+        assert_eq!(read(&body.replace('\n', "\r\n")), (text.into(), vec![7, 8]));
+    }
+
+    #[test]
+    fn parts_stay_under_the_limit_whatever_they_hold() {
+        for text in [" @a".repeat(50_000), "😀".repeat(70_000), "  line\n".repeat(30_000)] {
+            let bodies: Vec<String> =
+                split(&text).iter().map(|part| continuation(part, "key")).collect();
+            assert!(bodies.iter().all(|body| body.encode_utf16().count() < 65_536));
+            assert!(bodies.iter().map(|body| read(body.trim()).0).collect::<String>() == text);
+        }
+    }
+}

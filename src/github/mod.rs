@@ -1,0 +1,178 @@
+//! GitHub issues and pull requests, through the user's own `gh`.
+
+pub mod body;
+mod gh;
+
+use std::{path::Path, time::Instant};
+
+pub use gh::Gh;
+use serde_json::{Value, json};
+
+use crate::{
+    domain::publication::{Issue, Repo},
+    error::{Code, Error, Result},
+    json::{items, string},
+};
+
+/// Yellhorn's, so that its users' filters keep working.
+pub const LABEL: &str = "yellhorn-mcp";
+pub const JUDGEMENT_LABEL: &str = "yellhorn-judgement-subissue";
+const MOST_PAGES: usize = 50;
+
+/// One repository's issues.
+pub struct Issues {
+    gh: Gh,
+    pub repo: Repo,
+}
+
+pub struct PullRequest {
+    pub base: String,
+    pub base_commit: String,
+    pub head_commit: String,
+    pub diff: String,
+}
+
+impl Issues {
+    pub fn new(gh: Gh, repo: Repo) -> Self {
+        Self { gh, repo }
+    }
+
+    /// The repository that `gh` takes `dir` to belong to.
+    pub fn of(dir: &Path, deadline: Instant) -> Result<Self> {
+        let gh = Gh::new(dir, deadline);
+        Ok(Self { repo: gh.repository()?, gh })
+    }
+
+    fn call(&self, method: &str, path: &str, body: Option<Value>) -> Result<Value> {
+        self.gh.api(&self.repo, method, path, body, None)?.json()
+    }
+
+    /// One page, and the query of the next.
+    pub fn page(&self, path: &str, query: &str) -> Result<(Vec<Value>, Option<String>)> {
+        let response = self.gh.api(&self.repo, "GET", &format!("{path}?{query}"), None, None)?;
+        Ok((items(&response.json()?).cloned().collect(), response.next_query()))
+    }
+
+    fn all(&self, path: &str, query: &str) -> Result<Vec<Value>> {
+        let (mut all, mut query) = (Vec::new(), Some(format!("per_page=100{query}")));
+        for _ in 0..MOST_PAGES {
+            let Some(this) = query else { break };
+            let (page, next) = self.page(path, &this)?;
+            all.extend(page);
+            query = next;
+        }
+        Ok(all)
+    }
+
+    pub fn identify(&self, issue: &Value) -> Result<Issue> {
+        let unexpected =
+            || Code::Unavailable.error("GitHub's answer is not an issue", "Try again.");
+        let (number, id) =
+            issue["number"].as_u64().zip(issue["id"].as_u64()).ok_or_else(unexpected)?;
+        Ok(Issue {
+            repo: self.repo.clone(),
+            number: number.try_into().map_err(|_| unexpected())?,
+            id,
+            url: string(&issue["html_url"]).into(),
+        })
+    }
+
+    pub fn get(&self, number: u32) -> Result<Value> {
+        let issue = self.call("GET", &format!("issues/{number}"), None)?;
+        if issue["pull_request"].is_object() {
+            return Err(Error::invalid(
+                format!("#{number} is a pull request, not a plan"),
+                "Give it as `pr_url`.",
+            ));
+        }
+        Ok(issue)
+    }
+
+    /// The issue's whole text, with the comments that it continues in.
+    pub fn text(&self, issue: &Value) -> Result<String> {
+        let (mut text, parts) = body::read(string(&issue["body"]));
+        if !parts.is_empty() {
+            let comments = self.comments(self.identify(issue)?.number)?;
+            for comment in
+                parts.iter().filter_map(|&id| comments.iter().find(|comment| comment["id"] == id))
+            {
+                text += &body::read(string(&comment["body"])).0;
+            }
+        }
+        Ok(text)
+    }
+
+    pub fn create(&self, title: &str, body: &str, labels: &[&str]) -> Result<Issue> {
+        self.identify(&self.call(
+            "POST",
+            "issues",
+            Some(json!({"title": title, "body": body, "labels": labels})),
+        )?)
+    }
+
+    /// Finds an issue whose creation we never heard the end of. Labels can be dropped, so all are read.
+    pub fn find(&self, mark: &str, since: jiff::Timestamp) -> Result<Option<Issue>> {
+        let recent =
+            self.all("issues", &format!("&state=all&since={}", since.strftime("%FT%TZ")))?;
+        recent
+            .iter()
+            .rfind(|issue| string(&issue["body"]).contains(mark))
+            .map(|issue| self.identify(issue))
+            .transpose()
+    }
+
+    pub fn edit(&self, number: u32, title: Option<&str>, body: &str) -> Result<()> {
+        let changes = title
+            .map_or_else(|| json!({"body": body}), |title| json!({"title": title, "body": body}));
+        let saved = self.call("PATCH", &format!("issues/{number}"), Some(changes))?;
+        // GitHub has been seen to answer 200 and save nothing.
+        if string(&saved["body"]).trim() != body.trim() {
+            return Err(Code::Unavailable
+                .error(format!("GitHub did not save the text of #{number}"), "Try again."));
+        }
+        Ok(())
+    }
+
+    pub fn comments(&self, number: u32) -> Result<Vec<Value>> {
+        self.all(&format!("issues/{number}/comments"), "")
+    }
+
+    pub fn comment(&self, number: u32, body: &str) -> Result<Value> {
+        self.call("POST", &format!("issues/{number}/comments"), Some(json!({"body": body})))
+    }
+
+    pub fn delete_comment(&self, id: u64) -> Result<()> {
+        self.call("DELETE", &format!("issues/comments/{id}"), None).map(drop)
+    }
+
+    /// False if this GitHub has no sub-issues, or the parent has no room for more.
+    pub fn adopt(&self, parent: u32, child: &Issue) -> Result<bool> {
+        let body = json!({"sub_issue_id": child.id});
+        let response = self.gh.api(
+            &self.repo,
+            "POST",
+            &format!("issues/{parent}/sub_issues"),
+            Some(body),
+            None,
+        )?;
+        if matches!(response.status, 403 | 404 | 410 | 422) {
+            Ok(false)
+        } else {
+            response.json().map(|_| true)
+        }
+    }
+
+    pub fn pull_request(&self, number: u32) -> Result<PullRequest> {
+        let path = format!("pulls/{number}");
+        let about = self.call("GET", &path, None)?;
+        Ok(PullRequest {
+            base: string(&about["base"]["ref"]).into(),
+            base_commit: string(&about["base"]["sha"]).into(),
+            head_commit: string(&about["head"]["sha"]).into(),
+            diff: self
+                .gh
+                .api(&self.repo, "GET", &path, None, Some("application/vnd.github.diff"))?
+                .text()?,
+        })
+    }
+}

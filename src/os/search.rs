@@ -1,0 +1,55 @@
+//! Where programs are usually installed. A desktop app gives its servers a bare PATH.
+
+use std::{
+    env, fs,
+    os::unix::fs::PermissionsExt,
+    path::{Path, PathBuf},
+};
+
+/// Folders with one Node per version: the folder under HOME, and the way on to `node`.
+pub const VERSIONED: &[(&str, &str)] = &[
+    (".workbuddy/binaries/node/versions", "bin"),
+    (".workbuddy-ai/binaries/node/versions", "bin"),
+    (".nvm/versions/node", "bin"),
+    (".local/share/fnm/node-versions", "installation/bin"),
+    ("Library/Application Support/fnm/node-versions", "installation/bin"),
+    (".local/share/mise/installs/node", "bin"),
+    (".asdf/installs/nodejs", "bin"),
+];
+const UNDER_HOME: &[&str] =
+    &[".local/bin", ".codebuddy/bin", ".npm-global/bin", ".volta/bin", ".bun/bin"];
+const SYSTEM: &[&str] = &["/opt/homebrew/bin", "/usr/local/bin", "/home/linuxbrew/.linuxbrew/bin"];
+
+pub fn executable(name: &str) -> Option<PathBuf> {
+    in_usual_places(name).find(|path| is_executable(path))
+}
+
+/// Relative entries are left out: they would resolve inside the task's directory.
+pub fn path_dirs() -> impl Iterator<Item = PathBuf> {
+    let dirs: Vec<PathBuf> = env::split_paths(&env::var_os("PATH").unwrap_or_default()).collect();
+    dirs.into_iter().filter(|dir| dir.is_absolute())
+}
+
+pub fn in_usual_places(name: &str) -> impl Iterator<Item = PathBuf> {
+    let under_home = UNDER_HOME.iter().filter_map(|dir| Some(env::home_dir()?.join(dir)));
+    let dirs = path_dirs().chain(under_home).chain(versioned_dirs(VERSIONED));
+    dirs.chain(SYSTEM.iter().map(PathBuf::from)).map(move |dir| dir.join(name))
+}
+
+/// Newest version first.
+pub fn versioned_dirs(managers: &'static [(&str, &str)]) -> impl Iterator<Item = PathBuf> {
+    managers.iter().flat_map(|(folder, bin)| {
+        let listing = env::home_dir().and_then(|home| fs::read_dir(home.join(folder)).ok());
+        let mut versions: Vec<_> = listing.into_iter().flatten().flatten().collect();
+        versions.sort_by_cached_key(|entry| {
+            let name = entry.file_name().to_string_lossy().into_owned();
+            let numbers = name.trim_start_matches('v').split('.').map(|part| part.parse().ok());
+            std::cmp::Reverse(numbers.collect::<Vec<Option<u32>>>())
+        });
+        versions.into_iter().map(move |entry| entry.path().join(bin))
+    })
+}
+
+pub fn is_executable(path: &Path) -> bool {
+    path.metadata().is_ok_and(|meta| meta.is_file() && meta.permissions().mode() & 0o111 != 0)
+}

@@ -1,0 +1,147 @@
+//! Finding a plan by any of its names, and the plans that live on GitHub.
+
+use std::{env, path::Path, time::Instant};
+
+use super::Service;
+use crate::{
+    api::page,
+    domain::{
+        plan::{Draft, Plan, PlanId},
+        publication::{Publication, Reference, Repo},
+    },
+    error::{Error, Result},
+    github::{Gh, Issues, JUDGEMENT_LABEL, LABEL},
+    json::{items, string},
+    store::Owner,
+    supervisor::publish::{self, BRIEFLY, Publisher},
+};
+
+pub struct IssuePage {
+    /// Numbers and titles.
+    pub issues: Vec<(u64, String)>,
+    pub next: Option<String>,
+}
+
+impl Service {
+    pub(super) fn find_plan(&self, reference: &str, cwd: Option<&Path>) -> Result<Plan> {
+        let store = self.store()?;
+        let dir = self.settings.planning_dir(cwd);
+        let id = match Reference::parse(reference)? {
+            Reference::Local(id) => id,
+            Reference::Number(number) => {
+                let known = store.read(|db| db.plans_published_as(number))?;
+                let here = known.iter().find(|plan| dir.as_ref().is_ok_and(|dir| *dir == plan.cwd));
+                match (here, &known[..]) {
+                    (Some(plan), _) => plan.id,
+                    _ if self.settings.publish => self.import(
+                        &Issues::of(&dir.clone()?, Instant::now() + BRIEFLY)?,
+                        number,
+                        &dir?,
+                        true,
+                    )?,
+                    (None, [only]) if cwd.is_none() => only.id,
+                    _ => PlanId(number),
+                }
+            }
+            Reference::Url(repo, number) => match store
+                .read(|db| db.plan_published_in(&repo, number))?
+            {
+                Some(id) => id,
+                None => self.import(&self.issues_at(repo, &dir.clone()?)?, number, &dir?, true)?,
+            },
+        };
+        store.read(|db| db.plan(id))
+    }
+
+    /// gh would send an Enterprise token to any host that a URL names, so only known ones will do.
+    pub(super) fn issues_at(&self, repo: Repo, dir: &Path) -> Result<Issues> {
+        let gh = Gh::new(dir, Instant::now() + BRIEFLY);
+        let named =
+            repo.host == "github.com" || env::var("GH_HOST").is_ok_and(|host| host == repo.host);
+        if !named && !gh.repository().is_ok_and(|ours| ours.host == repo.host) {
+            let message = format!("{} is neither github.com nor this project's host", repo.host);
+            return Err(Error::invalid(message, "Check the URL, or set GH_HOST for this server."));
+        }
+        Ok(Issues::new(gh, repo))
+    }
+
+    /// Makes a plan of an issue that we have not seen, such as one that Yellhorn wrote.
+    fn import(
+        &self,
+        issues: &Issues,
+        number: u32,
+        dir: &Path,
+        may_have_parent: bool,
+    ) -> Result<PlanId> {
+        let store = self.store()?;
+        if let Some(id) = store.read(|db| db.plan_published_in(&issues.repo, number))? {
+            return Ok(id);
+        }
+        let found = issues.get(number)?;
+        let (title, markdown) = (string(&found["title"]), issues.text(&found)?);
+        let is_judgement = may_have_parent
+            && items(&found["labels"]).any(|label| label["name"] == JUDGEMENT_LABEL);
+        let parent = title
+            .strip_prefix("Judgement for #")
+            .and_then(|rest| rest.split(':').next()?.parse().ok());
+        let parent = parent
+            .filter(|_| is_judgement)
+            .map(|parent| self.import(issues, parent, dir, false))
+            .transpose()?;
+        let imported = Publication {
+            issue: Some(issues.identify(&found)?),
+            seen: Some(publish::digest(&markdown)),
+            linked: true,
+            ..Publication::default()
+        };
+        store.write(|db| {
+            if let Some(id) = db.plan_published_in(&issues.repo, number)? {
+                return Ok(id);
+            }
+            let id = db.insert_plan(dir, title, "", parent)?;
+            db.insert_draft(&Owner::Plan(id), None, &Draft { markdown, ..Draft::default() })?;
+            db.update_publication(id, |publication| *publication = imported).map(|()| id)
+        })
+    }
+
+    /// Takes in any edit on GitHub. If that cannot be done, says why: our copy still serves.
+    pub(super) fn refresh(&self, plan: &Plan) -> Result<Option<Error>> {
+        let store = self.store()?;
+        let pull = || Publisher::take_turn(&store, BRIEFLY)?.pull(plan.id);
+        Ok((plan.publication.issue.is_some() || plan.publication.wanted)
+            .then(pull)
+            .and_then(Result::err))
+    }
+
+    /// Publishes a plan now, or finishes an attempt that failed.
+    pub fn publish_plan(&self, reference: &str, cwd: Option<&Path>) -> Result<Plan> {
+        let (store, id) = (self.store()?, self.find_plan(reference, cwd)?.id);
+        self.recover()?;
+        store.write(|db| db.update_publication(id, |publication| publication.wanted = true))?;
+        publish::publish(&store, id, publish::PATIENTLY)?;
+        store.read(|db| db.plan(id))
+    }
+
+    /// The labelled issues of the server's project, if it publishes and GitHub can be reached.
+    pub fn labelled_issues(&self, query: &str) -> Result<Option<IssuePage>> {
+        if !query.bytes().all(|byte| byte.is_ascii_alphanumeric() || b"=&%-_.".contains(&byte)) {
+            return Err(page::bad_cursor());
+        }
+        let first = format!("labels={LABEL}&state=all&per_page=100");
+        let read = || {
+            let issues = Issues::of(&self.settings.planning_dir(None)?, Instant::now() + BRIEFLY)?;
+            let (page, next) =
+                issues.page("issues", if query.is_empty() { &first } else { query })?;
+            let issues = page.iter().filter(|issue| issue["pull_request"].is_null());
+            let issues = issues.filter_map(|issue| {
+                Some((issue["number"].as_u64()?, string(&issue["title"]).into()))
+            });
+            Ok(IssuePage { issues: issues.collect(), next })
+        };
+        // Past the first page, leaving issues out would pass for the end of the list.
+        match self.settings.publish.then(read) {
+            Some(Err(_)) if query.is_empty() => Ok(None),
+            page => page.transpose(),
+        }
+    }
+}
