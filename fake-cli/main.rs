@@ -120,6 +120,7 @@ fn perform(step: Step, events: &mut Events) -> io::Result<()> {
         }
         Step::Deny(tool) => events.denial(&tool),
         Step::Say(answer) => events.success(&answer),
+        Step::Recite(source) => events.success(&fs::read_to_string(script::beside(&source))?),
         Step::Http(status) => events.failure(&format!("{status} scripted failure"), Some(status)),
         Step::SignedOut => events.failure(
             "Authentication required. Please use /login command to sign in to your account",

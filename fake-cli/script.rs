@@ -14,6 +14,7 @@ pub enum Step {
     Bash(String),
     Deny(String),
     Say(String),
+    Recite(String),
     Http(u16),
     SignedOut,
     Init,

@@ -4,6 +4,7 @@ pub mod page;
 pub mod params;
 pub mod plan_reply;
 pub mod plans;
+pub mod run_reply;
 pub mod task_reply;
 pub mod tasks;
 

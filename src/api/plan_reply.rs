@@ -6,7 +6,7 @@ use super::{page, without_nulls};
 use crate::{
     domain::{
         plan::{self, Call, Goal, Plan, Readiness, Revision},
-        task::{Warning, WarningKind},
+        task::{Task, Warning, WarningKind},
     },
     error::{Error, Result},
     store::StateDir,
@@ -108,7 +108,7 @@ impl Document {
         reply
     }
 
-    pub fn json(&self, state: &StateDir) -> Value {
+    pub fn json(&self, tasks: &[Task], state: &StateDir) -> Value {
         let (Self { plan, .. }, revision) = (self, self.revision());
         let (draft, order) = (&revision.draft, revision.order.as_ref());
         let (workplan, judgement) = (draft.workplan.as_ref(), draft.judgement.as_ref());
@@ -149,6 +149,12 @@ impl Document {
             "context": draft.context,
             "prompt_path": prompts.map(|path| path.display().to_string()),
             "warnings": self.warnings(),
+            "tasks": tasks.iter().map(|task| json!({
+                "task_id": task.job.id,
+                "step": task.spec.origin.as_ref().map(|origin| &origin.step),
+                "status": task.job.status,
+                "verdict": task.verdict(),
+            })).collect::<Value>(),
             "revisions": history.collect::<Value>(),
         })
     }

@@ -6,9 +6,9 @@ use strum::VariantNames;
 
 use super::{
     params::{Form, Form::*, request},
-    tasks::{ID, PATH, PROSE, WAIT},
+    tasks::{ID, PATH, PROSE, SECONDS, TURNS, WAIT, WorkerOptions, worker_request},
 };
-use crate::domain::{named_enum, plan::Mode};
+use crate::domain::{named_enum, plan::Mode, run::Gate, task::Effort};
 
 const MODE: Form = OneOf(Mode::VARIANTS);
 const REFERENCE: Form = Text(500);
@@ -121,5 +121,23 @@ request! {
         cwd: Option<PathBuf> = PATH,
         /// No effect.
         disable_search_grounding: Option<bool> = Switch,
+    }
+}
+
+named_enum! {
+    pub enum RunAction { Run, Cancel }
+}
+
+worker_request! {
+    RunPlan in Snake {
+        issue_number: String = REFERENCE; required,
+        /// What passes a step. Default checks; a step with none always needs review.
+        gate: Option<Gate> = OneOf(Gate::VARIANTS),
+        /// Default 4
+        max_parallel: Option<u32> = Number(1, 32),
+        action: Option<RunAction> = OneOf(RunAction::VARIANTS),
+        /// Wait this long for the run
+        wait_seconds: Option<u32> = WAIT,
+        cwd: Option<PathBuf> = PATH,
     }
 }

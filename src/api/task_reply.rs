@@ -8,6 +8,7 @@ use serde_json::{Value, json};
 use super::{REPLY_LIMIT, without_nulls};
 use crate::{
     domain::{
+        delivery::Action,
         evidence::CheckResult,
         job::Status,
         review::{Review, Verdict},
@@ -16,6 +17,9 @@ use crate::{
     store::StateDir,
     text,
 };
+
+/// The percentages of their usual room that fields are tried at, until a reply fits.
+const SHARES: [usize; 10] = [300, 100, 70, 50, 35, 25, 15, 10, 5, 0];
 
 /// Cuts texts and lists to a share of their usual room, and notes which fields lost something.
 struct Cutter {
@@ -59,13 +63,18 @@ impl Cutter {
 /// The task in one reply. `truncated` names the fields that had to be cut.
 pub fn fitted(task: &Task, state: &StateDir) -> Value {
     let mut reply = Value::Null;
-    for percent in [300, 100, 70, 50, 35, 25, 15, 10, 5, 0] {
+    for percent in SHARES {
         reply = render(task, state, Cutter::new(percent));
         if reply.to_string().len() < REPLY_LIMIT {
             break;
         }
     }
     reply
+}
+
+pub(super) fn checks_within(results: &[CheckResult], room: usize) -> Value {
+    let mut attempts = SHARES.into_iter().map(|percent| checks(results, &mut Cutter::new(percent)));
+    attempts.find(|checks| checks.to_string().len() <= room).unwrap_or(json!([]))
 }
 
 pub fn whole(task: &Task, reviews: &[Review], state: &StateDir) -> Value {
@@ -127,6 +136,11 @@ fn render(task: &Task, state: &StateDir, mut cutter: Cutter) -> Value {
         "status": job.status,
         "next": advice(task),
         "cwd": task.cwd,
+        "worktree": spec.worktree.as_ref().map(|worktree| worktree.root.to_string_lossy()),
+        "branch": spec.worktree.as_ref().map(|worktree| &worktree.branch),
+        "deliveries": task.deliveries,
+        "planId": spec.origin.as_ref().map(|origin| origin.plan.to_string()),
+        "step": spec.origin.as_ref().map(|origin| &origin.step),
         "sessionId": report.session.id,
         "round": task.round,
         "maxReviewRounds": spec.max_review_rounds,
@@ -213,6 +227,16 @@ fn advice(task: &Task) -> String {
     let sentence = match (task.job.status, task.verdict()) {
         (Status::Queued | Status::Running, _) => {
             "Call workbuddy_status with waitSeconds 25 until the task ends."
+        }
+        _ if task.deliveries == [Action::Apply] => {
+            "The work is in the checkout, uncommitted; discard the worktree with workbuddy_deliver."
+        }
+        _ if !task.deliveries.is_empty() => "This chain is closed; start a new task for more work.",
+        (_, Some(Verdict::Approve)) if let Some(worktree) = &task.spec.worktree => {
+            match worktree.commit {
+                Some(_) => "The run commits this step; follow it with run_workplan.",
+                None => "Put the work into the checkout with workbuddy_deliver, action `apply`.",
+            }
         }
         (_, Some(Verdict::Approve)) => "The work is approved; report it to the user.",
         (_, Some(Verdict::RequestChanges)) if task.has_rounds_left() => {

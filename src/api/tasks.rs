@@ -5,50 +5,102 @@ use std::path::PathBuf;
 use strum::VariantNames;
 
 use super::params::{Form, Form::*, request};
-use crate::domain::{job, named_enum, review::Verdict, task::Effort};
+use crate::domain::{delivery::Action, job, named_enum, review::Verdict, task::Effort};
 
-pub(super) const PROSE: Form = Text(1 << 20);
+pub const PROSE: Form = Text(1 << 20);
 pub(super) const PATH: Form = Text(4096);
 pub(super) const ID: Form = Text(200);
 pub(super) const WAIT: Form = Number(0, 240);
-const SECONDS: Form = Number(1, 86_400);
-const TURNS: Form = Number(1, 1000);
-const CHECKS: Form = List(50, 8192);
-const LINES: Form = List(100, 8192);
+pub(super) const SECONDS: Form = Number(1, 86_400);
+pub(super) const TURNS: Form = Number(1, 1000);
+pub const LINES: Form = List(100, 8192);
 
-request! {
+/// Declares a request that runs workers, with the options that all such requests share.
+macro_rules! worker_request {
+    ($name:ident in $case:ident { $($fields:tt)* }) => {
+        request! {
+            $name in $case {
+                $($fields)*
+                /// Worker model id. Omit unless the user names one.
+                model: Option<String> = Word,
+                effort: Option<Effort> = OneOf(Effort::VARIANTS),
+                /// Per worker run. Default 600
+                timeout_seconds: Option<u32> = SECONDS,
+                /// Default 20
+                max_turns: Option<u32> = TURNS,
+                /// The first included. Default 3
+                max_review_rounds: Option<u32> = Number(1, 10),
+                /// Fail after this much silence. Default off
+                stall_seconds: Option<u32> = SECONDS,
+                /// Per check. Default 600
+                check_timeout_seconds: Option<u32> = SECONDS,
+                /// gitignore-style patterns that the worker must not change.
+                protected_paths: Option<Vec<String>> = List(100, 1024),
+                /// Automatic returns to the worker with failed checks. Default 2
+                max_fix_attempts: Option<u32> = Number(0, 5),
+                /// Shell command run once in a new worktree.
+                setup: Option<String> = Text(8192),
+            }
+        }
+
+        impl $name {
+            pub fn worker_options(&self) -> WorkerOptions {
+                WorkerOptions {
+                    model: self.model.clone(),
+                    effort: self.effort,
+                    timeout_seconds: self.timeout_seconds,
+                    max_turns: self.max_turns,
+                    max_review_rounds: self.max_review_rounds,
+                    stall_seconds: self.stall_seconds,
+                    check_timeout_seconds: self.check_timeout_seconds,
+                    protected_paths: self.protected_paths.clone(),
+                    max_fix_attempts: self.max_fix_attempts,
+                }
+            }
+        }
+    };
+}
+pub(super) use worker_request;
+
+#[derive(Default)]
+pub struct WorkerOptions {
+    pub model: Option<String>,
+    pub effort: Option<Effort>,
+    pub timeout_seconds: Option<u32>,
+    pub max_turns: Option<u32>,
+    pub max_review_rounds: Option<u32>,
+    pub stall_seconds: Option<u32>,
+    pub check_timeout_seconds: Option<u32>,
+    pub protected_paths: Option<Vec<String>>,
+    pub max_fix_attempts: Option<u32>,
+}
+
+named_enum! {
+    pub enum Isolation { None, Worktree }
+}
+
+worker_request! {
     Start in Camel {
-        /// The plan. The worker sees nothing of your conversation.
-        prompt: String = PROSE; required,
+        /// The plan; the worker sees nothing of your conversation. Required without planId.
+        prompt: Option<String> = PROSE,
         /// Absolute directory to work in, under an allowed root.
         cwd: PathBuf = PATH; required,
-        /// 1-100 testable statements, repeated in every round.
-        acceptance_criteria: Vec<String> = LINES; required,
-        /// Worker model id. Omit unless the user names one.
-        model: Option<String> = Word,
-        effort: Option<Effort> = OneOf(Effort::VARIANTS),
-        /// Per worker run. Default 600
-        timeout_seconds: Option<u32> = SECONDS,
-        /// Default 20
-        max_turns: Option<u32> = TURNS,
-        /// The first included. Default 3
-        max_review_rounds: Option<u32> = Number(1, 10),
-        /// Fail after this much silence. Default off
-        stall_seconds: Option<u32> = SECONDS,
+        /// 1-100 testable statements, repeated in every round. Required without planId.
+        acceptance_criteria: Option<Vec<String>> = LINES,
+        /// Shell commands that this server runs afterwards; each must exit 0. Give the test command.
+        checks: Option<Vec<String>> = List(50, 8192),
+        /// Take prompt, criteria and checks from this workplan.
+        plan_id: Option<String> = Text(500),
+        /// One step of that plan.
+        step: Option<String> = ID,
+        /// worktree: work in a copy, then use workbuddy_deliver.
+        isolation: Option<Isolation> = OneOf(Isolation::VARIANTS),
         /// Keep running after this server exits.
         detach: Option<bool> = Switch,
         /// Makes a retry of this call return the same task.
         request_id: Option<String> = ID,
         /// Wait for a busy directory instead of failing.
         queue: Option<bool> = Switch,
-        /// Shell commands that this server runs afterwards; each must exit 0. Give the test command.
-        checks: Option<Vec<String>> = CHECKS,
-        /// Per check. Default 600
-        check_timeout_seconds: Option<u32> = SECONDS,
-        /// gitignore-style patterns that the worker must not change.
-        protected_paths: Option<Vec<String>> = List(100, 1024),
-        /// Automatic returns to the worker with failed checks. Default 2
-        max_fix_attempts: Option<u32> = Number(0, 5),
     }
 }
 
@@ -98,6 +150,26 @@ request! {
         request_id: Option<String> = ID,
         /// Start a new session with the whole brief.
         fresh_session: Option<bool> = Switch,
+    }
+}
+
+impl Continue {
+    pub fn worker_options(&self) -> WorkerOptions {
+        let Self { effort, timeout_seconds, max_turns, .. } = *self;
+        WorkerOptions {
+            model: self.model.clone(),
+            effort,
+            timeout_seconds,
+            max_turns,
+            ..WorkerOptions::default()
+        }
+    }
+}
+
+request! {
+    Deliver in Camel {
+        task_id: String = ID; required,
+        action: Action = OneOf(Action::VARIANTS); required,
     }
 }
 

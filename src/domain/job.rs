@@ -11,7 +11,7 @@ use crate::error::Error;
 pub type JobId = uuid::Uuid;
 
 named_enum! {
-    pub enum Kind { Task, Planning }
+    pub enum Kind { Task, Planning, Delivery, Run }
 }
 
 named_enum! {
@@ -36,7 +36,7 @@ impl Status {
 named_enum! {
     pub enum FailureKind {
         Auth, Quota, Model, MaxTurns, Stalled, SessionLost, Spawn, Crashed, NoResult, WorkerError,
-        CutOff, Refused,
+        CutOff, Refused, Conflict,
     }
 }
 

@@ -2,11 +2,13 @@
 
 pub mod admission;
 pub mod brief;
+pub mod delivery;
 pub mod evidence;
 pub mod job;
 pub mod plan;
 pub mod publication;
 pub mod review;
+pub mod run;
 pub mod tampering;
 pub mod task;
 pub mod workplan;

@@ -61,6 +61,16 @@ impl Task {
         Ok(())
     }
 
+    pub fn require_open(&self) -> Result<()> {
+        self.require_settled()?;
+        self.deliveries.first().map_or(Ok(()), |action| {
+            Err(Code::InvalidState.error(
+                format!("task {} was closed by `{action}`", self.job.id),
+                "Start a new task.",
+            ))
+        })
+    }
+
     pub fn admit_review(&self, review: &Review) -> Result<()> {
         self.require_settled()?;
         match review.verdict {
@@ -102,7 +112,7 @@ impl Task {
     }
 
     pub fn next_round(&self) -> Result<NextRound> {
-        self.require_settled()?;
+        self.require_open()?;
         let id = self.job.id;
         match &self.review {
             Some(Review { verdict: Verdict::RequestChanges, feedback, .. }) => {

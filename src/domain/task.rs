@@ -9,9 +9,11 @@ use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
 use super::{
+    delivery::{Action, Worktree},
     evidence::{Evidence, some_of},
     job::{Job, JobId},
     named_enum,
+    plan::PlanId,
     review::Review,
 };
 
@@ -30,6 +32,8 @@ pub struct Task {
     pub report: Report,
     /// The latest review, which is the one that counts.
     pub review: Option<Review>,
+    /// Done or under way. Any of them closes the chain.
+    pub deliveries: Vec<Action>,
 }
 
 impl Task {
@@ -68,6 +72,8 @@ pub struct Spec {
     pub feedback: Option<String>,
     /// The worker gets no tool that writes.
     pub read_only: bool,
+    pub origin: Option<Origin>,
+    pub worktree: Option<Worktree>,
 }
 
 impl Default for Spec {
@@ -88,6 +94,8 @@ impl Default for Spec {
             max_fix_attempts: 2,
             feedback: None,
             read_only: false,
+            origin: None,
+            worktree: None,
         }
     }
 }
@@ -107,17 +115,11 @@ named_enum! {
     pub enum Effort { Minimal, Low, Medium, High, Xhigh, Max }
 }
 
-/// Picks the model that was asked for, else `fallback`, else leaves it to the worker.
-pub fn choose_model(
-    requested: Option<String>,
-    fallback: Option<String>,
-    fallback_source: ModelSource,
-) -> (Option<String>, ModelSource) {
-    match (requested, fallback) {
-        (Some(model), _) => (Some(model), ModelSource::Request),
-        (None, Some(model)) => (Some(model), fallback_source),
-        (None, None) => (None, ModelSource::WorkbuddyDefault),
-    }
+/// The workplan that a task was taken from.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Origin {
+    pub plan: PlanId,
+    pub step: Option<String>,
 }
 
 /// The worker's conversation, which outlives any one task.
@@ -150,6 +152,8 @@ pub struct Report {
     pub usage: Usage,
     pub warnings: Vec<Warning>,
     pub evidence: Evidence,
+    /// The worktree has been made and set up.
+    pub worktree_ready: bool,
 }
 
 impl Report {

@@ -2,7 +2,7 @@
 
 use serde::{Deserialize, Serialize};
 
-use super::named_enum;
+use super::{brief::Message, named_enum};
 
 const MOST_STEPS: usize = 50;
 
@@ -27,7 +27,50 @@ pub struct Step {
     pub depends_on: Vec<String>,
 }
 
+impl Step {
+    /// The id as it stands in the step's commit.
+    pub fn key(&self) -> String {
+        self.id.replace(|character: char| character.is_whitespace() || character.is_control(), "_")
+    }
+}
+
+/// The part of a task that comes from a plan.
+#[derive(Default)]
+pub struct Assignment {
+    pub prompt: String,
+    pub criteria: Vec<String>,
+    pub checks: Vec<String>,
+}
+
 impl Workplan {
+    /// The checks of all steps, each once.
+    pub fn checks(&self) -> Vec<String> {
+        let mut seen = std::collections::HashSet::new();
+        self.steps
+            .iter()
+            .flat_map(|step| &step.checks)
+            .filter(|check| seen.insert(*check))
+            .cloned()
+            .collect()
+    }
+
+    pub fn assignment(&self, title: &str, step: &Step) -> Assignment {
+        let name = if step.title.is_empty() { &step.id } else { &step.title };
+        let prompt = Message::new(&format!(
+            "{name}\n\nThis is one step of the plan \"{title}\". Do this step only."
+        ))
+        .section("The plan", &format!("{}\n\n{}", self.summary, self.details))
+        .section("Your step", &step.instructions)
+        .list("Files that it is expected to touch", &step.files)
+        .finish();
+        let criteria = if step.acceptance_criteria.is_empty() {
+            vec![format!("This step is done: {name}")]
+        } else {
+            step.acceptance_criteria.clone()
+        };
+        Assignment { prompt, criteria, checks: step.checks.clone() }
+    }
+
     /// Sorts the steps so that each follows those it depends on, or says what is wrong.
     pub fn validated(mut self) -> Result<Self, String> {
         if self.summary.trim().is_empty() || self.acceptance_criteria.is_empty() {
@@ -38,7 +81,7 @@ impl Workplan {
         }
         for Step { id, instructions, depends_on, .. } in &self.steps {
             let count = |id: &String| self.steps.iter().filter(|step| step.id == *id).count();
-            if id.trim().is_empty() || id.len() > 100 || count(id) > 1 {
+            if id.trim().is_empty() || id.len() > 60 || count(id) > 1 {
                 return Err(format!("the step id {id:?} must be short, unique and not empty"));
             }
             if instructions.trim().is_empty() {

@@ -66,17 +66,17 @@ fn follow_up<'a>(reply: &Value, first: &(&'a str, Value)) -> Option<(&'a str, Va
             json!({"issue_number": id, "wait_seconds": 25, "format": "json"}),
         ));
     }
-    if reply["status"] == "pending" {
-        return Some((first.0, {
-            let mut again = first.1.clone();
-            again.as_object_mut()?.remove("waitSeconds");
-            again["wait_seconds"] = 25.into();
-            again
-        }));
+    if !["pending", "queued", "running"].iter().any(|status| reply["status"] == *status) {
+        return None;
     }
-    let unfinished = reply["status"] == "queued" || reply["status"] == "running";
-    let id = reply["taskId"].as_str().filter(|_| unfinished)?;
-    Some(("workbuddy_status", json!({"taskId": id, "waitSeconds": 25})))
+    if let Some(id) = reply["taskId"].as_str() {
+        return Some(("workbuddy_status", json!({"taskId": id, "waitSeconds": 25})));
+    }
+    // A curation or a run is picked up by the same call.
+    let mut again = first.1.as_object()?.clone();
+    again.remove("waitSeconds");
+    again.insert("wait_seconds".into(), 25.into());
+    Some((first.0, again.into()))
 }
 
 fn lost(cause: impl std::fmt::Display) -> Error {

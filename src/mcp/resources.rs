@@ -106,7 +106,8 @@ pub fn walkthrough(goal: &str) -> GetPromptResult {
         1. Plan. For a small change, write the plan yourself. For a larger one, call create_workplan, wait \
         with get_workplan, and read the plan and its check commands before you use them.\n\
         2. Delegate. Call workbuddy_start with the plan, testable acceptanceCriteria, the test command in \
-        checks, and protectedPaths for what must not change. Wait with workbuddy_status.\n\
+        checks, and protectedPaths for what must not change. Wait with workbuddy_status. To run a whole \
+        workplan onto a branch, call run_workplan instead.\n\
         3. Verify. The worker's `result` is only a claim. Read checksPassed, warnings and the diff \
         (workbuddy_inspect). judge_workplan with task_id gives a second opinion.\n\
         4. Review. Call workbuddy_review. After request_changes, call workbuddy_continue and verify again."

@@ -23,6 +23,8 @@ enum Effect {
     Records,
     /// Stops work that is under way.
     Stops,
+    /// Overwrites or removes files.
+    EditsLocally,
     /// Can overwrite files and reach the network.
     ChangesFiles,
     /// Sends code to a model, and adds to the records.
@@ -87,6 +89,14 @@ const TASK_TOOLS: &[Tool] = &[
             Ok(serde_json::to_value(service.inspect(&Request::parse(args)?)?)?)
         },
     },
+    Tool {
+        name: "workbuddy_deliver",
+        description: "apply: merge an approved worktree task into the checkout, uncommitted. discard: \
+            remove its worktree. revert: undo a task done in place, with all its rounds. All or nothing.",
+        effect: Effect::EditsLocally,
+        schema: tasks::Deliver::schema,
+        call: |service, args, _| service.task_json(&service.deliver(Request::parse(args)?)?),
+    },
 ];
 
 const PLAN_TOOLS: &[Tool] = &[
@@ -137,9 +147,23 @@ const PLAN_TOOLS: &[Tool] = &[
     },
 ];
 
+/// Offered only with both halves, since its steps are reviewed as tasks.
+const JOINT_TOOLS: &[Tool] = &[Tool {
+    name: "run_workplan",
+    description: "Run a plan's steps, and their check commands, in parallel worktrees. Each passed step \
+        becomes a commit on a new branch; the checkout is untouched. Call it again to see or resume the run.",
+    effect: Effect::ChangesFiles,
+    schema: plans::RunPlan::schema,
+    call: |service, args, observer| service.run_plan(Request::parse(args)?, observer),
+}];
+
 fn offered(set: ToolSet) -> impl Iterator<Item = &'static Tool> {
-    let tasks = if set == ToolSet::Plans { &[] } else { TASK_TOOLS };
-    tasks.iter().chain(if set == ToolSet::Tasks { &[] } else { PLAN_TOOLS })
+    let groups: &[&[Tool]] = match set {
+        ToolSet::All => &[TASK_TOOLS, PLAN_TOOLS, JOINT_TOOLS],
+        ToolSet::Tasks => &[TASK_TOOLS],
+        ToolSet::Plans => &[PLAN_TOOLS],
+    };
+    groups.iter().copied().flatten()
 }
 
 pub fn instructions(set: ToolSet) -> &'static str {
@@ -170,7 +194,7 @@ pub fn list(set: ToolSet) -> Vec<rmcp::model::Tool> {
             Effect::Reads => hints.read_only(true),
             Effect::Records | Effect::AsksModel => hints.read_only(false).destructive(false),
             Effect::Stops => hints.read_only(false).destructive(true).idempotent(true),
-            Effect::ChangesFiles => hints.read_only(false).destructive(true),
+            Effect::EditsLocally | Effect::ChangesFiles => hints.read_only(false).destructive(true),
         };
         rmcp::model::Tool::new(tool.name, tool.description, (tool.schema)()).annotate(hints)
     };

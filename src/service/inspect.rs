@@ -46,7 +46,10 @@ impl Service {
                         .map(|check| Part::File(files.check_log(attempt, check)));
                     [Part::Text(heading)].into_iter().chain(logs).collect::<Vec<_>>()
                 };
-                (0..=task.report.evidence.fix_attempts).flat_map(attempt).collect()
+                [Part::File(files.setup_log())]
+                    .into_iter()
+                    .chain((0..=task.report.evidence.fix_attempts).flat_map(attempt))
+                    .collect()
             }
             View::Task => {
                 let whole = task_reply::whole(&task, &store.read(|db| db.reviews(id))?, &store.dir);
@@ -71,7 +74,7 @@ impl Service {
             ));
         };
         if only.is_some_and(|path| {
-            path.iter().any(|part| part == "..") || path.has_root() && !path.starts_with(task.dir())
+            path.iter().any(|part| part == "..") || path.has_root() && !path.starts_with(&task.cwd)
         }) {
             return Err(Error::invalid(
                 "`path` is outside the task's directory",
@@ -85,12 +88,8 @@ impl Service {
         let files = self.store()?.dir.job(id);
         let path = files.patch(&text::digest(format!("{from} {to} {only:?}")));
         if !path.exists() {
-            let patch = self.settings.secrets.redact(self.snapshots()?.patch(
-                task.dir(),
-                from,
-                to,
-                only,
-            )?);
+            let patch =
+                self.settings.secrets.redact(self.snapshots()?.patch(&task.cwd, from, to, only)?);
             os::file::replace(&path, patch.as_bytes()).cannot("write", &path)?;
         }
         Ok(path)

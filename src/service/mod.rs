@@ -1,11 +1,13 @@
 //! The operations that both faces call. They block, so the MCP face runs them off its event loop.
 
 mod context;
+mod delivery;
 mod inspect;
 mod issues;
 mod judging;
 mod plans;
 mod rounds;
+mod runs;
 mod watch;
 
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};

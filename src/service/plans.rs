@@ -185,7 +185,8 @@ impl Service {
     }
 
     pub fn plan_json(&self, document: &Document) -> Result<Value> {
-        Ok(document.json(&self.store()?.dir))
+        let store = self.store()?;
+        Ok(document.json(&store.read(|db| db.tasks_of_plan(document.plan.id))?, &store.dir))
     }
 
     /// Newest first.

@@ -1,25 +1,31 @@
 //! The review loop: start a task, review it, continue it.
 
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
 use jiff::Timestamp;
 use serde::Serialize;
 
 use super::{Service, locked};
 use crate::{
-    api::tasks,
-    domain::{
-        brief,
-        evidence::{LISTED, Tree, Trees},
-        job::{FailureKind, JobId, Kind},
-        review::Review,
-        task::{ModelSource, Report, Session, Spec, Task, choose_model},
+    api::{
+        params,
+        tasks::{self, Isolation, WorkerOptions},
     },
-    error::{Code, Result},
+    domain::{
+        evidence::{LISTED, Tree, Trees},
+        plan,
+        review::Review,
+        task::{ModelSource, Origin, Spec, Task},
+        workplan::Assignment,
+    },
+    error::{Code, Error, Result},
     store::{Db, NewTask, Receipt},
-    supervisor::launch::Launch,
+    supervisor::{
+        draft::{self, Sequel},
+        launch::Launch,
+    },
     text, worker,
-    workspace::Patterns,
+    workspace::{Patterns, Repository},
 };
 
 impl Service {
@@ -27,45 +33,113 @@ impl Service {
         let cwd = self.settings.allowed_dir(&request.cwd)?;
         let same = tasks::Start { cwd: cwd.clone(), detach: None, queue: None, ..request.clone() };
         let receipt = receipt(&request.request_id, &same)?;
-        let (model, model_source) =
-            choose_model(request.model, self.settings.model.clone(), ModelSource::ServerDefault);
-        let usual = Spec::default();
-        let spec = Spec {
-            criteria: request.acceptance_criteria,
-            model,
-            model_source,
-            effort: request.effort,
-            timeout_seconds: request.timeout_seconds.unwrap_or(usual.timeout_seconds),
-            max_turns: request.max_turns.unwrap_or(usual.max_turns),
-            max_review_rounds: request.max_review_rounds.unwrap_or(usual.max_review_rounds),
-            stall_seconds: request.stall_seconds,
-            detach: request.detach.unwrap_or(self.settings.detach),
-            checks: request.checks.unwrap_or_default(),
-            check_timeout_seconds: request
-                .check_timeout_seconds
-                .unwrap_or(usual.check_timeout_seconds),
-            protected_paths: protected_paths(&cwd, request.protected_paths.unwrap_or_default())?,
-            max_fix_attempts: request.max_fix_attempts.unwrap_or(usual.max_fix_attempts),
-            ..usual
+        let (origin, planned) = self.assignment(&request)?;
+        let mut spec = self.apply_options(self.default_spec(), request.worker_options(), &cwd)?;
+        spec.criteria = request.acceptance_criteria.unwrap_or(planned.criteria);
+        spec.checks = request.checks.unwrap_or(planned.checks);
+        spec.detach = request.detach.unwrap_or(self.settings.detach);
+        spec.origin = origin;
+        let prompt = self.settings.secrets.redact(request.prompt.unwrap_or(planned.prompt));
+        if prompt.is_empty() {
+            return Err(params::missing("prompt", &tasks::PROSE));
+        } else if spec.criteria.is_empty() {
+            return Err(params::missing("acceptanceCriteria", &tasks::LINES));
+        }
+        let repository = match request.isolation {
+            Some(Isolation::Worktree) => Some(
+                Repository::around(&cwd, "Run `git init` there, or omit `isolation`.")?
+                    .root()
+                    .to_owned(),
+            ),
+            _ if request.setup.is_some() => {
+                return Err(Error::invalid(
+                    "`setup` prepares a worktree",
+                    "Add `isolation: \"worktree\"`, or omit it.",
+                ));
+            }
+            _ => None,
         };
         self.submit(receipt, request.queue, |_, launch| {
-            let task = Task {
-                job: launch.job(Kind::Task, Some(cwd.clone())),
-                cwd,
-                chain: launch.id,
-                parent: None,
-                next: None,
-                round: 1,
-                title: text::one_line(&request.prompt, 72),
-                report: Report { session: new_session(), ..Report::default() },
-                review: None,
-                spec,
-            };
-            Ok(NewTask {
-                message: brief::first(&request.prompt, &task.spec),
-                request: Some(request.prompt),
-                task,
-            })
+            spec.worktree =
+                repository.map(|root| draft::worktree(launch, &root, None, request.setup));
+            Ok(draft::first(launch, cwd, spec, prompt))
+        })
+    }
+
+    /// What the plan that a request names, if any, has to say.
+    fn assignment(&self, request: &tasks::Start) -> Result<(Option<Origin>, Assignment)> {
+        let Some(reference) = &request.plan_id else {
+            let stray = Error::invalid("`step` is given without `planId`", "Name the plan too.");
+            return request.step.as_ref().map_or(Ok((None, Assignment::default())), |_| Err(stray));
+        };
+        let (document, _) = self.open_workplan(reference, Some(&request.cwd))?;
+        let (id, title) = (document.plan.id, &document.plan.title);
+        let unfinished = || {
+            Code::InvalidState
+                .error(format!("{id} has no finished text"), "Wait for it with get_workplan.")
+        };
+        let draft = &plan::current(&document.revisions).ok_or_else(unfinished)?.draft;
+        let workplan = draft.workplan.clone().unwrap_or_default();
+        let assignment = match &request.step {
+            None => Assignment {
+                prompt: draft.markdown.clone(),
+                checks: workplan.checks(),
+                criteria: workplan.acceptance_criteria,
+            },
+            Some(name) => {
+                let step =
+                    workplan.steps.iter().find(|step| step.id == *name).ok_or_else(|| {
+                        let ids: Vec<&str> =
+                            workplan.steps.iter().map(|step| step.id.as_str()).collect();
+                        Code::NotFound.error(
+                            format!("{id} has no step `{name}`"),
+                            format!("Its steps are {ids:?}."),
+                        )
+                    })?;
+                workplan.assignment(title, step)
+            }
+        };
+        Ok((Some(Origin { plan: id, step: request.step.clone() }), assignment))
+    }
+
+    pub(super) fn default_spec(&self) -> Spec {
+        let model = self.settings.model.clone();
+        let model_source = if model.is_some() {
+            ModelSource::ServerDefault
+        } else {
+            ModelSource::WorkbuddyDefault
+        };
+        Spec { model, model_source, ..Spec::default() }
+    }
+
+    /// `base`, with every option that was given. Fails if the worker could not be run.
+    pub(super) fn apply_options(
+        &self,
+        base: Spec,
+        given: WorkerOptions,
+        cwd: &Path,
+    ) -> Result<Spec> {
+        worker::default().locate(&self.settings)?;
+        Ok(Spec {
+            model_source: if given.model.is_some() {
+                ModelSource::Request
+            } else {
+                base.model_source
+            },
+            model: given.model.or(base.model),
+            effort: given.effort.or(base.effort),
+            timeout_seconds: given.timeout_seconds.unwrap_or(base.timeout_seconds),
+            max_turns: given.max_turns.unwrap_or(base.max_turns),
+            max_review_rounds: given.max_review_rounds.unwrap_or(base.max_review_rounds),
+            stall_seconds: given.stall_seconds.or(base.stall_seconds),
+            check_timeout_seconds: given
+                .check_timeout_seconds
+                .unwrap_or(base.check_timeout_seconds),
+            protected_paths: given
+                .protected_paths
+                .map_or(Ok(base.protected_paths), |patterns| protected_paths(cwd, patterns))?,
+            max_fix_attempts: given.max_fix_attempts.unwrap_or(base.max_fix_attempts),
+            ..base
         })
     }
 
@@ -85,11 +159,12 @@ impl Service {
             edited_since_run: edited.unwrap_or_default(),
             reviewed_at: Timestamp::now(),
         };
-        self.store()?.write(|db| {
+        let reviewed = self.store()?.write(|db| {
             db.task(id)?.admit_review(&review)?;
             db.append_review(id, &review)?;
             db.task(id)
-        })
+        });
+        reviewed.inspect(|task| self.nudge_run(task))
     }
 
     /// The task's files as they are now, and which of them have been edited since it ran.
@@ -102,54 +177,54 @@ impl Service {
     }
 
     pub fn continue_task(&self, request: tasks::Continue) -> Result<Task> {
-        let Task { job, cwd, .. } = self.task(&request.task_id)?;
-        if !cwd.is_dir() {
+        let task = self.task(&request.task_id)?;
+        let (id, cwd) = (task.job.id, self.require_project(&task.cwd)?);
+        if task.report.worktree_ready && !task.dir().is_dir() {
+            let message = format!(
+                "the worktree {} is gone: it was discarded, or its step was committed",
+                task.dir().display()
+            );
+            return Err(Code::InvalidState.error(message, "Start a new task."));
+        }
+        let mut inherited = task.spec;
+        if inherited.model.is_some() {
+            inherited.model_source = ModelSource::Inherited;
+        }
+        let spec = self.apply_options(inherited, request.worker_options(), &cwd)?;
+        let same = tasks::Continue {
+            task_id: id.to_string(),
+            detach: None,
+            queue: None,
+            ..request.clone()
+        };
+        let continued =
+            self.submit(receipt(&request.request_id, &same)?, request.queue, |db, launch| {
+                let parent = db.task(id)?;
+                let next = parent.next_round()?;
+                let sequel = Sequel {
+                    spec: Spec {
+                        detach: request.detach.unwrap_or(spec.detach),
+                        feedback: next.feedback,
+                        ..spec
+                    },
+                    round: next.round,
+                    request: request.prompt.map(|prompt| self.settings.secrets.redact(prompt)),
+                    fresh_session: request.fresh_session == Some(true),
+                };
+                draft::next(db, launch, parent, sequel)
+            });
+        continued.inspect(|task| self.nudge_run(task))
+    }
+
+    /// A stored task's directory, if it is still there and still allowed.
+    pub(super) fn require_project(&self, cwd: &Path) -> Result<PathBuf> {
+        if !cwd.canonicalize().is_ok_and(|real| real == cwd) {
             return Err(Code::NotFound.error(
                 format!("the task's directory {} no longer exists", cwd.display()),
                 "Move the project back, or start a new task where it is now.",
             ));
         }
-        let dir = self.settings.allowed_dir(&cwd)?;
-        let same = tasks::Continue {
-            task_id: job.id.to_string(),
-            detach: None,
-            queue: None,
-            ..request.clone()
-        };
-        self.submit(receipt(&request.request_id, &same)?, request.queue, |db, launch| {
-            let parent = db.task(job.id)?;
-            let next = parent.next_round()?;
-            let inherited = parent.spec;
-            let (model, model_source) =
-                choose_model(request.model, inherited.model, ModelSource::Inherited);
-            let spec = Spec {
-                model,
-                model_source,
-                effort: request.effort.or(inherited.effort),
-                timeout_seconds: request.timeout_seconds.unwrap_or(inherited.timeout_seconds),
-                max_turns: request.max_turns.unwrap_or(inherited.max_turns),
-                detach: request.detach.unwrap_or(inherited.detach),
-                feedback: next.feedback,
-                ..inherited
-            };
-            let lost =
-                parent.job.failure.is_some_and(|failure| failure.kind == FailureKind::SessionLost);
-            let resumed =
-                parent.report.session.started && !lost && request.fresh_session != Some(true);
-            let session = if resumed { parent.report.session } else { new_session() };
-            let chain = db.chain_with_requests(parent.chain)?;
-            let message = brief::follow_up(&chain, request.prompt.as_deref(), &spec, resumed);
-            let task = Task {
-                job: launch.job(Kind::Task, Some(dir)),
-                parent: Some(job.id),
-                round: next.round,
-                spec,
-                report: Report { session, ..Report::default() },
-                review: None,
-                ..parent
-            };
-            Ok(NewTask { task, request: request.prompt, message })
-        })
+        self.settings.allowed_dir(cwd)
     }
 
     fn submit(
@@ -160,7 +235,6 @@ impl Service {
     ) -> Result<Task> {
         let store = self.store()?;
         let launch = Launch::prepare(&store)?;
-        worker::default().locate(&self.settings)?;
         let ours = launch.id;
         let id = launch.task(&self.settings, receipt.as_ref(), queue == Some(true), draft)?;
         let task = store.read(|db| db.task(id))?;
@@ -179,10 +253,6 @@ fn protected_paths(cwd: &Path, patterns: Vec<String>) -> Result<Vec<String>> {
     };
     let patterns: Vec<String> = patterns.into_iter().map(anchored).collect();
     Patterns::new("`protectedPaths`", &patterns).map(|_| patterns)
-}
-
-fn new_session() -> Session {
-    Session::new(JobId::new_v4())
 }
 
 fn receipt(request_id: &Option<String>, arguments: &impl Serialize) -> Result<Option<Receipt>> {

@@ -52,6 +52,10 @@ impl StateDir {
         self.0.join("logs")
     }
 
+    pub fn worktree(&self, id: JobId) -> PathBuf {
+        self.0.join("worktrees").join(id.to_string())
+    }
+
     pub fn job(&self, id: JobId) -> JobFiles {
         JobFiles { dir: self.0.join("jobs").join(id.to_string()) }
     }
@@ -104,6 +108,15 @@ impl JobFiles {
     /// Every prompt of a planning job, under `debug`.
     pub fn prompts(&self) -> PathBuf {
         self.dir.join("prompts.md")
+    }
+
+    pub fn setup_log(&self) -> PathBuf {
+        self.dir.join("setup.log")
+    }
+
+    /// What a delivery needs to undo itself.
+    pub fn journal(&self) -> PathBuf {
+        self.dir.join("journal")
     }
 
     pub fn result(&self) -> PathBuf {

@@ -15,6 +15,7 @@ const MIGRATIONS: &[&str] = &[
     include_str!("../../migrations/0001_tasks.sql"),
     include_str!("../../migrations/0002_plans.sql"),
     include_str!("../../migrations/0003_publications.sql"),
+    include_str!("../../migrations/0004_delivery.sql"),
 ];
 
 pub fn open(dir: &StateDir) -> Result<Connection> {

@@ -9,6 +9,7 @@ use crate::{
     domain::{
         brief::Earlier,
         job::{JobId, Status},
+        plan::PlanId,
         review::Review,
         task::{Report, Task},
     },
@@ -19,7 +20,9 @@ use crate::{
 const SELECT: &str = "
     SELECT jobs.*, cwd, chain, parent, round, title, spec, report,
         (SELECT id FROM tasks AS later JOIN jobs AS its USING (seq) WHERE later.parent = jobs.id) AS next,
-        (SELECT review FROM reviews WHERE task = jobs.id ORDER BY seq DESC LIMIT 1) AS review
+        (SELECT review FROM reviews WHERE task = jobs.id ORDER BY seq DESC LIMIT 1) AS review,
+        (SELECT json_group_array(DISTINCT action) FROM deliveries JOIN jobs AS its ON its.id = job
+         WHERE task = jobs.id AND its.status IN ('queued', 'running', 'succeeded')) AS deliveries
     FROM jobs JOIN tasks USING (seq)";
 
 fn task_from(row: &Row) -> Result<Task> {
@@ -34,6 +37,7 @@ fn task_from(row: &Row) -> Result<Task> {
         spec: row.json("spec")?,
         report: row.json("report")?,
         review: row.json("review")?,
+        deliveries: row.json("deliveries")?,
     })
 }
 
@@ -63,8 +67,8 @@ impl Db<'_> {
     pub fn insert_task(&self, new: &NewTask, receipt: Option<&Receipt>) -> Result<()> {
         let task = &new.task;
         self.execute(
-            "INSERT INTO tasks (seq, cwd, chain, parent, round, request_id, fingerprint, title, spec, report)
-             VALUES ((SELECT seq FROM jobs WHERE id = ?), ?, ?, ?, ?, ?, ?, ?, ?, ?)",
+            "INSERT INTO tasks (seq, cwd, chain, parent, round, request_id, fingerprint, title, spec, report, plan)
+             VALUES ((SELECT seq FROM jobs WHERE id = ?), ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)",
             params![
                 task.job.id.to_string(),
                 task.cwd.to_string_lossy(),
@@ -75,7 +79,7 @@ impl Db<'_> {
                 receipt.map(|receipt| &receipt.fingerprint),
                 task.title,
                 serde_json::to_string(&task.spec)?,
-                serde_json::to_string(&task.report)?,
+                serde_json::to_string(&task.report)?, task.spec.origin.as_ref().map(|origin| origin.plan.0),
             ],
         )?;
         let prompt = params![task.job.id.to_string(), new.request, new.message];
@@ -153,6 +157,11 @@ impl Db<'_> {
             [chain.to_string()],
             task_from,
         )
+    }
+
+    /// Oldest first.
+    pub fn tasks_of_plan(&self, plan: PlanId) -> Result<Vec<Task>> {
+        self.all(&format!("{SELECT} WHERE plan = ? ORDER BY tasks.seq"), [plan.0], task_from)
     }
 
     pub fn chain_with_requests(&self, chain: JobId) -> Result<Vec<Earlier>> {

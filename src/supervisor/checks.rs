@@ -8,7 +8,7 @@ use std::{
 
 use super::{Supervisor, log::CappedLog};
 use crate::{
-    domain::evidence::CheckResult,
+    domain::{evidence::CheckResult, task::Spec},
     os::{
         child::{self, Exit, Stream, Watcher},
         process::ProcessId,
@@ -22,19 +22,19 @@ const TAIL: usize = 6000;
 pub struct Shell<'a> {
     pub supervisor: &'a Supervisor,
     pub dir: &'a Path,
-    pub timeout_seconds: u32,
+    pub spec: &'a Spec,
 }
 
 impl Shell<'_> {
     /// `None` if the job was stopped meanwhile.
     pub fn run(&self, script: &str, log: PathBuf) -> Option<CheckResult> {
-        let Self { supervisor, dir, timeout_seconds } = *self;
+        let Self { supervisor, dir, spec } = *self;
         let mut command = Command::new("/bin/sh");
         supervisor.prepare(command.args(["-c", "--", script]).current_dir(dir));
         let started = Instant::now();
         let mut check = Check {
             supervisor,
-            deadline: started + Duration::from_secs(timeout_seconds.into()),
+            deadline: started + Duration::from_secs(spec.check_timeout_seconds.into()),
             decoders: [(); 2].map(|()| ConsoleDecoder::new(supervisor.settings.secrets.clone())),
             log: CappedLog::create(log, LOG_CAP),
             tail: Tail::default(),

@@ -20,7 +20,7 @@ use crate::{
     },
     error::{Code, IoContext, Result},
     os::{daemon, lock, process, tree::MARKER},
-    store::{Db, NewTask, Receipt, Store},
+    store::{Db, NewTask, Receipt, StateDir, Store},
 };
 
 /// A job that has its folder and its lock, but no row yet. Dropping it leaves no trace.
@@ -38,6 +38,10 @@ impl Launch {
         let files = store.dir.job(id);
         let lock = files.create().and_then(|()| lock::exclusive(&files.lock()));
         Ok(Self { id, store: store.clone(), lock: Some(lock.cannot("create", &files.dir)?) })
+    }
+
+    pub fn state(&self) -> &StateDir {
+        &self.store.dir
     }
 
     pub fn job(&self, kind: Kind, dir: Option<PathBuf>) -> Job {

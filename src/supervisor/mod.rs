@@ -2,12 +2,15 @@
 
 mod attempt;
 mod checks;
+mod delivery;
+pub mod draft;
 pub mod launch;
 mod log;
 mod observer;
 mod planning;
 pub mod publish;
 pub mod recovery;
+pub mod run;
 mod task;
 mod trace;
 
@@ -61,6 +64,8 @@ impl Supervisor {
             return Ok(Outcome::Stopped);
         }
         match self.store.read(|db| db.job(self.id))?.kind {
+            Kind::Delivery => delivery::run(self),
+            Kind::Run => run::run(self),
             Kind::Task => task::run(self),
             Kind::Planning => planning::run(self),
         }

@@ -23,10 +23,15 @@ impl<'a> Observer<'a> {
         Self { store, task }
     }
 
-    pub fn before_worker(&self, report: &mut Report) {
+    /// With `anew`, the earlier rounds of the chain no longer count: their directory is gone.
+    pub fn before_worker(&self, report: &mut Report, anew: bool) {
         self.look(report, |snapshots, report| {
             let chain = self.store.read(|db| db.chain(self.task.chain))?;
-            let earlier = chain.into_iter().rev().find_map(|task| task.report.evidence.trees);
+            let earlier = chain
+                .into_iter()
+                .rev()
+                .find_map(|task| task.report.evidence.trees)
+                .filter(|_| !anew);
             let snapshot =
                 self.take(snapshots, earlier.as_ref().map(|trees| &trees.latest), report)?;
             report.evidence.trees = Some(match earlier {

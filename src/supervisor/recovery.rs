@@ -6,6 +6,7 @@ use crate::{
     error::Result,
     os::{lock, tree::Tree},
     store::Store,
+    workspace::journal,
 };
 
 pub fn recover_all(store: &Store) -> Result<()> {
@@ -36,6 +37,14 @@ pub(super) fn sweep(store: &Store, id: JobId) -> Result<()> {
     let _turn = lock::exclusive(&files.recovery_lock());
     let _ = log::seal_all(&files.dir);
     let job = store.read(|db| db.job(id))?;
+    if let Some(dir) =
+        job.dir.as_ref().filter(|_| job.kind == Kind::Delivery && !job.status.has_ended())
+    {
+        // The directory must be freed even so; the old contents stay in the journal.
+        if let Err(error) = journal::roll_back(dir, &files.journal()) {
+            tracing::error!(job = %id, %error, "cannot roll the delivery back");
+        }
+    }
     if job.kind == Kind::Task && job.status == Status::Running {
         // The directory is still ours, so this is the last chance to see what the worker did.
         let task = store.read(|db| db.task(id))?;

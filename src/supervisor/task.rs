@@ -6,11 +6,13 @@ use super::{Supervisor, attempt::Recording, checks::Shell, observer::Observer};
 use crate::{
     domain::{
         brief,
-        job::Outcome,
+        delivery::Worktree,
+        job::{FailureKind, Outcome},
         task::{Task, WarningKind},
     },
     error::{IoContext, Result},
     text,
+    workspace::{Merge, Snapshots, journal, worktree},
 };
 
 /// More of the answer than any reply has room for.
@@ -40,7 +42,19 @@ fn work(
     mut message: String,
 ) -> Result<Outcome> {
     let observer = Observer::new(&supervisor.store, task);
-    observer.before_worker(&mut recording.report);
+    match task.spec.worktree.as_ref().filter(|_| !recording.report.worktree_ready) {
+        None => observer.before_worker(&mut recording.report, false),
+        Some(worktree) => {
+            let prepared = prepare(supervisor, task, worktree, || {
+                observer.before_worker(&mut recording.report, true)
+            });
+            let failed = |error| Some(Outcome::Failed(FailureKind::Spawn.caused_by(error)));
+            if let Some(outcome) = prepared.unwrap_or_else(failed) {
+                return Ok(outcome);
+            }
+            recording.report.worktree_ready = true;
+        }
+    }
     recording.save();
     loop {
         let end = recording.attempt(&task.spec, task.dir(), &message);
@@ -74,10 +88,44 @@ fn work(
     }
 }
 
+/// Makes the worktree, and calls `look` once it is set up. Returns how the task ends, if it does.
+fn prepare(
+    supervisor: &Supervisor,
+    task: &Task,
+    worktree: &Worktree,
+    look: impl FnOnce(),
+) -> Result<Option<Outcome>> {
+    let (snapshots, dir) = (Snapshots::open(supervisor.store.dir.root())?, task.dir());
+    worktree::create(worktree, &snapshots)?;
+    fs::create_dir_all(dir).cannot("create", dir)?;
+    if let Some(script) = &worktree.setup {
+        match (Shell { supervisor, dir, spec: &task.spec })
+            .run(script, supervisor.files.setup_log())
+        {
+            None => return Ok(Some(Outcome::Stopped)),
+            Some(result) if result.passed() => {}
+            Some(result) => {
+                let message = format!(
+                    "`setup` {}: {}",
+                    result.ending(),
+                    text::tail(&result.output_tail, 1500)
+                );
+                return Ok(Some(Outcome::Failed(FailureKind::Spawn.failure(
+                    message,
+                    "Mend the cause, then continue, or start again with another `setup`.",
+                ))));
+            }
+        }
+    }
+    look();
+    let mut merge = Merge::new(&snapshots, dir);
+    worktree.carry.iter().try_for_each(|(from, to)| merge.add(from, to))?;
+    journal::write_all(dir, &merge.finish().0).cannot("write to", dir).map(|()| None)
+}
+
 /// Runs every check, even after one has failed. False if the task was stopped first.
 fn check(supervisor: &Supervisor, task: &Task, recording: &mut Recording) -> bool {
-    let shell =
-        Shell { supervisor, dir: task.dir(), timeout_seconds: task.spec.check_timeout_seconds };
+    let shell = Shell { supervisor, dir: task.dir(), spec: &task.spec };
     recording.report.evidence.checks.clear();
     for (index, script) in task.spec.checks.iter().enumerate() {
         recording.save();

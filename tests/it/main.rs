@@ -1,6 +1,7 @@
 //! The product as its users meet it: the built binary, over MCP and at the command line.
 
 mod commands;
+mod delivery;
 mod directories;
 mod evidence;
 mod lifetime;
@@ -9,5 +10,6 @@ mod planning;
 mod protocol;
 mod real;
 mod rounds;
+mod runs;
 mod snapshots;
 mod support;

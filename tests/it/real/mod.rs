@@ -5,6 +5,7 @@ mod github;
 mod github_mock;
 mod hosts;
 mod model;
+mod runs;
 mod sdks;
 
 use std::{env, fs, path::PathBuf};

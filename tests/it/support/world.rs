@@ -162,9 +162,9 @@ impl World {
         connection
     }
 
-    /// Waits for the supervisor of a running job of this kind.
+    /// Waits for the latest job of this kind to start, and returns its supervisor.
     pub fn supervisor(&self, kind: &str) -> i32 {
-        let sql = "SELECT supervisor ->> 'pid' FROM jobs WHERE kind = ? AND status = 'running'";
+        let sql = "SELECT supervisor ->> 'pid' FROM jobs WHERE kind = ? AND started_at NOT NULL ORDER BY seq DESC";
         until("a supervisor", || self.database().query_row(sql, [kind], |row| row.get(0)).ok())
     }
 

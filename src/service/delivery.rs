@@ -1,0 +1,53 @@
+//! Applying, discarding and reverting a chain's work.
+
+use std::time::Duration;
+
+use super::Service;
+use crate::{
+    api::tasks::Deliver,
+    domain::{
+        delivery::Action,
+        job::{FailureKind, Kind, Status},
+        task::Task,
+    },
+    error::{Code, Result},
+    supervisor::launch::{self, Launch},
+};
+
+impl Service {
+    pub fn deliver(&self, request: Deliver) -> Result<Task> {
+        let (store, Task { job, cwd, .. }) = (self.store()?, self.task(&request.task_id)?);
+        if request.action != Action::Discard {
+            self.require_project(&cwd)?;
+        }
+        let launch = Launch::prepare(&store)?;
+        let id = launch.id;
+        store.write(|db| {
+            let dir = db.task(job.id)?.admit_delivery(request.action)?;
+            launch::enqueue(db, &launch.job(Kind::Delivery, Some(dir)), false)?;
+            db.insert_delivery(id, job.id, request.action)
+        })?;
+        launch.spawn(&self.settings, false)?;
+        self.wait_for_any(&[id], Duration::from_secs(24), &mut |_| true)?;
+        let delivery = store.read(|db| db.job(id))?;
+        match (delivery.status, delivery.failure) {
+            (Status::Succeeded, _) => self.task(&request.task_id),
+            (_, Some(failure)) => {
+                let code = if failure.kind == FailureKind::Conflict {
+                    Code::Conflict
+                } else {
+                    Code::Unavailable
+                };
+                Err(code.error(failure.message, failure.hint))
+            }
+            (status, None) if status.has_ended() => Err(Code::Unavailable.error(
+                format!("the {} was interrupted and has been undone", request.action),
+                "Try again.",
+            )),
+            _ => Err(Code::Unavailable.error(
+                format!("the {} is still under way", request.action),
+                "It goes on by itself. If it fails, it leaves the task's `deliveries` again.",
+            )),
+        }
+    }
+}

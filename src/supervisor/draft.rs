@@ -1,0 +1,87 @@
+//! Makes the record and the message of a new task, for a caller or for a plan run.
+
+use std::path::{Path, PathBuf};
+
+use super::launch::Launch;
+use crate::{
+    domain::{
+        brief,
+        delivery::Worktree,
+        job::{FailureKind, JobId, Kind},
+        task::{Report, Session, Spec, Task},
+    },
+    error::Result,
+    store::{Db, NewTask},
+    text,
+};
+
+/// A worktree for the chain that `launch` begins.
+pub fn worktree(
+    launch: &Launch,
+    repository: &Path,
+    commit: Option<String>,
+    setup: Option<String>,
+) -> Worktree {
+    let branch = format!("workbuddy/task-{}", &launch.id.simple().to_string()[..12]);
+    Worktree {
+        repository: repository.into(),
+        root: launch.state().worktree(launch.id),
+        branch: Some(branch),
+        commit,
+        carry: None,
+        setup,
+    }
+}
+
+pub fn first(launch: &Launch, cwd: PathBuf, spec: Spec, request: String) -> NewTask {
+    let task = Task {
+        job: launch.job(
+            Kind::Task,
+            Some(spec.worktree.as_ref().map_or(cwd.clone(), |worktree| worktree.dir_for(&cwd))),
+        ),
+        cwd,
+        chain: launch.id,
+        parent: None,
+        next: None,
+        round: 1,
+        title: text::one_line(
+            request.trim_start().lines().next().unwrap_or_default().trim_start_matches(['#', ' ']),
+            72,
+        ),
+        report: Report { session: Session::new(JobId::new_v4()), ..Report::default() },
+        review: None,
+        deliveries: Vec::new(),
+        spec,
+    };
+    NewTask { message: brief::first(&request, &task.spec), request: Some(request), task }
+}
+
+pub struct Sequel {
+    pub spec: Spec,
+    pub round: u32,
+    pub request: Option<String>,
+    pub fresh_session: bool,
+}
+
+pub fn next(db: &Db, launch: &Launch, parent: Task, sequel: Sequel) -> Result<NewTask> {
+    let Sequel { spec, round, request, fresh_session } = sequel;
+    let lost =
+        parent.job.failure.as_ref().is_some_and(|failure| failure.kind == FailureKind::SessionLost);
+    let resumed = parent.report.session.started && !lost && !fresh_session;
+    let message = brief::follow_up(
+        &db.chain_with_requests(parent.chain)?,
+        request.as_deref(),
+        &spec,
+        resumed,
+    );
+    let start = |spec: &Spec| spec.worktree.as_ref().and_then(|worktree| worktree.commit.clone());
+    let report = Report {
+        session: if resumed { parent.report.session } else { Session::new(JobId::new_v4()) },
+        worktree_ready: parent.report.worktree_ready && start(&spec) == start(&parent.spec),
+        ..Report::default()
+    };
+    let job = launch.job(Kind::Task, parent.job.dir);
+    let task =
+        Task { job, parent: Some(parent.job.id), round, spec, report, review: None, ..parent };
+    Ok(NewTask { task, request, message })
+}

@@ -1,0 +1,173 @@
+//! A three-way merge of a snapshot diff into a directory, worked out in memory first.
+
+use std::{
+    collections::BTreeMap,
+    fs,
+    path::{Path, PathBuf},
+};
+
+use super::{
+    Snapshots,
+    diff::Version,
+    journal::{Content, Edit},
+};
+use crate::{
+    domain::evidence::Tree,
+    error::{IoContext, Result},
+    os::child::Exit,
+};
+
+pub struct Merge<'a> {
+    snapshots: &'a Snapshots,
+    dir: &'a Path,
+    edits: BTreeMap<PathBuf, Edit>,
+    conflicts: Vec<PathBuf>,
+}
+
+impl<'a> Merge<'a> {
+    pub fn new(snapshots: &'a Snapshots, dir: &'a Path) -> Self {
+        Self { snapshots, dir, edits: BTreeMap::new(), conflicts: Vec::new() }
+    }
+
+    /// Merges the change from one tree to the other, on top of what has been merged so far.
+    pub fn add(&mut self, from: &Tree, to: &Tree) -> Result<()> {
+        for batch in self.snapshots.changes(from, to)?.chunks(256) {
+            let versions: Vec<&Version> =
+                batch.iter().flat_map(|change| change.old.iter().chain(&change.new)).collect();
+            let mut contents = self.snapshots.contents(&versions)?.into_iter();
+            for change in batch {
+                let [old, new] = [&change.old, &change.new].map(|side| {
+                    side.as_ref().map(|version| {
+                        (
+                            version.path.as_path(),
+                            Content::of_mode(&version.mode, contents.next().unwrap_or_default()),
+                        )
+                    })
+                });
+                match (old, new) {
+                    // A renamed file takes the other side's edits along.
+                    (Some((source, base)), Some((target, theirs)))
+                        if source == target
+                            || (self.current(target)?.is_none()
+                                && self.current(source)?.is_some()) =>
+                    {
+                        let ours = self.current(source)?;
+                        self.set(source, None);
+                        self.merge(target, Some(base), ours, Some(theirs))?;
+                    }
+                    (old, new) => {
+                        let removal = old.map(|(path, base)| (path, Some(base), None));
+                        for (path, base, theirs) in removal
+                            .into_iter()
+                            .chain(new.map(|(path, theirs)| (path, None, Some(theirs))))
+                        {
+                            let ours = self.current(path)?;
+                            self.merge(path, base, ours, theirs)?;
+                        }
+                    }
+                }
+            }
+        }
+        Ok(())
+    }
+
+    /// The edits, with conflict markers where lines clash, and the paths that conflict.
+    pub fn finish(mut self) -> (Vec<Edit>, Vec<String>) {
+        let is_written = |edit: &&Edit| edit.new.is_some() && edit.old != edit.new;
+        let obstructed: Vec<PathBuf> = self
+            .edits
+            .values()
+            .filter(is_written)
+            .map(|edit| edit.path.clone())
+            .filter(|path| self.is_obstructed(path))
+            .collect();
+        self.edits.retain(|path, edit| edit.old != edit.new && !obstructed.contains(path));
+        let mut conflicts: Vec<String> = self
+            .conflicts
+            .iter()
+            .chain(&obstructed)
+            .map(|path| path.display().to_string())
+            .collect();
+        conflicts.sort();
+        conflicts.dedup();
+        (self.edits.into_values().collect(), conflicts)
+    }
+
+    /// The file as it will be, read from disk on first use.
+    fn current(&mut self, path: &Path) -> Result<Option<Content>> {
+        if !self.edits.contains_key(path) {
+            let old = Content::read(self.dir, path).cannot("read", &self.dir.join(path))?;
+            self.edits.insert(path.into(), Edit { path: path.into(), new: old.clone(), old });
+        }
+        Ok(self.edits[path].new.clone())
+    }
+
+    fn set(&mut self, path: &Path, content: Option<Content>) {
+        self.edits.entry(path.into()).and_modify(|edit| edit.new = content);
+    }
+
+    fn merge(
+        &mut self,
+        path: &Path,
+        base: Option<Content>,
+        ours: Option<Content>,
+        theirs: Option<Content>,
+    ) -> Result<()> {
+        let (merged, clean) = match (base, ours, theirs) {
+            (base, ours, theirs) if ours == base || ours == theirs => (theirs, true),
+            (base, ours, theirs) if theirs == base => (ours, true),
+            (base, Some(ours), Some(theirs)) if !ours.is_link && !theirs.is_link => {
+                let base = base.unwrap_or_default();
+                let executable = if ours.executable == base.executable {
+                    theirs.executable
+                } else {
+                    ours.executable
+                };
+                let (bytes, clean) = self.merge_lines(&base.bytes, &ours.bytes, &theirs.bytes)?;
+                (Some(Content { bytes, executable, is_link: false }), clean)
+            }
+            (_, ours, theirs) => (ours.or(theirs), false),
+        };
+        self.set(path, merged);
+        self.conflicts.extend((!clean).then(|| path.into()));
+        Ok(())
+    }
+
+    fn merge_lines(&self, base: &[u8], ours: &[u8], theirs: &[u8]) -> Result<(Vec<u8>, bool)> {
+        if ours == base || theirs == base {
+            return Ok((if ours == base { theirs } else { ours }.into(), true));
+        }
+        let scratch = self.snapshots.scratch()?;
+        for (name, bytes) in [("current", ours), ("base", base), ("yours", theirs)] {
+            fs::write(scratch.path().join(name), bytes).cannot("write to", scratch.path())?;
+        }
+        let git = self.snapshots.git().work_tree(scratch.path(), &scratch.path().join("index"));
+        let output = git.attempt(&["merge-file", "--stdout", "current", "base", "yours"], &[])?;
+        Ok(match output.exit {
+            Exit::Code(conflicts @ 0..128) => (output.stdout, conflicts == 0),
+            // Binary files have no lines to merge.
+            _ => (ours.into(), false),
+        })
+    }
+
+    /// Whether a file stands where the path needs a folder, or a folder where it needs the file.
+    fn is_obstructed(&self, path: &Path) -> bool {
+        let is_file = |path: &Path| match self.edits.get(path) {
+            Some(edit) if edit.old.is_some() || edit.new.is_some() => edit.new.is_some(),
+            _ => self.dir.join(path).symlink_metadata().is_ok_and(|meta| !meta.is_dir()),
+        };
+        let target = self.dir.join(path);
+        let is_folder = target.symlink_metadata().is_ok_and(|meta| meta.is_dir());
+        let keeps_files = || {
+            let mut inside =
+                ignore::WalkBuilder::new(&target).standard_filters(false).build().flatten();
+            inside.any(|entry| {
+                entry
+                    .path()
+                    .strip_prefix(self.dir)
+                    .is_ok_and(|inner| inner != path && is_file(inner))
+            })
+        };
+        path.ancestors().skip(1).any(is_file) || (is_folder && keeps_files())
+    }
+}

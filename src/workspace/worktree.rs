@@ -1,0 +1,155 @@
+//! Worktrees and the branch of a plan run: the only writes to the user's repository.
+
+use std::{
+    fs, io,
+    os::unix::fs::symlink,
+    path::{Path, PathBuf},
+};
+
+use super::{
+    Found, Prober, Repository, Snapshots,
+    git::{self, Git},
+};
+use crate::{
+    domain::delivery::Worktree,
+    error::{IoContext, Result},
+    os::lock,
+};
+
+const STEP_TRAILER: &str = "Workbuddy-Step";
+
+/// Git can trip over another worktree that is half made or half removed.
+fn take_turn(worktree: &Worktree) -> Result<fs::File> {
+    let path = worktree.root.with_file_name("lock");
+    let folder = worktree.root.parent().unwrap_or(&path);
+    fs::create_dir_all(folder).and_then(|()| lock::exclusive(&path)).cannot("lock", &path)
+}
+
+/// Makes the worktree anew, replacing whatever an earlier attempt left.
+pub fn create(worktree: &Worktree, snapshots: &Snapshots) -> Result<()> {
+    remove(worktree)?;
+    let Worktree { repository: top, root, branch, .. } = worktree;
+    let repository = Repository::around(top, "Move the project back.")?;
+    let commit = worktree.commit.clone().map_or_else(|| repository.head_or_empty(), Ok)?;
+    let (path, turn) = (root.to_string_lossy(), take_turn(worktree)?);
+    let naming = branch.as_ref().map_or(vec!["--detach"], |branch| vec!["-B", branch]);
+    repository
+        .git
+        .run(&[&["worktree", "add", "--no-checkout"], &naming[..], &[&path, &commit]].concat())?;
+    drop(turn);
+    if worktree.commit.is_some() {
+        return Git::user(root).run(&["reset", "--quiet", "--hard"]).map(drop);
+    }
+    // Copied, not checked out, so that it starts with the checkout's very bytes.
+    let mut prober = Prober::new(top);
+    for file in snapshots.list(top)? {
+        if !matches!(prober.probe(&file), Found::Nothing | Found::Unfit("unreadable")) {
+            copy(&top.join(&file), &root.join(&file)).cannot("copy", &top.join(&file))?;
+        }
+    }
+    Git::user(root).run(&["reset", "--quiet"]).map(drop)
+}
+
+fn copy(source: &Path, target: &Path) -> io::Result<()> {
+    fs::create_dir_all(target.parent().unwrap_or(target))?;
+    match fs::read_link(source) {
+        Ok(destination) => symlink(destination, target),
+        // A submodule is left empty, as in a fresh clone.
+        Err(_) if source.is_dir() => fs::create_dir_all(target),
+        Err(_) => fs::copy(source, target).map(drop),
+    }
+}
+
+/// Removes our folder, git's note of it and our branch. Links inside it are not followed.
+pub fn remove(worktree: &Worktree) -> Result<()> {
+    let _turn = take_turn(worktree)?;
+    match fs::remove_dir_all(&worktree.root) {
+        Err(error) if error.kind() != io::ErrorKind::NotFound => {
+            return Err(error).cannot("remove", &worktree.root);
+        }
+        _ => {}
+    }
+    // Each fails if there is nothing to remove. Not `prune`, which would take the user's own too.
+    let git = Git::user(&worktree.repository);
+    let _ = git.succeeds(&[
+        "worktree",
+        "remove",
+        "--force",
+        "--force",
+        &worktree.root.to_string_lossy(),
+    ]);
+    if let Some(branch) = &worktree.branch {
+        let _ = git.succeeds(&["branch", "--delete", "--force", branch]);
+    }
+    Ok(())
+}
+
+impl Repository<'_> {
+    pub fn root(&self) -> &Path {
+        self.root
+    }
+
+    fn commit_tree(&self, tree: &str, parent: Option<&str>, message: &str) -> Result<String> {
+        let mut git = self.git.clone();
+        if !git.succeeds(&["var", "GIT_COMMITTER_IDENT"])? {
+            git =
+                git.config("user.name=workbuddy-mcp").config("user.email=workbuddy-mcp@localhost");
+        }
+        let mut args = vec!["commit-tree", tree];
+        args.extend(parent.into_iter().flat_map(|parent| ["-p", parent]));
+        git.feed(&args, message.as_bytes()).map(|id| git::line(&id))
+    }
+
+    fn head_or_empty(&self) -> Result<String> {
+        let empty = || self.commit_tree(&self.git.line(&["mktree"])?, None, "Start\n");
+        self.find_commit("HEAD")?.map_or_else(empty, Ok)
+    }
+
+    /// HEAD, or if there is uncommitted work, a commit of it on top. `scratch` gets an index.
+    pub fn commit_as_it_is(&self, scratch: &Path) -> Result<String> {
+        let head = self.head_or_empty()?;
+        let git = Git::user(self.root).env("GIT_INDEX_FILE", scratch.join("index"));
+        git.run(&["read-tree", &head])?;
+        // A nested repository with no commit cannot be added, and need not be.
+        git.succeeds(&["add", "--all", "--ignore-errors"])?;
+        let tree = git.line(&["write-tree"])?;
+        match tree == git.line(&["rev-parse", &format!("{head}^{{tree}}")])? {
+            true => Ok(head),
+            false => {
+                self.commit_tree(&tree, Some(&head), "Uncommitted work at the start of the run\n")
+            }
+        }
+    }
+
+    pub fn branch_tip(&self, branch: &str) -> Result<Option<String>> {
+        self.find_commit(&format!("refs/heads/{branch}"))
+    }
+
+    /// Git refuses if someone has the branch checked out.
+    pub fn set_branch(&self, branch: &str, commit: &str) -> Result<()> {
+        self.git.run(&["branch", "--force", "--no-track", branch, commit]).map(drop)
+    }
+
+    /// The steps that have a commit after `base` and up to `tip`.
+    pub fn committed_steps(&self, base: &str, tip: &str) -> Result<Vec<String>> {
+        let format = format!("--format=%(trailers:key={STEP_TRAILER},valueonly)");
+        Ok(self
+            .git
+            .line(&["rev-list", &format, &format!("{base}..{tip}")])?
+            .lines()
+            .map(String::from)
+            .collect())
+    }
+
+    /// In a worktree of ours: commits `paths` as a step, on top of its HEAD.
+    pub fn commit_step(&self, paths: &[PathBuf], message: &str, step: &str) -> Result<String> {
+        self.git.feed(
+            &["update-index", "--add", "--remove", "--replace", "-z", "--stdin"],
+            &git::nul_list(paths),
+        )?;
+        let message = format!("{message}\n\n{STEP_TRAILER}: {step}\n");
+        let commit = self.commit_tree(&self.git.line(&["write-tree"])?, Some("HEAD"), &message)?;
+        self.git.run(&["update-ref", "--no-deref", "HEAD", &commit])?;
+        Ok(commit)
+    }
+}
