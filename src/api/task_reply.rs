@@ -147,6 +147,8 @@ fn render(task: &Task, state: &StateDir, mut cutter: Cutter) -> Value {
         "parentTaskId": task.parent,
         "nextTaskId": task.next,
         "acceptanceCriteria": cutter.lines("acceptanceCriteria", &spec.criteria),
+        "worker": spec.worker,
+        "sandbox": spec.sandbox,
         "model": spec.model,
         "modelSource": spec.model_source,
         "reportedModel": report.reported_model,

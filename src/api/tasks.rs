@@ -21,6 +21,9 @@ macro_rules! worker_request {
         request! {
             $name in $case {
                 $($fields)*
+                worker: Option<String> = OneOf(crate::worker::NAMES),
+                /// Confine writes to the directory, with the operating system.
+                sandbox: Option<bool> = Switch,
                 /// Worker model id. Omit unless the user names one.
                 model: Option<String> = Word,
                 effort: Option<Effort> = OneOf(Effort::VARIANTS),
@@ -46,6 +49,8 @@ macro_rules! worker_request {
         impl $name {
             pub fn worker_options(&self) -> WorkerOptions {
                 WorkerOptions {
+                    worker: self.worker.clone(),
+                    sandbox: self.sandbox,
                     model: self.model.clone(),
                     effort: self.effort,
                     timeout_seconds: self.timeout_seconds,
@@ -64,6 +69,8 @@ pub(super) use worker_request;
 
 #[derive(Default)]
 pub struct WorkerOptions {
+    pub worker: Option<String>,
+    pub sandbox: Option<bool>,
     pub model: Option<String>,
     pub effort: Option<Effort>,
     pub timeout_seconds: Option<u32>,
@@ -148,6 +155,8 @@ request! {
         detach: Option<bool> = Switch,
         queue: Option<bool> = Switch,
         request_id: Option<String> = ID,
+        /// Another worker starts a new session.
+        worker: Option<String> = OneOf(crate::worker::NAMES),
         /// Start a new session with the whole brief.
         fresh_session: Option<bool> = Switch,
     }
@@ -157,6 +166,7 @@ impl Continue {
     pub fn worker_options(&self) -> WorkerOptions {
         let Self { effort, timeout_seconds, max_turns, .. } = *self;
         WorkerOptions {
+            worker: self.worker.clone(),
             model: self.model.clone(),
             effort,
             timeout_seconds,

@@ -23,7 +23,7 @@ use crate::{
     error::{IoContext, Result},
     mcp,
     service::Service,
-    supervisor,
+    supervisor, worker,
 };
 
 /// One agent plans and reviews, another writes the code, and this keeps the record.
@@ -70,7 +70,10 @@ fn run(cli: Cli) -> Result<ExitCode> {
     if let Some(Command::Serve(more)) = &cli.command {
         flags.extend(more.variables());
     }
-    let settings = Settings::load(flags)?;
+    let settings = match cli.command {
+        Some(Command::Supervise { .. }) => Settings::inherited(worker::NAMES)?,
+        _ => Settings::load(flags, worker::NAMES)?,
+    };
     match cli.command.unwrap_or(Command::Serve(Flags::default())) {
         Command::Context(args) => return context::run(&Service::new(settings), args),
         Command::Plan(command) => return plan::run(&Service::new(settings), command),

@@ -3,6 +3,9 @@
 //! Every provider has its own tokenizer and most are unpublished, so no count here could be
 //! exact. This follows how they all split text, errs a little high, and costs no start-up time.
 
+/// Set so that source code comes out a few per cent above OpenAI's tokenizers.
+const POINTS_PER_TOKEN: usize = 107;
+
 #[derive(Clone, Copy, PartialEq)]
 enum Class {
     Lower,
@@ -28,11 +31,11 @@ fn class(byte: u8) -> Class {
 
 pub fn estimate(text: &str) -> usize {
     use Class::*;
-    let (mut hundredths, mut previous, mut run) = (0, Newline, 0);
+    let (mut points, mut previous, mut run) = (0, Newline, 0);
     for &byte in text.as_bytes() {
         let current = class(byte);
         run = if current == previous { run + 1 } else { 1 };
-        hundredths += match (previous, current) {
+        points += match (previous, current) {
             (Lower, Lower) if run <= 6 => 3,
             (Lower, Lower) if run <= 14 => 12,
             (Lower, Lower) => 50,
@@ -53,11 +56,11 @@ pub fn estimate(text: &str) -> usize {
             (_, Symbol) => 95,
             // By the first byte: an emoji, a CJK character or a sign, a letter of another alphabet.
             (_, Other) if byte >= 0xf0 => 250,
-            (_, Other) if byte >= 0xe0 => 105,
+            (_, Other) if byte >= 0xe0 => 120,
             (_, Other) if byte >= 0xc0 => 60,
             (_, Other) => 0,
         };
         previous = current;
     }
-    usize::div_ceil(hundredths, 100)
+    usize::div_ceil(points, POINTS_PER_TOKEN)
 }

@@ -55,6 +55,8 @@ impl Task {
 #[derive(Clone, Debug, Serialize, Deserialize)]
 #[serde(default)]
 pub struct Spec {
+    pub worker: String,
+    pub sandbox: bool,
     pub criteria: Vec<String>,
     pub model: Option<String>,
     pub model_source: ModelSource,
@@ -79,6 +81,8 @@ pub struct Spec {
 impl Default for Spec {
     fn default() -> Self {
         Self {
+            worker: String::new(),
+            sandbox: false,
             criteria: Vec::new(),
             model: None,
             model_source: ModelSource::WorkbuddyDefault,
@@ -132,12 +136,6 @@ pub struct Session {
     pub usage: Usage,
 }
 
-impl Session {
-    pub fn new(id: JobId) -> Self {
-        Self { id: Some(id.to_string()), ..Self::default() }
-    }
-}
-
 /// What the supervisor has seen so far.
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
 #[serde(default)]
@@ -161,6 +159,13 @@ impl Report {
     pub fn warn(&mut self, kind: WarningKind, message: impl Into<String>) {
         self.warnings.retain(|warning| warning.kind != kind);
         self.warnings.push(Warning { kind, message: message.into() });
+    }
+
+    pub fn warn_of_denial(&mut self, tool: &str) {
+        self.warn(
+            WarningKind::ToolDenied,
+            format!("The worker was not allowed to use {tool}, so it may have left work undone."),
+        );
     }
 
     /// Warns of `items`, or withdraws the warning if there are none.

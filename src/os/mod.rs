@@ -5,6 +5,7 @@ pub mod daemon;
 pub mod file;
 pub mod lock;
 pub mod process;
+pub mod sandbox;
 pub mod search;
 pub mod stop;
 pub mod tree;

@@ -65,7 +65,7 @@ impl Service {
     ) -> Result<Commission> {
         let planner = Planner::choose(options.model, &self.settings)?;
         if let Planner::Worker(_) = planner {
-            worker::default().locate(&self.settings)?;
+            worker::named(&self.settings.worker)?.locate(&self.settings)?;
         }
         let retirement = planner
             .retirement_warning()

@@ -19,9 +19,10 @@ use crate::{
         workplan::Assignment,
     },
     error::{Code, Error, Result},
-    store::{Db, NewTask, Receipt},
+    store::{Db, NewTask, Receipt, StateDir},
     supervisor::{
         draft::{self, Sequel},
+        environment,
         launch::Launch,
     },
     text, worker,
@@ -34,7 +35,7 @@ impl Service {
         let same = tasks::Start { cwd: cwd.clone(), detach: None, queue: None, ..request.clone() };
         let receipt = receipt(&request.request_id, &same)?;
         let (origin, planned) = self.assignment(&request)?;
-        let mut spec = self.apply_options(self.default_spec(), request.worker_options(), &cwd)?;
+        let mut spec = self.apply_options(Spec::default(), request.worker_options(), &cwd)?;
         spec.criteria = request.acceptance_criteria.unwrap_or(planned.criteria);
         spec.checks = request.checks.unwrap_or(planned.checks);
         spec.detach = request.detach.unwrap_or(self.settings.detach);
@@ -62,7 +63,7 @@ impl Service {
         self.submit(receipt, request.queue, |_, launch| {
             spec.worktree =
                 repository.map(|root| draft::worktree(launch, &root, None, request.setup));
-            Ok(draft::first(launch, cwd, spec, prompt))
+            draft::first(launch, cwd, spec, prompt)
         })
     }
 
@@ -102,25 +103,39 @@ impl Service {
         Ok((Some(Origin { plan: id, step: request.step.clone() }), assignment))
     }
 
-    pub(super) fn default_spec(&self) -> Spec {
-        let model = self.settings.model.clone();
-        let model_source = if model.is_some() {
-            ModelSource::ServerDefault
-        } else {
-            ModelSource::WorkbuddyDefault
-        };
-        Spec { model, model_source, ..Spec::default() }
+    /// Refuses a task whose worker is missing, or whose sandbox could not be enforced.
+    pub(super) fn require_runnable(&self, spec: &Spec, dir: &Path, state: &StateDir) -> Result<()> {
+        let worker = worker::named(&spec.worker)?;
+        worker.locate(&self.settings)?;
+        if spec.sandbox {
+            environment::writable(&self.settings, state.root(), dir, worker)?;
+        }
+        Ok(())
     }
 
-    /// `base`, with every option that was given. Fails if the worker could not be run.
+    /// `base`, with every option that was given.
     pub(super) fn apply_options(
         &self,
-        base: Spec,
+        mut base: Spec,
         given: WorkerOptions,
         cwd: &Path,
     ) -> Result<Spec> {
-        worker::default().locate(&self.settings)?;
+        let worker = given
+            .worker
+            .or(Some(base.worker.clone()).filter(|name| !name.is_empty()))
+            .unwrap_or(self.settings.worker.clone());
+        // One worker's model means nothing to another.
+        if worker != base.worker {
+            base.model = self.settings.model.clone().filter(|_| worker == self.settings.worker);
+            base.model_source = if base.model.is_some() {
+                ModelSource::ServerDefault
+            } else {
+                ModelSource::WorkbuddyDefault
+            };
+        }
         Ok(Spec {
+            worker,
+            sandbox: self.settings.sandbox || given.sandbox.unwrap_or(base.sandbox),
             model_source: if given.model.is_some() {
                 ModelSource::Request
             } else {
@@ -236,7 +251,12 @@ impl Service {
         let store = self.store()?;
         let launch = Launch::prepare(&store)?;
         let ours = launch.id;
-        let id = launch.task(&self.settings, receipt.as_ref(), queue == Some(true), draft)?;
+        let runnable = |db: &Db, launch: &Launch| {
+            draft(db, launch).and_then(|new| {
+                self.require_runnable(&new.task.spec, new.task.dir(), &store.dir).map(|()| new)
+            })
+        };
+        let id = launch.task(&self.settings, receipt.as_ref(), queue == Some(true), runnable)?;
         let task = store.read(|db| db.task(id))?;
         if id == ours && !task.spec.detach {
             locked(&self.attached).push(id);

@@ -91,7 +91,7 @@ impl Service {
             branch,
             gate: Gate::Checks,
             max_parallel: 4,
-            template: Spec { detach: true, ..self.default_spec() },
+            template: Spec { detach: true, ..Spec::default() },
             setup: None,
             base: None,
             conflicts: Vec::new(),
@@ -131,6 +131,7 @@ impl Service {
     fn launch_run(&self, run: Run, after: Option<JobId>) -> Result<()> {
         let store = self.store()?;
         let launch = Launch::prepare(&store)?;
+        self.require_runnable(&run.template, &store.dir.worktree(run.key), &store.dir)?;
         let is_ours = store.write(|db| {
             if db.latest_run(run.plan)?.map(|(job, _)| job.id) != after {
                 return Ok(false);

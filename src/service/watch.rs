@@ -61,11 +61,12 @@ impl Service {
             StatusReply::List { tasks, more } => {
                 let roots = self.settings.allowed_roots.iter().map(|root| root.to_string_lossy());
                 let about = json!({
-                    "version": env!("CARGO_PKG_VERSION"),
-                    "defaultModel": self.settings.model,
-                    "allowedRoots": roots.collect::<Value>(),
-                    "workerPath": worker::default().path(&self.settings).map(|path| path.display().to_string()),
-                });
+                                   "version": env!("CARGO_PKG_VERSION"),
+                                   "defaultWorker": self.settings.worker,
+                "defaultModel": self.settings.model,
+                                   "allowedRoots": roots.collect::<Value>(),
+                                   "workerPath": worker::named(&self.settings.worker)?.locate(&self.settings).ok().map(|program| program.path.display().to_string()),
+                               });
                 task_reply::listing(about, tasks, *more)
             }
         })

@@ -70,20 +70,21 @@ impl<'a> Recording<'a> {
         if supervisor.stop.is_requested() {
             return Err(Outcome::Stopped);
         }
-        let worker = worker::default();
-        let program = worker
-            .locate(&supervisor.settings)
-            .map_err(|error| Outcome::Failed(FailureKind::Spawn.caused_by(error)))?;
+        let cannot_start = |error| Outcome::Failed(FailureKind::Spawn.caused_by(error));
+        let worker = worker::named(&spec.worker).map_err(cannot_start)?;
+        let program = worker.locate(&supervisor.settings).map_err(cannot_start)?;
         let run = Run {
             session: &self.report.session,
             model: spec.model.as_deref(),
             effort: spec.effort,
             max_turns: spec.max_turns,
             read_only: spec.read_only,
+            confined: spec.sandbox,
         };
         let mut command = program.command();
-        supervisor.prepare(command.current_dir(dir));
         worker.configure(&mut command, &run);
+        let command =
+            supervisor.prepare(command, dir, spec, worker.profile().keys).map_err(cannot_start)?;
 
         let now = Instant::now();
         let mut attempt = Attempt {
@@ -166,6 +167,8 @@ impl Attempt<'_, '_> {
                 report.usage += used;
                 report.session.usage += used;
             }
+            Event::Hopeless(kind, message) => self.abort(kind, &message),
+            Event::Denied(tool) => report.warn_of_denial(&text::head(&tool, 64)),
             Event::Answered(answer) => self.finish(Ok(answer), LINGER),
             Event::Failed(kind, message) => self.finish(Err(self.failed(kind, &message)), LINGER),
         }

@@ -30,7 +30,7 @@ impl Shell<'_> {
     pub fn run(&self, script: &str, log: PathBuf) -> Option<CheckResult> {
         let Self { supervisor, dir, spec } = *self;
         let mut command = Command::new("/bin/sh");
-        supervisor.prepare(command.args(["-c", "--", script]).current_dir(dir));
+        command.args(["-c", "--", script]);
         let started = Instant::now();
         let mut check = Check {
             supervisor,
@@ -40,7 +40,10 @@ impl Shell<'_> {
             tail: Tail::default(),
         };
         check.log.write(&format!("$ {script}\n"));
-        let ended = child::run(command, &[], Some(&supervisor.id.to_string()), &mut check);
+        let command = supervisor.prepare(command, dir, spec, &[]).map_err(std::io::Error::other);
+        let ended = command.and_then(|command| {
+            child::run(command, &[], Some(&supervisor.id.to_string()), &mut check)
+        });
         check.output(Stream::Stdout, &[]);
         check.output(Stream::Stderr, &[]);
         let (exit_code, timed_out) = match ended {

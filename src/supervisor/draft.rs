@@ -7,12 +7,12 @@ use crate::{
     domain::{
         brief,
         delivery::Worktree,
-        job::{FailureKind, JobId, Kind},
-        task::{Report, Session, Spec, Task},
+        job::{FailureKind, Kind},
+        task::{Report, Spec, Task},
     },
     error::Result,
     store::{Db, NewTask},
-    text,
+    text, worker,
 };
 
 /// A worktree for the chain that `launch` begins.
@@ -33,7 +33,7 @@ pub fn worktree(
     }
 }
 
-pub fn first(launch: &Launch, cwd: PathBuf, spec: Spec, request: String) -> NewTask {
+pub fn first(launch: &Launch, cwd: PathBuf, spec: Spec, request: String) -> Result<NewTask> {
     let task = Task {
         job: launch.job(
             Kind::Task,
@@ -48,12 +48,12 @@ pub fn first(launch: &Launch, cwd: PathBuf, spec: Spec, request: String) -> NewT
             request.trim_start().lines().next().unwrap_or_default().trim_start_matches(['#', ' ']),
             72,
         ),
-        report: Report { session: Session::new(JobId::new_v4()), ..Report::default() },
+        report: Report { session: worker::named(&spec.worker)?.new_session(), ..Report::default() },
         review: None,
         deliveries: Vec::new(),
         spec,
     };
-    NewTask { message: brief::first(&request, &task.spec), request: Some(request), task }
+    Ok(NewTask { message: brief::first(&request, &task.spec), request: Some(request), task })
 }
 
 pub struct Sequel {
@@ -67,7 +67,10 @@ pub fn next(db: &Db, launch: &Launch, parent: Task, sequel: Sequel) -> Result<Ne
     let Sequel { spec, round, request, fresh_session } = sequel;
     let lost =
         parent.job.failure.as_ref().is_some_and(|failure| failure.kind == FailureKind::SessionLost);
-    let resumed = parent.report.session.started && !lost && !fresh_session;
+    let resumed = parent.report.session.started
+        && !lost
+        && !fresh_session
+        && spec.worker == parent.spec.worker;
     let message = brief::follow_up(
         &db.chain_with_requests(parent.chain)?,
         request.as_deref(),
@@ -76,7 +79,11 @@ pub fn next(db: &Db, launch: &Launch, parent: Task, sequel: Sequel) -> Result<Ne
     );
     let start = |spec: &Spec| spec.worktree.as_ref().and_then(|worktree| worktree.commit.clone());
     let report = Report {
-        session: if resumed { parent.report.session } else { Session::new(JobId::new_v4()) },
+        session: if resumed {
+            parent.report.session
+        } else {
+            worker::named(&spec.worker)?.new_session()
+        },
         worktree_ready: parent.report.worktree_ready && start(&spec) == start(&parent.spec),
         ..Report::default()
     };

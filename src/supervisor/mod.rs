@@ -4,6 +4,7 @@ mod attempt;
 mod checks;
 mod delivery;
 pub mod draft;
+pub mod environment;
 pub mod launch;
 mod log;
 mod observer;
@@ -14,7 +15,9 @@ pub mod run;
 mod task;
 mod trace;
 
-use std::{panic, process::Command, sync::Arc, time::Duration};
+use std::{cell::OnceCell, panic, sync::Arc, time::Duration};
+
+use tempfile::TempDir;
 
 use crate::{
     config::Settings,
@@ -35,6 +38,8 @@ pub struct Supervisor {
     store: Arc<Store>,
     files: JobFiles,
     stop: Stop,
+    /// The private temporary folder of sandboxed children.
+    temp: OnceCell<TempDir>,
 }
 
 /// The life of a supervisor process. It was started holding the job's lock.
@@ -46,7 +51,8 @@ pub fn main(settings: Settings, id: JobId, attached: bool) -> Result<()> {
     daemon::adopt_orphans().map_err(Error::internal)?;
     let store = Arc::new(Store::open(&settings.state_dir)?);
     diagnostics::start(&store.dir.diagnostics());
-    let supervisor = Supervisor { id, files: store.dir.job(id), settings, store, stop };
+    let supervisor =
+        Supervisor { id, files: store.dir.job(id), settings, store, stop, temp: OnceCell::new() };
 
     let outcome = panic::catch_unwind(panic::AssertUnwindSafe(|| supervisor.carry_out()))
         .unwrap_or_else(|_| Err(Error::internal("the supervisor panicked")))
@@ -100,13 +106,6 @@ impl Supervisor {
             }
         }
         Ok(false)
-    }
-
-    /// Takes our own settings and keys out of a child's environment.
-    fn prepare(&self, command: &mut Command) {
-        for name in self.settings.withheld() {
-            command.env_remove(name);
-        }
     }
 
     /// Records the child, so that recovery can find it even if it drops the marker variable.

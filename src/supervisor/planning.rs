@@ -16,14 +16,15 @@ use super::{
 use crate::{
     context::{Codebase, Rules},
     domain::{
-        job::{FailureKind, JobId, Outcome},
+        job::{FailureKind, Outcome},
         plan::{self, Call, Draft, Goal, Mode, Order, Plan},
-        task::{Report, Session, Spec},
+        task::{Report, Spec},
     },
     error::{Error, IoContext, Result},
     llm::{Answer, Fault, Planner, Prompt},
     os,
     planning::{self, Consultation, Oracle},
+    worker,
     workspace::{Repository, Snapshots},
 };
 
@@ -149,7 +150,7 @@ impl Oracle for Consultant<'_> {
     }
 
     fn ask(&mut self, prompt: &Prompt, calls: &mut Vec<Call>) -> Result<Answer, Fault> {
-        let Supervisor { id, store, files, settings, stop } = self.supervisor;
+        let Supervisor { id, store, files, settings, stop, .. } = self.supervisor;
         let prompt = Prompt { user: &settings.secrets.redact(prompt.user.into()), ..*prompt };
         if self.debug {
             let file = File::options().create(true).append(true).open(files.prompts());
@@ -159,8 +160,12 @@ impl Oracle for Consultant<'_> {
         let answer = match &self.planner {
             Planner::Api(model) => model.ask(&prompt, stop, calls),
             Planner::Worker(model) => {
-                let spec =
-                    Spec { model: model.clone().or(settings.model.clone()), ..Spec::for_reading() };
+                let spec = Spec {
+                    worker: settings.worker.clone(),
+                    sandbox: settings.sandbox,
+                    model: model.clone().or(settings.model.clone()),
+                    ..Spec::for_reading()
+                };
                 self.ask_worker(&spec, &prompt, calls)
             }
         };
@@ -180,7 +185,9 @@ impl Consultant<'_> {
         let recording = self
             .recording
             .get_or_insert_with(|| Recording::open(self.supervisor, &self.view, Report::default()));
-        recording.report = Report { session: Session::new(JobId::new_v4()), ..Report::default() };
+        let session =
+            worker::named(&spec.worker).map(|worker| worker.new_session()).unwrap_or_default();
+        recording.report = Report { session, ..Report::default() };
         let message = format!(
             "{}\n\nThe current directory is a copy of the project: read what you need.\n\n{}",
             prompt.system, prompt.user

@@ -173,7 +173,7 @@ impl Runner<'_> {
                 )),
                 ..run.template.clone()
             };
-            Ok(draft::first(launch, run.cwd.clone(), spec, assignment.prompt))
+            draft::first(launch, run.cwd.clone(), spec, assignment.prompt)
         })?;
         Ok(())
     }

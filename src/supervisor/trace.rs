@@ -89,11 +89,7 @@ impl Trace {
             latest.ok = Some(ok);
         }
         if denied {
-            let message = format!(
-                "The worker was not allowed to use {}, so it may have left work undone.",
-                call.tool
-            );
-            report.warn(WarningKind::ToolDenied, message);
+            report.warn_of_denial(&call.tool);
         }
         self.write(
             &call,

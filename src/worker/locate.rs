@@ -8,7 +8,7 @@ use std::{
     process::Command,
 };
 
-use super::Install;
+use super::Profile;
 use crate::{
     config,
     error::{Code, Result},
@@ -33,17 +33,17 @@ impl Program {
     }
 }
 
-pub fn find(install: &Install, configured: Option<&str>) -> Result<Program> {
-    let Install { title, setting, how_to_install, .. } = install;
+pub fn find(profile: &Profile, configured: Option<&str>) -> Result<Program> {
+    let Profile { title, setting, how_to_install, .. } = profile;
     let candidates: Vec<PathBuf> = match configured {
         Some(path) if path.contains('/') => vec![config::expand(path)],
         Some(name) => in_usual_places(name).collect(),
         None => {
             let folders = [Some("/".into()), env::home_dir()].into_iter().flatten();
             let apps = folders.filter(|_| cfg!(target_os = "macos")).flat_map(|folder: PathBuf| {
-                install.bundled.iter().map(move |path| folder.join("Applications").join(path))
+                profile.bundled.iter().map(move |path| folder.join("Applications").join(path))
             });
-            apps.chain(in_usual_places(install.command)).collect()
+            apps.chain(in_usual_places(profile.command)).collect()
         }
     };
     let Some(path) = candidates.iter().find(|path| path.is_file()).cloned() else {

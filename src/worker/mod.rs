@@ -2,9 +2,8 @@
 
 mod locate;
 mod stream_json;
-mod workbuddy;
 
-use std::{path::PathBuf, process::Command};
+use std::{env, path::PathBuf, process::Command};
 
 pub use locate::Program;
 
@@ -14,28 +13,53 @@ use crate::{
         job::{Failure, FailureKind},
         task::{Effort, Session, Usage},
     },
-    error::Result,
+    error::{Error, Result},
     text,
 };
 
-pub fn default() -> &'static dyn Worker {
-    &workbuddy::WorkBuddy
+macro_rules! workers {
+    ($($name:ident),*) => {
+        pub const NAMES: &[&str] = &[$(stringify!($name)),*];
+        pub const ALL: &[&dyn Worker] = &[$(&$name::Cli),*];
+    };
+}
+
+// Every worker, the default first.
+mod claude;
+mod codex;
+mod workbuddy;
+workers!(workbuddy, claude, codex);
+
+pub fn named(name: &str) -> Result<&'static dyn Worker> {
+    let index = NAMES.iter().position(|known| *known == name);
+    index.map(|index| ALL[index]).ok_or_else(|| {
+        Error::invalid(format!("there is no worker `{name}`"), format!("Use one of {NAMES:?}."))
+    })
 }
 
 pub trait Worker: Sync {
-    fn install(&self) -> Install;
+    fn profile(&self) -> Profile;
     fn configure(&self, command: &mut Command, run: &Run);
     fn reader(&self, run: &Run) -> Box<dyn Reader>;
 }
 
 /// How a worker is found and set up.
-pub struct Install {
+pub struct Profile {
     pub title: &'static str,
     pub command: &'static str,
     /// The setting that overrides the search.
     pub setting: &'static str,
     /// Copies inside desktop apps, relative to an `Applications` folder.
     pub bundled: &'static [&'static str],
+    /// The variables that hold its provider's credentials, which no other child gets.
+    pub keys: &'static [&'static str],
+    /// What it has to write under HOME, its main folder first, and the variable that moves that.
+    pub state: &'static [&'static str],
+    pub state_variable: &'static str,
+    /// Variables that it reads instead of TMPDIR.
+    pub temp_variables: &'static [&'static str],
+    /// We choose the id of a new session. Otherwise it tells us.
+    pub takes_session_id: bool,
     pub how_to_install: &'static str,
     pub how_to_sign_in: &'static str,
 }
@@ -47,6 +71,8 @@ pub struct Run<'a> {
     pub effort: Option<Effort>,
     pub max_turns: u32,
     pub read_only: bool,
+    /// It runs inside our sandbox.
+    pub confined: bool,
 }
 
 pub trait Reader {
@@ -74,24 +100,40 @@ pub enum Event {
     Usage(Usage),
     Answered(String),
     Failed(FailureKind, String),
+    /// A failure that the worker would go on past, so we stop it.
+    Hopeless(FailureKind, String),
+    /// A tool that the worker was not allowed to use.
+    Denied(String),
 }
 
-impl dyn Worker {
+impl dyn Worker + '_ {
     pub fn locate(&self, settings: &Settings) -> Result<Program> {
-        let install = self.install();
-        locate::find(&install, settings.get(install.setting))
+        let profile = self.profile();
+        locate::find(&profile, settings.get(profile.setting))
     }
 
-    pub fn path(&self, settings: &Settings) -> Option<PathBuf> {
-        self.locate(settings).ok().map(|program| program.path)
+    pub fn state_paths(&self) -> Vec<PathBuf> {
+        let Profile { state, state_variable, .. } = self.profile();
+        let moved = env::var_os(state_variable).filter(|path| !path.is_empty()).map(PathBuf::from);
+        moved
+            .into_iter()
+            .chain(state.iter().filter_map(|name| Some(env::home_dir()?.join(name))))
+            .collect()
+    }
+
+    pub fn new_session(&self) -> Session {
+        Session {
+            id: self.profile().takes_session_id.then(|| uuid::Uuid::new_v4().to_string()),
+            ..Session::default()
+        }
     }
 
     /// Adds the remedy to a failure.
     pub fn explain(&self, kind: FailureKind, message: &str) -> Failure {
-        let install = self.install();
+        let profile = self.profile();
         let hint = match kind {
             FailureKind::Auth => {
-                &format!("{} Then call workbuddy_continue.", install.how_to_sign_in)
+                &format!("{} Then call workbuddy_continue.", profile.how_to_sign_in)
             }
             FailureKind::Quota => {
                 "The account is rate-limited or out of credit. Wait or top up, or continue with another `model`."
@@ -108,7 +150,7 @@ impl dyn Worker {
             }
             FailureKind::Spawn => &format!(
                 "Upgrade {}, or point {} at a working copy.",
-                install.title, install.setting
+                profile.title, profile.setting
             ),
             _ => "Read the output with workbuddy_inspect (view `log`), then continue the task.",
         };
@@ -120,11 +162,22 @@ impl dyn Worker {
 pub fn classify(message: &str) -> Option<FailureKind> {
     use FailureKind::*;
     const SIGNS: &[(FailureKind, &[&str])] = &[
-        (SessionLost, &["no conversation found"]),
+        (SessionLost, &["no conversation found", "no rollout found"]),
         (MaxTurns, &["max turns"]),
-        (Spawn, &["unknown option"]),
+        (Spawn, &["unknown option", "unexpected argument"]),
         (Auth, &["authentication required", "unauthorized", "not logged in", "invalid api key"]),
-        (Quota, &["quota", "rate limit", "too many requests", "额度", "积分不足"]),
+        (
+            Quota,
+            &[
+                "quota",
+                "rate limit",
+                "usage limit",
+                "credit balance",
+                "too many requests",
+                "额度",
+                "积分不足",
+            ],
+        ),
         (Model, &["model not found", "unknown model", "invalid model", "service info not found"]),
     ];
     let message = text::head(message, 8192).to_lowercase();

@@ -1,14 +1,56 @@
-//! The `stream-json` output format. Exit codes say nothing here: only the events do.
+//! The command line and the `stream-json` output that CodeBuddy and Claude Code have in common.
+//! Exit codes say nothing here: only the events do.
+
+use std::process::Command;
 
 use serde_json::Value;
 
 use super::{Event, Reader, Run, classify, classify_http};
 use crate::{
-    domain::{job::FailureKind, task::Usage},
+    domain::{
+        job::FailureKind,
+        task::{Effort, Usage},
+    },
     json::{items, string},
 };
 
+pub fn configure(command: &mut Command, run: &Run, lowest_effort: Effort) {
+    let tools: &[&str] = if run.read_only {
+        &["Read", "Glob", "Grep"]
+    } else {
+        &["Read", "Write", "Edit", "Glob", "Grep", "Bash"]
+    };
+    let options = [
+        ("--max-turns", Some(run.max_turns.to_string())),
+        // Repeated on resume, or the CLI may fall back to its default.
+        ("--model", run.model.map(String::from)),
+        (if run.session.started { "--resume" } else { "--session-id" }, run.session.id.clone()),
+        ("--effort", run.effort.map(|effort| effort.max(lowest_effort).to_string())),
+    ];
+    command
+        .args(["-p", "--output-format", "stream-json", "--permission-mode", "dontAsk"])
+        .args(["--tools", &tools.join(",")])
+        // One argument each: with commas CodeBuddy denies every tool, yet reports success.
+        .arg("--allowedTools")
+        .args(tools)
+        .args(["--strict-mcp-config", "--mcp-config", r#"{"mcpServers":{}}"#])
+        // Otherwise hooks in the project's own settings run unasked.
+        .args(["--setting-sources", "user"])
+        .args(options.into_iter().filter_map(|(name, value)| Some([name.into(), value?])).flatten())
+        .env("DISABLE_AUTOUPDATER", "1")
+        // Left by a host, it makes the CLI refuse to run nested.
+        .env_remove("CLAUDECODE");
+}
+
+/// The member of a result that counts this run's tokens. The other counts the whole session's.
+#[derive(Clone, Copy, PartialEq)]
+pub enum RunTokens {
+    Usage,
+    ModelUsage,
+}
+
 pub struct StreamJson {
+    run_tokens: RunTokens,
     /// What the session had used before this run.
     earlier: Usage,
     used: Usage,
@@ -17,31 +59,13 @@ pub struct StreamJson {
 }
 
 impl StreamJson {
-    pub fn new(run: &Run) -> Self {
-        Self { earlier: run.session.usage, used: Usage::default(), last_message: Value::Null }
-    }
-
-    pub fn tools(run: &Run) -> &'static [&'static str] {
-        if run.read_only {
-            &["Read", "Glob", "Grep"]
-        } else {
-            &["Read", "Write", "Edit", "Glob", "Grep", "Bash"]
+    pub fn new(run: &Run, run_tokens: RunTokens) -> Self {
+        Self {
+            run_tokens,
+            earlier: run.session.usage,
+            used: Usage::default(),
+            last_message: Value::Null,
         }
-    }
-
-    pub fn session_arguments(run: &Run) -> Vec<String> {
-        let session = if run.session.started { "--resume" } else { "--session-id" };
-        let options = [
-            ("--max-turns", Some(run.max_turns.to_string())),
-            // Repeated on resume, or the CLI may fall back to its default.
-            ("--model", run.model.map(String::from)),
-            (session, run.session.id.clone()),
-        ];
-        options
-            .into_iter()
-            .filter_map(|(name, value)| Some([name.into(), value?]))
-            .flatten()
-            .collect()
     }
 
     fn assistant(&mut self, message: &Value) -> Vec<Event> {
@@ -56,8 +80,12 @@ impl StreamJson {
     }
 
     fn result(&mut self, result: &Value) -> Vec<Event> {
-        // `usage` is the whole session's, whereas `modelUsage` is this run's.
-        if let Some(models) = result["modelUsage"].as_object().filter(|models| !models.is_empty()) {
+        let models = result["modelUsage"].as_object().filter(|models| !models.is_empty());
+        if self.run_tokens == RunTokens::Usage {
+            self.used = tokens(&result["usage"], "input_tokens", "output_tokens");
+            self.used += tokens(&result["usage"], "cache_read_input_tokens", "");
+            self.used += tokens(&result["usage"], "cache_creation_input_tokens", "");
+        } else if let Some(models) = models {
             self.used = Usage::default();
             for model in models.values() {
                 self.used += tokens(model, "inputTokens", "outputTokens");
@@ -79,7 +107,9 @@ impl StreamJson {
         } else {
             Event::Answered(answer.to_owned())
         };
-        vec![Event::Usage(self.used), end]
+        let denials = items(&result["permission_denials"])
+            .map(|denial| Event::Denied(string(&denial["tool_name"]).into()));
+        denials.chain([Event::Usage(self.used), end]).collect()
     }
 }
 
@@ -93,6 +123,10 @@ impl Reader for StreamJson {
                     .into_iter()
                     .chain(event["model"].as_str().map(|id| Event::Model(id.into())))
                     .collect()
+            }
+            // Claude Code would go on retrying a bad key for minutes.
+            "system" if event["subtype"] == "api_retry" && event["error_status"] == 401 => {
+                vec![Event::Hopeless(FailureKind::Auth, format!("401 {}", string(&event["error"])))]
             }
             "assistant" => self.assistant(&event["message"]),
             "user" => items(&event["message"]["content"])
@@ -116,11 +150,11 @@ fn failure_kind(event: &Value, message: &str) -> FailureKind {
         category if category.contains("auth") => Some(FailureKind::Auth),
         "quota" => Some(FailureKind::Quota),
         "model_service" => Some(FailureKind::Model),
-        _ => None,
+        _ => (event["subtype"] == "error_max_turns").then_some(FailureKind::MaxTurns),
     };
     by_category
         .or_else(|| classify(message))
-        .or_else(|| classify_http(info["status"].as_u64()?))
+        .or_else(|| classify_http(info["status"].as_u64().or(event["api_error_status"].as_u64())?))
         .unwrap_or(FailureKind::WorkerError)
 }
 

@@ -11,5 +11,6 @@ mod protocol;
 mod real;
 mod rounds;
 mod runs;
+mod sandbox;
 mod snapshots;
 mod support;

@@ -172,6 +172,32 @@ fn continuing_a_moved_project_names_the_missing_path() {
 }
 
 #[test]
+fn another_worker_gets_a_new_session_its_own_key_and_not_the_default_model() {
+    let mut world = World::new()
+        .with("WB_MODEL", "house")
+        .with("CODEBUDDY_API_KEY", "a")
+        .with("ANTHROPIC_API_KEY", "b");
+    let stray = "#!/bin/sh\nenv > \"$HOME/env\"; cat > \"$HOME/prompt\"\necho '{\"type\":\"thread.started\",\"thread_id\":\"'$$'\"}'\necho '{\"type\":\"turn.completed\"}'\n";
+    world.set("WB_CODEX_CLI", world.executable("codex", stray));
+    let world = world.with("OPENAI_API_KEY", "c");
+    let mut server = world.serve();
+    let first = server.run(json!({}));
+    assert_has(
+        &world.call(0)["env"],
+        json!({"CODEBUDDY_API_KEY": "a", "ANTHROPIC_API_KEY": null, "OPENAI_API_KEY": null}),
+    );
+    server.request_changes(&first, "try harder");
+    let second = server.resume(&first, json!({"worker": "codex"}));
+    assert_has(&second, json!({"status": "succeeded", "worker": "codex", "model": null}));
+    assert_says(&world.read("../../home/prompt"), &["the plan", "try harder"]);
+    assert_eq!(world.sh("grep API_KEY $HOME/env"), "OPENAI_API_KEY=c\n");
+
+    // This stand-in answers every resume with a new session.
+    server.request_changes(&second, "again");
+    assert_eq!(server.resume(&second, json!({}))["failure"]["kind"], "session_lost");
+}
+
+#[test]
 fn the_worker_gets_six_tools_and_none_of_the_hosts_leftovers() {
     let world = World::new().with("CLAUDECODE", "1").with("ACC_PRODUCT_CONFIG_V3", "x");
     let task = world

@@ -63,23 +63,6 @@ fn a_silent_model_times_out() {
     );
 }
 
-#[test]
-#[ignore = "needs the real programs"]
-fn cancel_leaves_no_process_and_the_session_resumes() {
-    let command = "setsid nohup sleep 300 >/dev/null 2>&1 & echo $! > away.pid; echo $$ > shell.pid; sleep 300";
-    let (world, model) = with_codebuddy(vec![bash(command), say("back")]);
-    let mut server = world.serve();
-    let task = server.begin(json!({}));
-    let pids = [world.pid_in("away.pid"), world.pid_in("shell.pid")];
-    assert_eq!(server.on("cancel", &task, json!({})).unwrap()["status"], "cancelled");
-    assert!(!pids.into_iter().any(is_alive));
-    assert_has(
-        &server.resume(&task, json!({})),
-        json!({"result": "back", "sessionId": task["sessionId"]}),
-    );
-    assert_says(&model.requests().last().unwrap().body["messages"], &["Carry out this task"]);
-}
-
 /// Whether `real` has every member of `fake`, with the same type and the same telling values.
 fn has_shape(real: &Value, fake: &Value) -> bool {
     let telling =

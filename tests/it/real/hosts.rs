@@ -42,7 +42,7 @@ fn reviewer(cwd: PathBuf) -> impl Script {
 }
 
 /// Points Codex at `model`, ahead of whatever its configuration already holds.
-fn configure_codex(world: &World, model: &Mock, rest: &str) {
+pub fn configure_codex(world: &World, model: &Mock, rest: &str) {
     let provider = format!(
         "model = 'scripted'\nmodel_provider = 'mock'\n[analytics]\nenabled = false\n[model_providers.mock]\n\
          name = 'mock'\nbase_url = '{}/v1'\nwire_api = 'responses'\nenv_key = 'MOCK_KEY'\n",

@@ -7,6 +7,7 @@ mod hosts;
 mod model;
 mod runs;
 mod sdks;
+mod workers;
 
 use std::{env, fs, path::PathBuf};
 

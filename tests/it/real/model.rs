@@ -50,6 +50,7 @@ pub fn start(mut script: impl Script) -> Mock {
         let wire = match request.path.split('?').next().unwrap() {
             "/v1/chat/completions" if request.method == "POST" => chat,
             "/v1/responses" if request.method == "POST" => responses,
+            "/v1/messages" if request.method == "POST" => messages,
             _ => return Reply::json(404, json!({})),
         };
         count += 1;
@@ -107,5 +108,31 @@ fn responses(step: &Step, id: &str) -> String {
         json!({"type": "response.created", "response": {"id": id}}),
         json!({"type": "response.output_item.done", "item": item}),
         json!({"type": "response.completed", "response": {"id": id, "usage": usage}}),
+    ])
+}
+
+fn messages(step: &Step, id: &str) -> String {
+    let (block, delta, stop) = match step {
+        Step::Tool(name, input) => (
+            json!({"type": "tool_use", "id": id, "name": name, "input": {}}),
+            json!({"type": "input_json_delta", "partial_json": input.to_string()}),
+            "tool_use",
+        ),
+        Step::Say(text) => (
+            json!({"type": "text", "text": ""}),
+            json!({"type": "text_delta", "text": text}),
+            "end_turn",
+        ),
+        _ => unreachable!(),
+    };
+    let usage = json!({"input_tokens": 100, "output_tokens": 10});
+    let message = json!({"id": id, "type": "message", "role": "assistant", "model": "claude-sonnet-5-5", "content": [], "usage": usage});
+    named_events(&[
+        json!({"type": "message_start", "message": message}),
+        json!({"type": "content_block_start", "index": 0, "content_block": block}),
+        json!({"type": "content_block_delta", "index": 0, "delta": delta}),
+        json!({"type": "content_block_stop", "index": 0}),
+        json!({"type": "message_delta", "delta": {"stop_reason": stop}, "usage": usage}),
+        json!({"type": "message_stop"}),
     ])
 }

@@ -1,48 +1,30 @@
 //! Settings, resolved once at start-up into values that the rest of the program trusts.
 
+mod values;
+
 use std::{
-    collections::BTreeMap,
     env,
     path::{Path, PathBuf},
-    str::FromStr,
 };
 
 use directories::BaseDirs;
-use strum::VariantNames;
+use values::Values;
 
 use crate::{
     domain::{named_enum, task::Effort},
     error::{Code, Error, Result},
-    text::{self, redact::Secrets},
+    text::redact::Secrets,
 };
 
 const FOLDER: &str = "workbuddy-mcp";
-
-/// Every variable that we read, apart from [`KEYS`].
-const NAMES: &[&str] = &[
-    "WB_CLI",
-    "WB_MODEL",
-    "WB_ALLOWED_ROOTS",
-    "WB_STATE_DIR",
-    "WB_MAX_CONCURRENT",
-    "WB_DETACH",
-    "WB_TOOLS",
-    "WB_PLAN_MODEL",
-    "WB_PASS_ENV",
-    "WB_PUBLISH",
-    "WB_CHAT_BASE_URL",
-    "OPENAI_BASE_URL",
-    "GOOGLE_GEMINI_BASE_URL",
-    "XAI_API_BASE_URL",
-    "ANTHROPIC_BASE_URL",
-    "REPO_PATH",
-    "YELLHORN_MCP_MODEL",
-    "YELLHORN_MCP_SEARCH",
-    "YELLHORN_MCP_REASONING",
-    "YELLHORN_MCP_REASONING_EFFORT",
+pub const KEYS: &[&str] = &[
+    "OPENAI_API_KEY",
+    "GEMINI_API_KEY",
+    "XAI_API_KEY",
+    "ANTHROPIC_API_KEY",
+    "WB_CHAT_API_KEY",
+    "CODEBUDDY_API_KEY",
 ];
-pub const KEYS: &[&str] =
-    &["OPENAI_API_KEY", "GEMINI_API_KEY", "XAI_API_KEY", "ANTHROPIC_API_KEY", "WB_CHAT_API_KEY"];
 pub const GITHUB_TOKENS: &[&str] =
     &["GH_TOKEN", "GITHUB_TOKEN", "GH_ENTERPRISE_TOKEN", "GITHUB_ENTERPRISE_TOKEN"];
 
@@ -52,7 +34,11 @@ named_enum! {
 
 #[derive(Clone)]
 pub struct Settings {
+    pub worker: String,
+    /// For that worker only.
     pub model: Option<String>,
+    pub sandbox: bool,
+    pub sandbox_writable: Vec<PathBuf>,
     pub allowed_roots: Vec<PathBuf>,
     pub state_dir: PathBuf,
     pub max_concurrent: usize,
@@ -68,24 +54,30 @@ pub struct Settings {
 }
 
 impl Settings {
-    /// `flags` are variables given on the command line.
-    pub fn load(flags: Vec<(&'static str, String)>) -> Result<Self> {
-        let values =
-            NAMES.iter().chain(KEYS).filter_map(|&name| Some((name, env::var(name).ok()?)));
-        let values = values.chain(flags).map(|(name, value)| (name, value.trim().to_owned()));
-        let values = Values(values.filter(|(_, value)| !value.is_empty()).collect());
+    /// `flags` are variables given on the command line. `workers` are the names to choose from.
+    pub fn load(flags: Vec<(&str, String)>, workers: &[&str]) -> Result<Self> {
+        Self::resolve_all(Values::gather(Some(&config_dir()?.join("config.toml")), flags)?, workers)
+    }
 
-        let home = BaseDirs::new()
-            .ok_or_else(|| Error::invalid("there is no home directory", "Set HOME."))?;
+    /// For a supervisor, which is handed its caller's settings as variables.
+    pub fn inherited(workers: &[&str]) -> Result<Self> {
+        Self::resolve_all(Values::gather(None, Vec::new())?, workers)
+    }
+
+    fn resolve_all(values: Values, workers: &[&str]) -> Result<Self> {
         let here = env::current_dir().ok().filter(|dir| dir.parent().is_some());
-        let roots = values.paths("WB_ALLOWED_ROOTS")?.unwrap_or_else(|| Vec::from_iter(here));
         let environment = env::vars_os().filter_map(|(name, value)| {
             Some((name.into_string().ok()?, value.into_string().ok()?))
         });
         Ok(Self {
             model: values.word("WB_MODEL")?,
-            allowed_roots: roots.into_iter().map(|dir| dir.canonicalize().unwrap_or(dir)).collect(),
-            state_dir: values.path("WB_STATE_DIR").unwrap_or_else(|| home.data_dir().join(FOLDER)),
+            worker: values.one_of("WB_WORKER", workers)?.unwrap_or(workers[0].into()),
+            sandbox: values.switch("WB_SANDBOX")?.unwrap_or(false),
+            sandbox_writable: values.paths("WB_SANDBOX_WRITABLE")?.unwrap_or_default(),
+            allowed_roots: values
+                .paths("WB_ALLOWED_ROOTS")?
+                .unwrap_or_else(|| Vec::from_iter(here)),
+            state_dir: values.path("WB_STATE_DIR").unwrap_or(base_dirs()?.data_dir().join(FOLDER)),
             max_concurrent: values
                 .parse("WB_MAX_CONCURRENT", "a whole number from 1 to 256", |text| {
                     text.parse().ok().filter(|count| (1..=256).contains(count))
@@ -100,12 +92,13 @@ impl Settings {
                 .parse("WB_PUBLISH", "`github` or `none`", parse_destination)?
                 .unwrap_or_else(|| {
                     values
-                        .0
-                        .keys()
-                        .any(|&name| name == "REPO_PATH" || name.starts_with("YELLHORN_"))
+                        .iter()
+                        .any(|(name, _)| name == "REPO_PATH" || name.starts_with("YELLHORN_"))
                 }),
-            config_dir: home.config_dir().join(FOLDER),
-            secrets: Secrets::among(environment),
+            config_dir: config_dir()?,
+            secrets: Secrets::among(
+                environment.chain(values.iter().map(|(name, value)| (name.into(), value.into()))),
+            ),
             values,
         })
     }
@@ -116,19 +109,24 @@ impl Settings {
     }
 
     /// The variables that give a supervisor these same settings.
-    pub fn variables(&self) -> impl Iterator<Item = (&'static str, &str)> {
-        self.values.0.iter().map(|(&name, value)| (name, value.as_str()))
+    pub fn variables(&self) -> impl Iterator<Item = (&str, &str)> {
+        self.values.iter()
     }
 
     /// The variables that workers and checks do not get.
-    pub fn withheld(&self) -> impl Iterator<Item = &'static str> {
+    pub fn withheld<'a>(
+        &'a self,
+        more_keys: impl Iterator<Item = &'a str>,
+    ) -> impl Iterator<Item = &'a str> {
         let passed: Vec<&str> = self
             .get("WB_PASS_ENV")
             .unwrap_or_default()
             .split(|c: char| !c.is_alphanumeric() && c != '_')
             .collect();
-        let ours = NAMES.iter().filter(|name| name.starts_with("WB_"));
-        ours.chain(KEYS).chain(GITHUB_TOKENS).copied().filter(move |name| !passed.contains(name))
+        let ours = self.values.iter().map(|(name, _)| name).filter(|name| name.starts_with("WB_"));
+        ours.chain(KEYS.iter().chain(GITHUB_TOKENS).copied())
+            .chain(more_keys)
+            .filter(move |name| !passed.contains(name))
     }
 
     /// Resolves `dir` to an existing directory under an allowed root.
@@ -170,56 +168,12 @@ impl Settings {
     }
 }
 
-#[derive(Clone)]
-struct Values(BTreeMap<&'static str, String>);
+fn base_dirs() -> Result<BaseDirs> {
+    BaseDirs::new().ok_or_else(|| Error::invalid("there is no home directory", "Set HOME."))
+}
 
-impl Values {
-    fn get(&self, name: &str) -> Option<&str> {
-        self.0.get(name).map(String::as_str)
-    }
-
-    fn parse<T>(
-        &self,
-        name: &str,
-        form: &str,
-        parse: impl Fn(&str) -> Option<T>,
-    ) -> Result<Option<T>> {
-        let Some(value) = self.get(name) else { return Ok(None) };
-        parse(value).map(Some).ok_or_else(|| {
-            let message = format!("{name} has the bad value {:?}", text::head(value, 200));
-            Error::invalid(message, format!("It must be {form}."))
-        })
-    }
-
-    fn switch(&self, name: &str) -> Result<Option<bool>> {
-        self.parse(name, "`true` or `false`", parse_switch)
-    }
-
-    fn word(&self, name: &str) -> Result<Option<String>> {
-        self.parse(name, "a model id", |id| is_word(id).then(|| id.into()))
-    }
-
-    fn choice<T: FromStr + VariantNames>(&self, name: &str) -> Result<Option<T>> {
-        self.parse(name, &format!("one of `{}`", T::VARIANTS.join("`, `")), |text| {
-            text.to_lowercase().parse().ok()
-        })
-    }
-
-    fn path(&self, name: &str) -> Option<PathBuf> {
-        self.get(name).map(expand)
-    }
-
-    fn paths(&self, name: &str) -> Result<Option<Vec<PathBuf>>> {
-        let form =
-            r#"a JSON array of directories such as ["/work/a", "/work/b"], or /work/a:/work/b"#;
-        self.parse(name, form, |list| {
-            let items: Vec<String> = match list.starts_with(['[', '{', '"']) {
-                true => serde_json::from_str(list).ok()?,
-                false => list.split(':').map(String::from).collect(),
-            };
-            Some(items.iter().filter(|item| !item.is_empty()).map(|item| expand(item)).collect())
-        })
-    }
+pub fn config_dir() -> Result<PathBuf> {
+    Ok(base_dirs()?.config_dir().join(FOLDER))
 }
 
 pub fn parse_switch(text: &str) -> Option<bool> {

@@ -1,0 +1,200 @@
+//! Settings as they were given: by a flag, else the environment, else `config.toml`.
+
+use std::{
+    collections::BTreeMap,
+    env,
+    path::{Path, PathBuf},
+    str::FromStr,
+};
+
+use strum::VariantNames;
+use toml::{Spanned, Value};
+
+use super::{KEYS, expand, is_word, parse_switch};
+use crate::{
+    error::{Error, Result},
+    text,
+};
+
+/// Every variable that we read, apart from [`KEYS`] and each worker's `WB_*_CLI`.
+const NAMES: &[&str] = &[
+    "WB_CLI",
+    "WB_MODEL",
+    "WB_WORKER",
+    "WB_ALLOWED_ROOTS",
+    "WB_STATE_DIR",
+    "WB_MAX_CONCURRENT",
+    "WB_DETACH",
+    "WB_SANDBOX",
+    "WB_SANDBOX_WRITABLE",
+    "WB_TOOLS",
+    "WB_PLAN_MODEL",
+    "WB_PASS_ENV",
+    "WB_PUBLISH",
+    "WB_CHAT_BASE_URL",
+    "OPENAI_BASE_URL",
+    "GOOGLE_GEMINI_BASE_URL",
+    "XAI_API_BASE_URL",
+    "ANTHROPIC_BASE_URL",
+    "REPO_PATH",
+    "YELLHORN_MCP_MODEL",
+    "YELLHORN_MCP_SEARCH",
+    "YELLHORN_MCP_REASONING",
+    "YELLHORN_MCP_REASONING_EFFORT",
+];
+
+fn is_setting(name: &str) -> bool {
+    NAMES.contains(&name)
+        || KEYS.contains(&name)
+        || (name.starts_with("WB_") && name.ends_with("_CLI"))
+}
+
+/// A setting's name in `config.toml`.
+fn key_of(name: &str) -> String {
+    name.trim_start_matches("WB_").to_lowercase()
+}
+
+#[derive(Clone)]
+struct Given {
+    value: String,
+    /// What to call it in an error.
+    origin: String,
+}
+
+#[derive(Clone, Default)]
+pub struct Values(BTreeMap<String, Given>);
+
+impl Values {
+    pub fn gather(file: Option<&Path>, flags: Vec<(&str, String)>) -> Result<Self> {
+        let mut values = Self::default();
+        if let Some(path) = file.filter(|path| path.exists()) {
+            values.read_file(path)?;
+        }
+        for (name, value) in env::vars_os() {
+            let Some(name) = name.to_str().filter(|name| is_setting(name)) else { continue };
+            let not_text =
+                || Error::invalid(format!("{name} is not valid UTF-8"), "Set it to UTF-8 text.");
+            values.set(name, value.to_str().ok_or_else(not_text)?, name.into());
+        }
+        flags
+            .iter()
+            .for_each(|(name, value)| values.set(name, value, format!("the flag for {name}")));
+        Ok(values)
+    }
+
+    fn set(&mut self, name: &str, value: &str, origin: String) {
+        if !value.trim().is_empty() {
+            self.0.insert(name.into(), Given { value: value.trim().into(), origin });
+        }
+    }
+
+    fn read_file(&mut self, path: &Path) -> Result<()> {
+        let content = text::file::read(path, 1 << 20)?;
+        let place = |offset: usize| {
+            format!(
+                "{} line {}",
+                path.display(),
+                content.bytes().take(offset).filter(|&byte| byte == b'\n').count() + 1
+            )
+        };
+        // The parser's own message quotes the line, which may hold a key.
+        let table: BTreeMap<Spanned<String>, Value> =
+            toml::from_str(&content).map_err(|error| {
+                let message = format!(
+                    "{}: {}",
+                    place(error.span().map_or(0, |span| span.start)),
+                    error.message()
+                );
+                Error::invalid(
+                    message,
+                    "Write each setting as name = \"value\", with straight quotes.",
+                )
+            })?;
+        for (key, value) in table {
+            let origin = format!("`{}` at {}", key.get_ref(), place(key.span().start));
+            let spelled = key.get_ref().to_uppercase().replace('-', "_");
+            let Some(name) = [format!("WB_{spelled}"), spelled]
+                .into_iter()
+                .find(|name| is_setting(name) && !name.starts_with("WB_WB_"))
+            else {
+                let nearest =
+                    text::nearest(key.get_ref(), NAMES.iter().chain(KEYS).map(|name| key_of(name)));
+                return Err(Error::invalid(
+                    format!("{origin} is no setting"),
+                    format!("Did you mean `{}`?", nearest.unwrap_or_default()),
+                ));
+            };
+            match value {
+                Value::String(text) => self.set(&name, &text, origin),
+                Value::Table(_) => {
+                    return Err(Error::invalid(
+                        format!("{origin} is a table"),
+                        "Give it a plain value.",
+                    ));
+                }
+                other => self.set(&name, &serde_json::to_string(&other)?, origin),
+            }
+        }
+        Ok(())
+    }
+
+    pub fn iter(&self) -> impl Iterator<Item = (&str, &str)> {
+        self.0.iter().map(|(name, given)| (name.as_str(), given.value.as_str()))
+    }
+
+    pub fn get(&self, name: &str) -> Option<&str> {
+        self.0.get(name).map(|given| given.value.as_str())
+    }
+
+    pub fn parse<T>(
+        &self,
+        name: &str,
+        form: &str,
+        parse: impl Fn(&str) -> Option<T>,
+    ) -> Result<Option<T>> {
+        let Some(Given { value, origin }) = self.0.get(name) else { return Ok(None) };
+        parse(value).map(Some).ok_or_else(|| {
+            Error::invalid(
+                format!("{origin} has the bad value {:?}", text::head(value, 200)),
+                format!("It must be {form}."),
+            )
+        })
+    }
+
+    pub fn switch(&self, name: &str) -> Result<Option<bool>> {
+        self.parse(name, "`true` or `false`", parse_switch)
+    }
+
+    pub fn word(&self, name: &str) -> Result<Option<String>> {
+        self.parse(name, "a model id", |id| is_word(id).then(|| id.into()))
+    }
+
+    pub fn one_of(&self, name: &str, choices: &[&str]) -> Result<Option<String>> {
+        let form = format!("one of `{}`", choices.join("`, `"));
+        self.parse(name, &form, |text| {
+            Some(text.to_lowercase()).filter(|text| choices.contains(&text.as_str()))
+        })
+    }
+
+    pub fn choice<T: FromStr + VariantNames>(&self, name: &str) -> Result<Option<T>> {
+        Ok(self.one_of(name, T::VARIANTS)?.and_then(|text| text.parse().ok()))
+    }
+
+    pub fn path(&self, name: &str) -> Option<PathBuf> {
+        self.get(name).map(expand)
+    }
+
+    /// With links resolved, as far as the paths exist.
+    pub fn paths(&self, name: &str) -> Result<Option<Vec<PathBuf>>> {
+        let form =
+            r#"a JSON array of directories such as ["/work/a", "/work/b"], or /work/a:/work/b"#;
+        self.parse(name, form, |list| {
+            let items: Vec<String> = match list.starts_with(['[', '{', '"']) {
+                true => serde_json::from_str(list).ok()?,
+                false => list.split(':').map(String::from).collect(),
+            };
+            let paths = items.iter().filter(|item| !item.is_empty()).map(|item| expand(item));
+            Some(paths.map(|path| path.canonicalize().unwrap_or(path)).collect())
+        })
+    }
+}

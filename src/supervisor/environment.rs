@@ -1,0 +1,106 @@
+//! What a job's children get: their variables and, if asked for, their sandbox.
+
+use std::{
+    fs,
+    path::{Path, PathBuf},
+    process::Command,
+};
+
+use super::Supervisor;
+use crate::{
+    config::Settings,
+    domain::task::Spec,
+    error::{Code, Error, IoContext, Result},
+    os::sandbox,
+    worker::{self, Worker},
+};
+
+/// Where a sandboxed child in `dir` may write, apart from its temporary folder.
+///
+/// It fails rather than leave the state directory open, since a rule cannot be carved out of another.
+pub fn writable(
+    settings: &Settings,
+    state: &Path,
+    dir: &Path,
+    worker: &dyn Worker,
+) -> Result<Vec<PathBuf>> {
+    sandbox::probe().map_err(unenforceable)?;
+    let real = |path: PathBuf| path.canonicalize().unwrap_or(path);
+    let others: Vec<PathBuf> = worker
+        .state_paths()
+        .into_iter()
+        .chain(settings.sandbox_writable.clone())
+        .map(real)
+        .collect();
+    // Our worktrees are inside the state directory, and a task has to write to its own.
+    let opens_state = others
+        .iter()
+        .map(PathBuf::as_path)
+        .find(|path| path.starts_with(state) || state.starts_with(path));
+    if let Some(path) = opens_state.or(Some(dir).filter(|dir| state.starts_with(dir))) {
+        return Err(Code::Unavailable.error(
+            format!(
+                "the sandbox would allow writes to {}, which overlaps the state directory {}",
+                path.display(),
+                state.display()
+            ),
+            "Set WB_STATE_DIR to a place outside it, or narrow WB_SANDBOX_WRITABLE.",
+        ));
+    }
+    Ok(others.into_iter().chain([dir.into()]).collect())
+}
+
+fn unenforceable(cause: std::io::Error) -> Error {
+    Code::Unavailable.error(
+        format!("the sandbox cannot be enforced: {cause}"),
+        "Run on a system that has it, or without `sandbox`.",
+    )
+}
+
+impl Supervisor {
+    /// Readies a child to run in `dir`. Of all the keys that we know, it gets only `own_keys`.
+    pub(super) fn prepare(
+        &self,
+        mut command: Command,
+        dir: &Path,
+        spec: &Spec,
+        own_keys: &[&str],
+    ) -> Result<Command> {
+        let keys = worker::ALL.iter().flat_map(|worker| worker.profile().keys).copied();
+        for name in self.settings.withheld(keys).filter(|name| !own_keys.contains(name)) {
+            command.env_remove(name);
+        }
+        command.current_dir(dir);
+        if !spec.sandbox {
+            return Ok(command);
+        }
+        let worker = worker::named(&spec.worker)?;
+        // A rule can only name what exists, and the worker could not make its folder from inside.
+        if let Some(folder) = worker.state_paths().first() {
+            fs::create_dir_all(folder).cannot("create", folder)?;
+        }
+        let temp = self.temp_dir()?;
+        let mut paths = writable(&self.settings, self.store.dir.root(), dir, worker)?;
+        command.envs(
+            ["TMPDIR", "TMP", "TEMP"]
+                .iter()
+                .chain(worker.profile().temp_variables)
+                .map(|name| (name, &temp)),
+        );
+        paths.push(temp);
+        sandbox::confine(command, &paths).map_err(unenforceable)
+    }
+
+    fn temp_dir(&self) -> Result<PathBuf> {
+        if let Some(temp) = self.temp.get() {
+            return Ok(temp.path().into());
+        }
+        let private = std::os::unix::fs::PermissionsExt::from_mode(0o700);
+        let temp = tempfile::Builder::new()
+            .prefix("workbuddy-")
+            .permissions(private)
+            .tempdir()
+            .cannot("write to", &std::env::temp_dir())?;
+        Ok(self.temp.get_or_init(|| temp).path().into())
+    }
+}

@@ -1,0 +1,57 @@
+//! Confinement of writes.
+
+use crate::support::*;
+
+/// Not every kernel has Landlock. There, the task has to be refused instead.
+fn run_confined(world: &World, extra: Value) -> Option<Value> {
+    let mut server = world.serve();
+    match server.try_start(extra) {
+        Ok(task) => Some(server.wait(&task)),
+        Err(error) => {
+            assert_says(&error["message"], &["cannot be enforced"]);
+            assert!(world.calls().is_empty());
+            None
+        }
+    }
+}
+
+#[test]
+fn the_worker_setup_and_checks_write_only_where_they_may() {
+    let mut world = World::new().repository(&[("kept", "kept")]);
+    let (sibling, extra) = (world.dir("sibling"), world.dir("cache"));
+    world.set("FAKE_CLI_HOME", world.root.join("home/.codebuddy"));
+    let world = world.with("WB_SANDBOX", "true").with("WB_SANDBOX_WRITABLE", &extra);
+    let attempt = |who: &str| {
+        let (root, project) = (world.root.display(), world.project.display());
+        format!(
+            "for d in . \"$TMPDIR\" {root}/work/cache {root}/work/sibling {root}/state; do touch $d/{who} 2>/dev/null && echo yes || echo no; done >> {who}.log; (: > '{project}/kept') 2>/dev/null; true"
+        )
+    };
+    let (setup, check) = (attempt("setup"), attempt("check"));
+    world.script(json!({"": [[{"bash": attempt("worker")}, {"say": "done"}]]}));
+    let Some(task) = run_confined(
+        &world,
+        json!({"isolation": "worktree", "setup": setup, "checks": check, "sandbox": false}),
+    ) else {
+        return;
+    };
+    assert_has(&task, json!({"status": "succeeded", "sandbox": true}));
+    for who in ["setup", "worker", "check"] {
+        assert_eq!(
+            world.read(format!("{}/{who}.log", text(&task["worktree"]))),
+            "yes\nyes\nyes\nno\nno\n"
+        );
+    }
+    assert_eq!((sibling.read_dir().unwrap().count(), world.read("kept").as_str()), (0, "kept"));
+}
+
+#[test]
+fn a_task_is_refused_if_the_state_directory_would_be_writable() {
+    let mut world = World::new();
+    world.set("WB_STATE_DIR", world.project.join(".state"));
+    assert_says(
+        &world.serve().try_start(json!({"sandbox": true})).unwrap_err()["message"],
+        &["the sandbox"],
+    );
+    assert!(world.calls().is_empty());
+}
