@@ -58,6 +58,13 @@ class Home:
         self.sh("git init -q; git add -A; git commit -qm start", project)
         return project
 
+    def stand_in(self, name: str, script: str) -> None:
+        path = self.root / "bin" / name
+        path.parent.mkdir(exist_ok=True)
+        path.write_text(script)
+        path.chmod(0o755)
+        self.env["PATH"] = f"{path.parent}:{self.env['PATH']}"
+
     def serve(self, **extra: str) -> "Client":
         return Client([binary()], self.env | extra, self.root)
 
@@ -114,6 +121,11 @@ class Client:
         task = self.call("workbuddy_status", taskId=task["taskId"], waitSeconds=240)
         assert task["status"] == "succeeded", task
         return task
+
+
+def status_kib(pid: int, field: str) -> int:
+    lines = Path(f"/proc/{pid}/status").read_text().splitlines()
+    return next((int(line.split()[1]) for line in lines if line.startswith(field)), 0)
 
 
 def timed(work: Callable[[], object]) -> float:

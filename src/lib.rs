@@ -13,6 +13,8 @@ mod context;
 mod diagnostics;
 mod domain;
 mod error;
+#[cfg(test)]
+mod fuzz;
 mod github;
 mod json;
 mod llm;
@@ -20,6 +22,7 @@ mod mcp;
 mod os;
 mod planning;
 mod service;
+mod setup;
 mod store;
 mod supervisor;
 mod text;

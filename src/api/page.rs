@@ -28,7 +28,7 @@ pub struct Page {
 }
 
 impl Part {
-    fn read(&self, offset: u64) -> Result<Vec<u8>> {
+    pub fn read(&self, offset: u64) -> Result<Vec<u8>> {
         // A little more than fits, so that a part which ends within the page is seen to end.
         fn window(mut source: impl Read + Seek, offset: u64) -> io::Result<Vec<u8>> {
             let mut bytes = Vec::new();

@@ -125,7 +125,7 @@ request! {
 }
 
 named_enum! {
-    pub enum RunAction { Run, Cancel }
+    pub enum RunAction { Run, Status, Cancel }
 }
 
 worker_request! {
@@ -135,6 +135,7 @@ worker_request! {
         gate: Option<Gate> = OneOf(Gate::VARIANTS),
         /// Default 4
         max_parallel: Option<u32> = Number(1, 32),
+        /// Default run; status never resumes.
         action: Option<RunAction> = OneOf(RunAction::VARIANTS),
         /// Wait this long for the run
         wait_seconds: Option<u32> = WAIT,

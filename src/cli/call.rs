@@ -3,10 +3,9 @@
 use std::{
     io,
     path::{Path, PathBuf},
-    process::ExitCode,
 };
 
-use serde_json::{Map, Value, json};
+use serde_json::{Map, Value};
 
 use super::term;
 use crate::{
@@ -28,20 +27,10 @@ pub struct Args {
     wait: bool,
 }
 
-pub fn run(settings: &Settings, args: Args) -> Result<ExitCode> {
-    let arguments = args.file.as_deref().map_or_else(|| Ok(Map::new()), read_arguments);
-    match arguments
-        .and_then(|arguments| mcp::client::call(settings, &args.tool, arguments, args.wait))
-    {
-        Ok(reply) => {
-            term::print_json(&reply);
-            Ok(ExitCode::SUCCESS)
-        }
-        Err(error) => {
-            term::print_json(&json!({"error": error}));
-            Ok(term::exit_code(&error))
-        }
-    }
+pub fn run(settings: &Settings, args: Args) -> Result<bool> {
+    let arguments = args.file.as_deref().map_or_else(|| Ok(Map::new()), read_arguments)?;
+    term::print_json(&mcp::client::call(settings, &args.tool, arguments, args.wait)?);
+    Ok(true)
 }
 
 fn read_arguments(path: &Path) -> Result<Map<String, Value>> {

@@ -1,9 +1,10 @@
 //! `context`: what a plan would send to the model.
 
-use std::process::ExitCode;
-
-use super::term::{self, inert};
-use crate::{domain::plan::Mode, error::Result, service::Service};
+use super::{
+    App,
+    term::{self, DIM, PLAIN},
+};
+use crate::{domain::plan::Mode, error::Result};
 
 #[derive(clap::Args)]
 pub struct Args {
@@ -16,33 +17,32 @@ pub struct Args {
     /// Tokens to fill [default: what the planning model has room for]
     #[arg(long, value_name = "TOKENS", value_parser = clap::value_parser!(u32).range(1..=100_000_000))]
     budget: Option<u32>,
-    /// Print the files and omissions as JSON
-    #[arg(long)]
-    json: bool,
     /// Print the text that the model would read
-    #[arg(long, conflicts_with = "json")]
+    #[arg(long)]
     text: bool,
 }
 
-pub fn run(service: &Service, args: Args) -> Result<ExitCode> {
-    let pack = service.preview_context(
+pub fn run(app: &App, args: Args) -> Result<bool> {
+    let pack = app.service.preview_context(
         &super::here()?,
         &args.task,
         args.mode,
         args.budget.map(|tokens| tokens as usize),
     )?;
-    if args.json {
-        term::print_json(&serde_json::to_value(&pack)?);
-    } else if args.text {
-        term::print(&inert(&pack.text()));
-    } else {
-        for file in &pack.files {
-            term::print(&format!("{:<8}{:>7}  {}", file.level, file.tokens, inert(&file.path)));
+    app.output(&pack, || {
+        if args.text {
+            return term::print(&term::inert(&pack.text()));
         }
-        for file in &pack.omitted {
-            term::print(&format!("omitted          {} ({})", inert(&file.path), file.reason));
-        }
-        term::print(&format!("\nAbout {} tokens.", pack.tokens));
-    }
-    Ok(ExitCode::SUCCESS)
+        let sent = pack.files.iter().map(|file| {
+            [file.level.to_string(), file.tokens.to_string(), file.path.clone()]
+                .map(|text| (PLAIN, text))
+        });
+        let omitted = pack.omitted.iter().map(|file| {
+            ["omitted".into(), "-".into(), format!("{} ({})", file.path, file.reason)]
+                .map(|text| (DIM, text))
+        });
+        term::table(["LEVEL", "TOKENS", "FILE"], &sent.chain(omitted).collect::<Vec<_>>());
+        term::note(&format!("About {} tokens.", pack.tokens));
+    });
+    Ok(true)
 }

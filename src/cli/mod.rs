@@ -3,9 +3,13 @@
 mod call;
 mod context;
 mod flags;
+mod follow;
 mod plan;
-mod run;
+mod render;
+mod setup;
+mod tasks;
 mod term;
+mod upkeep;
 
 use std::{
     io::{self, IsTerminal},
@@ -14,41 +18,59 @@ use std::{
 };
 
 use clap::{CommandFactory, Parser, Subcommand};
-
 use flags::Flags;
+use serde_json::json;
 
 use crate::{
     config::Settings,
     domain::job::JobId,
-    error::{IoContext, Result},
+    error::{Code, IoContext, Result},
     mcp,
     service::Service,
     supervisor, worker,
 };
 
+const NAME: &str = "workbuddy-mcp";
+
 /// One agent plans and reviews, another writes the code, and this keeps the record.
 #[derive(Parser)]
-#[command(version, name = "workbuddy-mcp")]
+#[command(version, name = NAME, max_term_width = 100)]
+#[command(
+    after_help = "Exit codes: 0 done, 1 the work or the call failed, 2 a wrong argument or setting."
+)]
 struct Cli {
     #[command(subcommand)]
     command: Option<Command>,
+    /// Print JSON instead of text
+    #[arg(long, global = true)]
+    json: bool,
     #[command(flatten)]
     flags: Flags,
 }
 
 #[derive(Subcommand)]
 enum Command {
-    /// Serve MCP on stdio (the default when stdin is not a terminal)
-    Serve(Flags),
-    /// Run a task in this directory, with live progress
-    Run(run::Args),
-    /// Call one tool through a real MCP client and print its JSON result
-    Call(call::Args),
-    /// Show what a plan would send to the model
-    Context(context::Args),
-    /// Work with plans
+    /// Add this server to a host's configuration
+    Install(setup::Install),
+    /// Check the set-up, and say how to mend it
+    Doctor(setup::Doctor),
+    #[command(flatten)]
+    Task(tasks::Command),
+    /// Create, read, revise, judge and run plans
     #[command(subcommand)]
     Plan(plan::Command),
+    /// Show what a plan would send to the model
+    Context(context::Args),
+    /// Add up tokens and cost
+    Usage(upkeep::Usage),
+    /// Free old logs, snapshots and delivered worktrees
+    Gc(upkeep::Gc),
+    /// Call one tool through a real MCP client
+    Call(call::Args),
+    /// Serve MCP on stdio (the default, off a terminal)
+    Serve(Flags),
+    /// Print a completion script for a shell
+    Completions { shell: clap_complete::Shell },
     #[command(hide = true)]
     Supervise {
         job: JobId,
@@ -57,34 +79,81 @@ enum Command {
     },
 }
 
-pub fn main() -> ExitCode {
-    run(Cli::parse()).unwrap_or_else(|error| term::report(&error))
+/// What every command for people has to hand.
+struct App {
+    service: Service,
+    json: bool,
 }
 
-fn run(cli: Cli) -> Result<ExitCode> {
-    if cli.command.is_none() && io::stdin().is_terminal() {
-        let _ = Cli::command().print_help();
-        return Ok(ExitCode::SUCCESS);
+pub fn main() -> ExitCode {
+    let cli = Cli::parse();
+    let json = cli.json || matches!(cli.command, Some(Command::Call(_)));
+    match run(cli) {
+        Ok(true) => ExitCode::SUCCESS,
+        Ok(false) => ExitCode::FAILURE,
+        Err(error) => {
+            if json {
+                term::print_json(&json!({"error": error}))
+            } else {
+                term::report(&error)
+            }
+            ExitCode::from(if error.code == Code::InvalidArgument { 2 } else { 1 })
+        }
     }
+}
+
+/// False if the command ran but what it reports on went badly.
+fn run(cli: Cli) -> Result<bool> {
     let mut flags = cli.flags.variables();
-    if let Some(Command::Serve(more)) = &cli.command {
+    let command = match cli.command {
+        None if io::stdin().is_terminal() => return Ok(Cli::command().print_help().is_ok()),
+        command => command.unwrap_or(Command::Serve(Flags::default())),
+    };
+    if let Command::Serve(more) = &command {
         flags.extend(more.variables());
     }
-    let settings = match cli.command {
-        Some(Command::Supervise { .. }) => Settings::inherited(worker::NAMES)?,
-        _ => Settings::load(flags, worker::NAMES)?,
-    };
-    match cli.command.unwrap_or(Command::Serve(Flags::default())) {
-        Command::Context(args) => return context::run(&Service::new(settings), args),
-        Command::Plan(command) => return plan::run(&Service::new(settings), command),
-        Command::Serve(_) => mcp::serve(Service::new(settings))?,
-        Command::Supervise { job, attached } => supervisor::main(settings, job, attached)?,
-        Command::Run(args) => return run::run(&Service::new(settings), args),
-        Command::Call(args) => return call::run(&settings, args),
+    let settings = || Settings::load(flags.clone(), worker::NAMES);
+    let app = |settings| App { service: Service::new(settings), json: cli.json };
+    // Allowed roots fence in a host. A person who has set none may work anywhere.
+    let personal = || settings().map(Settings::unfenced).map(app);
+    match command {
+        Command::Install(args) => setup::install(&app(settings()?), args),
+        Command::Doctor(args) => setup::doctor(&app(settings()?), args),
+        Command::Task(command) => tasks::run(&personal()?, command),
+        Command::Plan(command) => plan::run(&personal()?, command),
+        Command::Context(args) => context::run(&personal()?, args),
+        Command::Usage(args) => upkeep::usage(&personal()?, args),
+        Command::Gc(args) => upkeep::gc(&personal()?, args),
+        Command::Call(args) => call::run(&settings()?, args),
+        Command::Serve(_) => mcp::serve(Service::new(settings()?)).map(|()| true),
+        Command::Completions { shell } => {
+            let mut script = Vec::new();
+            clap_complete::generate(shell, &mut Cli::command(), NAME, &mut script);
+            term::print_exactly(&String::from_utf8_lossy(&script));
+            Ok(true)
+        }
+        Command::Supervise { job, attached } => {
+            supervisor::main(Settings::inherited(worker::NAMES)?, job, attached).map(|()| true)
+        }
     }
-    Ok(ExitCode::SUCCESS)
+}
+
+impl App {
+    /// Prints `value` under `--json`, and otherwise lets `show` print it for a person.
+    fn output(&self, value: &impl serde::Serialize, show: impl FnOnce()) {
+        if self.json { term::print_json(&json!(value)) } else { show() }
+    }
 }
 
 fn here() -> Result<PathBuf> {
     std::env::current_dir().cannot("find", Path::new("the current directory"))
+}
+
+/// An argument that is text, or `-` for standard input.
+fn text_or_stdin(argument: String) -> Result<String> {
+    if argument == "-" {
+        crate::text::file::read_from(io::stdin(), Path::new("standard input"), 1 << 20)
+    } else {
+        Ok(argument)
+    }
 }

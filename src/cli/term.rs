@@ -1,26 +1,35 @@
-//! Writing to a terminal. Text from a worker or a file passes through [`inert`] first.
+//! Writing to a terminal. Text from a worker, a model or a file passes through [`inert`] first.
 
 use std::{
-    io::{self, Write},
-    process::ExitCode,
+    io::{self, IsTerminal, Write},
+    time::Duration,
 };
 
+use clap::builder::styling::{AnsiColor, Style};
+use indicatif::{ProgressBar, ProgressStyle};
 use serde_json::Value;
+use unicode_width::{UnicodeWidthChar, UnicodeWidthStr};
 
-use crate::error::{Code, Error};
+use crate::error::Error;
+
+pub const PLAIN: Style = Style::new();
+pub const BOLD: Style = Style::new().bold();
+pub const DIM: Style = Style::new().dimmed();
+pub const GOOD: Style = AnsiColor::Green.on_default();
+pub const BAD: Style = AnsiColor::Red.on_default();
+pub const WARY: Style = AnsiColor::Yellow.on_default();
+pub const NOTED: Style = AnsiColor::Cyan.on_default();
 
 /// Control characters could move the cursor or retitle the window; bidi marks could reorder code.
-fn is_active(character: char) -> bool {
-    let bidi = matches!(character, '\u{202a}'..='\u{202e}' | '\u{2066}'..='\u{2069}');
-    bidi || (character.is_control() && character != '\n' && character != '\t')
-}
-
 fn escape_active(text: &str, escape: impl Fn(char) -> String) -> String {
     let mut safe = String::with_capacity(text.len());
     for character in text.chars() {
-        match is_active(character) {
-            true => safe.push_str(&escape(character)),
-            false => safe.push(character),
+        match character {
+            '\n' | '\t' => safe.push(character),
+            '\0'..' ' | '\u{7f}'..='\u{9f}' | '\u{202a}'..='\u{202e}' | '\u{2066}'..='\u{2069}' => {
+                safe.push_str(&escape(character))
+            }
+            _ => safe.push(character),
         }
     }
     safe
@@ -31,26 +40,106 @@ pub fn inert(text: &str) -> String {
     escape_active(&text.replace("\r\n", "\n"), |character| character.escape_default().collect())
 }
 
+/// Inert text in a style. The style is dropped again off a terminal and under `NO_COLOR`.
+pub fn paint(style: Style, text: impl ToString) -> String {
+    format!("{style}{}{style:#}", inert(&text.to_string()))
+}
+
 /// A closed pipe is the reader's choice, not an error.
 pub fn print(line: &str) {
-    let _ = writeln!(io::stdout(), "{line}");
+    let _ = writeln!(anstream::stdout(), "{line}");
+}
+
+pub fn print_exactly(text: &str) {
+    let _ = io::stdout().write_all(text.as_bytes());
 }
 
 pub fn note(line: &str) {
-    let _ = writeln!(io::stderr(), "{line}");
+    let _ = writeln!(anstream::stderr(), "{line}");
 }
 
 pub fn print_json(value: &Value) {
-    print(&escape_active(&format!("{value:#}"), |character| {
+    print_exactly(&escape_active(&format!("{value:#}\n"), |character| {
         format!("\\u{:04x}", u32::from(character))
     }));
 }
 
-pub fn exit_code(error: &Error) -> ExitCode {
-    ExitCode::from(if error.code == Code::InvalidArgument { 2 } else { 1 })
+pub fn report(error: &Error) {
+    note(&format!(
+        "{} {}\n{} {}",
+        paint(BAD, "error:"),
+        inert(&error.message),
+        paint(NOTED, "hint:"),
+        inert(&error.hint)
+    ));
 }
 
-pub fn report(error: &Error) -> ExitCode {
-    note(&format!("error: {}\nhint: {}", inert(&error.message), inert(&error.hint)));
-    exit_code(error)
+/// The answer is no unless there is a person to say yes.
+pub fn confirm(question: &str) -> bool {
+    if !io::stdin().is_terminal() {
+        return false;
+    }
+    let _ = write!(io::stderr(), "{question} [y/N] ");
+    io::stdin()
+        .lines()
+        .next()
+        .and_then(Result::ok)
+        .is_some_and(|answer| answer.trim().to_lowercase().starts_with('y'))
+}
+
+/// Shown only on a terminal, and cleared when dropped.
+pub fn spinner() -> ProgressBar {
+    let style = ProgressStyle::with_template("{spinner} {elapsed} {wide_msg}")
+        .unwrap_or_else(|_| ProgressStyle::default_spinner());
+    let spinner = ProgressBar::new_spinner().with_style(style);
+    spinner.enable_steady_tick(Duration::from_millis(120));
+    spinner
+}
+
+/// The terminal's width, or no limit for a pipe.
+pub fn width() -> usize {
+    terminal_size::terminal_size_of(io::stdout()).map_or(usize::MAX, |(width, _)| width.0.into())
+}
+
+/// One inert line of at most `columns`, where a CJK character takes two.
+pub fn clip(text: &str, columns: usize) -> String {
+    let text = inert(text).replace(['\n', '\t'], " ");
+    if text.width() <= columns {
+        return text;
+    }
+    let mut used = 1;
+    let fits = |character: &char| {
+        used += character.width().unwrap_or(0);
+        used <= columns
+    };
+    text.chars().take_while(fits).chain(['…']).collect()
+}
+
+/// A label, and its text wrapped beside it.
+pub fn field(label: &str, style: Style, text: &str) {
+    const INDENT: usize = 10;
+    let (text, room) = (inert(text), width().saturating_sub(INDENT).clamp(20, 100_000));
+    for (index, line) in textwrap::wrap(text.trim_end(), room).iter().enumerate() {
+        let label = if index == 0 { label } else { "" };
+        print(&format!("{}{}", paint(DIM, format!("{label:INDENT$}")), paint(style, line)));
+    }
+}
+
+/// Aligned columns. The last is cut to fit the terminal.
+pub fn table<const N: usize>(headings: [&str; N], rows: &[[(Style, String); N]]) {
+    let heading = headings.map(|heading| (DIM, heading.to_owned()));
+    let all = || [&heading].into_iter().chain(rows);
+    let widths: [usize; N] = std::array::from_fn(|column| {
+        all().map(|row| clip(&row[column].1, 40).width()).max().unwrap_or(0)
+    });
+    let room = width().saturating_sub(widths[..N - 1].iter().map(|width| width + 2).sum()).max(8);
+    for row in all() {
+        let cells = row.iter().zip(widths).enumerate().map(|(column, ((style, text), width))| {
+            match clip(text, 40) {
+                _ if column == N - 1 => paint(*style, clip(text, room)),
+                text => paint(*style, &text) + &" ".repeat(width + 2 - text.width()),
+            }
+        });
+        print(&cells.collect::<String>());
+    }
 }

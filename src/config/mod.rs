@@ -103,6 +103,14 @@ impl Settings {
         })
     }
 
+    /// Allows any directory, unless roots have been set.
+    pub fn unfenced(mut self) -> Self {
+        if self.get("WB_ALLOWED_ROOTS").is_none() {
+            self.allowed_roots = vec!["/".into()];
+        }
+        self
+    }
+
     /// A setting as it was given.
     pub fn get(&self, name: &str) -> Option<&str> {
         self.values.get(name)

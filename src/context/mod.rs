@@ -1,7 +1,7 @@
 //! Packs a codebase into a model's window: select the files, rank them, and step down from full
 //! text to outline to name until they fit.
 
-mod outline;
+pub mod outline;
 mod pack;
 mod rank;
 pub mod secrets;

@@ -42,6 +42,23 @@ impl Task {
         self.job.dir.as_deref().unwrap_or(&self.cwd)
     }
 
+    /// What the task is doing, in a line.
+    pub fn activity(&self) -> String {
+        let (status, count) = (self.job.status, self.report.tool_calls);
+        let check = self
+            .report
+            .result
+            .as_ref()
+            .and(self.spec.checks.get(self.report.evidence.checks.len()));
+        match (check, self.report.latest_calls.last()) {
+            (Some(check), _) => format!("{status}, check: {check}"),
+            (None, Some(call)) => {
+                format!("{status}, tool call {count}: {} {}", call.tool, call.summary)
+            }
+            (None, None) => status.to_string(),
+        }
+    }
+
     /// Unknown if there are no checks, or if they have not all run.
     pub fn checks_passed(&self) -> Option<bool> {
         let results = &self.report.evidence.checks;

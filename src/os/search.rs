@@ -30,10 +30,18 @@ pub fn path_dirs() -> impl Iterator<Item = PathBuf> {
     dirs.into_iter().filter(|dir| dir.is_absolute())
 }
 
-pub fn in_usual_places(name: &str) -> impl Iterator<Item = PathBuf> {
+fn usual_dirs() -> impl Iterator<Item = PathBuf> {
     let under_home = UNDER_HOME.iter().filter_map(|dir| Some(env::home_dir()?.join(dir)));
-    let dirs = path_dirs().chain(under_home).chain(versioned_dirs(VERSIONED));
-    dirs.chain(SYSTEM.iter().map(PathBuf::from)).map(move |dir| dir.join(name))
+    under_home.chain(versioned_dirs(VERSIONED)).chain(SYSTEM.iter().map(PathBuf::from))
+}
+
+pub fn in_usual_places(name: &str) -> impl Iterator<Item = PathBuf> {
+    path_dirs().chain(usual_dirs()).map(move |dir| dir.join(name))
+}
+
+/// Whether the program would be found without PATH.
+pub fn is_in_a_usual_place(program: &Path) -> bool {
+    usual_dirs().any(|dir| Some(&*dir) == program.parent())
 }
 
 /// Newest version first.

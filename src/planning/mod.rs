@@ -2,7 +2,7 @@
 
 mod curate;
 pub mod diff;
-mod extract;
+pub mod extract;
 mod judge;
 mod prompts;
 pub mod render;

@@ -59,6 +59,31 @@ impl Service {
         page::page(&parts, request.cursor.as_deref())
     }
 
+    /// All pages of a view, joined.
+    pub fn inspect_whole(&self, mut request: Inspect) -> Result<String> {
+        let mut whole = String::new();
+        loop {
+            let page = self.inspect(&request)?;
+            whole += &page.text;
+            request.cursor = page.next_cursor;
+            if request.cursor.is_none() {
+                return Ok(whole);
+            }
+        }
+    }
+
+    /// The whole lines that the task's trace, or its `raw` output, has gained since `offset`.
+    pub fn read_on(&self, task: &Task, raw: bool, offset: &mut u64) -> Result<String> {
+        let files = self.store()?.dir.job(task.job.id);
+        let bytes = Part::File(if raw { files.stdout() } else { files.trace() }).read(*offset)?;
+        let is_last_chance = task.job.status.has_ended() || bytes.len() > 10_000;
+        let valid = bytes.utf8_chunks().next().map_or("", |chunk| chunk.valid());
+        let length =
+            valid.rfind('\n').map_or(if is_last_chance { valid.len() } else { 0 }, |end| end + 1);
+        *offset += length as u64;
+        Ok(valid[..length].into())
+    }
+
     /// The file that holds this diff, made on first use.
     pub(super) fn patch(
         &self,
@@ -70,7 +95,7 @@ impl Service {
         let Some(trees) = evidence.trees.as_ref().filter(|_| evidence.changes.is_some()) else {
             return Err(Code::InvalidState.error(
                 format!("task {id} is {} and has no diff", task.job.status),
-                "A diff is made when the worker ends. If it has, see the task's warnings.",
+                "A diff is made when the worker ends. If it has, see the task's warnings; `gc` also removes old ones.",
             ));
         };
         if only.is_some_and(|path| {

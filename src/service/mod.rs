@@ -2,18 +2,23 @@
 
 mod context;
 mod delivery;
+mod doctor;
 mod inspect;
 mod issues;
 mod judging;
 mod plans;
 mod rounds;
 mod runs;
+mod upkeep;
 mod watch;
 
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
+pub use doctor::Health;
+pub use judging::Judging;
 pub use watch::{Observer, StatusReply};
 
+pub use crate::store::Spending;
 use crate::{
     api::task_reply,
     config::Settings,

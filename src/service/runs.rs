@@ -33,10 +33,10 @@ impl Service {
         let revision = plan::current(&document.revisions).map(|revision| revision.number);
         match (request.action, latest) {
             (Some(RunAction::Cancel), Some((job, run))) => self.cancel_run(&job, &run)?,
-            (Some(RunAction::Cancel), None) => {
-                return Err(
-                    Code::NotFound.error(format!("{id} has no run"), "There is nothing to cancel.")
-                );
+            (Some(RunAction::Status), Some(_)) => {}
+            (Some(RunAction::Cancel | RunAction::Status), None) => {
+                return Err(Code::NotFound
+                    .error(format!("{id} has no run"), "Start one with the action `run`."));
             }
             (_, Some((job, _))) if !job.status.has_ended() => {}
             (_, Some((job, run))) if Some(run.revision) == revision => {

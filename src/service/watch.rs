@@ -109,7 +109,7 @@ impl Service {
             if pace.elapsed() >= next_news {
                 next_news += Duration::from_secs(1);
                 let news = match ids {
-                    [id] if jobs[0].kind == Kind::Task => progress(&store.read(|db| db.task(*id))?),
+                    [id] if jobs[0].kind == Kind::Task => store.read(|db| db.task(*id))?.activity(),
                     _ => format!("still working after {} s", pace.elapsed().as_secs()),
                 };
                 if !observer(&news) {
@@ -152,13 +152,5 @@ impl Service {
             )?;
         }
         Ok(())
-    }
-}
-
-fn progress(task: &Task) -> String {
-    let (status, count) = (task.job.status, task.report.tool_calls);
-    match task.report.latest_calls.last() {
-        Some(call) => format!("{status}, tool call {count}: {} {}", call.tool, call.summary),
-        None => status.to_string(),
     }
 }

@@ -6,6 +6,7 @@ mod layout;
 mod plans;
 mod schema;
 mod tasks;
+mod upkeep;
 
 use std::{
     path::Path,
@@ -19,7 +20,9 @@ use rusqlite::{Connection, ErrorCode, Params, Row, TransactionBehavior};
 use serde::de::DeserializeOwned;
 pub use tasks::{NewTask, Receipt, TaskFilter};
 
-use crate::error::{Code, Error, Result};
+pub use upkeep::Spending;
+
+use crate::error::{Code, Error, IoContext, Result};
 
 pub struct Store {
     pub dir: StateDir,
@@ -46,6 +49,12 @@ impl Store {
     /// Takes the write lock at once, so what `work` reads stays true until it commits.
     pub fn write<T>(&self, work: impl FnOnce(&Db) -> Result<T>) -> Result<T> {
         self.transact(TransactionBehavior::Immediate, work)
+    }
+
+    /// Fails unless both the directory and the database can be written.
+    pub fn probe(&self) -> Result<()> {
+        tempfile::tempfile_in(self.dir.root()).cannot("write to", self.dir.root())?;
+        self.write(|_| Ok(()))
     }
 
     fn transact<T>(

@@ -17,7 +17,7 @@ use crate::{
     text,
 };
 
-const SELECT: &str = "
+pub(super) const SELECT: &str = "
     SELECT jobs.*, cwd, chain, parent, round, title, spec, report,
         (SELECT id FROM tasks AS later JOIN jobs AS its USING (seq) WHERE later.parent = jobs.id) AS next,
         (SELECT review FROM reviews WHERE task = jobs.id ORDER BY seq DESC LIMIT 1) AS review,
@@ -25,7 +25,7 @@ const SELECT: &str = "
          WHERE task = jobs.id AND its.status IN ('queued', 'running', 'succeeded')) AS deliveries
     FROM jobs JOIN tasks USING (seq)";
 
-fn task_from(row: &Row) -> Result<Task> {
+pub(super) fn task_from(row: &Row) -> Result<Task> {
     Ok(Task {
         job: job_from(row)?,
         cwd: row.parsed("cwd")?,

@@ -16,7 +16,7 @@ use super::{
 use crate::{
     context::{Codebase, Rules},
     domain::{
-        job::{FailureKind, Outcome},
+        job::{Failure, FailureKind, Outcome},
         plan::{self, Call, Draft, Goal, Mode, Order, Plan},
         task::{Report, Spec},
     },
@@ -201,7 +201,19 @@ impl Consultant<'_> {
             ..Call::default()
         });
         answer.map(|text| Answer { text, ..Answer::default() }).map_err(|outcome| match outcome {
-            Outcome::Failed(failure) => Fault::Failed(failure),
+            Outcome::Failed(failure)
+                if matches!(failure.kind, FailureKind::Auth | FailureKind::Spawn) =>
+            {
+                Fault::Failed(failure)
+            }
+            // The other hints are about continuing a task.
+            Outcome::Failed(failure) => Fault::Failed(Failure {
+                hint: format!(
+                    "Ask again. The worker's output is in {}.",
+                    self.supervisor.files.dir.display()
+                ),
+                ..failure
+            }),
             Outcome::TimedOut => Fault::Failed(
                 FailureKind::Stalled
                     .failure("the worker gave no answer in 30 minutes", "Ask again."),

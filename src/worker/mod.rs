@@ -132,9 +132,7 @@ impl dyn Worker + '_ {
     pub fn explain(&self, kind: FailureKind, message: &str) -> Failure {
         let profile = self.profile();
         let hint = match kind {
-            FailureKind::Auth => {
-                &format!("{} Then call workbuddy_continue.", profile.how_to_sign_in)
-            }
+            FailureKind::Auth => profile.how_to_sign_in,
             FailureKind::Quota => {
                 "The account is rate-limited or out of credit. Wait or top up, or continue with another `model`."
             }

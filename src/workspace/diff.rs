@@ -133,22 +133,33 @@ impl Snapshots {
     }
 }
 
-/// JSON cannot carry a Latin-1 or GBK hunk. Such a file is given as a binary patch, which
-/// applies exactly, after a readable copy in comments, which `git apply` passes over.
+/// JSON cannot carry a Latin-1 or GBK hunk, and a terminal would obey an escape in one. Such a
+/// file is given as a binary patch, which applies exactly, after a readable copy in comments,
+/// which `git apply` passes over.
 fn printable_patch(git: &Git, args: &[&OsStr]) -> Result<String> {
-    let plain = match String::from_utf8(git.run(args)?) {
-        Ok(patch) => return Ok(patch),
-        Err(error) => error.into_bytes(),
-    };
+    fn is_unprintable(character: char) -> bool {
+        character.is_control() && !"\t\n\r\x0c".contains(character)
+    }
+    fn printable(bytes: &[u8]) -> Option<&str> {
+        str::from_utf8(bytes).ok().filter(|text| !text.contains(is_unprintable))
+    }
+    let plain = git.run(args)?;
+    if let Some(patch) = printable(&plain) {
+        return Ok(patch.into());
+    }
     let binary =
         git.clone().config("diff.snapshot.binary=true").config("core.quotePath=true").run(args)?;
     let mut patch = String::new();
     for (plain, binary) in sections(&plain).into_iter().zip(sections(&binary)) {
-        if let Ok(text) = str::from_utf8(plain) {
+        if let Some(text) = printable(plain) {
             patch.push_str(text);
             continue;
         }
-        patch.extend(text::file::decode_loosely(plain).lines().map(|line| format!("# {line}\n")));
+        patch.extend(
+            text::file::decode_loosely(plain)
+                .lines()
+                .map(|line| format!("# {}\n", line.replace(is_unprintable, "\u{fffd}"))),
+        );
         patch.push_str(&String::from_utf8_lossy(binary));
     }
     Ok(patch)

@@ -149,9 +149,14 @@ pub fn nul_list<P: AsRef<Path>>(paths: impl IntoIterator<Item = P>) -> Vec<u8> {
     list
 }
 
+/// An empty `.git` does not count: Codex's sandbox leaves such placeholders behind.
+pub fn is_repository(folder: &Path) -> bool {
+    folder.join(".git").is_file() || folder.join(".git/HEAD").exists()
+}
+
 /// The top of the repository that `dir` belongs to. A folder that it ignores does not belong.
 pub fn repository_root(dir: &Path) -> Option<&Path> {
-    let root = dir.ancestors().find(|folder| folder.join(".git").exists())?;
+    let root = dir.ancestors().find(|folder| is_repository(folder))?;
     let ignored = || Git::user(dir).succeeds(&["check-ignore", "-q", "."]).unwrap_or(true);
     (root == dir || !ignored()).then_some(root)
 }

@@ -102,6 +102,10 @@ pub fn write_undoably(dir: &Path, edits: &[Edit], journal: &Path) -> io::Result<
     write_all(dir, edits)
 }
 
+pub fn is_open(journal: &Path) -> bool {
+    journal.join("entries").exists()
+}
+
 /// Restores each file that is still as we wrote it. One that someone has edited since is theirs.
 pub fn roll_back(dir: &Path, journal: &Path) -> io::Result<()> {
     let Ok(entries) = fs::read(journal.join("entries")) else { return Ok(()) };

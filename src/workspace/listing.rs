@@ -77,7 +77,7 @@ impl<'a> Prober<'a> {
         let reachable = relative.parent().is_some_and(|folder| self.is_real_folder(folder));
         match path.symlink_metadata().ok().filter(|_| reachable) {
             Some(meta) if meta.is_symlink() => Found::Link,
-            Some(meta) if meta.is_dir() && path.join(".git").exists() => {
+            Some(meta) if meta.is_dir() && git::is_repository(&path) => {
                 Found::Unfit("a nested repository or submodule")
             }
             Some(meta) if !meta.is_file() => Found::Nothing,

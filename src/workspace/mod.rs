@@ -7,6 +7,7 @@ pub mod journal;
 mod listing;
 mod merge;
 mod patterns;
+mod prune;
 mod snapshot;
 pub mod worktree;
 

@@ -43,6 +43,8 @@ pub struct Snapshots {
     pub(super) path: PathBuf,
     /// Never part of a snapshot, even if it lies inside the project.
     state_dir: PathBuf,
+    /// A shared lock, which keeps `gc` away.
+    pub(super) in_use: fs::File,
 }
 
 pub struct Taken {
@@ -69,7 +71,10 @@ impl Snapshots {
         if !path.exists() {
             create().cannot("create", &path)?;
         }
-        Ok(Self { path, state_dir: state_dir.into() })
+        let in_use = fs::File::open(path.join("HEAD"))
+            .and_then(|file| file.lock_shared().map(|()| file))
+            .cannot("lock", &path)?;
+        Ok(Self { path, in_use, state_dir: state_dir.into() })
     }
 
     pub(super) fn git(&self) -> Git {

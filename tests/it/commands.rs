@@ -52,13 +52,13 @@ fn run_shows_progress_and_exits_by_the_outcome() {
     }));
     let good = world.run(&["run", "greet", "--criteria", "a", "b"]);
     assert!(good.status.success());
-    assert_says(&stdout(&good), &["你好"]);
-    assert_says(&stderr(&good), &["Bash", "echo", "succeeded"]);
+    assert_says(&stdout(&good), &["你好", "succeeded"]);
+    assert_says(&stderr(&good), &["ok        Bash: echo"]);
     assert!(!good.stdout.contains(&0x1b) && !good.stderr.contains(&0x1b));
 
     let bad = world.run(&["run", "overspend", "--criteria", "a"]);
     assert_eq!(bad.status.code(), Some(1));
-    assert_says(&stderr(&bad), &["quota", "hint:"]);
+    assert_says(&stdout(&bad), &["quota", "hint"]);
 }
 
 #[test]
@@ -67,14 +67,15 @@ fn interrupting_run_cancels_the_task() {
     let run = world
         .program(BINARY)
         .args(["run", "p", "--criteria", "c"])
-        .stderr(std::process::Stdio::piped())
+        .stdout(std::process::Stdio::piped())
+        .stderr(std::process::Stdio::null())
         .spawn()
         .unwrap();
     world.call(0);
     kill(run.id() as i32, Signal::SIGINT);
     let output = run.wait_with_output().unwrap();
     assert!(!output.status.success());
-    assert_says(&stderr(&output), &["cancelled"]);
+    assert_says(&stdout(&output), &["cancelled"]);
 }
 
 #[test]

@@ -107,7 +107,9 @@ fn past_the_size_limit_the_task_still_runs() {
 
 #[test]
 fn no_commit_no_repository_and_an_ignored_folder_all_work() {
-    for setup in ["git init -q", "true", "git init -q ..; echo '*' > ../.gitignore"] {
+    for setup in
+        ["git init -q", "true", "mkdir ../.git", "git init -q ..; echo '*' > ../.gitignore"]
+    {
         let world = World::new().editing(&["echo 2 >> a; touch b.tmp"]);
         world.sh(&format!("echo 1 > a; echo '*.tmp' > .gitignore; {setup}"));
         assert_has(
@@ -202,6 +204,7 @@ const CONTENTS: &[&[u8]] = &[
     b"\0\xff\x01",
     b"caf\xe9\n",
     b"diff --git a b\n",
+    b"\x1b[31mred\n",
 ];
 
 /// Applies an edit if it can be applied; a name may clash with a folder.

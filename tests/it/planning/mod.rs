@@ -45,9 +45,8 @@ pub fn prompt(model: &Mock, index: usize) -> String {
 }
 
 fn set_window(world: &World, tokens: usize) {
-    let folder = if cfg!(target_os = "macos") { "Library/Application Support" } else { ".config" };
     world.write(
-        world.root.join("home").join(folder).join("workbuddy-mcp/models.toml"),
+        world.config_dir().join("workbuddy-mcp/models.toml"),
         format!("[\"gpt-6.2-sol\"]\nwindow = {tokens}"),
     );
 }

@@ -8,7 +8,7 @@ use crate::{
     support::http::Reply,
 };
 
-fn on_github(mut world: World) -> (World, Shared, Mock) {
+pub fn on_github(mut world: World) -> (World, Shared, Mock) {
     let socket = world.root.join("gh.sock");
     let (state, mock) = github_mock::start(&socket);
     world.write(

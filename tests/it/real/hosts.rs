@@ -15,7 +15,7 @@ fn last_output(request: &Value) -> Value {
 }
 
 /// A host that starts a task, asks for changes once and then approves.
-fn reviewer(cwd: PathBuf) -> impl Script {
+pub fn reviewer(cwd: PathBuf) -> impl Script {
     move |request: &Value| {
         let task = last_output(request);
         let on = |extra: Value| merged(json!({"taskId": task["taskId"]}), extra);

@@ -1,9 +1,12 @@
 //! The real programs, driven by scripted models. `.ci/run` installs them and runs these tests.
 
 mod codebuddy;
+mod disk;
+mod fixture;
 mod github;
 mod github_mock;
 mod hosts;
+mod installed;
 mod model;
 mod runs;
 mod sdks;

@@ -10,7 +10,7 @@ fn with_worker(name: &str, script: Vec<Step>) -> (World, Mock) {
     hosts::configure_codex(
         &world,
         &model,
-        "[mcp_servers.other]\ncommand = 'touch'\nargs = ['server-started']\n",
+        "[sandbox_workspace_write]\nexclude_slash_tmp = true\n[mcp_servers.other]\ncommand = 'touch'\nargs = ['server-started']\n",
     );
     let world = world
         .with("WB_CODEX_CLI", tool("codex"))
@@ -153,14 +153,18 @@ fn the_sandbox_allows_the_work_and_nothing_else(worker: &str) {
     assert_eq!(sibling.read_dir().unwrap().count(), 0);
 }
 
-fn it_can_plan(worker: &str) {
-    let (world, _) = with_worker(
-        worker,
-        vec![create(worker, "stray"), say(&crate::planning::plan().to_string())],
-    );
+fn it_can_plan_and_cannot_write_meanwhile(worker: &str) {
+    let plan = say(&crate::planning::plan().to_string());
+    let (world, _) = with_worker(worker, vec![plan.clone(), create(worker, "stray"), plan]);
+    let mut server = world.serve();
     assert_has(
-        &world.serve().planned(json!({"model": "worker"})),
+        &server.planned(json!({"model": "worker"})),
         json!({"status": "ready", "structured": true}),
+    );
+    // CodeBuddy ends the run when its model calls a tool that it was not offered.
+    assert_eq!(
+        server.planned(json!({"model": "worker"}))["status"],
+        if worker == "workbuddy" { "failed" } else { "ready" }
     );
     assert_eq!(world.sh("ls -A"), "");
 }
@@ -186,5 +190,5 @@ for_each_worker!(
     the_turn_limit_holds,
     cancel_leaves_no_process_and_the_session_resumes,
     the_sandbox_allows_the_work_and_nothing_else,
-    it_can_plan
+    it_can_plan_and_cannot_write_meanwhile
 );

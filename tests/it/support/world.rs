@@ -131,6 +131,14 @@ impl World {
         fs::read_to_string(self.project.join(path)).unwrap()
     }
 
+    pub fn config_dir(&self) -> PathBuf {
+        self.root.join("home").join(if cfg!(target_os = "macos") {
+            "Library/Application Support"
+        } else {
+            ".config"
+        })
+    }
+
     pub fn dir(&self, name: &str) -> PathBuf {
         let path = self.root.join("work").join(name);
         fs::create_dir_all(&path).unwrap();

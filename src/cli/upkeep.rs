@@ -1,0 +1,81 @@
+//! `usage` and `gc`.
+
+use indicatif::HumanBytes;
+use serde_json::json;
+
+use super::{
+    App, render,
+    term::{self, PLAIN},
+};
+use crate::{error::Result, service::Spending};
+
+#[derive(clap::Args)]
+pub struct Usage {
+    /// How far back to count
+    #[arg(long, default_value = "30")]
+    days: u16,
+}
+
+pub fn usage(app: &App, args: Usage) -> Result<bool> {
+    let rows = app.service.usage(args.days)?;
+    let cells = |row: &Spending| {
+        let cost = row.cost_usd.map_or("unknown".into(), |usd| render::cost(Some(usd)));
+        [
+            row.kind.clone(),
+            row.jobs.to_string(),
+            row.input_tokens.to_string(),
+            row.output_tokens.to_string(),
+            cost,
+            row.model.clone(),
+        ]
+        .map(|text| (PLAIN, text))
+    };
+    app.output(&json!({"days": args.days, "usage": rows}), || match rows.is_empty() {
+        true => term::note(&format!("Nothing was used in the last {} days.", args.days)),
+        false => term::table(
+            ["KIND", "JOBS", "TOKENS IN", "TOKENS OUT", "COST", "MODEL"],
+            &rows.iter().map(cells).collect::<Vec<_>>(),
+        ),
+    });
+    Ok(true)
+}
+
+#[derive(clap::Args)]
+pub struct Gc {
+    /// Keep the logs and diffs of work that ended within this many days
+    #[arg(long, default_value = "30", value_name = "DAYS")]
+    older_than: u16,
+    /// Remove without asking
+    #[arg(long, short)]
+    yes: bool,
+}
+
+pub fn gc(app: &App, args: Gc) -> Result<bool> {
+    let garbage = app.service.find_garbage(args.older_than)?;
+    if !app.json && !garbage.is_empty() {
+        let rows = garbage.iter().map(|item| {
+            [
+                item.kind.to_string(),
+                render::short(item.job),
+                HumanBytes(item.bytes).to_string(),
+                item.title.clone(),
+            ]
+        });
+        term::table(
+            ["REMOVE", "JOB", "SIZE", "OF"],
+            &rows.map(|row| row.map(|text| (PLAIN, text))).collect::<Vec<_>>(),
+        );
+    }
+    let agreed = !garbage.is_empty()
+        && (args.yes
+            || (!app.json && term::confirm("Remove these? Records and reviews are kept.")));
+    let freed = agreed.then(|| app.service.collect_garbage(&garbage)).transpose()?;
+    app.output(&json!({"items": garbage, "removed": agreed, "freedBytes": freed}), || {
+        term::note(&match freed {
+            Some(bytes) => format!("Freed {}.", HumanBytes(bytes)),
+            None if garbage.is_empty() => "Nothing to remove.".into(),
+            None => "Nothing was removed. Add --yes to remove these.".into(),
+        })
+    });
+    Ok(true)
+}

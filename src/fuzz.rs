@@ -1,0 +1,141 @@
+//! Feeds our own parsers with well-formed pieces in any order, mixed with noise. None may panic.
+//!
+//! For a long run: `PROPTEST_CASES=200000 cargo test --lib fuzz`.
+
+use std::path::Path;
+
+use proptest::{prelude::*, test_runner::RngSeed};
+use serde_json::{Value, json};
+
+use crate::{
+    context::{outline, secrets, tokens},
+    domain::{
+        tampering::{self, File},
+        task::Session,
+        workplan::{Judgement, Workplan},
+    },
+    github::body,
+    planning::{diff, extract, render},
+    text::{self, redact::Secrets, stream::ConsoleDecoder},
+    worker::{self, Run},
+    workspace::Patterns,
+};
+
+fn soup(pieces: &'static [&'static str]) -> impl Strategy<Value = String> {
+    let piece = prop_oneof![6 => prop::sample::select(pieces).prop_map(String::from), 1 => any::<char>().prop_map(String::from)];
+    prop::collection::vec(piece, 0..40).prop_map(|pieces| pieces.concat())
+}
+
+/// JSON with the names and values that workers use, in any arrangement.
+fn event() -> impl Strategy<Value = Value> {
+    const KINDS: &[&str] = &[
+        "system",
+        "assistant",
+        "user",
+        "result",
+        "error",
+        "item.started",
+        "item.completed",
+        "turn.completed",
+        "turn.failed",
+    ];
+    const WORDS: &[&str] =
+        &["init", "tool_use", "tool_result", "file_change", "status 4中", "status", ""];
+    const KEYS: &[&str] = &[
+        "type",
+        "subtype",
+        "message",
+        "content",
+        "usage",
+        "modelUsage",
+        "input_tokens",
+        "inputTokens",
+        "total_cost_usd",
+        "errors",
+        "is_error",
+        "item",
+        "changes",
+        "error",
+        "id",
+    ];
+    let leaf = prop_oneof![
+        prop::sample::select(WORDS).prop_map(Value::from),
+        prop::sample::select(vec![
+            json!(u64::MAX),
+            json!(-1),
+            json!(1e308),
+            json!(true),
+            json!(null)
+        ])
+    ];
+    let object = |member| {
+        prop::collection::vec((prop::sample::select(KEYS), member), 0..8)
+            .prop_map(|members| members.into_iter().collect::<Value>())
+    };
+    let tree = leaf.prop_recursive(3, 30, 6, move |inner| {
+        prop_oneof![object(inner.clone()), prop::collection::vec(inner, 0..3).prop_map(Value::from)]
+    });
+    (prop::sample::select(KINDS), object(tree.boxed())).prop_map(|(kind, mut event)| {
+        event["type"] = kind.into();
+        event
+    })
+}
+
+proptest! {
+    #![proptest_config(ProptestConfig { rng_seed: RngSeed::Fixed(4), failure_persistence: None, ..Default::default() })]
+
+    #[test]
+    fn worker_events(events in prop::collection::vec(event(), 1..4)) {
+        let run = Run { session: &Session::default(), model: None, effort: None, max_turns: 1, read_only: false, confined: false };
+        for mut reader in worker::ALL.iter().map(|worker| worker.reader(&run)) {
+            for event in events.iter().flat_map(|event| reader.read(&event.to_string())) {
+                if let worker::Event::Usage(usage) = event {
+                    prop_assert!(usage.cost_usd.is_none_or(|cost| cost >= 0.0));
+                }
+            }
+        }
+    }
+
+    #[test]
+    fn check_output(chunks in prop::collection::vec(prop::collection::vec(prop::sample::select(&b"\x1b[0m\n\xff\xfe\xe4\xb8\xad\0a"[..]), 1..9), 0..9)) {
+        let mut decoder = ConsoleDecoder::new(Secrets::default());
+        for chunk in chunks.iter().chain([&Vec::new()]) {
+            prop_assert!(!decoder.decode(chunk).contains('\x1b'));
+        }
+    }
+
+    #[test]
+    fn model_replies(answer in soup(&["{", "}", "[", "]", "\"", "\\", ",", ":", "\n", "\"steps\":", "{\"summary\":\"s\",", "\"verdict\":\"approved\"", "http://", "(", ")", "@", "`", "```", "中", " "])) {
+        if let Ok(plan) = extract::object(&answer, Workplan::validated) {
+            prop_assert!(!plan.steps.is_empty());
+        }
+        let _ = extract::object(&answer, Ok::<Judgement, _>);
+        render::references(&[&answer], &[]);
+        let plain = answer.replace(['\r', '\u{200b}'], "");
+        prop_assert_eq!(body::read(&body::write(&plain, "key", &[1])), (plain, vec![1]));
+    }
+
+    #[test]
+    fn pattern_files(file in soup(&["*", "**", "/", "./", "..", "!", "#", "[", "]", "{", "}", ",", "\\", "\n", " ", "a", "中"])) {
+        match Patterns::new("the file", file.lines()) {
+            Ok(patterns) => prop_assert!(!patterns.is_empty() || !patterns.cover(Path::new("a/中"))),
+            Err(error) => prop_assert!(error.message.starts_with("the file")),
+        }
+    }
+
+    #[test]
+    fn source_and_diffs(
+        source in soup(&["diff --git a/x b/x\n", "--- a/", "+++ ", "@@", "\n", "class A", "def f(", "#[test]", "{", "}", "\"\"\"", "/*", "token=", "://a:", "@", "a1b2c3d4e5", "-----BEGIN PRIVATE KEY-----", "中", "    "]),
+        budget in 0..40usize,
+    ) {
+        for path in ["a.py", "a.rs", "a.cpp", "Makefile"] {
+            outline::outline(path, &source);
+            let file = Some(File { path, text: &source });
+            prop_assert_eq!(tampering::judge(file, file), None);
+        }
+        prop_assert!(!secrets::mask(source.clone()).contains("-----BEGIN PRIVATE KEY-----"));
+        prop_assert!(tokens::estimate(&source) <= 2 * source.len());
+        prop_assert!(diff::split(&diff::without_secrets(&source), budget).concat().len() >= diff::without_secrets(&source).len());
+        prop_assert!(text::head(&source, budget).len() <= budget.max(3) && text::tail(&source, budget).len() <= budget.max(3));
+    }
+}

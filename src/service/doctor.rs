@@ -1,0 +1,186 @@
+//! Examines the set-up. Finding a program is not enough: it has to run.
+
+use std::{path::Path, process::Command, time::Duration};
+
+use serde::Serialize;
+use serde_json::json;
+
+use super::Service;
+use crate::{
+    api::params::Request,
+    domain::{job::Status, named_enum},
+    error::{Code, Error, IoContext, Result},
+    llm::Planner,
+    os::{
+        child::{self, Exit},
+        sandbox, search,
+    },
+    text, worker,
+};
+
+named_enum! {
+    /// A note is about something that is missing but not in use.
+    pub enum Health { Ok, Note, Problem }
+}
+
+#[derive(Serialize)]
+pub struct Finding {
+    pub name: &'static str,
+    pub health: Health,
+    pub detail: String,
+    pub fix: Option<String>,
+}
+
+fn finding(name: &'static str, needed: bool, result: Result<String>) -> Finding {
+    match result {
+        Ok(detail) => Finding { name, health: Health::Ok, detail, fix: None },
+        Err(error) => Finding {
+            name,
+            health: if needed { Health::Problem } else { Health::Note },
+            detail: error.message,
+            fix: Some(error.hint),
+        },
+    }
+}
+
+impl Service {
+    pub fn examine(&self, live: bool) -> Vec<Finding> {
+        let settings = &self.settings;
+        let mut findings = vec![finding("worker", true, self.examine_worker())];
+        let program = worker::named(&settings.worker).and_then(|worker| worker.locate(settings));
+        if let Some(node) = program.ok().and_then(|program| program.node) {
+            findings.push(finding("node", true, examine_node(&node)));
+        }
+        if live {
+            findings.push(finding("login", true, self.examine_login()));
+        }
+        findings.extend([
+            finding(
+                "git",
+                true,
+                output(Command::new("git"), &["--version"], "git", "Install git."),
+            ),
+            finding("gh", settings.publish, examine_gh(settings.publish)),
+            finding("roots", true, self.examine_roots()),
+            finding(
+                "state",
+                true,
+                self.store()
+                    .and_then(|store| store.probe())
+                    .map(|()| settings.state_dir.display().to_string()),
+            ),
+            self.examine_planner(),
+            finding(
+                "sandbox",
+                settings.sandbox,
+                sandbox::probe().map(|()| "can be enforced".into()).map_err(|error| {
+                    Code::Unavailable.error(
+                        format!("cannot be enforced: {error}"),
+                        "Leave `sandbox` off on this system.",
+                    )
+                }),
+            ),
+        ]);
+        findings.iter_mut().for_each(|finding| {
+            finding.detail = settings.secrets.redact(std::mem::take(&mut finding.detail))
+        });
+        findings
+    }
+
+    fn examine_worker(&self) -> Result<String> {
+        let worker = worker::named(&self.settings.worker)?;
+        let (program, profile) = (worker.locate(&self.settings)?, worker.profile());
+        let (path, fix) = (
+            program.path.display(),
+            format!("{} Or set {} to a working copy.", profile.how_to_install, profile.setting),
+        );
+        output(program.command(), &["--version"], &format!("{path} was found, but it"), &fix)
+            .map(|version| format!("{version} at {path}"))
+    }
+
+    fn examine_login(&self) -> Result<String> {
+        let dir = tempfile::tempdir().cannot("write to", &std::env::temp_dir())?;
+        let mut settings = self.settings.clone();
+        settings.allowed_roots = vec!["/".into()];
+        let service = Self::new(settings);
+        let task = service.start(Request::parse(json!({
+            "prompt": "Check of the login: reply with the word ok, and use no tool.",
+            "cwd": dir.path().to_string_lossy(),
+            "acceptanceCriteria": "The reply is ok",
+            "maxTurns": 3,
+            "timeoutSeconds": 120,
+            "detach": false,
+        }))?)?;
+        service.wait_for_any(&[task.job.id], Duration::from_secs(150), &mut |_| true)?;
+        let task = service.task(&task.job.id.to_string())?;
+        match (task.job.status, task.job.failure) {
+            (Status::Succeeded, _) => Ok(format!(
+                "{} answered",
+                task.report.reported_model.as_deref().unwrap_or("the model")
+            )),
+            (_, Some(failure)) => Err(Code::Unavailable
+                .error(format!("{}: {}", failure.kind, failure.message), failure.hint)),
+            (status, None) => Err(Code::Unavailable
+                .error(format!("the task is {status}"), "Check the worker's network and proxy.")),
+        }
+    }
+
+    fn examine_roots(&self) -> Result<String> {
+        let roots = &self.settings.allowed_roots;
+        let fix = "Set WB_ALLOWED_ROOTS to directories that exist.";
+        match roots.iter().find(|root| !root.is_dir()) {
+            Some(root) => {
+                Err(Error::invalid(format!("{} is not a directory", root.display()), fix))
+            }
+            None if roots.is_empty() => {
+                Err(Error::invalid("there are none, so no task can start", fix))
+            }
+            None => {
+                Ok(roots.iter().map(|root| root.to_string_lossy()).collect::<Vec<_>>().join(", "))
+            }
+        }
+    }
+
+    fn examine_planner(&self) -> Finding {
+        match Planner::choose(None, &self.settings) {
+            Ok(planner) if let Some(warning) = planner.retirement_warning() => {
+                finding("planner", false, Err(Error::invalid(warning, "Change WB_PLAN_MODEL.")))
+            }
+            chosen => finding("planner", true, chosen.map(|planner| planner.name())),
+        }
+    }
+}
+
+/// The first line that a program prints, if it runs and succeeds.
+fn output(mut command: Command, args: &[&str], subject: &str, fix: &str) -> Result<String> {
+    command.args(args);
+    let problem = match child::capture(command, &[], Duration::from_secs(30)) {
+        Ok(ran) if ran.exit == Exit::Code(0) => {
+            return Ok(text::one_line(
+                String::from_utf8_lossy(&ran.stdout).lines().next().unwrap_or_default(),
+                100,
+            ));
+        }
+        Ok(ran) => format!("fails: {}", text::tail(&ran.stderr, 400)),
+        Err(error) => format!("cannot run: {error}"),
+    };
+    Err(Code::Unavailable.error(format!("{subject} {problem}"), fix))
+}
+
+fn examine_node(node: &Path) -> Result<String> {
+    let (path, fix) = (node.display(), "Install Node 22 or later, first on PATH.");
+    let version =
+        output(Command::new(node), &["--version"], &format!("{path} was found, but it"), fix)?;
+    Ok(format!("{version} at {path}"))
+}
+
+fn examine_gh(publishing: bool) -> Result<String> {
+    let gh = search::executable("gh").ok_or_else(|| {
+        Code::Unavailable.error("not found", "Only publishing plans needs the GitHub CLI.")
+    })?;
+    if !publishing {
+        return Ok(format!("found at {}; publishing is off", gh.display()));
+    }
+    output(Command::new(&gh), &["auth", "status"], "gh's login", "Run `gh auth login`.")
+        .map(|_| format!("signed in, at {}", gh.display()))
+}

@@ -1,0 +1,179 @@
+//! Our entry in a host's configuration file. All else in the file stays as it is.
+
+mod json;
+mod toml;
+
+use std::{env, path::PathBuf};
+
+use directories::BaseDirs;
+
+use crate::{
+    config::{GITHUB_TOKENS, KEYS, Settings},
+    error::{Error, IoContext, Result},
+    os::{self, search},
+    text, worker,
+};
+
+const NAME: &str = "workbuddy";
+const ROOTS: &str = "WB_ALLOWED_ROOTS";
+
+/// What Codex would otherwise strip from our environment, apart from keys.
+const SURROUNDINGS: &[&str] = &[
+    "OPENAI_BASE_URL",
+    "GOOGLE_GEMINI_BASE_URL",
+    "XAI_API_BASE_URL",
+    "ANTHROPIC_BASE_URL",
+    "GH_HOST",
+    "HTTPS_PROXY",
+    "HTTP_PROXY",
+    "ALL_PROXY",
+    "NO_PROXY",
+    "https_proxy",
+    "http_proxy",
+    "all_proxy",
+    "no_proxy",
+    "SSL_CERT_FILE",
+    "NODE_EXTRA_CA_CERTS",
+    "XDG_CONFIG_HOME",
+];
+
+#[derive(Clone, Copy, PartialEq, clap::ValueEnum)]
+pub enum Host {
+    Codex,
+    Claude,
+    Cursor,
+    Vscode,
+}
+
+pub struct Entry {
+    command: String,
+    pub roots: Vec<String>,
+    env: Vec<(String, String)>,
+    pub approve: bool,
+}
+
+impl Entry {
+    /// The roots are those given, else those set, else those already installed, else this directory.
+    pub fn new(
+        settings: &Settings,
+        given: &[PathBuf],
+        installed: Option<Vec<String>>,
+    ) -> Result<Self> {
+        let real = |root: &PathBuf| {
+            root.canonicalize().cannot("use the root", root).map(|root| root.display().to_string())
+        };
+        let roots = match installed.filter(|_| settings.get(ROOTS).is_none()) {
+            _ if !given.is_empty() => given.iter().map(real).collect::<Result<_>>()?,
+            Some(installed) => installed,
+            None => settings.allowed_roots.iter().map(|root| root.display().to_string()).collect(),
+        };
+        if roots.is_empty() {
+            return Err(Error::invalid(
+                "there is no directory for tasks to run under",
+                "Give one with --root.",
+            ));
+        }
+        let mut env = vec![
+            (ROOTS.into(), serde_json::to_string(&roots)?),
+            ("WB_STATE_DIR".into(), settings.state_dir.display().to_string()),
+        ];
+        // The host will not have this shell's variables, nor its PATH.
+        for worker in worker::ALL {
+            let setting = worker.profile().setting;
+            let is_hard_to_find = |path: &PathBuf| {
+                settings.get(setting).is_none() && !search::is_in_a_usual_place(path)
+            };
+            let found = worker.locate(settings).ok().map(|program| program.path);
+            env.extend(
+                found
+                    .filter(|path| env::var_os(setting).is_some() || is_hard_to_find(path))
+                    .map(|path| (setting.into(), path.display().to_string())),
+            );
+        }
+        for (name, value) in settings.variables() {
+            let is_plain =
+                name.starts_with("WB_") && !KEYS.contains(&name) && !name.ends_with("_URL");
+            if is_plain
+                && env::var(name).is_ok_and(|set| !set.is_empty())
+                && !env.iter().any(|(known, _)| known == name)
+            {
+                env.push((name.into(), value.into()));
+            }
+        }
+        let command = env::current_exe().map_err(Error::internal)?.display().to_string();
+        Ok(Self { command, roots, env, approve: false })
+    }
+}
+
+fn forwarded_variables() -> impl Iterator<Item = &'static str> {
+    let workers = worker::ALL.iter().flat_map(|worker| worker.profile().keys);
+    KEYS.iter().chain(workers).chain(GITHUB_TOKENS).chain(SURROUNDINGS).copied()
+}
+
+impl Host {
+    fn path(self) -> Result<PathBuf> {
+        let dirs = BaseDirs::new()
+            .ok_or_else(|| Error::invalid("there is no home directory", "Set HOME."))?;
+        let moved = |name: &str| env::var_os(name).filter(|dir| !dir.is_empty()).map(PathBuf::from);
+        let path = match self {
+            Self::Codex => {
+                moved("CODEX_HOME").unwrap_or(dirs.home_dir().join(".codex")).join("config.toml")
+            }
+            Self::Claude => {
+                moved("CLAUDE_CONFIG_DIR").unwrap_or(dirs.home_dir().into()).join(".claude.json")
+            }
+            Self::Cursor => dirs.home_dir().join(".cursor/mcp.json"),
+            Self::Vscode => dirs.config_dir().join("Code/User/mcp.json"),
+        };
+        // A link into someone's dotfiles stays a link.
+        Ok(path.canonicalize().unwrap_or(path))
+    }
+
+    fn section(self) -> &'static str {
+        if self == Self::Vscode { "servers" } else { "mcpServers" }
+    }
+
+    fn read(self) -> Result<String> {
+        let path = self.path()?;
+        if path.exists() { text::file::read(&path, 256 << 20) } else { Ok(String::new()) }
+    }
+
+    pub fn current_roots(self) -> Option<Vec<String>> {
+        let content = self.read().ok()?;
+        let roots = if self == Self::Codex {
+            toml::variable(&content, ROOTS)
+        } else {
+            json::variable(&content, self.section(), ROOTS)
+        }?;
+        serde_json::from_str(&roots)
+            .ok()
+            .or_else(|| Some(roots.split(':').map(String::from).collect()))
+    }
+
+    /// `content` with our entry set, or without it. The error says what is wrong with the content.
+    pub fn edit(self, content: &str, entry: Option<&Entry>) -> Result<String, String> {
+        if self == Self::Codex {
+            toml::edit(content, entry)
+        } else {
+            json::edit(content, self.section(), entry)
+        }
+    }
+
+    /// Returns the file's path.
+    pub fn update(self, entry: Option<&Entry>) -> Result<PathBuf> {
+        let (path, before) = (self.path()?, self.read()?);
+        let mut after = self.edit(&before.replace("\r\n", "\n"), entry).map_err(|problem| {
+            Error::invalid(
+                format!("{}: {problem}", path.display()),
+                "It was left as it is. Mend it, or paste in what --print shows.",
+            )
+        })?;
+        if before.contains("\r\n") {
+            after = after.replace('\n', "\r\n");
+        }
+        if after != before {
+            os::file::replace(&path, after.as_bytes()).cannot("write", &path)?;
+        }
+        Ok(path)
+    }
+}

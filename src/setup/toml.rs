@@ -1,0 +1,75 @@
+//! The entry in Codex's `config.toml`.
+
+use toml_edit::{Array, DocumentMut, Item, Table, TableLike, value};
+
+use super::{Entry, NAME, forwarded_variables};
+
+pub fn variable(content: &str, name: &str) -> Option<String> {
+    let document: DocumentMut = content.parse().ok()?;
+    Some(document.get("mcp_servers")?.get(NAME)?.get("env")?.get(name)?.as_str()?.into())
+}
+
+fn table<'a>(parent: &'a mut dyn TableLike, key: &str) -> Result<&'a mut dyn TableLike, String> {
+    if !parent.contains_key(key) {
+        let mut table = Table::new();
+        table.set_implicit(true);
+        parent.insert(key, Item::Table(table));
+    }
+    parent
+        .get_mut(key)
+        .and_then(Item::as_table_like_mut)
+        .ok_or_else(|| format!("`{key}` is not a table"))
+}
+
+/// Keeps the comments around a value that is already there.
+fn set(table: &mut dyn TableLike, key: &str, new: impl Into<toml_edit::Value>) {
+    let mut new = new.into();
+    match table.get_mut(key).and_then(Item::as_value_mut) {
+        Some(old) => {
+            *new.decor_mut() = old.decor().clone();
+            *old = new;
+        }
+        None => drop(table.insert(key, value(new))),
+    }
+}
+
+pub fn edit(content: &str, entry: Option<&Entry>) -> Result<String, String> {
+    // The parser's own message quotes the line, which may hold a key.
+    let mut document: DocumentMut = content.parse().map_err(|error: toml_edit::TomlError| {
+        let line = content
+            .bytes()
+            .take(error.span().map_or(0, |span| span.start))
+            .filter(|&byte| byte == b'\n')
+            .count()
+            + 1;
+        format!("line {line}: {}", error.message())
+    })?;
+    let servers = table(document.as_table_mut(), "mcp_servers")?;
+    let Some(entry) = entry else {
+        servers.remove(NAME);
+        return Ok(document.to_string());
+    };
+    let ours = table(servers, NAME)?;
+    set(ours, "command", &entry.command);
+    for (key, seconds) in [("startup_timeout_sec", 20), ("tool_timeout_sec", 300)] {
+        if !ours.contains_key(key) {
+            set(ours, key, seconds);
+        }
+    }
+    if entry.approve {
+        set(ours, "default_tools_approval_mode", "approve");
+    }
+    let mut names: Array =
+        ours.get("env_vars").and_then(Item::as_array).cloned().unwrap_or_default();
+    for name in forwarded_variables() {
+        if !names.iter().any(|known| known.as_str() == Some(name)) {
+            let gap = if names.len().is_multiple_of(3) { "\n    " } else { " " };
+            names.push_formatted(toml_edit::Value::from(name).decorated(gap, ""));
+            names.set_trailing("\n");
+        }
+    }
+    set(ours, "env_vars", names);
+    let env = table(ours, "env")?;
+    entry.env.iter().for_each(|(name, value)| set(env, name, value));
+    Ok(document.to_string())
+}

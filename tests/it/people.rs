@@ -1,0 +1,163 @@
+//! The commands for people.
+
+use std::{fs, process::Stdio};
+
+use crate::{
+    planning::{verdict, with_answers},
+    runs::{plan_of, step},
+    support::*,
+};
+
+#[track_caller]
+fn says(world: &World, args: &[&str]) -> String {
+    let output = world.run(args);
+    assert!(output.status.success(), "{args:?}: {}{}", stdout(&output), stderr(&output));
+    assert!(
+        !output.stdout.contains(&0x1b) && !output.stderr.contains(&0x1b),
+        "{args:?} printed an escape"
+    );
+    stdout(&output)
+}
+
+#[track_caller]
+fn data(world: &World, args: &[&str]) -> Value {
+    serde_json::from_str(&says(world, &[args, &["--json"]].concat())).unwrap()
+}
+
+#[test]
+fn the_whole_loop_works_from_the_terminal() {
+    let world =
+        World::new().repository(&[("a", "0\n")]).editing(&["echo '\u{1b}[2J' > a", "echo 2 > a"]);
+    let first = data(
+        &world,
+        &["run", "改一下\u{1b}]0;x\u{7}", "--criteria", "c", "--check", "true", "--worktree"],
+    );
+    let id = &text(&first["taskId"])[..8];
+    assert_says(
+        &says(&world, &["logs", "-f", id]),
+        &["ok        Bash: echo", "passed    check: true", "succeeded"],
+    );
+    assert_says(&says(&world, &["logs", "--raw", id]), &["\"subtype\":\"init\""]);
+    world.write("../patch", says(&world, &["diff", id]));
+    world.sh("git apply --check ../patch");
+    says(&world, &["review", id, "request-changes", "-e", "read it", "-f", "- no escapes"]);
+
+    let second = data(&world, &["continue", id]);
+    let id = &text(&second["taskId"])[..8];
+    says(&world, &["review", id, "approve", "-e", "read it"]);
+    let shown = says(&world, &["show", id])
+        .replace(text(&second["taskId"]), "ID")
+        .replace(text(&first["taskId"]), "FIRST");
+    insta::assert_snapshot!(shown.replace(id, "ID").replace(world.root.to_str().unwrap(), ""));
+    says(&world, &["deliver", id, "apply"]);
+    assert_eq!(world.read("a"), "2\n");
+    assert_eq!(data(&world, &["cancel", id])["status"], "succeeded");
+    assert_has(
+        &data(&world, &["usage"]),
+        json!({"usage": [{"model": "workbuddy/default-model", "jobs": 2, "inputTokens": 400, "costUsd": null}]}),
+    );
+}
+
+#[test]
+fn columns_line_up_with_wide_characters() {
+    use unicode_width::UnicodeWidthStr;
+    let world = World::new();
+    let mut server = world.serve();
+    server.run(json!({}));
+    server.run(json!({"cwd": world.dir("plain")}));
+    let table = says(&world, &["list"]);
+    let starts: Vec<usize> = table
+        .lines()
+        .map(|line| line.trim_end_matches("the plan").trim_end_matches("TASK").width())
+        .collect();
+    assert_eq!(starts, [starts[0]; 3], "{table}");
+    assert_eq!(data(&world, &["list", "--here"])["tasks"].as_array().unwrap().len(), 1);
+}
+
+#[test]
+fn errors_have_exit_codes_colour_obeys_no_color_and_a_closed_pipe_is_quiet() {
+    let world = World::new().with("CLICOLOR_FORCE", "1");
+    let missing = world.run(&["show", "nothing"]);
+    assert!(missing.status.code() == Some(1) && missing.stderr.contains(&0x1b));
+    let world = world.with("NO_COLOR", "1");
+    assert!(
+        stderr(&world.run(&["show", "nothing"]))
+            .starts_with("error: there is no task nothing\nhint: ")
+    );
+    assert_says(&stdout(&world.run(&["show", "nothing", "--json"])), &["not_found"]);
+    assert_eq!(world.run(&["list", "--status", "lost"]).status.code(), Some(2));
+
+    assert_says(&says(&world, &["completions", "zsh"]), &["#compdef workbuddy-mcp"]);
+    let (reader, writer) = std::io::pipe().unwrap();
+    drop(reader);
+    let closed = world
+        .program(BINARY)
+        .args(["completions", "bash"])
+        .stdout(writer)
+        .stderr(Stdio::piped())
+        .output()
+        .unwrap();
+    assert!(closed.status.success() && closed.stderr.is_empty());
+}
+
+#[test]
+fn plans_are_made_run_and_judged_from_the_terminal() {
+    let plan = plan_of(vec![step("a", "test -f a", &[])]);
+    let (world, _) = with_answers(
+        World::new().repository(&[]).editing(&["touch a"]),
+        &[plan.clone(), plan, verdict("approved")],
+    );
+    assert_says(&says(&world, &["plan", "create", "标题", "Make a."]), &["# 标题", "### 1. Do a"]);
+    assert_eq!(data(&world, &["plan", "revise", "wp-1", "again"])["revision"], 2);
+    assert_says(&says(&world, &["plan", "run", "wp-1"]), &["succeeded", "workbuddy/wp-1"]);
+    assert_says(
+        &says(&world, &["plan", "judge", "wp-1", "--head", "workbuddy/wp-1"]),
+        &["**approved**"],
+    );
+    assert_eq!(data(&world, &["plan", "show", "1", "--revision", "1"])["revision"], 1);
+    assert_eq!(
+        says(&world, &["plan", "list"]),
+        "ID    STATUS    ISSUE  TITLE\nwp-2  approved  -      Judgement for wp-1: workbuddy/wp-1 vs main\nwp-1  ready     -      标题\n"
+    );
+    assert_has(
+        &data(&world, &["usage"])["usage"][1],
+        json!({"kind": "planning", "jobs": 3, "inputTokens": 3000}),
+    );
+}
+
+#[test]
+fn gc_shows_first_and_keeps_what_is_running_or_undelivered() {
+    let world = World::new().repository(&[]).editing(&["head -c 300000 /dev/urandom > made-$$"]);
+    let mut server = world.serve();
+    let [applied, undelivered] = [(); 2].map(|()| server.run(json!({"isolation": "worktree"})));
+    server.approve(&applied).unwrap();
+    server.on("deliver", &applied, json!({"action": "apply"})).unwrap();
+    world.script(json!({"": [[{"await": "never"}]]}));
+    let running = server.begin(json!({"cwd": world.dir("busy")}));
+    world.call(2);
+    let exists = |task: &Value, key: &str| fs::exists(text(&task[key])).unwrap();
+
+    assert_eq!(column(&data(&world, &["gc"])["items"], "kind"), json!(["worktree"]));
+    assert_says(&says(&world, &["gc", "--older-than", "0"]), &["worktree", "logs", "snapshots"]);
+    assert!(exists(&applied, "worktree") && exists(&applied, "logPath"));
+    says(&world, &["gc", "--older-than", "0", "--yes"]);
+    assert!(!exists(&applied, "worktree") && !exists(&applied, "logPath"));
+    assert!(
+        exists(&undelivered, "worktree")
+            && exists(&undelivered, "logPath")
+            && exists(&running, "logPath")
+    );
+
+    server.on("cancel", &running, json!({})).unwrap();
+    assert!(
+        data(&world, &["gc", "--older-than", "0", "--yes"])["freedBytes"].as_u64().unwrap()
+            > 250_000
+    );
+    assert_has(
+        &server.status(&applied),
+        json!({"review": {"verdict": "approve"}, "changes": {"fileCount": 1}}),
+    );
+    server.approve(&undelivered).unwrap();
+    server.on("deliver", &undelivered, json!({"action": "apply"})).unwrap();
+    assert_eq!(world.sh("cat made-* | wc -c").trim(), "600000");
+}
