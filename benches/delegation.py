@@ -1,6 +1,5 @@
 """Delegation beside subtask-mcp: python3 benches/delegation.py PATH_TO_SUBTASK_MCP"""
 
-import json
 import sys
 import time
 from collections.abc import Callable
@@ -29,13 +28,14 @@ echo '{"type":"turn.completed","usage":{"input_tokens":1,"output_tokens":1}}'
 
 
 def peer_start(server: Client, project: Path) -> Json:
-    return server.call("start", task="write out.txt", engine="codex", cwd=str(project))
+    said = server.text("start", task="write out.txt", engine="codex", cwd=str(project))
+    return {"id": said.split()[0]}
 
 
 def peer_wait(server: Client, task: Json) -> Json:
-    result = server.call("wait", ids=[task["id"]], timeout=60)
-    assert '"done"' in json.dumps(result), result
-    return result
+    said = server.text("wait", ids=[task["id"]], timeout=60)
+    assert " done " in said and "exit 0" in said, said
+    return task
 
 
 def measure(

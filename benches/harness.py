@@ -109,10 +109,13 @@ class Client:
                 return dict(message["result"])
         raise EOFError("the server exited")
 
-    def call(self, tool: str, **arguments: object) -> Json:
+    def text(self, tool: str, **arguments: object) -> str:
         result = self.request("tools/call", {"name": tool, "arguments": arguments})
         assert not result.get("isError"), result
-        return dict(json.loads(result["content"][0]["text"]))
+        return str(result["content"][0]["text"])
+
+    def call(self, tool: str, **arguments: object) -> Json:
+        return dict(json.loads(self.text(tool, **arguments)))
 
     def start(self, cwd: Path) -> Json:
         return self.call("workbuddy_start", prompt="p", cwd=str(cwd), acceptanceCriteria="c")

@@ -36,7 +36,7 @@ pub fn render(job: &Job, run: &Run, tip: Option<&str>, states: &[StepState]) -> 
         ),
         Status::Succeeded if !failed.is_empty() => (
             "failed".into(),
-            "The steps fail together. Commit a fix to the branch, then call run_workplan again.",
+            "The steps fail together. Commit a fix to the branch, or cancel to have the checks repeated; then run it again.",
         ),
         Status::Succeeded => {
             ("succeeded".into(), "Judge the branch with judge_workplan and head_ref, or merge it.")

@@ -161,6 +161,8 @@ fn render(task: &Task, state: &StateDir, mut cutter: Cutter) -> Value {
         "changes": evidence.changes.as_ref().map(|changes| json!({
             "files": cutter.list("changes", &changes.files, 40, |_, file| json!(file)),
             "fileCount": changes.file_count,
+            "writtenByChecks": cutter.lines("changes", &evidence.written_by_checks),
+            "unrecorded": cutter.lines("changes", &evidence.unrecorded),
         })),
         "checks": checks(&evidence.checks, &mut cutter),
         "checksPassed": task.checks_passed(),
@@ -229,6 +231,9 @@ fn advice(task: &Task) -> String {
     let sentence = match (task.job.status, task.verdict()) {
         (Status::Queued | Status::Running, _) => {
             "Call workbuddy_status with waitSeconds 25 until the task ends."
+        }
+        _ if task.deliveries == [Action::Apply] && !task.report.evidence.unrecorded.is_empty() => {
+            "Applied, except for `changes.unrecorded`: copy those from the worktree before you discard it."
         }
         _ if task.deliveries == [Action::Apply] => {
             "The work is in the checkout, uncommitted; discard the worktree with workbuddy_deliver."

@@ -10,7 +10,7 @@ use super::{
 };
 use crate::{
     api::params::Request,
-    domain::task::Task,
+    domain::{evidence::CheckResult, task::Task},
     error::Result,
     os::{Pace, stop::Stop},
 };
@@ -27,13 +27,13 @@ pub struct Follower {
 impl Follower {
     pub fn follow(&self, app: &App, mut task: Task) -> Result<Task> {
         let (id, spinner) = (task.job.id.to_string(), term::spinner());
-        let (mut offset, mut repairs, mut checks) = (0, 0, 0);
+        let (mut offset, mut repairs, mut shown) = (0, 0, Vec::new());
         let pace = Pace::up_to(Duration::from_millis(200));
         let say = |outcome: &str, text: &str| {
             let (style, outcome) = render::status(outcome);
             let line = format!(
                 "{}{}",
-                paint(style, format!("{outcome:10}")),
+                paint(style, format!("{outcome:9} ")),
                 term::clip(text, term::width().saturating_sub(11))
             );
             spinner.suspend(|| (self.emit)(&line));
@@ -51,18 +51,34 @@ impl Follower {
                 continue;
             }
             let evidence = &task.report.evidence;
-            if !self.raw && evidence.fix_attempts > repairs {
-                repairs = evidence.fix_attempts;
-                say("repair", &format!("attempt {repairs}: the faults went back to the worker"));
-            }
-            checks = checks.min(evidence.checks.len());
-            for check in evidence.checks[checks..].iter().filter(|_| !self.raw) {
+            // The same results stay on record all through a repair, and are shown once.
+            let key = |check: &CheckResult| {
+                (check.command.clone(), check.seconds.to_bits(), check.output_tail.clone())
+            };
+            shown.truncate(
+                shown
+                    .iter()
+                    .zip(&evidence.checks)
+                    .take_while(|(old, new)| **old == key(new))
+                    .count(),
+            );
+            let (fresh, repaired) =
+                (&evidence.checks[shown.len()..], evidence.fix_attempts > repairs && !self.raw);
+            let show = |check: &CheckResult| {
                 say(
                     if check.passed() { "passed" } else { "failed" },
                     &format!("check: {}", check.command),
-                );
+                )
+            };
+            let is_before_repair =
+                repaired && !task.job.status.has_ended() && task.checks_passed() == Some(false);
+            fresh.iter().filter(|_| is_before_repair).for_each(show);
+            if repaired {
+                repairs = evidence.fix_attempts;
+                say("repair", &format!("attempt {repairs}: the faults went back to the worker"));
             }
-            checks = evidence.checks.len();
+            fresh.iter().filter(|_| !is_before_repair && !self.raw).for_each(show);
+            shown.extend(fresh.iter().map(key));
             if task.job.status.has_ended() || !self.until_end {
                 return Ok(task);
             }

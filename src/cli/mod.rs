@@ -5,6 +5,7 @@ mod context;
 mod flags;
 mod follow;
 mod plan;
+mod remedy;
 mod render;
 mod setup;
 mod tasks;
@@ -95,7 +96,7 @@ pub fn main() -> ExitCode {
             if json {
                 term::print_json(&json!({"error": error}))
             } else {
-                term::report(&error)
+                remedy::report(&error)
             }
             ExitCode::from(if error.code == Code::InvalidArgument { 2 } else { 1 })
         }
@@ -129,7 +130,11 @@ fn run(cli: Cli) -> Result<bool> {
         Command::Completions { shell } => {
             let mut script = Vec::new();
             clap_complete::generate(shell, &mut Cli::command(), NAME, &mut script);
-            term::print_exactly(&String::from_utf8_lossy(&script));
+            // clap_complete spells a hyphen in our name in two ways, which would leave bash matching nothing.
+            term::print_exactly(
+                &String::from_utf8_lossy(&script)
+                    .replace("workbuddy__subcmd__mcp", "workbuddy__mcp"),
+            );
             Ok(true)
         }
         Command::Supervise { job, attached } => {

@@ -3,7 +3,7 @@
 use serde_json::{Value, json};
 
 use super::{
-    App, render,
+    App, NAME, render,
     term::{self, BAD, DIM, NOTED, PLAIN, field},
 };
 use crate::{
@@ -290,6 +290,15 @@ fn run_plan(app: &App, mut arguments: Value, at_once: bool) -> Result<bool> {
         if let Some(message) = run["failure"]["message"].as_str() {
             field("failure", BAD, message);
         }
+        let (id, branch) = (string(&arguments["issue_number"]), string(&run["branch"]));
+        let next = match status.as_str() {
+            "succeeded" => format!("{NAME} plan judge {id} --head {branch}\ngit merge {branch}"),
+            "needs_review" | "failed" => {
+                format!("{NAME} show TASK, to review or continue a step\n{NAME} plan run {id}")
+            }
+            _ => format!("{NAME} plan run {id}"),
+        };
+        field("next", NOTED, &next);
     });
     Ok(at_once || run["status"] == "succeeded")
 }

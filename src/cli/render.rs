@@ -85,7 +85,7 @@ pub fn heading(task: &Task) {
     field("task", BOLD, &task.title);
     field("id", PLAIN, &task.job.id.to_string());
     field("directory", PLAIN, &task.cwd.to_string_lossy());
-    if let Some(worktree) = &task.spec.worktree {
+    if let Some(worktree) = task.spec.worktree.as_ref().filter(|worktree| worktree.root.exists()) {
         field("worktree", PLAIN, &worktree.root.to_string_lossy());
     }
     let model = task
@@ -113,7 +113,7 @@ pub fn outcome(task: &Task) {
     );
     if let Some(failure) = &task.job.failure {
         field("failure", BAD, &format!("{}: {}", failure.kind, failure.message));
-        field("hint", PLAIN, &failure.hint);
+        field("hint", PLAIN, &super::remedy::for_a_person(&failure.hint));
     }
     if let Some(result) = &report.result {
         field("answer", PLAIN, result);
@@ -146,6 +146,7 @@ pub fn outcome(task: &Task) {
                 .join(": "),
         );
     }
+    task.deliveries.iter().for_each(|action| field("delivery", GOOD, &action.to_string()));
     let usage = report.usage;
     field(
         "usage",
@@ -175,7 +176,11 @@ fn next_command(task: &Task) -> Option<String> {
             .filter(|worktree| worktree.commit.is_none())
             .map(|_| format!("deliver {id} apply"))?,
         (_, _, Some(Verdict::RequestChanges)) if !task.has_rounds_left() => return None,
-        (_, Status::Succeeded, None) => format!("diff {id}, then review {id}"),
+        (_, Status::Succeeded, None) => format!(
+            "diff {id}{}\n{} review {id} approve -e \"what you checked\"",
+            if task.parent.is_some() { " --total" } else { "" },
+            super::NAME
+        ),
         _ => format!("continue {id}"),
     })
 }

@@ -2,6 +2,7 @@
 
 use std::path::PathBuf;
 
+use clap::ValueEnum;
 use serde_json::json;
 
 use super::{
@@ -10,14 +11,15 @@ use super::{
 };
 use crate::{
     error::Result,
-    service::Health,
+    service::{Finding, Health},
     setup::{Entry, Host},
 };
 
 #[derive(clap::Args)]
 pub struct Install {
     host: Host,
-    /// A directory that tasks may run under; may be repeated [default: this one]
+    /// A directory that tasks may run under; may be repeated, and replaces the installed roots
+    /// [default: those installed, else this directory]
     #[arg(long = "root", value_name = "DIR")]
     roots: Vec<PathBuf>,
     /// Let Codex call the tools without asking each time
@@ -34,21 +36,27 @@ pub struct Install {
 pub fn install(app: &App, args: Install) -> Result<bool> {
     let Install { host, roots, approve, print, remove } = args;
     if remove {
-        let path = host.update(None)?.display().to_string();
-        app.output(&json!({"path": path}), || {
-            field("removed", GOOD, &format!("the entry, from {path}"))
+        let (path, removed) = host.update(None)?;
+        let said = format!(
+            "{} {}",
+            if removed { "the entry is gone from" } else { "there was no entry in" },
+            path.display()
+        );
+        app.output(&json!({"path": path.to_string_lossy(), "removed": removed}), || {
+            field("remove", GOOD, &said)
         });
         return Ok(true);
     }
     let mut entry = Entry::new(&app.service.settings, &roots, host.current_roots())?;
     let question = "Let Codex call these tools without asking? `codex exec` needs this.";
-    entry.approve =
-        approve || (host == Host::Codex && !print && !app.json && term::confirm(question));
+    entry.approve = approve
+        || host.is_approved()
+        || (host == Host::Codex && !print && !app.json && term::confirm(question));
     if print {
         term::print_exactly(&host.edit("", Some(&entry)).unwrap_or_default());
         return Ok(true);
     }
-    let path = host.update(Some(&entry))?.display().to_string();
+    let path = host.update(Some(&entry))?.0.display().to_string();
     app.output(&json!({"path": path, "allowedRoots": entry.roots}), || {
         field("wrote", GOOD, &path);
         field("roots", PLAIN, &entry.roots.join("\n"));
@@ -73,7 +81,21 @@ pub struct Doctor {
 
 pub fn doctor(app: &App, args: Doctor) -> Result<bool> {
     let spinner = term::spinner().with_message("checking");
-    let findings = app.service.examine(args.live);
+    let mut findings = app.service.examine(args.live);
+    for host in Host::value_variants() {
+        let (Some(roots), Some(name)) = (host.current_roots(), host.to_possible_value()) else {
+            continue;
+        };
+        let name = name.get_name();
+        let missing = roots.iter().find(|root| !std::path::Path::new(root).is_dir());
+        findings.push(Finding {
+            name: "host",
+            health: if missing.is_some() { Health::Problem } else { Health::Ok },
+            detail: format!("{name} allows {}", roots.join(", ")),
+            fix: missing
+                .map(|root| format!("{root} is not a directory. Run `install {name} --root DIR`.")),
+        });
+    }
     drop(spinner);
     let healthy = findings.iter().all(|finding| finding.health != Health::Problem);
     app.output(&json!({"ok": healthy, "checks": findings}), || {

@@ -16,6 +16,7 @@ use crate::{
 #[derive(clap::Subcommand)]
 pub enum Command {
     /// Run a task in this directory, with live progress
+    #[command(override_usage = "workbuddy-mcp run <PROMPT> --criteria <TEXT>... [OPTIONS]")]
     Run(Box<Run>),
     /// List tasks, newest first
     List {
@@ -188,7 +189,14 @@ pub fn run(app: &App, command: Command) -> Result<bool> {
         Command::Deliver { id, action } => {
             let task = service.deliver(Request::parse(json!({"taskId": id, "action": action}))?)?;
             app.output(&service.task_json(&task)?, || {
-                term::field(&action, term::GOOD, &format!("done, for {}", task.cwd.display()))
+                term::field(
+                    &action,
+                    term::GOOD,
+                    &match action.as_str() {
+                        "discard" => "the worktree is removed".into(),
+                        _ => format!("done in {}", task.cwd.display()),
+                    },
+                )
             });
         }
     }

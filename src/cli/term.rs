@@ -10,8 +10,6 @@ use indicatif::{ProgressBar, ProgressStyle};
 use serde_json::Value;
 use unicode_width::{UnicodeWidthChar, UnicodeWidthStr};
 
-use crate::error::Error;
-
 pub const PLAIN: Style = Style::new();
 pub const BOLD: Style = Style::new().bold();
 pub const DIM: Style = Style::new().dimmed();
@@ -64,16 +62,6 @@ pub fn print_json(value: &Value) {
     }));
 }
 
-pub fn report(error: &Error) {
-    note(&format!(
-        "{} {}\n{} {}",
-        paint(BAD, "error:"),
-        inert(&error.message),
-        paint(NOTED, "hint:"),
-        inert(&error.hint)
-    ));
-}
-
 /// The answer is no unless there is a person to say yes.
 pub fn confirm(question: &str) -> bool {
     if !io::stdin().is_terminal() {
@@ -117,12 +105,29 @@ pub fn clip(text: &str, columns: usize) -> String {
 
 /// A label, and its text wrapped beside it.
 pub fn field(label: &str, style: Style, text: &str) {
-    const INDENT: usize = 10;
-    let (text, room) = (inert(text), width().saturating_sub(INDENT).clamp(20, 100_000));
-    for (index, line) in textwrap::wrap(text.trim_end(), room).iter().enumerate() {
-        let label = if index == 0 { label } else { "" };
-        print(&format!("{}{}", paint(DIM, format!("{label:INDENT$}")), paint(style, line)));
-    }
+    labelled(label, DIM, style, text, 10).iter().for_each(|line| print(line));
+}
+
+pub fn labelled(
+    label: &str,
+    label_style: Style,
+    style: Style,
+    text: &str,
+    indent: usize,
+) -> Vec<String> {
+    let (text, room) = (inert(text), width().saturating_sub(indent).clamp(20, 100_000));
+    // At spaces only, so that a path is not split at its slashes.
+    let options = textwrap::Options::new(room)
+        .word_separator(textwrap::WordSeparator::AsciiSpace)
+        .word_splitter(textwrap::WordSplitter::NoHyphenation);
+    let line = |(index, line): (usize, _)| {
+        format!(
+            "{}{}",
+            paint(label_style, format!("{:indent$}", if index == 0 { label } else { "" })),
+            paint(style, line)
+        )
+    };
+    textwrap::wrap(text.trim_end(), options).into_iter().enumerate().map(line).collect()
 }
 
 /// Aligned columns. The last is cut to fit the terminal.

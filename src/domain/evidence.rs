@@ -62,6 +62,12 @@ pub struct Evidence {
     /// The latest run of the checks, as far as it has got.
     pub checks: Vec<CheckResult>,
     pub fix_attempts: u32,
+    /// Files that the checks wrote, which the diff leaves out.
+    pub written_by_checks: Vec<String>,
+    /// Files that the chain made or changed, but that a snapshot cannot hold.
+    pub unrecorded: Vec<String>,
+    /// Why undoing this round by its snapshots could destroy something.
+    pub irreversible: Option<String>,
 }
 
 #[derive(Clone, Debug, Serialize, Deserialize)]

@@ -36,6 +36,8 @@ pub struct Run {
     /// What the steps' tasks have in common.
     pub template: Spec,
     pub setup: Option<String>,
+    /// This job was asked for, so it also takes up steps that were stopped.
+    pub revive: bool,
     /// The commit that the steps go on top of.
     pub base: Option<String>,
     /// Tasks that still conflicted after their one return to the worker, with the files.
@@ -115,7 +117,11 @@ impl Run {
             (_, Some(Verdict::RequestChanges)) if task.has_rounds_left() => StepStatus::NeedsReview,
             (_, Some(Verdict::RequestChanges)) | (Status::Failed, _) => StepStatus::Failed,
             (Status::Succeeded, _) if task.objection().is_some() => StepStatus::Failed,
-            (Status::Succeeded, _) if self.gate == Gate::Review || step.checks.is_empty() => {
+            (Status::Succeeded, _)
+                if self.gate == Gate::Review
+                    || step.checks.is_empty()
+                    || !evidence.unrecorded.is_empty() =>
+            {
                 StepStatus::NeedsReview
             }
             (Status::Succeeded, _) => {
@@ -134,6 +140,14 @@ impl Run {
             (Status::Interrupted, _) => StepStatus::Interrupted,
         };
         (status, None)
+    }
+
+    /// The commit on which all checks passed. What becomes of the branch afterwards is the user's affair.
+    pub fn finished_at(&self) -> Option<&String> {
+        self.verified
+            .as_ref()
+            .filter(|(_, results)| results.iter().all(CheckResult::passed))
+            .map(|(commit, _)| commit)
     }
 
     /// The results of all checks on the finished branch, if they have been run on `tip`.

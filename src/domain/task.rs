@@ -178,6 +178,15 @@ impl Report {
         self.warnings.push(Warning { kind, message: message.into() });
     }
 
+    /// Rules out a revert of this round, and says why.
+    pub fn distrust(&mut self, reason: String) {
+        self.warn(
+            WarningKind::SnapshotIncomplete,
+            format!("This round cannot be reverted, because {reason}."),
+        );
+        self.evidence.irreversible = Some(reason);
+    }
+
     pub fn warn_of_denial(&mut self, tool: &str) {
         self.warn(
             WarningKind::ToolDenied,

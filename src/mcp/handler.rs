@@ -157,7 +157,14 @@ impl ServerHandler for Handler {
             Ok(reply) => CallToolResult::structured(reply),
             Err(mut error) => {
                 tracing::info!(?tool, code = ?error.code, "call refused");
-                error.message = text::head(&self.0.settings.secrets.redact(error.message), 4000);
+                // With no control characters, JSON at most doubles it, so it fits a reply.
+                for (text, room) in [(&mut error.message, 3500), (&mut error.hint, 1500)] {
+                    let plain = text.replace(
+                        |character: char| character.is_control() && character != '\n',
+                        " ",
+                    );
+                    *text = text::head(&self.0.settings.secrets.redact(plain), room);
+                }
                 CallToolResult::structured_error(json!({"error": error}))
             }
         };

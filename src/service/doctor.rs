@@ -51,7 +51,7 @@ impl Service {
         if let Some(node) = program.ok().and_then(|program| program.node) {
             findings.push(finding("node", true, examine_node(&node)));
         }
-        if live {
+        if live && findings.iter().all(|finding| finding.health == Health::Ok) {
             findings.push(finding("login", true, self.examine_login()));
         }
         findings.extend([
@@ -146,6 +146,7 @@ impl Service {
             Ok(planner) if let Some(warning) = planner.retirement_warning() => {
                 finding("planner", false, Err(Error::invalid(warning, "Change WB_PLAN_MODEL.")))
             }
+            Ok(Planner::Worker(_)) => finding("planner", true, Ok("the worker above".into())),
             chosen => finding("planner", true, chosen.map(|planner| planner.name())),
         }
     }

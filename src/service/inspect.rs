@@ -94,7 +94,7 @@ impl Service {
         let (id, evidence) = (task.job.id, &task.report.evidence);
         let Some(trees) = evidence.trees.as_ref().filter(|_| evidence.changes.is_some()) else {
             return Err(Code::InvalidState.error(
-                format!("task {id} is {} and has no diff", task.job.status),
+                format!("task {id} ({}) has no diff", task.job.status),
                 "A diff is made when the worker ends. If it has, see the task's warnings; `gc` also removes old ones.",
             ));
         };

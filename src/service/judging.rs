@@ -95,8 +95,10 @@ impl Service {
         fs::write(&path, self.settings.secrets.redact(diff::without_secrets(&diff)))
             .cannot("write", &path)?;
         let title = format!("Judgement for {}: {head} vs {base}", plan.label());
-        let description =
-            format!("Parent workplan: {}. Compares {base_commit}...{head_commit}.", plan.label());
+        let description = format!(
+            "Parent workplan: {}. Compares {base_commit:.12}...{head_commit:.12}.",
+            plan.label()
+        );
         let document = self.add_revision(
             Source::Job(launch, commission),
             self.publishes(&plan, request.publish),

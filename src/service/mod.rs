@@ -14,7 +14,7 @@ mod watch;
 
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
-pub use doctor::Health;
+pub use doctor::{Finding, Health};
 pub use judging::Judging;
 pub use watch::{Observer, StatusReply};
 

@@ -120,7 +120,7 @@ impl Service {
 
     pub fn create_plan(&self, request: Create) -> Result<Document> {
         let cwd = self.settings.planning_dir(request.cwd.as_deref())?;
-        let title = text::one_line(&request.title, usize::MAX);
+        let title = self.settings.secrets.redact(text::one_line(&request.title, usize::MAX));
         let description = self.settings.secrets.redact(request.detailed_description.clone());
         let source = match request.codebase_reasoning {
             Some(Mode::None) => Source::Text(render::description(&title, &description)),

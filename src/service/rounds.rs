@@ -14,7 +14,7 @@ use crate::{
     domain::{
         evidence::{LISTED, Tree, Trees},
         plan,
-        review::Review,
+        review::{Review, Verdict},
         task::{ModelSource, Origin, Spec, Task},
         workplan::Assignment,
     },
@@ -36,10 +36,12 @@ impl Service {
         let receipt = receipt(&request.request_id, &same)?;
         let (origin, planned) = self.assignment(&request)?;
         let mut spec = self.apply_options(Spec::default(), request.worker_options(), &cwd)?;
-        spec.criteria = request.acceptance_criteria.unwrap_or(planned.criteria);
+        let criteria = request.acceptance_criteria.unwrap_or(planned.criteria).into_iter();
+        spec.criteria = criteria.map(|criterion| self.settings.secrets.redact(criterion)).collect();
         spec.checks = request.checks.unwrap_or(planned.checks);
         spec.detach = request.detach.unwrap_or(self.settings.detach);
         spec.origin = origin;
+        self.refuse_keys_in(spec.checks.iter().chain(&request.setup))?;
         let prompt = self.settings.secrets.redact(request.prompt.unwrap_or(planned.prompt));
         if prompt.is_empty() {
             return Err(params::missing("prompt", &tasks::PROSE));
@@ -103,6 +105,23 @@ impl Service {
         Ok((Some(Origin { plan: id, step: request.step.clone() }), assignment))
     }
 
+    /// Commands are stored and shown, and masking one would change what it does.
+    pub(super) fn refuse_keys_in<'a>(
+        &self,
+        commands: impl IntoIterator<Item = &'a String>,
+    ) -> Result<()> {
+        match commands
+            .into_iter()
+            .any(|command| self.settings.secrets.redact(command.clone()) != *command)
+        {
+            true => Err(Error::invalid(
+                "a command in `checks` or `setup` holds a key",
+                "Write $NAME instead, and list it in WB_PASS_ENV.",
+            )),
+            false => Ok(()),
+        }
+    }
+
     /// Refuses a task whose worker is missing, or whose sandbox could not be enforced.
     pub(super) fn require_runnable(&self, spec: &Spec, dir: &Path, state: &StateDir) -> Result<()> {
         let worker = worker::named(&spec.worker)?;
@@ -164,6 +183,20 @@ impl Service {
         task.require_settled()?;
         // A directory that cannot be seen any more does not stand in the way of a verdict.
         let (snapshot, edited) = self.look_again(&task).ok().flatten().unzip();
+        // In a worktree, such an edit would be delivered along with the worker's.
+        let protected = Patterns::new("`protectedPaths`", &task.spec.protected_paths)?;
+        let is_guarded = request.verdict == Verdict::Approve
+            && request.r#override.is_none()
+            && task.spec.worktree.is_some();
+        if let Some(path) =
+            edited.iter().flatten().find(|path| is_guarded && protected.cover(Path::new(path)))
+        {
+            let message = format!(
+                "task {id} cannot be approved: the protected path {path} was edited after the run"
+            );
+            return Err(Code::ChecksFailed
+                .error(message, "Put it back, or approve with a reason in `override`."));
+        }
         let redact = |text| self.settings.secrets.redact(text);
         let review = Review {
             verdict: request.verdict,
@@ -183,7 +216,7 @@ impl Service {
     }
 
     /// The task's files as they are now, and which of them have been edited since it ran.
-    fn look_again(&self, task: &Task) -> Result<Option<(Tree, Vec<String>)>> {
+    pub(super) fn look_again(&self, task: &Task) -> Result<Option<(Tree, Vec<String>)>> {
         let Some(Trees { latest, .. }) = &task.report.evidence.trees else { return Ok(None) };
         let snapshots = self.snapshots()?;
         let now = snapshots.take(task.dir(), Some(latest))?.snapshot.tree;

@@ -12,7 +12,7 @@ use crate::{
         run_reply,
     },
     domain::{
-        job::{Job, JobId, Kind, Status},
+        job::{Job, JobId, Kind, Outcome, Status},
         plan::{self, PlanId},
         run::{Gate, Run, StepState, StepStatus},
         task::{Spec, Task},
@@ -93,6 +93,7 @@ impl Service {
             max_parallel: 4,
             template: Spec { detach: true, ..Spec::default() },
             setup: None,
+            revive: true,
             base: None,
             conflicts: Vec::new(),
             verified: None,
@@ -100,7 +101,9 @@ impl Service {
     }
 
     fn with_options(&self, run: Run, request: &RunPlan) -> Result<Run> {
+        self.refuse_keys_in(&request.setup)?;
         Ok(Run {
+            revive: true,
             template: self.apply_options(
                 run.template,
                 request.worker_options(),
@@ -119,7 +122,8 @@ impl Service {
         let can_move = |state: &StepState| {
             state.may_start
                 || state.is_under_way()
-                || matches!(state.status, StepStatus::Cancelled | StepStatus::Interrupted)
+                || (run.revive
+                    && matches!(state.status, StepStatus::Cancelled | StepStatus::Interrupted))
         };
         let unverified = states.iter().all(|state| state.status == StepStatus::Succeeded)
             && run.final_checks(tip.as_deref()).is_none();
@@ -145,6 +149,14 @@ impl Service {
     fn cancel_run(&self, job: &Job, run: &Run) -> Result<()> {
         let store = self.store()?;
         recovery::cancel(&store, job.id)?;
+        if job.status == Status::Succeeded && run.finished_at().is_none() {
+            // A run that waits for the host has no live job, so the cancellation gets a record of its own.
+            let record = Job::queued(JobId::new_v4(), Kind::Run, None, jiff::Timestamp::now());
+            store.write(|db| {
+                db.insert_job(&record).and_then(|()| db.save_run(record.id, run))?;
+                db.request_cancel(record.id).and_then(|_| db.end_job(record.id, Outcome::Stopped))
+            })?;
+        }
         // The run goes first, so that it starts no step behind our back.
         self.wait_for_any(&[job.id], Duration::from_secs(15), &mut |_| true)?;
         let tasks: Vec<Task> = store.read(|db| db.step_tasks(run))?.into_iter().flatten().collect();
@@ -158,7 +170,7 @@ impl Service {
     pub(super) fn nudge_run(&self, task: &Task) {
         let nudge = |plan: PlanId| match self.store()?.read(|db| db.latest_run(plan))? {
             Some((job, run)) if job.status == Status::Succeeded && task.spec.worktree.is_some() => {
-                self.resume(&job, run)
+                self.resume(&job, Run { revive: false, ..run })
             }
             _ => Ok(()),
         };

@@ -69,7 +69,11 @@ impl Service {
             if let Some(worktree) =
                 last.spec.worktree.as_ref().filter(|worktree| worktree.root.exists())
             {
-                if !last.deliveries.contains(&Action::Apply) {
+                let is_as_approved = || matches!(self.look_again(last), Ok(Some((now, _))) if Some(&now) == last.approved_tree());
+                if !last.deliveries.contains(&Action::Apply)
+                    || !last.report.evidence.unrecorded.is_empty()
+                    || !is_as_approved()
+                {
                     continue;
                 }
                 add(Litter::Worktree, last.job.id, &last.title, size(&worktree.root));
@@ -110,7 +114,18 @@ impl Service {
     /// Returns the bytes freed.
     pub fn collect_garbage(&self, garbage: &[Garbage]) -> Result<u64> {
         let store = self.store()?;
-        let before = size(store.dir.root());
+        // The database only grows meanwhile, and would hide what was freed.
+        let used = || {
+            fs::read_dir(store.dir.root())
+                .into_iter()
+                .flatten()
+                .flatten()
+                .map(|entry| entry.path())
+                .filter(|path| path.is_dir())
+                .map(|path| size(&path))
+                .sum::<u64>()
+        };
+        let before = used();
         for item in garbage {
             match item.kind {
                 Litter::Worktree => store
@@ -140,7 +155,7 @@ impl Service {
             })
         };
         self.snapshots()?.keep_only(live)?;
-        Ok(before.saturating_sub(size(store.dir.root())))
+        Ok(before.saturating_sub(used()))
     }
 }
 

@@ -60,7 +60,17 @@ impl Entry {
         installed: Option<Vec<String>>,
     ) -> Result<Self> {
         let real = |root: &PathBuf| {
-            root.canonicalize().cannot("use the root", root).map(|root| root.display().to_string())
+            let real = root
+                .canonicalize()
+                .ok()
+                .filter(|real| real.is_dir())
+                .map(|real| real.display().to_string());
+            real.ok_or_else(|| {
+                Error::invalid(
+                    format!("--root {} is not a directory", root.display()),
+                    "Give one that exists.",
+                )
+            })
         };
         let roots = match installed.filter(|_| settings.get(ROOTS).is_none()) {
             _ if !given.is_empty() => given.iter().map(real).collect::<Result<_>>()?,
@@ -138,6 +148,10 @@ impl Host {
         if path.exists() { text::file::read(&path, 256 << 20) } else { Ok(String::new()) }
     }
 
+    pub fn is_approved(self) -> bool {
+        self == Self::Codex && self.read().is_ok_and(|content| toml::is_approved(&content))
+    }
+
     pub fn current_roots(self) -> Option<Vec<String>> {
         let content = self.read().ok()?;
         let roots = if self == Self::Codex {
@@ -159,8 +173,8 @@ impl Host {
         }
     }
 
-    /// Returns the file's path.
-    pub fn update(self, entry: Option<&Entry>) -> Result<PathBuf> {
+    /// Returns the file's path, and whether it changed.
+    pub fn update(self, entry: Option<&Entry>) -> Result<(PathBuf, bool)> {
         let (path, before) = (self.path()?, self.read()?);
         let mut after = self.edit(&before.replace("\r\n", "\n"), entry).map_err(|problem| {
             Error::invalid(
@@ -174,6 +188,6 @@ impl Host {
         if after != before {
             os::file::replace(&path, after.as_bytes()).cannot("write", &path)?;
         }
-        Ok(path)
+        Ok((path, after != before))
     }
 }

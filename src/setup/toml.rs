@@ -9,6 +9,16 @@ pub fn variable(content: &str, name: &str) -> Option<String> {
     Some(document.get("mcp_servers")?.get(NAME)?.get("env")?.get(name)?.as_str()?.into())
 }
 
+pub fn is_approved(content: &str) -> bool {
+    let mode = |document: DocumentMut| {
+        Some(
+            document.get("mcp_servers")?.get(NAME)?.get("default_tools_approval_mode")?.as_str()?
+                == "approve",
+        )
+    };
+    content.parse().ok().and_then(mode).unwrap_or(false)
+}
+
 fn table<'a>(parent: &'a mut dyn TableLike, key: &str) -> Result<&'a mut dyn TableLike, String> {
     if !parent.contains_key(key) {
         let mut table = Table::new();

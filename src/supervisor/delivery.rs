@@ -38,7 +38,16 @@ pub fn run(supervisor: &Supervisor) -> Result<Outcome> {
                         FailureKind::NoResult.failure(message, "Undo its edits with git."),
                     ));
                 };
-                merge.add(&trees.after, &trees.before)?;
+                if let Some(reason) = &evidence.irreversible {
+                    let message =
+                        format!("task {} cannot be reverted, because {reason}", round.job.id);
+                    return Ok(Outcome::Failed(FailureKind::NoResult.failure(
+                        message,
+                        "Read its diff, and undo what you want to with `git apply -R`.",
+                    )));
+                }
+                // From `latest`, so that what its checks wrote is undone too.
+                merge.add(&trees.latest.tree, &trees.before)?;
             }
         }
     }

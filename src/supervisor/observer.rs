@@ -1,16 +1,16 @@
 //! Turns snapshots into evidence. If a snapshot fails the task still runs, with a warning.
 
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
 use crate::{
     domain::{
-        evidence::{Changes, LISTED, Snapshot, Trees},
+        evidence::{Changes, Evidence, LISTED, Snapshot, Trees, some_of},
         tampering::{self, File},
         task::{Report, Task, WarningKind},
     },
     error::Result,
     store::Store,
-    workspace::{Change, Patterns, Snapshots},
+    workspace::{Change, Patterns, Snapshots, Taken},
 };
 
 pub struct Observer<'a> {
@@ -33,7 +33,7 @@ impl<'a> Observer<'a> {
                 .find_map(|task| task.report.evidence.trees)
                 .filter(|_| !anew);
             let snapshot =
-                self.take(snapshots, earlier.as_ref().map(|trees| &trees.latest), report)?;
+                self.take(snapshots, earlier.as_ref().map(|trees| &trees.latest), report)?.snapshot;
             report.evidence.trees = Some(match earlier {
                 Some(earlier) => earlier.next_round(snapshot),
                 None => {
@@ -60,7 +60,9 @@ impl<'a> Observer<'a> {
         let mut changed = true;
         report.evidence.changes = None;
         self.look(report, |snapshots, report| {
-            let now = self.take(snapshots, Some(&trees.latest), report)?;
+            let Taken { snapshot: now, left_out } =
+                self.take(snapshots, Some(&trees.latest), report)?;
+            self.note_gaps(&snapshots.unseen(&now)?, &left_out, report);
             changed = now.tree != trees.latest.tree;
             trees.after = snapshots.graft(&trees.after, &trees.latest.tree, &now.tree)?;
             trees.total = snapshots.graft(&trees.total, &trees.latest.tree, &now.tree)?;
@@ -73,7 +75,8 @@ impl<'a> Observer<'a> {
             if (&trees.base, &trees.total) != (&trees.before, &trees.after) {
                 changes = snapshots.changes(&trees.base, &trees.total)?;
             }
-            report.evidence.protected_changes = self.protected_changes(&trees, &changes)?;
+            report.evidence.protected_changes =
+                self.protected_changes(&trees, &changes, &report.evidence)?;
             report.warn_of(
                 WarningKind::TestsChanged,
                 "Check these edits to tests",
@@ -90,7 +93,18 @@ impl<'a> Observer<'a> {
         let Some(trees) = report.evidence.trees.clone() else { return };
         self.look(report, |snapshots, report| {
             let latest = snapshots.take(self.task.dir(), Some(&trees.latest))?.snapshot;
-            report.evidence.trees = Some(Trees { latest, ..trees });
+            let (written, protected) =
+                (snapshots.changes(&trees.latest.tree, &latest.tree)?, self.protected()?);
+            let evidence = &mut report.evidence;
+            evidence.written_by_checks =
+                written.iter().take(LISTED).map(|change| change.summary().path).collect();
+            // A check runs the worker's code. It may add a cache beside a protected file, but if it
+            // alters one, its writes count as the worker's and stay in sight until they are undone.
+            if written.iter().flat_map(|change| &change.old).any(|old| protected.cover(&old.path)) {
+                self.after_worker(report);
+                return Ok(());
+            }
+            evidence.trees = Some(Trees { latest, ..trees });
             Ok(())
         });
     }
@@ -110,7 +124,7 @@ impl<'a> Observer<'a> {
         snapshots: &Snapshots,
         earlier: Option<&Snapshot>,
         report: &mut Report,
-    ) -> Result<Snapshot> {
+    ) -> Result<Taken> {
         let taken = snapshots.take(self.task.dir(), earlier)?;
         let named =
             taken.left_out.iter().map(|(path, reason)| format!("{} ({reason})", path.display()));
@@ -119,16 +133,45 @@ impl<'a> Observer<'a> {
             "Changes to these are not recorded",
             &named.collect::<Vec<_>>(),
         );
-        Ok(taken.snapshot)
+        Ok(taken)
+    }
+
+    /// What the worker did that the snapshots do not show.
+    fn note_gaps(&self, unseen: &[PathBuf], left_out: &[(PathBuf, &str)], report: &mut Report) {
+        let made = left_out
+            .iter()
+            .map(|(path, _)| path)
+            .filter(|path| !unseen.iter().any(|old| path.starts_with(old)));
+        report.evidence.unrecorded = made.take(LISTED).map(|path| lossy(path)).collect();
+        // An ignored file that was renamed looks like a new one, which a revert would delete.
+        let is_gone = |name: &String| {
+            !name.ends_with('/') && self.task.dir().join(name).symlink_metadata().is_err()
+        };
+        let gone: Vec<String> = unseen.iter().map(|path| lossy(path)).filter(is_gone).collect();
+        if !gone.is_empty() {
+            report.distrust(format!(
+                "these files were in no snapshot and are gone, perhaps renamed: {}",
+                some_of(&gone)
+            ));
+        }
     }
 
     fn protected(&self) -> Result<Patterns> {
         Patterns::new("`protectedPaths`", &self.task.spec.protected_paths)
     }
 
-    fn protected_changes(&self, trees: &Trees, changes: &[Change]) -> Result<Vec<String>> {
+    fn protected_changes(
+        &self,
+        trees: &Trees,
+        changes: &[Change],
+        evidence: &Evidence,
+    ) -> Result<Vec<String>> {
         let protected = self.protected()?;
-        let seen = changes.iter().flat_map(Change::paths).filter(|path| protected.cover(path));
+        let seen = changes
+            .iter()
+            .flat_map(Change::paths)
+            .chain(evidence.unrecorded.iter().map(Path::new))
+            .filter(|path| protected.cover(path));
         let differs = |(path, was): (&'_ String, &String)| {
             (Snapshots::fingerprint(&self.task.dir().join(path)).as_ref() != Some(was))
                 .then(|| path.clone())

@@ -49,7 +49,12 @@ pub(super) fn sweep(store: &Store, id: JobId) -> Result<()> {
         // The directory is still ours, so this is the last chance to see what the worker did.
         let task = store.read(|db| db.task(id))?;
         let mut report = task.report.clone();
-        Observer::new(store, &task).after_worker(&mut report);
+        if Observer::new(store, &task).after_worker(&mut report) {
+            report.distrust(
+                "its supervisor died, so its diff may hold edits that others made afterwards"
+                    .into(),
+            );
+        }
         store.write(|db| db.save_report(id, &report))?;
     }
     Ok(())

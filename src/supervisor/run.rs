@@ -10,6 +10,7 @@ use super::{
     recovery,
 };
 use crate::{
+    context::secrets,
     domain::{
         delivery::Worktree,
         evidence::{Tree, some_of},
@@ -32,6 +33,10 @@ const NO_MARKERS: &str = "! git grep --untracked -nE '^(<{7} current|>{7} yours)
 pub fn survey<'a>(store: &Store, run: &'a Run) -> Result<(Option<String>, Vec<StepState<'a>>)> {
     // The tasks are read first: a step's worktree may go, but only after its commit is there.
     let tasks = store.read(|db| db.step_tasks(run))?;
+    if let Some(commit) = run.finished_at() {
+        let all: Vec<String> = run.workplan.steps.iter().map(Step::key).collect();
+        return Ok((Some(commit.clone()), run.survey(tasks, &all)));
+    }
     let repository = Repository::around(&run.cwd, "Move the project back.")?;
     let tip = repository.branch_tip(&run.branch)?;
     let committed = run
@@ -47,7 +52,10 @@ pub fn run(supervisor: &Supervisor) -> Result<Outcome> {
     let mut run = store.read(|db| db.run(*id))?;
     let cwd = run.cwd.clone();
     let repository = Repository::around(&cwd, "Move the project back.")?;
-    let base = run.base.clone().map_or_else(|| repository.commit_as_it_is(&files.dir), Ok)?;
+    let base = run
+        .base
+        .clone()
+        .map_or_else(|| repository.commit_as_it_is(&files.dir, secrets::is_secret_file), Ok)?;
     run.base = Some(base.clone());
     store.write(|db| db.save_run(*id, &run))?;
     let tip = match repository.branch_tip(&run.branch)? {
@@ -92,7 +100,7 @@ impl Runner<'_> {
     /// Goes on until the plan is done, or nothing more can happen without the host.
     fn drive(&mut self) -> Result<Outcome> {
         let Supervisor { store, stop, .. } = self.supervisor;
-        let mut first_look = true;
+        let mut revive = self.run.revive;
         while !stop.is_requested() {
             let run = self.run.clone();
             let (tip, states) = survey(store, &run)?;
@@ -104,7 +112,7 @@ impl Runner<'_> {
             let is_stopped = |state: &&StepState| {
                 matches!(state.status, StepStatus::Cancelled | StepStatus::Interrupted)
             };
-            if std::mem::take(&mut first_look) {
+            if std::mem::take(&mut revive) {
                 for task in states.iter().filter(is_stopped).filter_map(|state| state.task.as_ref())
                 {
                     self.send_back(task, task.spec.clone(), None, None)?;
@@ -225,7 +233,12 @@ impl Runner<'_> {
         )?;
         self.repository.set_branch(&self.run.branch, &commit)?;
         self.bench.commit = Some(commit);
-        task.spec.worktree.iter().try_for_each(worktree::remove)
+        // What no snapshot could hold is nowhere but in the worktree.
+        task.spec
+            .worktree
+            .iter()
+            .filter(|_| task.report.evidence.unrecorded.is_empty())
+            .try_for_each(worktree::remove)
     }
 
     /// The worker gets the merge once, in a worktree made anew at the tip. After that the host does.

@@ -48,7 +48,13 @@ pub fn find(profile: &Profile, configured: Option<&str>) -> Result<Program> {
     };
     let Some(path) = candidates.iter().find(|path| path.is_file()).cloned() else {
         return Err(Code::WorkerNotFound.error(
-            format!("{title} was not found. Looked for: {}", list(&candidates)),
+            match configured {
+                Some(_) => format!("{title} was not found at {}", list(&candidates)),
+                None => format!(
+                    "{title} (`{}`) was not found on PATH or in the usual install folders",
+                    profile.command
+                ),
+            },
             format!("{how_to_install} Or set {setting} to its full path."),
         ));
     };

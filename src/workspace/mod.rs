@@ -17,4 +17,4 @@ pub use history::Repository;
 pub use listing::{Found, Prober};
 pub use merge::Merge;
 pub use patterns::Patterns;
-pub use snapshot::Snapshots;
+pub use snapshot::{Snapshots, Taken};

@@ -106,12 +106,18 @@ impl Repository<'_> {
     }
 
     /// HEAD, or if there is uncommitted work, a commit of it on top. `scratch` gets an index.
-    pub fn commit_as_it_is(&self, scratch: &Path) -> Result<String> {
+    pub fn commit_as_it_is(&self, scratch: &Path, is_secret: fn(&Path) -> bool) -> Result<String> {
         let head = self.head_or_empty()?;
         let git = Git::user(self.root).env("GIT_INDEX_FILE", scratch.join("index"));
         git.run(&["read-tree", &head])?;
-        // A nested repository with no commit cannot be added, and need not be.
-        git.succeeds(&["add", "--all", "--ignore-errors"])?;
+        // This fails, harmlessly, if nothing is tracked yet.
+        git.succeeds(&["add", "--update"])?;
+        let mut untracked = git.paths(&["ls-files", "-z", "--others", "--exclude-standard"])?;
+        untracked.retain(|path| !is_secret(path) && !git::is_repository(&self.root.join(path)));
+        git.feed(
+            &["update-index", "--add", "--replace", "-z", "--stdin"],
+            &git::nul_list(untracked),
+        )?;
         let tree = git.line(&["write-tree"])?;
         match tree == git.line(&["rev-parse", &format!("{head}^{{tree}}")])? {
             true => Ok(head),

@@ -171,3 +171,34 @@ fn a_crash_in_the_middle_of_apply_or_revert_loses_nothing() {
         });
     }
 }
+
+#[test]
+fn revert_undoes_what_a_formatting_check_did_too() {
+    let world = World::new().repository(&[("a", "old\n")]).editing(&["echo 'new  ' > a"]);
+    let mut server = world.serve();
+    let task = server.run(json!({"checks": "echo new > a; touch cache"}));
+    assert_eq!(task["changes"]["writtenByChecks"], json!(["a", "cache"]));
+    deliver(&mut server, &task, "revert").unwrap();
+    assert_eq!(world.sh("git status --porcelain"), "");
+}
+
+#[test]
+fn revert_is_refused_where_it_could_delete_the_users_own_files() {
+    let world =
+        World::new().repository(&[(".gitignore", "local.db\n")]).editing(&["mv local.db app.db"]);
+    world.write("local.db", "the only copy");
+    let mut server = world.serve();
+    let renamed = server.run(json!({}));
+    assert_says(&deliver(&mut server, &renamed, "revert").unwrap_err(), &["local.db"]);
+
+    world.script(json!({"": [[{"await": "never"}]]}));
+    let orphaned = server.begin(json!({"detach": true}));
+    let supervisor = world.call(1)["parent"].as_i64().unwrap() as i32;
+    drop(server);
+    kill(supervisor, SIGKILL);
+    world.write("mine", "typed before anyone noticed the crash");
+    let mut server = world.serve();
+    assert_says(warning(&server.wait(&orphaned), "snapshot_incomplete"), &["supervisor died"]);
+    deliver(&mut server, &orphaned, "revert").unwrap_err();
+    assert_eq!(world.sh("ls"), "app.db\nmine\n");
+}

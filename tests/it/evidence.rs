@@ -163,3 +163,17 @@ fn a_review_records_what_it_judged_and_what_was_edited_since() {
     );
     assert_ne!(text(&untouched["snapshot"]), text(&edited["snapshot"]));
 }
+
+#[test]
+fn a_protected_file_cannot_be_changed_through_a_check_by_size_or_after_the_run() {
+    for edit in ["echo 'echo x > spec' > t.sh", "head -c 17000000 /dev/zero > spec"] {
+        let world = World::new().repository(&[("spec", "v1"), ("t.sh", "")]).editing(&[edit]);
+        let task = world.serve().run(json!({"protectedPaths": "spec", "checks": "sh t.sh"}));
+        assert_eq!(task["protectedChanges"], json!(["spec"]), "{edit}");
+    }
+    let world = World::new().repository(&[("spec", "v1")]);
+    let mut server = world.serve();
+    let task = server.run(json!({"protectedPaths": "spec", "isolation": "worktree"}));
+    world.write(format!("{}/spec", text(&task["worktree"])), "v2");
+    assert_eq!(server.approve(&task).unwrap_err()["code"], "checks_failed");
+}

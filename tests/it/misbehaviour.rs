@@ -169,7 +169,14 @@ fn a_key_that_the_worker_prints_is_kept_nowhere() {
     let key = "ck-0123456789abcdefghij";
     let steps = json!([[{"bash": "env"}, {"raw": "env >&2"}, "trickle", {"say": format!("the key is {key}")}]]);
     let world = World::new().worker(steps).with("CODEBUDDY_API_KEY", key);
-    assert_eq!(world.serve().run(json!({}))["result"], "the key is [redacted]");
+    assert_eq!(
+        world.serve().run(json!({"prompt": key, "acceptanceCriteria": key}))["result"],
+        "the key is [redacted]"
+    );
+    assert_says(
+        &world.serve().try_start(json!({"checks": format!("curl -u {key}")})).unwrap_err(),
+        &["holds a key"],
+    );
     assert_eq!(world.call(0)["env"]["CODEBUDDY_API_KEY"], key);
     assert!(world.state_holds("CODEBUDDY_API_KEY=[redacted]") && !world.state_holds(key));
 }

@@ -82,12 +82,15 @@ fn errors_have_exit_codes_colour_obeys_no_color_and_a_closed_pipe_is_quiet() {
     let world = world.with("NO_COLOR", "1");
     assert!(
         stderr(&world.run(&["show", "nothing"]))
-            .starts_with("error: there is no task nothing\nhint: ")
+            .starts_with("error: there is no task nothing\nhint:  See `list`")
     );
     assert_says(&stdout(&world.run(&["show", "nothing", "--json"])), &["not_found"]);
     assert_eq!(world.run(&["list", "--status", "lost"]).status.code(), Some(2));
 
     assert_says(&says(&world, &["completions", "zsh"]), &["#compdef workbuddy-mcp"]);
+    world.write("completions", says(&world, &["completions", "bash"]));
+    let complete = "source completions; COMP_WORDS=(workbuddy-mcp plan cr); COMP_CWORD=2; $(complete -p workbuddy-mcp | grep -o '_work[^ ]*') workbuddy-mcp cr plan; echo $COMPREPLY";
+    assert_eq!(stdout(&world.program("bash").args(["-c", complete]).output().unwrap()), "create\n");
     let (reader, writer) = std::io::pipe().unwrap();
     drop(reader);
     let closed = world
@@ -137,6 +140,9 @@ fn gc_shows_first_and_keeps_what_is_running_or_undelivered() {
     world.call(2);
     let exists = |task: &Value, key: &str| fs::exists(text(&task[key])).unwrap();
 
+    let late = world.write(format!("{}/late", text(&applied["worktree"])), "not delivered");
+    assert_eq!(data(&world, &["gc"])["items"], json!([]));
+    fs::remove_file(late).unwrap();
     assert_eq!(column(&data(&world, &["gc"])["items"], "kind"), json!(["worktree"]));
     assert_says(&says(&world, &["gc", "--older-than", "0"]), &["worktree", "logs", "snapshots"]);
     assert!(exists(&applied, "worktree") && exists(&applied, "logPath"));

@@ -69,6 +69,7 @@ fn a_bad_argument_is_named_with_its_remedy() {
         (json!({"acceptanceCriteria": [""]}), ["`acceptanceCriteria`", "required"]),
         (json!({"acceptanceCriteria": vec!["c"; 101]}), ["`acceptanceCriteria`", "up to 100"]),
         (json!({"model": "--yolo"}), ["`model`", "start with `-`"]),
+        (json!({"cwd": "\u{1}".repeat(4000)}), ["`cwd`", "absolute"]),
         (json!({"effort": "huge"}), ["`effort`", "`xhigh`"]),
     ] {
         let error = server.try_start(extra).unwrap_err();

@@ -203,3 +203,59 @@ fn cancelling_a_run_stops_its_steps_and_running_it_again_resumes_them() {
     assert!(!is_alive(pid));
     assert_eq!(run(&mut server, json!({}))["status"], "succeeded");
 }
+
+#[test]
+fn a_run_that_waits_for_review_can_be_cancelled_and_then_stays_still() {
+    let (world, mut server) = planned(vec![step("a", "", &[])], &[("a", &["touch a"])]);
+    let waiting = run(&mut server, json!({}));
+    assert_eq!(run(&mut server, json!({"action": "cancel"}))["status"], "cancelled");
+    server.approve(&task_of(&waiting, 0)).unwrap();
+    assert_eq!(
+        (text(&run(&mut server, json!({"action": "status"}))["status"]), subjects(&world).as_str()),
+        ("cancelled", "")
+    );
+}
+
+#[test]
+fn a_run_commits_no_secret_and_stays_finished_once_its_branch_is_gone() {
+    let (world, mut server) = planned(vec![step("a", "true", &[])], &[("a", &["touch a"])]);
+    world.sh("echo KEY=1 > .env; touch notes");
+    assert_eq!(run(&mut server, json!({}))["status"], "succeeded");
+    assert_eq!(
+        world.sh("git ls-tree --name-only workbuddy/wp-1; git branch -qD workbuddy/wp-1"),
+        "a\nnotes\nshared\n"
+    );
+    assert_eq!(
+        (text(&run(&mut server, json!({}))["status"]), world.sh("git branch").as_str()),
+        ("succeeded", "* main\n")
+    );
+}
+
+#[test]
+fn a_step_whose_output_no_snapshot_holds_waits_and_keeps_its_worktree() {
+    let (world, mut server) =
+        planned(vec![step("a", "true", &[])], &[("a", &["head -c 17000000 /dev/zero > big"])]);
+    let waiting = run(&mut server, json!({}));
+    assert_eq!(waiting["status"], "needs_review");
+    let task = server.approve(&task_of(&waiting, 0)).unwrap();
+    assert_eq!(run(&mut server, json!({}))["status"], "succeeded");
+    assert_eq!(world.read(format!("{}/big", text(&task["worktree"]))).len(), 17_000_000);
+}
+
+#[test]
+fn reviewing_one_step_does_not_restart_another_that_was_cancelled() {
+    let (world, mut server) = planned(
+        vec![step("a", "", &[]), step("b", "", &[])],
+        &[("a", &["touch a"]), ("b", &["echo $$ > $HOME/pid; sleep 300"])],
+    );
+    run(&mut server, json!({"wait_seconds": 0}));
+    world.pid_in("../../home/pid");
+    let steps = run(&mut server, json!({"action": "status", "wait_seconds": 0}));
+    server.on("cancel", &task_of(&steps, 1), json!({})).unwrap();
+    assert_eq!(run(&mut server, json!({"action": "status"}))["status"], "needs_review");
+    server.approve(&task_of(&steps, 0)).unwrap();
+    assert_eq!(
+        column(&run(&mut server, json!({"action": "status"}))["steps"], "status"),
+        json!(["succeeded", "cancelled"])
+    );
+}

@@ -32,7 +32,7 @@ fn the_users_own_edits_and_git_state_are_left_alone() {
     let task = server.run(json!({}));
     assert_eq!(
         task["changes"],
-        json!({"files": [{"path": "shared", "status": "modified", "added": 1, "removed": 0}], "fileCount": 1})
+        json!({"files": [{"path": "shared", "status": "modified", "added": 1, "removed": 0}], "fileCount": 1, "writtenByChecks": [], "unrecorded": []})
     );
     assert!(diff(&mut server, &task, json!({})).ends_with(" 0\n user\n+worker\n"));
     assert_eq!(state(), before);
