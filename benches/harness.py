@@ -10,7 +10,7 @@ from contextlib import contextmanager
 from functools import cache
 from pathlib import Path
 from statistics import median
-from typing import Any
+from typing import Any, Self
 
 Json = dict[str, Any]
 REPO = Path(__file__).resolve().parent.parent
@@ -87,7 +87,7 @@ class Client:
         self.request("initialize", hello)
         self.send({"method": "notifications/initialized"})
 
-    def __enter__(self) -> "Client":
+    def __enter__(self) -> Self:
         return self
 
     def __exit__(self, *_: object) -> None:

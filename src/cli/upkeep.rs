@@ -57,7 +57,7 @@ pub fn gc(app: &App, args: Gc) -> Result<bool> {
             [
                 item.kind.to_string(),
                 render::short(item.job),
-                HumanBytes(item.bytes).to_string(),
+                if item.bytes == 0 { "shared".into() } else { HumanBytes(item.bytes).to_string() },
                 item.title.clone(),
             ]
         });

@@ -90,13 +90,8 @@ impl Values {
 
     fn read_file(&mut self, path: &Path) -> Result<()> {
         let content = text::file::read(path, 1 << 20)?;
-        let place = |offset: usize| {
-            format!(
-                "{} line {}",
-                path.display(),
-                content.bytes().take(offset).filter(|&byte| byte == b'\n').count() + 1
-            )
-        };
+        let place =
+            |offset: usize| format!("{} line {}", path.display(), text::line_at(&content, offset));
         // The parser's own message quotes the line, which may hold a key.
         let table: BTreeMap<Spanned<String>, Value> =
             toml::from_str(&content).map_err(|error| {

@@ -1,9 +1,11 @@
 //! Which files a model may see. The first rule that applies decides.
 
 use std::{
-    fs,
+    fs, io,
     path::{Path, PathBuf},
 };
+
+use rayon::prelude::*;
 
 use super::secrets;
 use crate::{
@@ -140,6 +142,15 @@ impl Codebase {
             }
         }
         Ok(codebase)
+    }
+
+    /// Copies what a model may see to `target`, with keys masked.
+    pub fn export(&self, target: &Path) -> io::Result<()> {
+        self.files.par_iter().try_for_each(|file| {
+            let (Ok(text), path) = (self.read(file), target.join(file)) else { return Ok(()) };
+            fs::create_dir_all(path.parent().unwrap_or(target))?;
+            fs::write(path, secrets::mask(text))
+        })
     }
 
     /// A file's text, or why it has none that is worth sending. Keys are not masked yet.

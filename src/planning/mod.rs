@@ -7,8 +7,6 @@ mod judge;
 mod prompts;
 pub mod render;
 
-use std::path::Path;
-
 pub use curate::output_path;
 use serde::de::DeserializeOwned;
 
@@ -153,14 +151,4 @@ impl<'a> Consultation<'a> {
         }
         Ok(second.ok_or(first))
     }
-}
-
-/// Copies what a model may see to `target`, with keys masked.
-pub fn export(codebase: &Codebase, target: &Path) -> std::io::Result<()> {
-    use rayon::prelude::*;
-    codebase.files.par_iter().try_for_each(|file| {
-        let (Ok(text), path) = (codebase.read(file), target.join(file)) else { return Ok(()) };
-        std::fs::create_dir_all(path.parent().unwrap_or(target))?;
-        std::fs::write(path, secrets::mask(text))
-    })
 }

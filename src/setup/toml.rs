@@ -46,12 +46,7 @@ fn set(table: &mut dyn TableLike, key: &str, new: impl Into<toml_edit::Value>) {
 pub fn edit(content: &str, entry: Option<&Entry>) -> Result<String, String> {
     // The parser's own message quotes the line, which may hold a key.
     let mut document: DocumentMut = content.parse().map_err(|error: toml_edit::TomlError| {
-        let line = content
-            .bytes()
-            .take(error.span().map_or(0, |span| span.start))
-            .filter(|&byte| byte == b'\n')
-            .count()
-            + 1;
+        let line = crate::text::line_at(content, error.span().map_or(0, |span| span.start));
         format!("line {line}: {}", error.message())
     })?;
     let servers = table(document.as_table_mut(), "mcp_servers")?;

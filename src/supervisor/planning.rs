@@ -69,9 +69,7 @@ fn consult(
     let planner = Planner::choose(Some(&order.model), settings)?;
     let view = scratch.path().join("view");
     if let Planner::Worker(_) = planner {
-        fs::create_dir(&view)
-            .and_then(|()| planning::export(&codebase, &view))
-            .cannot("write", &view)?;
+        fs::create_dir(&view).and_then(|()| codebase.export(&view)).cannot("write", &view)?;
     }
     let mut oracle = Consultant {
         supervisor,

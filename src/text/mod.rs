@@ -42,6 +42,11 @@ pub fn nearest<S: AsRef<str>>(name: &str, candidates: impl IntoIterator<Item = S
     candidates.into_iter().max_by(|a, b| likeness(a).total_cmp(&likeness(b)))
 }
 
+/// The number of the line that holds the byte at `offset`.
+pub fn line_at(text: &str, offset: usize) -> usize {
+    text.bytes().take(offset).filter(|&byte| byte == b'\n').count() + 1
+}
+
 /// A name for some content: its SHA-256 in hex.
 pub fn digest(content: impl AsRef<[u8]>) -> String {
     format!("{:x}", Sha256::digest(content))
