@@ -128,11 +128,14 @@ impl<'a> Observer<'a> {
         let taken = snapshots.take(self.task.dir(), earlier)?;
         let named =
             taken.left_out.iter().map(|(path, reason)| format!("{} ({reason})", path.display()));
-        report.warn_of(
-            WarningKind::SnapshotIncomplete,
-            "Changes to these are not recorded",
-            &named.collect::<Vec<_>>(),
-        );
+        // The graver warning of the same kind stays.
+        if report.evidence.irreversible.is_none() {
+            report.warn_of(
+                WarningKind::SnapshotIncomplete,
+                "Changes to these are not recorded",
+                &named.collect::<Vec<_>>(),
+            );
+        }
         Ok(taken)
     }
 
