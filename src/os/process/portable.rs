@@ -11,10 +11,10 @@ pub fn boot_id() -> &'static str {
     ""
 }
 
-fn load(which: ProcessesToUpdate, details: ProcessRefreshKind) -> System {
-    let mut system = System::new();
+fn load(which: ProcessesToUpdate, details: ProcessRefreshKind) -> Option<System> {
+    let mut system = System::new().ok()?;
     system.refresh_processes_specifics(which, true, details.without_tasks());
-    system
+    Some(system)
 }
 
 fn with_process<T>(
@@ -23,7 +23,7 @@ fn with_process<T>(
     read: impl FnOnce(&Process) -> Option<T>,
 ) -> Option<T> {
     let pid = Pid::from_u32(pid.try_into().ok().filter(|&pid| pid > 0)?);
-    read(load(ProcessesToUpdate::Some(&[pid]), details).process(pid)?)
+    read(load(ProcessesToUpdate::Some(&[pid]), details)?.process(pid)?)
 }
 
 fn describe(process: &Process) -> Option<Entry> {
@@ -45,7 +45,7 @@ pub fn entry(pid: i32) -> Option<Entry> {
 
 pub fn all() -> Vec<Entry> {
     let system = load(ProcessesToUpdate::All, ProcessRefreshKind::nothing());
-    system.processes().values().filter_map(describe).collect()
+    system.iter().flat_map(|system| system.processes().values()).filter_map(describe).collect()
 }
 
 pub fn variable(pid: i32, name: &str) -> Option<String> {
