@@ -1,6 +1,6 @@
 //! Feeds our own parsers with well-formed pieces in any order, mixed with noise. None may panic.
 //!
-//! For a long run: `PROPTEST_CASES=200000 cargo test --lib fuzz`.
+//! For a long run: `PROPTEST_CASES=30000 cargo test --lib fuzz`.
 
 use std::path::Path;
 

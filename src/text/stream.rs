@@ -62,7 +62,11 @@ impl ConsoleDecoder {
         for line in ready.split_inclusive(|&byte| byte == b'\n') {
             // A line that we cut may end inside a character, which is no sign of another encoding.
             let readable = (!endless).then(|| file::decode_loosely(line));
-            text.push_str(&self.masking.decode(readable.as_deref().map_or(line, str::as_bytes)));
+            let readable = readable.as_deref().map_or(line, str::as_bytes);
+            // A lone BOM reads as nothing, which must not pass for the end of the stream.
+            if !readable.is_empty() {
+                text.push_str(&self.masking.decode(readable));
+            }
         }
         if chunk.is_empty() {
             text.push_str(&self.masking.decode(&[]));
@@ -177,6 +181,12 @@ mod tests {
             let lines: Vec<String> = lines.map(String::from).collect();
             prop_assert_eq!(read(&chunks), (text, lines));
         }
+    }
+
+    #[test]
+    fn console_output_may_end_in_a_lone_bom() {
+        let mut decoder = ConsoleDecoder::new(Secrets::default());
+        assert_eq!(decoder.decode(b"done\n\xff\xfe") + &decoder.decode(&[]), "done\n");
     }
 
     #[test]
