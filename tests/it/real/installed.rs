@@ -30,7 +30,24 @@ fn after_install_the_hosts_work_with_no_hand_edit() {
         assert_eq!(world.read("hello.txt"), "hello\n");
 
         run(root.join("bin/workbuddy-mcp"), &["install", "claude"]);
-        assert_says(&run(tool("claude"), &["mcp", "list"]), &["workbuddy:", "Connected"]);
+        let call = Step::Tool("mcp__workbuddy__workbuddy_status".into(), json!({}));
+        let mut claude = world.program(tool("claude"));
+        claude
+            .env("ANTHROPIC_BASE_URL", start(vec![call, say("done")]).url)
+            .env("ANTHROPIC_API_KEY", "dummy");
+        claude.args([
+            "-p",
+            "list the tasks",
+            "--verbose",
+            "--output-format",
+            "stream-json",
+            "--allowedTools",
+            "mcp__workbuddy",
+        ]);
+        let said =
+            stdout(&claude.env("CLAUDE_CODE_DISABLE_NONESSENTIAL_TRAFFIC", "1").output().unwrap());
+        // It sees the tasks that Codex has just run.
+        assert_says(&said, &["\"name\":\"workbuddy\",\"status\":\"connected\"", "写 hello.txt"]);
     }
 }
 
