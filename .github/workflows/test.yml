@@ -10,6 +10,12 @@ jobs:
     runs-on: ubuntu-24.04
     steps:
       - uses: actions/checkout@v4
+        with:
+          fetch-depth: 0 # the upgrade tests build the last release
+      - uses: actions/cache@v4
+        with:
+          path: ~/.cache/workbuddy-mcp-ci/released-*
+          key: released-${{ hashFiles('.ci/install-released') }}
       - uses: actions/setup-python@v5
         with:
           python-version: "3.11"
