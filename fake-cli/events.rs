@@ -1,6 +1,8 @@
 //! The events of CodeBuddy 2.163.0. A test holds their shape to the real program's.
 
-use std::io::{self, Write};
+use std::io::{
+    Write, {self},
+};
 
 use serde_json::{Value, json};
 

@@ -6,10 +6,14 @@ mod session;
 
 use std::{
     env, fs,
-    io::{self, Read, Write},
+    io::{
+        Read, Write, {self},
+    },
     os::unix::process::CommandExt,
     path::Path,
-    process::{self, Command, Stdio},
+    process::{
+        Command, Stdio, {self},
+    },
     thread,
     time::Duration,
 };

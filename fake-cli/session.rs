@@ -3,8 +3,12 @@
 use std::{
     collections::BTreeMap,
     env,
-    fs::{self, File},
-    io::{self, Write},
+    fs::{
+        File, {self},
+    },
+    io::{
+        Write, {self},
+    },
     path::PathBuf,
 };
 

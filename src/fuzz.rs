@@ -10,14 +10,22 @@ use serde_json::{Value, json};
 use crate::{
     context::{outline, secrets, tokens},
     domain::{
-        tampering::{self, File},
+        tampering::{
+            File, {self},
+        },
         task::Session,
         workplan::{Judgement, Workplan},
     },
     github::body,
     planning::{diff, extract, render},
-    text::{self, redact::Secrets, stream::ConsoleDecoder},
-    worker::{self, Run},
+    text::{
+        redact::Secrets,
+        stream::ConsoleDecoder,
+        {self},
+    },
+    worker::{
+        Invocation, {self},
+    },
     workspace::Patterns,
 };
 
@@ -86,8 +94,8 @@ proptest! {
 
     #[test]
     fn worker_events(events in prop::collection::vec(event(), 1..4)) {
-        let run = Run { session: &Session::default(), model: None, effort: None, max_turns: 1, read_only: false, confined: false };
-        for mut reader in worker::ALL.iter().map(|worker| worker.reader(&run)) {
+        let invocation = Invocation { session: &Session::default(), model: None, effort: None, max_turns: 1, read_only: false, confined: false };
+        for mut reader in worker::ALL.iter().map(|worker| worker.reader(&invocation)) {
             for event in events.iter().flat_map(|event| reader.read(&event.to_string())) {
                 if let worker::Event::Usage(usage) = event {
                     prop_assert!(usage.cost_usd.is_none_or(|cost| cost >= 0.0));

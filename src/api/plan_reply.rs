@@ -5,7 +5,9 @@ use serde_json::{Value, json};
 use super::{page, without_nulls};
 use crate::{
     domain::{
-        plan::{self, Call, Goal, Plan, Readiness, Revision},
+        plan::{
+            Call, Goal, Plan, Readiness, Revision, {self},
+        },
         task::{Task, Warning, WarningKind},
     },
     error::{Error, Result},
@@ -110,7 +112,7 @@ impl Document {
 
     pub fn json(&self, tasks: &[Task], state: &StateDir) -> Value {
         let (Self { plan, .. }, revision) = (self, self.revision());
-        let (draft, order) = (&revision.draft, revision.order.as_ref());
+        let (draft, spec) = (&revision.draft, revision.spec.as_ref());
         let (workplan, judgement) = (draft.workplan.as_ref(), draft.judgement.as_ref());
         let mut usage = json!(Call::total(&draft.calls));
         usage["calls"] = json!(draft.calls);
@@ -120,7 +122,7 @@ impl Document {
             .map(|job| state.job(job.id).prompts())
             .filter(|path| path.exists());
         let history = self.revisions.iter().map(|revision| {
-            let instructions = match revision.order.as_ref().map(|order| &order.goal) {
+            let instructions = match revision.spec.as_ref().map(|spec| &spec.goal) {
                 Some(Goal::Revise { instructions }) => Some(instructions),
                 _ => None,
             };
@@ -144,7 +146,7 @@ impl Document {
             "verdict": judgement.map(|judgement| judgement.verdict),
             "criteria": judgement.map(|judgement| &judgement.criteria),
             "recommendations": judgement.map(|judgement| &judgement.recommendations),
-            "model": order.map(|order| &order.model),
+            "model": spec.map(|spec| &spec.model),
             "usage": usage,
             "context": draft.context,
             "prompt_path": prompts.map(|path| path.display().to_string()),

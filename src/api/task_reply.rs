@@ -8,7 +8,7 @@ use serde_json::{Value, json};
 use super::{REPLY_LIMIT, without_nulls};
 use crate::{
     domain::{
-        delivery::Action,
+        delivery::DeliveryAction,
         evidence::CheckResult,
         job::Status,
         review::{Review, Verdict},
@@ -232,10 +232,12 @@ fn advice(task: &Task) -> String {
         (Status::Queued | Status::Running, _) => {
             "Call workbuddy_status with waitSeconds 25 until the task ends."
         }
-        _ if task.deliveries == [Action::Apply] && !task.report.evidence.unrecorded.is_empty() => {
+        _ if task.deliveries == [DeliveryAction::Apply]
+            && !task.report.evidence.unrecorded.is_empty() =>
+        {
             "Applied, except for `changes.unrecorded`: copy those from the worktree before you discard it."
         }
-        _ if task.deliveries == [Action::Apply] => {
+        _ if task.deliveries == [DeliveryAction::Apply] => {
             "The work is in the checkout, uncommitted; discard the worktree with workbuddy_deliver."
         }
         _ if !task.deliveries.is_empty() => "This chain is closed; start a new task for more work.",

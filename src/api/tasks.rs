@@ -5,7 +5,7 @@ use std::path::PathBuf;
 use strum::VariantNames;
 
 use super::params::{Form, Form::*, request};
-use crate::domain::{delivery::Action, job, named_enum, review::Verdict, task::Effort};
+use crate::domain::{delivery::DeliveryAction, job, named_enum, review::Verdict, task::Effort};
 
 pub const PROSE: Form = Text(1 << 20);
 pub(super) const PATH: Form = Text(4096);
@@ -179,7 +179,7 @@ impl Continue {
 request! {
     Deliver in Camel {
         task_id: String = ID; required,
-        action: Action = OneOf(Action::VARIANTS); required,
+        action: DeliveryAction = OneOf(DeliveryAction::VARIANTS); required,
     }
 }
 

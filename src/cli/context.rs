@@ -2,7 +2,9 @@
 
 use super::{
     App,
-    term::{self, DIM, PLAIN},
+    term::{
+        DIM, PLAIN, {self},
+    },
 };
 use crate::{domain::plan::Mode, error::Result};
 

@@ -6,13 +6,15 @@ use serde_json::json;
 
 use super::{
     App, render,
-    term::{self, paint},
+    term::{
+        paint, {self},
+    },
 };
 use crate::{
     api::params::Request,
     domain::{evidence::CheckResult, task::Task},
     error::Result,
-    os::{Pace, stop::Stop},
+    os::{Backoff, stop::Stop},
 };
 
 pub struct Follower {
@@ -28,7 +30,7 @@ impl Follower {
     pub fn follow(&self, app: &App, mut task: Task) -> Result<Task> {
         let (id, spinner) = (task.job.id.to_string(), term::spinner());
         let (mut offset, mut repairs, mut shown) = (0, 0, Vec::new());
-        let pace = Pace::up_to(Duration::from_millis(200));
+        let backoff = Backoff::up_to(Duration::from_millis(200));
         let say = |outcome: &str, text: &str| {
             let (style, outcome) = render::status(outcome);
             let line = format!(
@@ -83,7 +85,7 @@ impl Follower {
                 return Ok(task);
             }
             spinner.set_message(term::clip(&task.activity(), 200));
-            pace.pause();
+            backoff.pause();
             task = match self.stop.is_requested() {
                 true => app.service.cancel(Request::parse(json!({"taskId": id}))?)?,
                 false => app.service.task(&id)?,

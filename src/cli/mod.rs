@@ -13,7 +13,9 @@ mod term;
 mod upkeep;
 
 use std::{
-    io::{self, IsTerminal},
+    io::{
+        IsTerminal, {self},
+    },
     path::{Path, PathBuf},
     process::ExitCode,
 };
@@ -26,9 +28,10 @@ use crate::{
     config::Settings,
     domain::job::JobId,
     error::{Code, IoContext, Result},
+    jobs::supervisor,
     mcp,
     service::Service,
-    supervisor, worker,
+    worker,
 };
 
 const NAME: &str = "workbuddy-mcp";

@@ -4,7 +4,9 @@ use serde_json::{Value, json};
 
 use super::{
     App, NAME, render,
-    term::{self, BAD, DIM, NOTED, PLAIN, field},
+    term::{
+        BAD, DIM, NOTED, PLAIN, field, {self},
+    },
 };
 use crate::{
     api::{params::Request, plan_reply::Document},

@@ -1,6 +1,8 @@
 //! Errors for a person. The service words its hints for a host, in tools and arguments.
 
-use super::term::{self, BAD, NOTED, PLAIN};
+use super::term::{
+    BAD, NOTED, PLAIN, {self},
+};
 use crate::error::Error;
 
 /// What a host is told, and what a person would type. Longer phrases come first.

@@ -3,7 +3,9 @@
 use clap::builder::styling::Style;
 use jiff::Timestamp;
 
-use super::term::{self, BAD, BOLD, DIM, GOOD, NOTED, PLAIN, WARY, field, paint};
+use super::term::{
+    BAD, BOLD, DIM, GOOD, NOTED, PLAIN, WARY, field, paint, {self},
+};
 use crate::{
     domain::{
         evidence::{CheckResult, some_of},

@@ -7,11 +7,13 @@ use serde_json::json;
 
 use super::{
     App, render,
-    term::{self, DIM, GOOD, NOTED, PLAIN, field},
+    term::{
+        DIM, GOOD, NOTED, PLAIN, field, {self},
+    },
 };
 use crate::{
     error::Result,
-    service::{Finding, Health},
+    service::{Diagnosis, Health},
     setup::{Entry, Host},
 };
 
@@ -88,7 +90,7 @@ pub fn doctor(app: &App, args: Doctor) -> Result<bool> {
         };
         let name = name.get_name();
         let missing = roots.iter().find(|root| !std::path::Path::new(root).is_dir());
-        findings.push(Finding {
+        findings.push(Diagnosis {
             name: "host",
             health: if missing.is_some() { Health::Problem } else { Health::Ok },
             detail: format!("{name} allows {}", roots.join(", ")),

@@ -1,6 +1,8 @@
 //! The task tools, for people. Arguments go through the same checks as a host's.
 
-use std::io::{self, IsTerminal};
+use std::io::{
+    IsTerminal, {self},
+};
 
 use serde_json::{Value, json};
 
@@ -17,7 +19,7 @@ use crate::{
 pub enum Command {
     /// Run a task in this directory, with live progress
     #[command(override_usage = "workbuddy-mcp run <PROMPT> --criteria <TEXT>... [OPTIONS]")]
-    Run(Box<Run>),
+    Run(Box<RunArgs>),
     /// List tasks, newest first
     List {
         /// Only those with this status
@@ -88,7 +90,7 @@ pub enum Command {
 }
 
 #[derive(clap::Args)]
-pub struct Run {
+pub struct RunArgs {
     /// The plan or request, or - for standard input
     prompt: String,
     /// What has to be true when the work is done

@@ -1,7 +1,9 @@
 //! Writing to a terminal. Text from a worker, a model or a file passes through [`inert`] first.
 
 use std::{
-    io::{self, IsTerminal, Write},
+    io::{
+        IsTerminal, Write, {self},
+    },
     time::Duration,
 };
 

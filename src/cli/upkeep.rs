@@ -5,7 +5,9 @@ use serde_json::json;
 
 use super::{
     App, render,
-    term::{self, PLAIN},
+    term::{
+        PLAIN, {self},
+    },
 };
 use crate::{error::Result, service::Spending};
 

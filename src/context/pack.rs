@@ -7,15 +7,19 @@ use serde::Serialize;
 
 use super::{
     Codebase, outline,
-    rank::{self, Survey},
+    rank::{
+        Survey, {self},
+    },
     secrets,
     terms::Query,
     tokens,
 };
-use crate::domain::{
-    brief::fenced,
-    named_enum,
-    plan::{ContextSummary, Mode},
+use crate::{
+    domain::{
+        named_enum,
+        plan::{ContextSummary, Mode},
+    },
+    text::markdown::fenced,
 };
 
 /// Percentages of the budget kept back when not all fits in full.

@@ -11,7 +11,9 @@ use super::secrets;
 use crate::{
     error::{Error, Result},
     text,
-    workspace::{self, Found, Patterns, Prober, Snapshots},
+    workspace::{
+        Found, Patterns, Prober, Snapshots, {self},
+    },
 };
 
 pub const IGNORE_FILE: &str = ".yellhornignore";

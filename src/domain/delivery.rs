@@ -30,7 +30,7 @@ impl Worktree {
 }
 
 named_enum! {
-    pub enum Action { Apply, Discard, Revert }
+    pub enum DeliveryAction { Apply, Discard, Revert }
 }
 
 impl Task {
@@ -40,30 +40,30 @@ impl Task {
     }
 
     /// The directory that the delivery has to have to itself.
-    pub fn admit_delivery(&self, action: Action) -> Result<PathBuf> {
+    pub fn admit_delivery(&self, action: DeliveryAction) -> Result<PathBuf> {
         self.require_settled()?;
         let refuse = |problem: &str, hint: &str| {
             Err(Code::InvalidState.error(format!("task {} {problem}", self.job.id), hint))
         };
         match (action, &self.spec.worktree) {
-            (Action::Apply | Action::Discard, None) => refuse(
+            (DeliveryAction::Apply | DeliveryAction::Discard, None) => refuse(
                 "worked in place, not in a worktree",
                 "Its edits are already there; `revert` undoes them.",
             ),
-            (Action::Revert, Some(_)) => {
+            (DeliveryAction::Revert, Some(_)) => {
                 refuse("worked in a worktree", "Use `discard` to remove that.")
             }
-            (Action::Discard, Some(worktree)) => Ok(worktree.root.clone()),
+            (DeliveryAction::Discard, Some(worktree)) => Ok(worktree.root.clone()),
             _ if self.deliveries.contains(&action) => {
                 refuse(&format!("has had its `{action}`"), "There is nothing more to do.")
             }
-            (Action::Apply, _) if self.verdict() != Some(Verdict::Approve) => {
+            (DeliveryAction::Apply, _) if self.verdict() != Some(Verdict::Approve) => {
                 refuse("is not approved", "Approve it with workbuddy_review first.")
             }
-            (Action::Apply, _) if self.approved_tree().is_none() => {
+            (DeliveryAction::Apply, _) if self.approved_tree().is_none() => {
                 refuse("has no snapshot", "Copy its files from the worktree yourself.")
             }
-            (Action::Apply | Action::Revert, _) => Ok(self.cwd.clone()),
+            (DeliveryAction::Apply | DeliveryAction::Revert, _) => Ok(self.cwd.clone()),
         }
     }
 }

@@ -1,7 +1,6 @@
 //! What the records are and how they may change. No I/O and no clock.
 
 pub mod admission;
-pub mod brief;
 pub mod delivery;
 pub mod evidence;
 pub mod job;

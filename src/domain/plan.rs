@@ -70,7 +70,7 @@ named_enum! {
 
 /// What a planning job is asked for.
 #[derive(Clone, Debug, Serialize, Deserialize)]
-pub struct Order {
+pub struct PlanningSpec {
     pub cwd: PathBuf,
     pub mode: Mode,
     /// `provider/id` or `worker`.
@@ -85,13 +85,13 @@ pub struct Order {
 pub enum Goal {
     Create,
     Revise { instructions: String },
-    Judge(Subject),
+    Judge(JudgedChange),
     Curate(Curation),
 }
 
 /// The change under judgement. Its diff is a file of the job.
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
-pub struct Subject {
+pub struct JudgedChange {
     pub base: String,
     pub head: String,
     /// The commit to read the codebase from, instead of the files on disk.
@@ -114,7 +114,7 @@ pub struct Revision {
     pub number: u32,
     /// Absent if the text came from a person.
     pub job: Option<Job>,
-    pub order: Option<Order>,
+    pub spec: Option<PlanningSpec>,
     pub draft: Draft,
 }
 

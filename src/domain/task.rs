@@ -9,7 +9,7 @@ use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
 use super::{
-    delivery::{Action, Worktree},
+    delivery::{DeliveryAction, Worktree},
     evidence::{Evidence, some_of},
     job::{Job, JobId},
     named_enum,
@@ -33,7 +33,7 @@ pub struct Task {
     /// The latest review, which is the one that counts.
     pub review: Option<Review>,
     /// Done or under way. Any of them closes the chain.
-    pub deliveries: Vec<Action>,
+    pub deliveries: Vec<DeliveryAction>,
 }
 
 impl Task {

@@ -2,7 +2,8 @@
 
 use serde::{Deserialize, Serialize};
 
-use super::{brief::Message, named_enum};
+use super::named_enum;
+use crate::text::markdown::Markdown;
 
 const MOST_STEPS: usize = 50;
 
@@ -56,7 +57,7 @@ impl Workplan {
 
     pub fn assignment(&self, title: &str, step: &Step) -> Assignment {
         let name = if step.title.is_empty() { &step.id } else { &step.title };
-        let prompt = Message::new(&format!(
+        let prompt = Markdown::new(&format!(
             "{name}\n\nThis is one step of the plan \"{title}\". Do this step only."
         ))
         .section("The plan", &format!("{}\n\n{}", self.summary, self.details))
@@ -109,21 +110,21 @@ impl Workplan {
 }
 
 named_enum! {
-    pub enum Ruling { Approved, NeedsWork, Incomplete }
+    pub enum JudgeVerdict { Approved, NeedsWork, Incomplete }
 }
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Judgement {
-    pub verdict: Ruling,
+    pub verdict: JudgeVerdict,
     pub summary: String,
     #[serde(default)]
-    pub criteria: Vec<Finding>,
+    pub criteria: Vec<CriterionResult>,
     #[serde(default)]
     pub recommendations: Vec<String>,
 }
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
-pub struct Finding {
+pub struct CriterionResult {
     pub criterion: String,
     /// Absent if the diff does not show either way.
     pub met: Option<bool>,

@@ -14,7 +14,9 @@ use crate::{
     domain::publication::Repo,
     error::{Code, Error, Result},
     os::{
-        child::{self, Captured},
+        child::{
+            Captured, {self},
+        },
         search,
     },
     text,

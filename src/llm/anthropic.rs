@@ -2,7 +2,7 @@
 
 use serde_json::json;
 
-use super::{Answer, Ending, Fault, Prompt, citation, count, http::Api};
+use super::{Answer, AskError, Ending, Prompt, citation, count, http::Api};
 use crate::{
     domain::{plan::Call, task::Effort},
     json::{items, string},
@@ -10,7 +10,7 @@ use crate::{
 
 const MOST_PAUSES: usize = 8;
 
-pub fn ask(api: &mut Api, prompt: &Prompt) -> Result<Answer, Fault> {
+pub fn ask(api: &mut Api, prompt: &Prompt) -> Result<Answer, AskError> {
     let model = api.model;
     let mut body =
         json!({"model": model.id, "max_tokens": model.info.max_output, "system": prompt.system});

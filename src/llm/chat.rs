@@ -2,13 +2,13 @@
 
 use serde_json::json;
 
-use super::{Answer, Ending, Fault, Prompt, citation, count, http::Api};
+use super::{Answer, AskError, Ending, Prompt, citation, count, http::Api};
 use crate::{
     domain::{plan::Call, task::Effort},
     json::{items, string},
 };
 
-pub fn ask(api: &mut Api, prompt: &Prompt) -> Result<Answer, Fault> {
+pub fn ask(api: &mut Api, prompt: &Prompt) -> Result<Answer, AskError> {
     let mut body = json!({
         "model": api.model.id,
         "messages": [{"role": "system", "content": prompt.system}, {"role": "user", "content": prompt.user}],

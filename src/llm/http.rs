@@ -10,7 +10,7 @@ use ureq::{
     tls::{RootCerts, TlsConfig},
 };
 
-use super::{Fault, Model, Provider};
+use super::{AskError, Model, Provider};
 use crate::{
     domain::{job::FailureKind, plan::Call},
     json::{items, string},
@@ -45,7 +45,7 @@ pub struct Api<'a> {
 }
 
 /// Why one request failed, and whether another might not.
-enum Setback {
+enum RequestError {
     Passing { kind: FailureKind, message: String, delay: Option<Duration> },
     Final(FailureKind, String),
     TooLong(String),
@@ -78,28 +78,28 @@ impl<'a> Api<'a> {
     }
 
     /// A POST of `body`, or a GET without one.
-    pub fn send(&mut self, path: &str, body: Option<&Value>) -> Result<Value, Fault> {
+    pub fn send(&mut self, path: &str, body: Option<&Value>) -> Result<Value, AskError> {
         let mut backoff = ExponentialBuilder::new().with_jitter().with_max_times(RETRIES).build();
         loop {
-            let setback =
-                match self.stop.race(self.request(path, body, TIMEOUT)).ok_or(Fault::Stopped)? {
+            let error =
+                match self.stop.race(self.request(path, body, TIMEOUT)).ok_or(AskError::Stopped)? {
                     Ok(reply) => return Ok(reply),
-                    Err(setback) => setback,
+                    Err(error) => error,
                 };
-            let (Setback::Passing { message, .. }
-            | Setback::Final(_, message)
-            | Setback::TooLong(message)) = &setback;
+            let (RequestError::Passing { message, .. }
+            | RequestError::Final(_, message)
+            | RequestError::TooLong(message)) = &error;
             self.calls.push(Call { error: Some(text::head(message, 300)), ..Call::default() });
-            match setback {
-                Setback::TooLong(_) => return Err(Fault::TooLong),
-                Setback::Final(kind, message) => return Err(self.failure(kind, &message)),
-                Setback::Passing { kind, message, delay } => {
+            match error {
+                RequestError::TooLong(_) => return Err(AskError::TooLong),
+                RequestError::Final(kind, message) => return Err(self.failure(kind, &message)),
+                RequestError::Passing { kind, message, delay } => {
                     let pause = backoff
                         .next()
                         .map(|pause| delay.unwrap_or(pause))
                         .filter(|&pause| pause <= LONGEST_DELAY);
                     if !self.stop.sleep(pause.ok_or_else(|| self.failure(kind, &message))?) {
-                        return Err(Fault::Stopped);
+                        return Err(AskError::Stopped);
                     }
                 }
             }
@@ -112,7 +112,7 @@ impl<'a> Api<'a> {
             self.request(path, Some(&Value::Object(Default::default())), Duration::from_secs(1))();
     }
 
-    pub fn failure(&self, kind: FailureKind, message: &str) -> Fault {
+    pub fn failure(&self, kind: FailureKind, message: &str) -> AskError {
         let account = self.model.provider.account();
         let hint = match kind {
             FailureKind::Auth => format!("Check {}.", account.key),
@@ -122,7 +122,7 @@ impl<'a> Api<'a> {
                 account.base_setting
             ),
         };
-        Fault::Failed(
+        AskError::Failed(
             kind.failure(format!("{}: {}", self.model.id, text::head(message, 1500)), hint),
         )
     }
@@ -132,7 +132,7 @@ impl<'a> Api<'a> {
         path: &str,
         body: Option<&Value>,
         timeout: Duration,
-    ) -> impl FnOnce() -> Result<Value, Setback> + use<> {
+    ) -> impl FnOnce() -> Result<Value, RequestError> + use<> {
         let Model { provider, base_url, key, .. } = self.model;
         let request = Request::builder()
             .method(if body.is_some() { "POST" } else { "GET" })
@@ -151,16 +151,16 @@ impl<'a> Api<'a> {
         let secrets = text::redact::Secrets::among([("API_KEY".into(), key.clone())]);
         move || {
             let request = request.map_err(|error| {
-                Setback::Final(
+                RequestError::Final(
                     FailureKind::Model,
                     format!("the base URL or the key is malformed: {error}"),
                 )
             })?;
             let passing =
-                |message| Setback::Passing { kind: FailureKind::Model, message, delay: None };
+                |message| RequestError::Passing { kind: FailureKind::Model, message, delay: None };
             let lost = |error: ureq::Error| match error {
                 ureq::Error::Timeout(ureq::Timeout::Global) => {
-                    Setback::Final(FailureKind::Model, "no answer in 30 minutes".into())
+                    RequestError::Final(FailureKind::Model, "no answer in 30 minutes".into())
                 }
                 error => passing(format!("the connection failed: {error}")),
             };
@@ -184,23 +184,25 @@ pub fn means_too_long(message: &str) -> bool {
     TOO_LONG.iter().any(|sign| message.contains(sign))
 }
 
-fn classify(status: u16, headers: &HeaderMap, body: &str) -> Setback {
+fn classify(status: u16, headers: &HeaderMap, body: &str) -> RequestError {
     let reply: Value = serde_json::from_str(body).unwrap_or_default();
     let said = reply["error"]["message"].as_str().or(reply["error"].as_str()).unwrap_or(body);
     let message = format!("HTTP {status}: {}", text::one_line(said, 1000));
     let lower = body.to_lowercase();
     let says = |signs: &[&str]| signs.iter().any(|sign| lower.contains(sign));
     match status {
-        400..500 if status == 402 || says(SPENT) => Setback::Final(FailureKind::Quota, message),
-        400..500 if status == 413 || means_too_long(body) => Setback::TooLong(message),
+        400..500 if status == 402 || says(SPENT) => {
+            RequestError::Final(FailureKind::Quota, message)
+        }
+        400..500 if status == 413 || means_too_long(body) => RequestError::TooLong(message),
         400..500 if matches!(status, 401 | 403) || says(BAD_KEY) => {
-            Setback::Final(FailureKind::Auth, message)
+            RequestError::Final(FailureKind::Auth, message)
         }
         408 | 409 | 429 | 500.. => {
             let kind = if status == 429 { FailureKind::Quota } else { FailureKind::Model };
-            Setback::Passing { kind, message, delay: requested_delay(headers, &reply) }
+            RequestError::Passing { kind, message, delay: requested_delay(headers, &reply) }
         }
-        _ => Setback::Final(FailureKind::Model, message),
+        _ => RequestError::Final(FailureKind::Model, message),
     }
 }
 

@@ -179,7 +179,7 @@ pub enum Ending {
     Refused(String),
 }
 
-pub enum Fault {
+pub enum AskError {
     /// The prompt has to shrink.
     TooLong,
     Failed(Failure),
@@ -217,7 +217,7 @@ impl Model {
         prompt: &Prompt,
         stop: &Stop,
         calls: &mut Vec<Call>,
-    ) -> Result<Answer, Fault> {
+    ) -> Result<Answer, AskError> {
         let mut api = http::Api::new(self, stop, calls);
         match self.provider {
             Provider::Openai | Provider::Xai => responses::ask(&mut api, prompt),

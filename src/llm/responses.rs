@@ -5,7 +5,7 @@ use std::time::{Duration, Instant};
 use serde_json::{Value, json};
 
 use super::{
-    Answer, Ending, Fault, Prompt, Provider, citation, count,
+    Answer, AskError, Ending, Prompt, Provider, citation, count,
     http::{Api, means_too_long},
 };
 use crate::{
@@ -15,7 +15,7 @@ use crate::{
 
 const RESEARCH_LIMIT: Duration = Duration::from_secs(2 * 3600);
 
-pub fn ask(api: &mut Api, prompt: &Prompt) -> Result<Answer, Fault> {
+pub fn ask(api: &mut Api, prompt: &Prompt) -> Result<Answer, AskError> {
     let model = api.model;
     let background = model.info.research;
     let mut body = json!({
@@ -65,7 +65,9 @@ pub fn ask(api: &mut Api, prompt: &Prompt) -> Result<Answer, Fault> {
     match (string(&reply["status"]), string(&reply["incomplete_details"]["reason"])) {
         ("incomplete", reason @ "content_filter") => answer.ending = Ending::Refused(reason.into()),
         ("incomplete", reason) => answer.ending = Ending::CutOff(reason.into()),
-        ("failed", _) if means_too_long(&reply["error"].to_string()) => return Err(Fault::TooLong),
+        ("failed", _) if means_too_long(&reply["error"].to_string()) => {
+            return Err(AskError::TooLong);
+        }
         (status @ ("failed" | "cancelled"), _) => {
             return Err(api.failure(
                 FailureKind::Model,
@@ -77,13 +79,13 @@ pub fn ask(api: &mut Api, prompt: &Prompt) -> Result<Answer, Fault> {
     Ok(answer)
 }
 
-fn await_end(api: &mut Api, mut reply: Value) -> Result<Value, Fault> {
+fn await_end(api: &mut Api, mut reply: Value) -> Result<Value, AskError> {
     let (path, started) = (format!("/responses/{}", string(&reply["id"])), Instant::now());
     while matches!(string(&reply["status"]), "queued" | "in_progress") {
         let pause =
             (started.elapsed() / 10).clamp(Duration::from_millis(500), Duration::from_secs(15));
         let polled = match api.stop.sleep(pause) {
-            false => Err(Fault::Stopped),
+            false => Err(AskError::Stopped),
             true if started.elapsed() > RESEARCH_LIMIT => {
                 Err(api.failure(FailureKind::Model, "no answer in two hours"))
             }

@@ -27,11 +27,11 @@ impl Handler {
         let (service, cancelled) = (self.0.clone(), context.ct.clone());
         let (news, mut inbox) = mpsc::channel(1);
         let work = spawn_blocking(move || {
-            let mut observer = |message: &str| {
+            let mut on_progress = |message: &str| {
                 let _ = news.try_send(message.to_owned());
                 !cancelled.is_cancelled()
             };
-            (tool.call)(&service, request.arguments.unwrap_or_default().into(), &mut observer)
+            (tool.call)(&service, request.arguments.unwrap_or_default().into(), &mut on_progress)
         });
         let mut count = 0.0;
         while let Some(message) = inbox.recv().await {

@@ -17,7 +17,9 @@ use std::{
 use rmcp::ServiceExt;
 use tokio::{
     io::{AsyncRead, ReadBuf},
-    runtime::{self, Runtime},
+    runtime::{
+        Runtime, {self},
+    },
     signal::unix::{SignalKind, signal},
     sync::Notify,
 };

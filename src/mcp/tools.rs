@@ -7,7 +7,7 @@ use crate::{
     api::{params::Request, plans, tasks},
     config::ToolSet,
     error::{Code, Result},
-    service::{Observer, Service},
+    service::{OnProgress, Service},
     text,
 };
 
@@ -36,7 +36,7 @@ pub struct Tool {
     description: &'static str,
     effect: Effect,
     schema: fn() -> JsonObject,
-    pub call: fn(&Service, Value, Observer) -> Result<Value>,
+    pub call: fn(&Service, Value, OnProgress) -> Result<Value>,
 }
 
 const TASK_TOOLS: &[Tool] = &[
@@ -54,8 +54,8 @@ const TASK_TOOLS: &[Tool] = &[
             the tasks and the allowed roots.",
         effect: Effect::Reads,
         schema: tasks::Status::schema,
-        call: |service, args, observer| {
-            service.status_json(&service.status(Request::parse(args)?, observer)?)
+        call: |service, args, on_progress| {
+            service.status_json(&service.status(Request::parse(args)?, on_progress)?)
         },
     },
     Tool {
@@ -113,9 +113,9 @@ const PLAN_TOOLS: &[Tool] = &[
         description: "Read a plan or a judgement, or wait for it.",
         effect: Effect::Reads,
         schema: plans::Get::schema,
-        call: |service, args, observer| {
+        call: |service, args, on_progress| {
             let request = plans::Get::parse(args)?;
-            let document = service.get_plan(&request, observer)?;
+            let document = service.get_plan(&request, on_progress)?;
             match request.format {
                 Some(plans::Format::Json) => service.plan_json(&document),
                 _ => document.page(request.cursor.as_deref()),
@@ -143,7 +143,7 @@ const PLAN_TOOLS: &[Tool] = &[
             .yellhorncontext, which limits all later planning.",
         effect: Effect::ChangesFiles,
         schema: plans::Curate::schema,
-        call: |service, args, observer| service.curate(Request::parse(args)?, observer),
+        call: |service, args, on_progress| service.curate(Request::parse(args)?, on_progress),
     },
 ];
 
@@ -154,7 +154,7 @@ const JOINT_TOOLS: &[Tool] = &[Tool {
         becomes a commit on a new branch; the checkout is untouched. Call it again to see or resume the run.",
     effect: Effect::ChangesFiles,
     schema: plans::RunPlan::schema,
-    call: |service, args, observer| service.run_plan(Request::parse(args)?, observer),
+    call: |service, args, on_progress| service.run_plan(Request::parse(args)?, on_progress),
 }];
 
 fn offered(set: ToolSet) -> impl Iterator<Item = &'static Tool> {

@@ -2,7 +2,9 @@
 
 use std::{
     fs::File,
-    io::{self, ErrorKind, Read, Write},
+    io::{
+        ErrorKind, Read, Write, {self},
+    },
     os::{
         fd::{AsFd, OwnedFd},
         unix::process::CommandExt,
@@ -23,9 +25,9 @@ use nix::{
 };
 
 use super::{
-    Pace,
+    Backoff,
     process::ProcessId,
-    tree::{MARKER, Tree},
+    tree::{MARKER, ProcessTree},
 };
 
 /// From SIGTERM to SIGKILL. Codex allows its servers two seconds in all.
@@ -88,7 +90,7 @@ pub fn run(
     let mut child = Child { pid: Pid::from_raw(spawned.id().cast_signed()), exit: None };
     let mut tree = job.map(|job| {
         let id = ProcessId::of(spawned.id()).inspect(|id| watcher.started(id));
-        Tree::new(job.to_owned(), id.into_iter().chain(ProcessId::of(std::process::id())))
+        ProcessTree::new(job.to_owned(), id.into_iter().chain(ProcessId::of(std::process::id())))
     });
 
     let mut kill_at = None;
@@ -96,7 +98,7 @@ pub fn run(
         pipes.pump(watcher);
         child.reap(tree.is_some());
         if child.exit.is_none() && kill_at.is_none() && watcher.should_stop() {
-            tree.as_mut().map(Tree::survey);
+            tree.as_mut().map(ProcessTree::survey);
             let _ = killpg(child.pid, Signal::SIGTERM);
             kill_at = Some(Instant::now() + GRACE);
         }
@@ -162,7 +164,7 @@ struct Pipes<'a> {
     outputs: [Option<File>; 2],
     buffer: Vec<u8>,
     /// With no pipe left to wait on, the exit has to be polled for.
-    all_closed: Option<Pace>,
+    all_closed: Option<Backoff>,
 }
 
 fn nonblocking(pipe: impl Into<OwnedFd>) -> File {
@@ -189,7 +191,7 @@ impl Pipes<'_> {
             readers.chain(writer).map(|(pipe, flags)| PollFd::new(pipe.as_fd(), flags)).collect();
         if fds.is_empty() {
             let tick = Duration::from_millis(TICK_MS.into());
-            return self.all_closed.get_or_insert_with(|| Pace::up_to(tick)).pause();
+            return self.all_closed.get_or_insert_with(|| Backoff::up_to(tick)).pause();
         }
         let _ = poll(&mut fds, TICK_MS);
         self.write();

@@ -1,8 +1,12 @@
 //! Writing a file so that a reader, or a crash, sees all of it or none.
 
 use std::{
-    fs::{self, Permissions},
-    io::{self, Write},
+    fs::{
+        Permissions, {self},
+    },
+    io::{
+        Write, {self},
+    },
     os::unix::fs::PermissionsExt,
     path::Path,
 };

@@ -7,7 +7,7 @@ use std::{
     time::Duration,
 };
 
-use super::Pace;
+use super::Backoff;
 
 /// Waits for the lock at `path`. It is held until every copy of the file is closed.
 pub fn exclusive(path: &Path) -> io::Result<File> {
@@ -19,11 +19,11 @@ pub fn exclusive(path: &Path) -> io::Result<File> {
 /// The same, but `None` if the lock is still taken after `patience`.
 pub fn within(path: &Path, patience: Duration) -> io::Result<Option<File>> {
     let file = File::options().create(true).append(true).open(path)?;
-    let pace = Pace::up_to(Duration::from_millis(50));
+    let backoff = Backoff::up_to(Duration::from_millis(50));
     loop {
         match file.try_lock() {
             Ok(()) => return Ok(Some(file)),
-            Err(TryLockError::WouldBlock) if pace.elapsed() < patience => pace.pause(),
+            Err(TryLockError::WouldBlock) if backoff.elapsed() < patience => backoff.pause(),
             Err(TryLockError::WouldBlock) => return Ok(None),
             Err(TryLockError::Error(error)) => return Err(error),
         }

@@ -15,13 +15,13 @@ use std::{
     time::{Duration, Instant},
 };
 
-/// Paces a polling loop: quick at first, when the answer is likely near, and then restful.
-pub struct Pace {
+/// The pauses of a polling loop: short at first, when the answer is likely near, and then longer.
+pub struct Backoff {
     since: Instant,
     slowest: Duration,
 }
 
-impl Pace {
+impl Backoff {
     pub fn up_to(slowest: Duration) -> Self {
         Self { since: Instant::now(), slowest }
     }

@@ -9,8 +9,10 @@ use std::{collections::HashSet, time::Duration};
 use nix::sys::signal::Signal;
 
 use super::{
-    Pace,
-    process::{self, Entry, ProcessId},
+    Backoff,
+    process::{
+        Entry, ProcessId, {self},
+    },
 };
 
 /// Set to the job's id in every child of a supervisor.
@@ -19,12 +21,12 @@ pub const MARKER: &str = "WB_JOB_ID";
 /// A process stuck in the kernel cannot be killed, and must not hold the job up for ever.
 const PATIENCE: Duration = Duration::from_secs(5);
 
-pub struct Tree {
+pub struct ProcessTree {
     marker: String,
     known: Vec<ProcessId>,
 }
 
-impl Tree {
+impl ProcessTree {
     /// `roots` may include this process: its descendants then count, but never itself.
     pub fn new(marker: String, roots: impl IntoIterator<Item = ProcessId>) -> Self {
         Self { marker, known: roots.into_iter().collect() }
@@ -56,16 +58,16 @@ impl Tree {
 
     /// Kills every member and waits until they are gone. Returns how many there were at first.
     pub fn sweep(&mut self) -> usize {
-        let pace = Pace::up_to(Duration::from_millis(50));
+        let backoff = Backoff::up_to(Duration::from_millis(50));
         let mut alive = self.survey();
         let count = alive.len();
         while !alive.is_empty() {
-            if pace.elapsed() > PATIENCE {
+            if backoff.elapsed() > PATIENCE {
                 tracing::warn!(?alive, "some processes survived SIGKILL");
                 break;
             }
             alive.iter().for_each(|process| process.signal(Signal::SIGKILL));
-            pace.pause();
+            backoff.pause();
             alive = self.survey();
         }
         count

@@ -8,13 +8,14 @@ use std::{
 
 use serde::Deserialize;
 
-use super::{Consultation, prompts};
+use super::{conversation::Conversation, prompts};
 use crate::{
     context::CONTEXT_FILE,
-    domain::{brief::Message, job::FailureKind, plan::Curation},
+    domain::{job::FailureKind, plan::Curation},
     error::{Error, Result},
-    llm::Fault,
+    llm::AskError,
     text,
+    text::markdown::Markdown,
 };
 
 const HEADER: &str = "# Planning sees only these directories.";
@@ -25,9 +26,9 @@ struct Choice {
     directories: Vec<String>,
 }
 
-impl Consultation<'_> {
+impl Conversation<'_> {
     /// Leaves the content of the context file in the draft.
-    pub fn curate(&mut self, curation: &Curation) -> Result<(), Fault> {
+    pub fn curate(&mut self, curation: &Curation) -> Result<(), AskError> {
         let folders = self
             .codebase
             .files
@@ -40,7 +41,7 @@ impl Consultation<'_> {
         let mut listed: Vec<&str> = known.iter().copied().collect();
         listed.sort_by_key(|folder| folder.matches('/').count());
         listed.truncate(MOST_LISTED);
-        let request = Message::new("# The request")
+        let request = Markdown::new("# The request")
             .section("Task", &curation.task)
             .list("Directories", &listed)
             .finish();
@@ -63,7 +64,7 @@ impl Consultation<'_> {
             this.ask_for(prompts::CURATE, &user, keep_known)
         })?;
         let choice = answer.map_err(|_| {
-            Fault::Failed(FailureKind::Model.failure(
+            AskError::Failed(FailureKind::Model.failure(
                 "the model named no directory of this project",
                 "Ask again, or use another `model`.",
             ))

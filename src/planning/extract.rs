@@ -30,7 +30,7 @@ pub fn object<T: DeserializeOwned>(
     sound.ok_or(problem.1)
 }
 
-/// The text up to the brace that closes its first, and its length. Mends the two slips that
+/// The text up to the brace that closes its first, and its length. Fixes the two slips that
 /// models often make: raw line breaks in strings, and a comma before a closing bracket.
 fn balanced(text: &str) -> (String, usize) {
     let (mut json, mut depth, mut in_string, mut escaped) = (String::new(), 0, false, false);

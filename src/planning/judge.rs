@@ -1,31 +1,27 @@
 //! Judges a diff against a plan, in parts if it cannot be read at once.
 
-use super::{Consultation, diff, prompts, render};
+use super::{conversation::Conversation, diff, prompts, render};
 use crate::{
     context::{secrets, tokens},
-    domain::{
-        brief::{Message, fenced},
-        job::FailureKind,
-        plan::Subject,
-        workplan::Judgement,
-    },
-    llm::Fault,
+    domain::{job::FailureKind, plan::JudgedChange, workplan::Judgement},
+    llm::AskError,
+    text::markdown::{Markdown, fenced},
 };
 
 /// Each part is a paid call, so a diff of generated files should fail rather than run up a bill.
 const MOST_PARTS: usize = 40;
 
-impl Consultation<'_> {
+impl Conversation<'_> {
     /// `opening` heads the page; `plan` is the text that the `diff` is held to.
     pub fn judge(
         &mut self,
         opening: &str,
         plan: &str,
-        subject: &Subject,
+        subject: &JudgedChange,
         diff: &str,
-    ) -> Result<(), Fault> {
+    ) -> Result<(), AskError> {
         let request = |title: &str, body: &str| {
-            Message::new("# The change to judge")
+            Markdown::new("# The change to judge")
                 .section("The workplan", &fenced(plan))
                 .section("Check results", &subject.checks)
                 .section(title, body)
@@ -35,9 +31,10 @@ impl Consultation<'_> {
             let room = this.room;
             let fixed = tokens::estimate(prompts::JUDGE) + tokens::estimate(&request("", "")) + 300;
             // A quarter of what is left is kept for the codebase.
-            let parts = diff::split(diff, room.checked_sub(fixed).ok_or(Fault::TooLong)? * 3 / 4);
+            let parts =
+                diff::split(diff, room.checked_sub(fixed).ok_or(AskError::TooLong)? * 3 / 4);
             if parts.len() > MOST_PARTS {
-                return Err(Fault::Failed(FailureKind::Model.failure(
+                return Err(AskError::Failed(FailureKind::Model.failure(
                     format!(
                         "the diff would take {} calls to read, and the limit is {MOST_PARTS}",
                         parts.len()
@@ -72,7 +69,7 @@ impl Consultation<'_> {
             opening,
             answer.as_ref(),
             &references,
-            render::Words::for_request(plan),
+            render::Language::for_request(plan),
         );
         self.draft.judgement = answer.ok();
         Ok(())

@@ -1,5 +1,6 @@
-//! Has a model write plans, judge diffs and choose context. It neither stores nor supervises.
+//! Carries out a planning job, with a model API or with the user's worker CLI.
 
+mod conversation;
 mod curate;
 pub mod diff;
 pub mod extract;
@@ -7,148 +8,226 @@ mod judge;
 mod prompts;
 pub mod render;
 
-pub use curate::output_path;
-use serde::de::DeserializeOwned;
-
-use crate::{
-    context::{Codebase, Wanted, secrets, tokens},
-    domain::{
-        brief::Message,
-        job::FailureKind,
-        plan::{Call, Draft, Order, Plan},
-        task::{Warning, WarningKind},
-        workplan::Workplan,
+use std::{
+    fs::{
+        File, {self},
     },
-    llm::{Answer, Ending, Fault, Prompt},
+    io::Write,
+    path::{Path, PathBuf},
 };
 
-/// Whatever answers prompts: a model API, or the user's worker CLI.
-pub trait Oracle {
-    /// The tokens that a prompt may have.
-    fn room(&self) -> usize;
-    fn ask(&mut self, prompt: &Prompt, calls: &mut Vec<Call>) -> Result<Answer, Fault>;
+use conversation::{Conversation, Responder};
+pub use curate::output_path;
+use tempfile::TempDir;
+
+use crate::{
+    context::{Codebase, Rules},
+    domain::{
+        job::{Failure, FailureKind, Outcome},
+        plan::{
+            Call, Draft, Goal, Mode, Plan, PlanningSpec, {self},
+        },
+        task::{Report, Spec},
+    },
+    error::{Error, IoContext, Result},
+    jobs::Supervisor,
+    llm::{Answer, AskError, Planner, Prompt},
+    os, publishing,
+    publishing::Publisher,
+    tasks::attempt::Recording,
+    worker,
+    workspace::{Repository, Snapshots},
+};
+
+pub fn run(supervisor: &Supervisor) -> Result<Outcome> {
+    let Supervisor { id, store, .. } = supervisor;
+    let (revision, plan) = store.read(|db| db.draft_of(*id))?;
+    let spec = revision.spec.ok_or_else(|| Error::internal("a planning job has no spec"))?;
+    let mut draft = revision.draft;
+    let outcome = match converse(supervisor, &spec, plan.as_ref(), &mut draft) {
+        Ok(Ok(())) => Outcome::Succeeded,
+        Ok(Err(AskError::Stopped)) => Outcome::Stopped,
+        Ok(Err(AskError::Failed(failure))) => Outcome::Failed(failure),
+        Ok(Err(AskError::TooLong)) => Outcome::Failed(FailureKind::Model.failure(
+            "the request does not fit the model's window",
+            "Shorten it, use a larger model, or give the true window in models.toml.",
+        )),
+        Err(error) => Outcome::Failed(FailureKind::Crashed.caused_by(error)),
+    };
+    store.write(|db| db.save_draft(*id, &draft))?;
+    if let Some(plan) = plan.filter(|plan| plan.publication.wanted) {
+        // The job ends first, so that GitHub can never cost the plan. A reader who sees it ended
+        // then waits on this turn, and so finds the issue up to date.
+        let turn = Publisher::take_turn(store, publishing::BRIEFLY);
+        store.write(|db| db.end_job(*id, outcome.clone()))?;
+        match turn {
+            Ok(publisher) => publisher.extended(publishing::PATIENTLY).publish(plan.id).ok(),
+            Err(_) => publishing::publish(store, plan.id, publishing::PATIENTLY).ok(),
+        };
+    }
+    Ok(outcome)
 }
 
-/// One planning job's dealings with its model. What it learns collects in `draft`, even on failure.
-pub struct Consultation<'a> {
-    oracle: &'a mut dyn Oracle,
-    order: &'a Order,
-    codebase: &'a Codebase,
-    draft: &'a mut Draft,
-    room: usize,
-    citations: Vec<(String, String)>,
-}
-
-impl<'a> Consultation<'a> {
-    pub fn new(
-        oracle: &'a mut dyn Oracle,
-        order: &'a Order,
-        codebase: &'a Codebase,
-        draft: &'a mut Draft,
-    ) -> Self {
-        Self { room: oracle.room(), oracle, order, codebase, draft, citations: Vec::new() }
+fn converse(
+    supervisor: &Supervisor,
+    spec: &PlanningSpec,
+    plan: Option<&Plan>,
+    draft: &mut Draft,
+) -> Result<Result<(), AskError>> {
+    let Supervisor { store, files, settings, .. } = supervisor;
+    let scratch = TempDir::new_in(&files.dir).cannot("write to", &files.dir)?;
+    let codebase = codebase(supervisor, spec, scratch.path())?;
+    let planner = Planner::choose(Some(&spec.model), settings)?;
+    let view = scratch.path().join("view");
+    if let Planner::Worker(_) = planner {
+        fs::create_dir(&view).and_then(|()| codebase.export(&view)).cannot("write", &view)?;
     }
+    let mut responder = JobResponder {
+        supervisor,
+        planner,
+        view,
+        debug: spec.debug,
+        recording: None,
+        draft: draft.clone(),
+    };
+    let mut conversation = Conversation::new(&mut responder, spec, &codebase, draft);
+    let text_of = |id| {
+        Ok::<_, Error>(
+            plan::current(&store.read(|db| db.revisions(id))?)
+                .map(|ready| ready.draft.markdown.clone())
+                .unwrap_or_default(),
+        )
+    };
 
-    /// Writes a plan, or revises its `current` text.
-    pub fn write(&mut self, plan: &Plan, current: &str, instructions: &str) -> Result<(), Fault> {
-        let request = Message::new("# The request")
-            .section("Title", &plan.title)
-            .section("Description", &plan.description)
-            .section("The current plan, which you are to revise", current)
-            .section("How to revise it", instructions)
-            .finish();
-        let answer = self.shrinking(|this| {
-            let user = this.with_codebase(prompts::PLAN, &request, &request, &[])?;
-            this.ask_for(prompts::PLAN, &user, Workplan::validated)
-        })?;
-        let references =
-            render::references(&[&plan.description, current, instructions], &self.citations);
-        let words = render::Words::for_request(&format!("{}{}", plan.title, plan.description));
-        self.draft.markdown = render::workplan(&plan.title, answer.as_ref(), &references, words);
-        self.draft.workplan = answer.ok();
-        Ok(())
-    }
-
-    /// Runs `attempt` with less and less room while the provider finds the prompt too long.
-    fn shrinking<T>(
-        &mut self,
-        mut attempt: impl FnMut(&mut Self) -> Result<T, Fault>,
-    ) -> Result<T, Fault> {
-        for _ in 0..6 {
-            match attempt(self) {
-                Err(Fault::TooLong) => self.room = self.room * 6 / 10,
-                settled => return settled,
-            }
+    let ended = match (&spec.goal, plan) {
+        (Goal::Create, Some(plan)) => conversation.write(plan, "", ""),
+        (Goal::Revise { instructions }, Some(plan)) => {
+            conversation.write(plan, &text_of(plan.id)?, instructions)
         }
-        Err(Fault::TooLong)
+        (Goal::Judge(subject), Some(Plan { title, description, parent: Some(parent), .. })) => {
+            let diff = fs::read_to_string(files.subject()).cannot("read", &files.subject())?;
+            conversation.judge(
+                &format!("# {title}\n\n{description}"),
+                &text_of(*parent)?,
+                subject,
+                &diff,
+            )
+        }
+        (Goal::Curate(curation), _) => {
+            let ended = conversation.curate(curation);
+            if ended.is_ok() {
+                let path = output_path(&spec.cwd, &curation.output)?;
+                os::file::replace(&path, draft.markdown.as_bytes()).cannot("write", &path)?;
+            }
+            ended
+        }
+        _ => return Err(Error::internal("a planning job has no plan")),
+    };
+    responder.recording.map(Recording::close);
+    Ok(ended)
+}
+
+fn codebase(supervisor: &Supervisor, spec: &PlanningSpec, scratch: &Path) -> Result<Codebase> {
+    let rules = match &spec.goal {
+        Goal::Curate(curation) => Rules::without_context(&spec.cwd, &curation.ignore_file)?,
+        _ if spec.mode == Mode::None => return Ok(Codebase::default()),
+        _ => Rules::load(&spec.cwd)?,
+    };
+    let dir = match &spec.goal {
+        Goal::Judge(plan::JudgedChange { commit: Some(commit), .. }) => {
+            Repository::around(&spec.cwd, "Ask again.")?.export(commit, scratch)?
+        }
+        _ => spec.cwd.clone(),
+    };
+    Codebase::select(&Snapshots::open(supervisor.store.dir.root())?, &dir, &rules)
+}
+
+struct JobResponder<'a> {
+    supervisor: &'a Supervisor,
+    planner: Planner,
+    /// A masked copy of the project, so a worker can neither change it nor come upon its secrets.
+    view: PathBuf,
+    debug: bool,
+    recording: Option<Recording<'a>>,
+    /// Saved after each call, so that its cost is on record even if we are killed.
+    draft: Draft,
+}
+
+impl Responder for JobResponder<'_> {
+    fn room(&self) -> usize {
+        self.planner.room()
     }
 
-    /// `request`, after as much of the codebase as fits beside it.
-    fn with_codebase(
+    fn ask(&mut self, prompt: &Prompt, calls: &mut Vec<Call>) -> Result<Answer, AskError> {
+        let Supervisor { id, store, files, settings, stop, .. } = self.supervisor;
+        let prompt = Prompt { user: &settings.secrets.redact(prompt.user.into()), ..*prompt };
+        if self.debug {
+            let file = File::options().create(true).append(true).open(files.prompts());
+            let _ =
+                file.and_then(|mut file| write!(file, "{}\n\n{}\n\n", prompt.system, prompt.user));
+        }
+        let answer = match &self.planner {
+            Planner::Api(model) => model.ask(&prompt, stop, calls),
+            Planner::Worker(model) => {
+                let spec = Spec {
+                    worker: settings.worker.clone(),
+                    sandbox: settings.sandbox,
+                    model: model.clone().or(settings.model.clone()),
+                    ..Spec::for_reading()
+                };
+                self.ask_worker(&spec, &prompt, calls)
+            }
+        };
+        self.draft.calls.clone_from(calls);
+        let _ = store.write(|db| db.save_draft(*id, &self.draft));
+        answer
+    }
+}
+
+impl JobResponder<'_> {
+    fn ask_worker(
         &mut self,
-        system: &str,
-        request: &str,
-        task: &str,
-        pinned: &[String],
-    ) -> Result<String, Fault> {
-        let request = secrets::mask(request.into());
-        let fixed = tokens::estimate(system) + tokens::estimate(&request) + 100;
-        let budget = self.room.checked_sub(fixed).ok_or(Fault::TooLong)?;
-        let pack = self.codebase.pack(&Wanted { task, mode: self.order.mode, budget, pinned });
-        // If this proves too long, the next try must be smaller than it, not than the window.
-        self.room = self.room.min((fixed + pack.tokens).max(fixed * 5 / 3));
-        self.draft.context = Some(pack.summary());
-        let unlisted = pack.omitted.iter().filter(|file| file.reason == "no room").count();
-        Ok(match (pack.text(), unlisted) {
-            (codebase, _) if codebase.is_empty() => request,
-            (codebase, 0) => format!("# The codebase\n\n{codebase}\n{request}"),
-            (codebase, _) => format!(
-                "# The codebase\n\n{codebase}\n{unlisted} more files did not fit.\n\n{request}"
+        spec: &Spec,
+        prompt: &Prompt,
+        calls: &mut Vec<Call>,
+    ) -> Result<Answer, AskError> {
+        let recording = self
+            .recording
+            .get_or_insert_with(|| Recording::open(self.supervisor, &self.view, Report::default()));
+        let session =
+            worker::named(&spec.worker).map(|worker| worker.new_session()).unwrap_or_default();
+        recording.report = Report { session, ..Report::default() };
+        let message = format!(
+            "{}\n\nThe current directory is a copy of the project: read what you need.\n\n{}",
+            prompt.system, prompt.user
+        );
+        let answer = recording.attempt(spec, &self.view, &message);
+        let used = recording.report.usage;
+        calls.push(Call {
+            input_tokens: used.input_tokens,
+            output_tokens: used.output_tokens,
+            cost_usd: used.cost_usd,
+            ..Call::default()
+        });
+        answer.map(|text| Answer { text, ..Answer::default() }).map_err(|outcome| match outcome {
+            Outcome::Failed(failure)
+                if matches!(failure.kind, FailureKind::Auth | FailureKind::Spawn) =>
+            {
+                AskError::Failed(failure)
+            }
+            // The other hints are about continuing a task.
+            Outcome::Failed(failure) => AskError::Failed(Failure {
+                hint: format!(
+                    "Ask again. The worker's output is in {}.",
+                    self.supervisor.files.dir.display()
+                ),
+                ..failure
+            }),
+            Outcome::TimedOut => AskError::Failed(
+                FailureKind::Stalled
+                    .failure("the worker gave no answer in 30 minutes", "Ask again."),
             ),
+            Outcome::Stopped | Outcome::Succeeded => AskError::Stopped,
         })
-    }
-
-    fn ask(&mut self, system: &str, user: &str, search: bool) -> Result<String, Fault> {
-        let answer = self.oracle.ask(&Prompt { system, user, search }, &mut self.draft.calls)?;
-        self.citations.extend(answer.citations);
-        let failure = match answer.ending {
-            Ending::Complete if !answer.text.trim().is_empty() => return Ok(answer.text),
-            Ending::Complete => {
-                FailureKind::NoResult.failure("the model's answer is empty", "Ask again.")
-            }
-            Ending::CutOff(reason) => FailureKind::CutOff.failure(
-                format!("the answer was cut off ({reason})"),
-                "Ask for less at once, lower the reasoning effort, or use another `model`.",
-            ),
-            Ending::Refused(reason) => FailureKind::Refused.failure(
-                format!("the model refused ({reason})"),
-                "Reword the request, or use another `model`.",
-            ),
-        };
-        self.draft.markdown = answer.text;
-        Err(Fault::Failed(failure))
-    }
-
-    /// Asks for JSON, and once more if it is unsound. After that the text is all there is.
-    fn ask_for<T: DeserializeOwned>(
-        &mut self,
-        system: &str,
-        user: &str,
-        validate: impl Fn(T) -> Result<T, String>,
-    ) -> Result<Result<T, String>, Fault> {
-        let first = self.ask(system, user, self.order.search)?;
-        let problem = match extract::object(&first, &validate) {
-            Ok(sound) => return Ok(Ok(sound)),
-            Err(problem) => problem,
-        };
-        let second = match self.ask(system, &prompts::repair(&first, &problem), false) {
-            Err(Fault::Stopped) => return Err(Fault::Stopped),
-            second => second.ok().and_then(|text| extract::object(&text, &validate).ok()),
-        };
-        if second.is_none() {
-            let message = format!("The answer is kept as plain text, because {problem}.");
-            self.draft.warnings.push(Warning { kind: WarningKind::Unstructured, message });
-        }
-        Ok(second.ok_or(first))
     }
 }

@@ -1,6 +1,6 @@
 //! What the planning model is told.
 
-use crate::domain::brief::{Message, fenced};
+use crate::text::markdown::{Markdown, fenced};
 
 pub const PLAN: &str = r#"You are a senior engineer writing a workplan. Coding agents will carry it out. Each sees the repository, your summary and details, and one step; none can ask you anything.
 
@@ -40,7 +40,7 @@ pub const CURATE: &str = r#"Choose the directories that an engineer needs to rea
 Answer with one JSON object and nothing else: {"directories": ["src/parser", "."]}"#;
 
 pub fn repair(answer: &str, problem: &str) -> String {
-    Message::new("Your answer could not be used. Give it again as one valid JSON object, keeping its content.")
+    Markdown::new("Your answer could not be used. Give it again as one valid JSON object, keeping its content.")
         .section("The problem", problem)
         .section("Your answer", &fenced(answer))
         .finish()

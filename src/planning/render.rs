@@ -5,20 +5,18 @@ use std::sync::LazyLock;
 use regex::Regex;
 
 use crate::{
-    domain::{
-        brief::{Message, fenced},
-        workplan::{Judgement, Step, Workplan},
-    },
+    domain::workplan::{Judgement, Step, Workplan},
     text,
+    text::markdown::{Markdown, fenced},
 };
 
 /// Picks our own headings to match the language that the model was told to write in.
 #[derive(Clone, Copy)]
-pub struct Words {
+pub struct Language {
     chinese: bool,
 }
 
-impl Words {
+impl Language {
     pub fn for_request(request: &str) -> Self {
         let count = |range: std::ops::RangeInclusive<char>| {
             request.chars().filter(|c| range.contains(c)).count()
@@ -37,35 +35,35 @@ pub fn workplan(
     title: &str,
     answer: Result<&Workplan, &String>,
     references: &[String],
-    words: Words,
+    language: Language,
 ) -> String {
-    let mut page = Message::new(&format!("# {title}"));
+    let mut page = Markdown::new(&format!("# {title}"));
     match answer {
         Ok(plan) => {
             let steps: Vec<String> = plan
                 .steps
                 .iter()
                 .enumerate()
-                .map(|(index, one)| step(index + 1, one, words))
+                .map(|(index, one)| step(index + 1, one, language))
                 .collect();
-            page.section(words.pick("Summary", "概要"), &plan.summary)
-                .section(words.pick("Details", "方案"), &plan.details)
-                .section(words.pick("Steps", "步骤"), &steps.join("\n\n"))
-                .list(words.pick("Acceptance criteria", "验收标准"), &plan.acceptance_criteria)
+            page.section(language.pick("Summary", "概要"), &plan.summary)
+                .section(language.pick("Details", "方案"), &plan.details)
+                .section(language.pick("Steps", "步骤"), &steps.join("\n\n"))
+                .list(language.pick("Acceptance criteria", "验收标准"), &plan.acceptance_criteria)
         }
-        Err(text) => page.section(words.pick("Plan (unstructured)", "计划（非结构化）"), text),
+        Err(text) => page.section(language.pick("Plan (unstructured)", "计划（非结构化）"), text),
     };
-    page.list(words.pick("References", "参考资料"), references).finish()
+    page.list(language.pick("References", "参考资料"), references).finish()
 }
 
-fn step(number: usize, step: &Step, words: Words) -> String {
+fn step(number: usize, step: &Step, language: Language) -> String {
     let mut parts = vec![
         format!("### {number}. {} (`{}`)", step.title, step.id),
         step.instructions.trim().into(),
     ];
     for (label, names) in [
-        (words.pick("Files:", "文件："), &step.files),
-        (words.pick("After:", "依赖："), &step.depends_on),
+        (language.pick("Files:", "文件："), &step.files),
+        (language.pick("After:", "依赖："), &step.depends_on),
     ] {
         parts.extend((!names.is_empty()).then(|| format!("{label} `{}`", names.join("`, `"))));
     }
@@ -73,7 +71,7 @@ fn step(number: usize, step: &Step, words: Words) -> String {
         step.acceptance_criteria.iter().map(|criterion| format!("- [ ] {criterion}")).collect();
     parts.extend((!criteria.is_empty()).then(|| criteria.join("\n")));
     parts.extend((!step.checks.is_empty()).then(|| {
-        format!("{}\n{}", words.pick("Checks:", "检查："), fenced(&step.checks.join("\n")))
+        format!("{}\n{}", language.pick("Checks:", "检查："), fenced(&step.checks.join("\n")))
     }));
     parts.join("\n\n")
 }
@@ -82,9 +80,9 @@ pub fn judgement(
     opening: &str,
     answer: Result<&Judgement, &String>,
     references: &[String],
-    words: Words,
+    language: Language,
 ) -> String {
-    let mut page = Message::new(opening);
+    let mut page = Markdown::new(opening);
     match answer {
         Ok(judgement) => {
             let findings = judgement.criteria.iter().map(|finding| {
@@ -92,21 +90,23 @@ pub fn judgement(
                 format!("[{mark}] {}: {}", finding.criterion, finding.evidence)
             });
             page.section(
-                words.pick("Verdict", "结论"),
+                language.pick("Verdict", "结论"),
                 &format!("**{}**\n\n{}", judgement.verdict, judgement.summary),
             )
-            .list(words.pick("Criteria", "验收标准"), &findings.collect::<Vec<_>>())
-            .list(words.pick("Recommendations", "建议"), &judgement.recommendations)
+            .list(language.pick("Criteria", "验收标准"), &findings.collect::<Vec<_>>())
+            .list(language.pick("Recommendations", "建议"), &judgement.recommendations)
         }
-        Err(text) => page.section(words.pick("Judgement (unstructured)", "评审（非结构化）"), text),
+        Err(text) => {
+            page.section(language.pick("Judgement (unstructured)", "评审（非结构化）"), text)
+        }
     };
-    page.list(words.pick("References", "参考资料"), references).finish()
+    page.list(language.pick("References", "参考资料"), references).finish()
 }
 
 /// A plan that is only its description.
 pub fn description(title: &str, description: &str) -> String {
-    let heading = Words::for_request(description).pick("References", "参考资料");
-    Message::new(&format!("# {title}\n\n{}", description.trim()))
+    let heading = Language::for_request(description).pick("References", "参考资料");
+    Markdown::new(&format!("# {title}\n\n{}", description.trim()))
         .list(heading, &references(&[description], &[]))
         .finish()
 }

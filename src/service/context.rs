@@ -4,16 +4,16 @@ use std::{path::Path, time::Duration};
 
 use serde_json::{Value, json};
 
-use super::{Observer, Service};
+use super::{OnProgress, Service};
 use crate::{
     api::plans::Curate,
     context::{CONTEXT_FILE, Codebase, IGNORE_FILE, Pack, Rules, Wanted},
     domain::plan::{Curation, Goal, Mode},
     error::{Code, Error, Result},
+    jobs::launch::Launch,
     llm::Planner,
     planning,
     store::Owner,
-    supervisor::launch::Launch,
     text,
 };
 
@@ -34,7 +34,7 @@ impl Service {
         Ok(codebase.pack(&Wanted { task, mode, budget, pinned: &[] }))
     }
 
-    pub fn curate(&self, request: Curate, observer: Observer) -> Result<Value> {
+    pub fn curate(&self, request: Curate, on_progress: OnProgress) -> Result<Value> {
         let (store, cwd) = (self.store()?, self.settings.planning_dir(request.cwd.as_deref())?);
         let output = planning::output_path(
             &cwd,
@@ -57,20 +57,20 @@ impl Service {
             output: output.clone(),
             depth_limit: request.depth_limit.unwrap_or(0),
         };
-        let commission = self.commission(cwd, &request.options(), Goal::Curate(curation))?;
+        let job = self.planning_job(cwd, &request.options(), Goal::Curate(curation))?;
 
-        let key = text::digest(serde_json::to_vec(&commission.order)?);
+        let key = text::digest(serde_json::to_vec(&job.spec)?);
         let launch = Launch::prepare(&store)?;
         let id = store.write(|db| match db.claimed_job(&key)? {
             Some(earlier) => Ok(earlier),
-            None => commission.record(db, &launch, &Owner::Claim(key.clone())).map(|()| launch.id),
+            None => job.record(db, &launch, &Owner::Claim(key.clone())).map(|()| launch.id),
         })?;
         if id == launch.id {
             launch.spawn(&self.settings, false)?;
         }
         // A second short of the limit on any call, for the work above.
         let patience = Duration::from_secs(request.wait_seconds.unwrap_or(24).into());
-        if !self.wait_for_any(&[id], patience, observer)? {
+        if !self.wait_for_any(&[id], patience, on_progress)? {
             let message = "The model is still working. Repeat this call to get the result.";
             return Ok(
                 json!({"status": "pending", "message": message, "context_file_path": output}),

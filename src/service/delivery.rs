@@ -6,18 +6,18 @@ use super::Service;
 use crate::{
     api::tasks::Deliver,
     domain::{
-        delivery::Action,
+        delivery::DeliveryAction,
         job::{FailureKind, Kind, Status},
         task::Task,
     },
     error::{Code, Result},
-    supervisor::launch::{self, Launch},
+    jobs::{launch, launch::Launch},
 };
 
 impl Service {
     pub fn deliver(&self, request: Deliver) -> Result<Task> {
         let (store, Task { job, cwd, .. }) = (self.store()?, self.task(&request.task_id)?);
-        if request.action != Action::Discard {
+        if request.action != DeliveryAction::Discard {
             self.require_project(&cwd)?;
         }
         let launch = Launch::prepare(&store)?;

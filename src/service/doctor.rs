@@ -1,4 +1,4 @@
-//! Examines the set-up. Finding a program is not enough: it has to run.
+//! Examines the set-up. Diagnosis a program is not enough: it has to run.
 
 use std::{path::Path, process::Command, time::Duration};
 
@@ -12,7 +12,9 @@ use crate::{
     error::{Code, Error, IoContext, Result},
     llm::Planner,
     os::{
-        child::{self, Exit},
+        child::{
+            Exit, {self},
+        },
         sandbox, search,
     },
     text, worker,
@@ -24,17 +26,17 @@ named_enum! {
 }
 
 #[derive(Serialize)]
-pub struct Finding {
+pub struct Diagnosis {
     pub name: &'static str,
     pub health: Health,
     pub detail: String,
     pub fix: Option<String>,
 }
 
-fn finding(name: &'static str, needed: bool, result: Result<String>) -> Finding {
+fn finding(name: &'static str, needed: bool, result: Result<String>) -> Diagnosis {
     match result {
-        Ok(detail) => Finding { name, health: Health::Ok, detail, fix: None },
-        Err(error) => Finding {
+        Ok(detail) => Diagnosis { name, health: Health::Ok, detail, fix: None },
+        Err(error) => Diagnosis {
             name,
             health: if needed { Health::Problem } else { Health::Note },
             detail: error.message,
@@ -44,7 +46,7 @@ fn finding(name: &'static str, needed: bool, result: Result<String>) -> Finding 
 }
 
 impl Service {
-    pub fn examine(&self, live: bool) -> Vec<Finding> {
+    pub fn examine(&self, live: bool) -> Vec<Diagnosis> {
         let settings = &self.settings;
         let mut findings = vec![finding("worker", true, self.examine_worker())];
         let program = worker::named(&settings.worker).and_then(|worker| worker.locate(settings));
@@ -141,7 +143,7 @@ impl Service {
         }
     }
 
-    fn examine_planner(&self) -> Finding {
+    fn examine_planner(&self) -> Diagnosis {
         match Planner::choose(None, &self.settings) {
             Ok(planner) if let Some(warning) = planner.retirement_warning() => {
                 finding("planner", false, Err(Error::invalid(warning, "Change WB_PLAN_MODEL.")))

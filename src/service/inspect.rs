@@ -5,7 +5,9 @@ use std::path::{Path, PathBuf};
 use super::Service;
 use crate::{
     api::{
-        page::{self, Page, Part},
+        page::{
+            Page, Part, {self},
+        },
         task_reply,
         tasks::{Inspect, Scope, View},
     },

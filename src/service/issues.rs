@@ -1,4 +1,4 @@
-//! Finding a plan by any of its names, and the plans that live on GitHub.
+//! Diagnosis a plan by any of its names, and the plans that live on GitHub.
 
 use std::{env, path::Path, time::Instant};
 
@@ -12,8 +12,9 @@ use crate::{
     error::{Error, Result},
     github::{Gh, Issues, JUDGEMENT_LABEL, LABEL},
     json::{items, string},
+    publishing,
+    publishing::{BRIEFLY, Publisher},
     store::Owner,
-    supervisor::publish::{self, BRIEFLY, Publisher},
 };
 
 pub struct IssuePage {
@@ -90,7 +91,7 @@ impl Service {
             .transpose()?;
         let imported = Publication {
             issue: Some(issues.identify(&found)?),
-            seen: Some(publish::digest(&markdown)),
+            seen: Some(publishing::digest(&markdown)),
             linked: true,
             ..Publication::default()
         };
@@ -118,7 +119,7 @@ impl Service {
         let (store, id) = (self.store()?, self.find_plan(reference, cwd)?.id);
         self.recover()?;
         store.write(|db| db.update_publication(id, |publication| publication.wanted = true))?;
-        publish::publish(&store, id, publish::PATIENTLY)?;
+        publishing::publish(&store, id, publishing::PATIENTLY)?;
         store.read(|db| db.plan(id))
     }
 

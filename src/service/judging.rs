@@ -11,13 +11,15 @@ use super::{Service, plans::Source};
 use crate::{
     api::{plan_reply::Document, plans::Judge, tasks::Scope},
     domain::{
-        brief::fenced,
-        plan::{self, Goal, Subject},
+        plan::{
+            Goal, JudgedChange, {self},
+        },
         publication::Repo,
     },
     error::{Code, Error, IoContext, Result},
+    jobs::launch::Launch,
     planning::diff,
-    supervisor::launch::Launch,
+    text::markdown::fenced,
     workspace::Repository,
 };
 
@@ -40,7 +42,7 @@ impl Judging {
 /// A change, with the ids of its two ends.
 struct Change {
     dir: PathBuf,
-    subject: Subject,
+    subject: JudgedChange,
     ends: [String; 2],
     diff: String,
 }
@@ -69,7 +71,7 @@ impl Service {
                     change_between(&cwd, request.base_ref.as_deref(), request.head_ref.as_deref())?
                 }
             };
-        let Subject { base, head, .. } = subject.clone();
+        let JudgedChange { base, head, .. } = subject.clone();
         if diff.is_empty() {
             let message = format!("No changes found between {base} and {head}");
             return Ok(Judging::NothingChanged { message, base_commit, head_commit });
@@ -88,7 +90,7 @@ impl Service {
             ));
         }
 
-        let commission = self.commission(dir, &request.options(), Goal::Judge(subject))?;
+        let job = self.planning_job(dir, &request.options(), Goal::Judge(subject))?;
         let store = self.store()?;
         let launch = Launch::prepare(&store)?;
         let path = store.dir.job(launch.id).subject();
@@ -100,7 +102,7 @@ impl Service {
             plan.label()
         );
         let document = self.add_revision(
-            Source::Job(launch, commission),
+            Source::Job(launch, job),
             self.publishes(&plan, request.publish),
             |db| match reused {
                 Some(earlier) => {
@@ -123,7 +125,7 @@ impl Service {
         let pull = self.issues_at(repo, dir)?.pull_request(number)?;
         let fetched = Repository::around(dir, "")
             .and_then(|repository| repository.find_commit(&pull.head_commit));
-        let subject = Subject {
+        let subject = JudgedChange {
             base: pull.base,
             head,
             commit: fetched.ok().flatten(),
@@ -147,7 +149,7 @@ impl Service {
         });
         let warnings = task.report.warnings.iter().map(|warning| warning.message.clone());
         let objection = task.objection().map(|objection| objection.message);
-        let subject = Subject {
+        let subject = JudgedChange {
             base: "its start".into(),
             head: format!("task {}", task.job.id),
             commit: None,
@@ -168,7 +170,7 @@ fn change_between(dir: &Path, base: Option<&str>, head: Option<&str>) -> Result<
     let ends = [repository.commit(base)?, repository.commit(head.unwrap_or("HEAD"))?];
     let commit = head.map(|_| ends[1].clone());
     let diff = repository.diff(&ends[0], commit.as_deref())?;
-    let subject = Subject {
+    let subject = JudgedChange {
         base: base.into(),
         head: head.unwrap_or("HEAD").into(),
         commit,

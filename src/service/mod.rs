@@ -14,9 +14,9 @@ mod watch;
 
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
-pub use doctor::{Finding, Health};
+pub use doctor::{Diagnosis, Health};
 pub use judging::Judging;
-pub use watch::{Observer, StatusReply};
+pub use watch::{OnProgress, StatusReply};
 
 pub use crate::store::Spending;
 use crate::{
@@ -25,8 +25,8 @@ use crate::{
     diagnostics,
     domain::{job::JobId, task::Task},
     error::Result,
+    jobs::recovery,
     store::Store,
-    supervisor::recovery,
     workspace::Snapshots,
 };
 

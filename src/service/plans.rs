@@ -7,7 +7,7 @@ use std::{
 
 use serde_json::Value;
 
-use super::{Observer, Service};
+use super::{OnProgress, Service};
 use crate::{
     api::{
         plan_reply::Document,
@@ -15,27 +15,27 @@ use crate::{
     },
     domain::{
         job::Kind,
-        plan::{self, Draft, Goal, Mode, Order, Plan, PlanId},
+        plan::{
+            Draft, Goal, Mode, Plan, PlanId, PlanningSpec, {self},
+        },
         task::{Warning, WarningKind},
     },
     error::{Code, Result},
+    jobs::{launch, launch::Launch},
     llm::Planner,
     planning::render,
+    publishing,
     store::{Db, Owner},
-    supervisor::{
-        launch::{self, Launch},
-        publish,
-    },
     text, worker,
 };
 
 /// A planning job that has been checked and is ready to be recorded.
-pub(super) struct Commission {
-    pub order: Order,
+pub(super) struct NewPlanningJob {
+    pub spec: PlanningSpec,
     pub draft: Draft,
 }
 
-impl Commission {
+impl NewPlanningJob {
     pub fn record(&self, db: &Db, launch: &Launch, owner: &Owner) -> Result<()> {
         if let Owner::Plan(id) = owner
             && plan::is_pending(&db.revisions(*id)?)
@@ -46,23 +46,23 @@ impl Commission {
             ));
         }
         launch::enqueue(db, &launch.job(Kind::Planning, None), false)?;
-        db.insert_draft(owner, Some((launch.id, &self.order)), &self.draft)
+        db.insert_draft(owner, Some((launch.id, &self.spec)), &self.draft)
     }
 }
 
 #[expect(clippy::large_enum_variant, reason = "one is made for each call")]
 pub(super) enum Source {
-    Job(Launch, Commission),
+    Job(Launch, NewPlanningJob),
     Text(String),
 }
 
 impl Service {
-    pub(super) fn commission(
+    pub(super) fn planning_job(
         &self,
         cwd: PathBuf,
         options: &ModelOptions,
         goal: Goal,
-    ) -> Result<Commission> {
+    ) -> Result<NewPlanningJob> {
         let planner = Planner::choose(options.model, &self.settings)?;
         if let Planner::Worker(_) = planner {
             worker::named(&self.settings.worker)?.locate(&self.settings)?;
@@ -70,7 +70,7 @@ impl Service {
         let retirement = planner
             .retirement_warning()
             .map(|message| Warning { kind: WarningKind::ModelRetired, message });
-        let order = Order {
+        let spec = PlanningSpec {
             cwd,
             mode: options.mode.unwrap_or(if let Goal::Curate(_) = goal {
                 Mode::FileStructure
@@ -82,8 +82,8 @@ impl Service {
             debug: options.debug,
             goal,
         };
-        Ok(Commission {
-            order,
+        Ok(NewPlanningJob {
+            spec,
             draft: Draft { warnings: Vec::from_iter(retirement), ..Draft::default() },
         })
     }
@@ -99,9 +99,7 @@ impl Service {
         let id = store.write(|db| {
             let id = plan(db)?;
             match &source {
-                Source::Job(launch, commission) => {
-                    commission.record(db, launch, &Owner::Plan(id))?
-                }
+                Source::Job(launch, job) => job.record(db, launch, &Owner::Plan(id))?,
                 Source::Text(markdown) => db.insert_draft(
                     &Owner::Plan(id),
                     None,
@@ -114,7 +112,7 @@ impl Service {
             launch.spawn(&self.settings, false)?;
         }
         // A failure shows as a warning on the document.
-        let _ = publish::publish(&store, id, publish::BRIEFLY);
+        let _ = publishing::publish(&store, id, publishing::BRIEFLY);
         self.document(id, None)
     }
 
@@ -126,7 +124,7 @@ impl Service {
             Some(Mode::None) => Source::Text(render::description(&title, &description)),
             _ => Source::Job(
                 Launch::prepare(&self.store()?)?,
-                self.commission(cwd.clone(), &request.options(), Goal::Create)?,
+                self.planning_job(cwd.clone(), &request.options(), Goal::Create)?,
             ),
         };
         let publish = request.publish.unwrap_or(self.settings.publish);
@@ -161,18 +159,18 @@ impl Service {
         };
         let source = Source::Job(
             Launch::prepare(&self.store()?)?,
-            self.commission(cwd, &request.options(), goal)?,
+            self.planning_job(cwd, &request.options(), goal)?,
         );
         self.add_revision(source, self.publishes(&plan, request.publish), |_| Ok(plan.id))
     }
 
-    pub fn get_plan(&self, request: &Get, observer: Observer) -> Result<Document> {
+    pub fn get_plan(&self, request: &Get, on_progress: OnProgress) -> Result<Document> {
         let plan = self.find_plan(&request.issue_number, request.cwd.as_deref())?;
         if let Some(job) = &self.document(plan.id, request.revision)?.revision().job {
             self.wait_for_any(
                 &[job.id],
                 Duration::from_secs(request.wait_seconds.unwrap_or(0).into()),
-                observer,
+                on_progress,
             )?;
         }
         // Later pages have to be of the same text as the first.

@@ -9,7 +9,9 @@ use super::{Service, locked};
 use crate::{
     api::{
         params,
-        tasks::{self, Isolation, WorkerOptions},
+        tasks::{
+            Isolation, WorkerOptions, {self},
+        },
     },
     domain::{
         evidence::{LISTED, Tree, Trees},
@@ -19,12 +21,9 @@ use crate::{
         workplan::Assignment,
     },
     error::{Code, Error, Result},
-    store::{Db, NewTask, Receipt, StateDir},
-    supervisor::{
-        draft::{self, Sequel},
-        environment,
-        launch::Launch,
-    },
+    jobs::{environment, launch::Launch},
+    store::{Db, NewTask, RequestKey, StateDir},
+    tasks::{new, new::Continuation},
     text, worker,
     workspace::{Patterns, Repository},
 };
@@ -64,8 +63,8 @@ impl Service {
         };
         self.submit(receipt, request.queue, |_, launch| {
             spec.worktree =
-                repository.map(|root| draft::worktree(launch, &root, None, request.setup));
-            draft::first(launch, cwd, spec, prompt)
+                repository.map(|root| new::worktree(launch, &root, None, request.setup));
+            new::first(launch, cwd, spec, prompt)
         })
     }
 
@@ -249,7 +248,7 @@ impl Service {
             self.submit(receipt(&request.request_id, &same)?, request.queue, |db, launch| {
                 let parent = db.task(id)?;
                 let next = parent.next_round()?;
-                let sequel = Sequel {
+                let continuation = Continuation {
                     spec: Spec {
                         detach: request.detach.unwrap_or(spec.detach),
                         feedback: next.feedback,
@@ -259,7 +258,7 @@ impl Service {
                     request: request.prompt.map(|prompt| self.settings.secrets.redact(prompt)),
                     fresh_session: request.fresh_session == Some(true),
                 };
-                draft::next(db, launch, parent, sequel)
+                new::next(db, launch, parent, continuation)
             });
         continued.inspect(|task| self.nudge_run(task))
     }
@@ -277,7 +276,7 @@ impl Service {
 
     fn submit(
         &self,
-        receipt: Option<Receipt>,
+        receipt: Option<RequestKey>,
         queue: Option<bool>,
         draft: impl FnOnce(&Db, &Launch) -> Result<NewTask>,
     ) -> Result<Task> {
@@ -308,9 +307,9 @@ fn protected_paths(cwd: &Path, patterns: Vec<String>) -> Result<Vec<String>> {
     Patterns::new("`protectedPaths`", &patterns).map(|_| patterns)
 }
 
-fn receipt(request_id: &Option<String>, arguments: &impl Serialize) -> Result<Option<Receipt>> {
+fn receipt(request_id: &Option<String>, arguments: &impl Serialize) -> Result<Option<RequestKey>> {
     let Some(request_id) = request_id.clone() else { return Ok(None) };
     // Without the nulls, an argument added by a later version leaves old fingerprints valid.
     let given = crate::api::without_nulls(serde_json::to_value(arguments)?);
-    Ok(Some(Receipt { request_id, fingerprint: text::digest(given.to_string()) }))
+    Ok(Some(RequestKey { request_id, fingerprint: text::digest(given.to_string()) }))
 }

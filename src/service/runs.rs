@@ -4,7 +4,7 @@ use std::{path::PathBuf, time::Duration};
 
 use serde_json::Value;
 
-use super::{Observer, Service};
+use super::{OnProgress, Service};
 use crate::{
     api::{
         plan_reply::Document,
@@ -13,20 +13,20 @@ use crate::{
     },
     domain::{
         job::{Job, JobId, Kind, Outcome, Status},
-        plan::{self, PlanId},
+        plan::{
+            PlanId, {self},
+        },
         run::{Gate, Run, StepState, StepStatus},
         task::{Spec, Task},
     },
     error::{Code, Result},
-    supervisor::{
-        launch::{self, Launch},
-        recovery, run,
-    },
+    jobs::{launch, launch::Launch, recovery},
+    runs,
     workspace::Repository,
 };
 
 impl Service {
-    pub fn run_plan(&self, request: RunPlan, observer: Observer) -> Result<Value> {
+    pub fn run_plan(&self, request: RunPlan, on_progress: OnProgress) -> Result<Value> {
         let (document, cwd) = self.open_workplan(&request.issue_number, request.cwd.as_deref())?;
         let (store, id) = (self.store()?, document.plan.id);
         let latest = store.read(|db| db.latest_run(id))?;
@@ -55,10 +55,10 @@ impl Service {
         self.wait_for_any(
             &[read()?.0.id],
             Duration::from_secs(request.wait_seconds.unwrap_or(0).into()),
-            observer,
+            on_progress,
         )?;
         let (job, run) = read()?;
-        let (tip, states) = run::survey(&store, &run)?;
+        let (tip, states) = runs::survey(&store, &run)?;
         Ok(run_reply::render(&job, &run, tip.as_deref(), &states))
     }
 
@@ -118,7 +118,7 @@ impl Service {
 
     /// Starts a new job for a run that has ended, but only if that job would have work to do.
     fn resume(&self, last: &Job, run: Run) -> Result<()> {
-        let (tip, states) = run::survey(&*self.store()?, &run)?;
+        let (tip, states) = runs::survey(&*self.store()?, &run)?;
         let can_move = |state: &StepState| {
             state.may_start
                 || state.is_under_way()

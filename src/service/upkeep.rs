@@ -13,7 +13,7 @@ use serde::Serialize;
 use super::Service;
 use crate::{
     domain::{
-        delivery::Action,
+        delivery::DeliveryAction,
         job::{JobId, Status},
         named_enum,
         task::Task,
@@ -24,12 +24,12 @@ use crate::{
 };
 
 named_enum! {
-    pub enum Litter { Logs, Snapshots, Worktree }
+    pub enum GarbageKind { Logs, Snapshots, Worktree }
 }
 
 #[derive(Serialize)]
 pub struct Garbage {
-    pub kind: Litter,
+    pub kind: GarbageKind,
     pub job: JobId,
     pub title: String,
     /// Snapshots share their files, so what they free is only known afterwards.
@@ -70,28 +70,28 @@ impl Service {
                 last.spec.worktree.as_ref().filter(|worktree| worktree.root.exists())
             {
                 let is_as_approved = || matches!(self.look_again(last), Ok(Some((now, _))) if Some(&now) == last.approved_tree());
-                if !last.deliveries.contains(&Action::Apply)
+                if !last.deliveries.contains(&DeliveryAction::Apply)
                     || !last.report.evidence.unrecorded.is_empty()
                     || !is_as_approved()
                 {
                     continue;
                 }
-                add(Litter::Worktree, last.job.id, &last.title, size(&worktree.root));
+                add(GarbageKind::Worktree, last.job.id, &last.title, size(&worktree.root));
             }
             for task in
                 tasks.iter().filter(|_| last.job.ended_at.is_some_and(|ended| ended <= cutoff))
             {
                 if let bytes @ 1.. = logs_size(task.job.id)? {
-                    add(Litter::Logs, task.job.id, &task.title, bytes);
+                    add(GarbageKind::Logs, task.job.id, &task.title, bytes);
                 }
                 if task.report.evidence.trees.is_some() {
-                    add(Litter::Snapshots, task.job.id, &task.title, 0);
+                    add(GarbageKind::Snapshots, task.job.id, &task.title, 0);
                 }
             }
         }
         for job in store.read(|db| db.other_jobs_ended_by(cutoff))? {
             if let bytes @ 1.. = logs_size(job.id)? {
-                add(Litter::Logs, job.id, &format!("a {} job", job.kind), bytes);
+                add(GarbageKind::Logs, job.id, &format!("a {} job", job.kind), bytes);
             }
         }
         Ok(garbage)
@@ -128,14 +128,14 @@ impl Service {
         let before = used();
         for item in garbage {
             match item.kind {
-                Litter::Worktree => store
+                GarbageKind::Worktree => store
                     .read(|db| db.task(item.job))?
                     .spec
                     .worktree
                     .iter()
                     .try_for_each(worktree::remove)?,
-                Litter::Snapshots => store.write(|db| db.forget_snapshots(item.job))?,
-                Litter::Logs => {
+                GarbageKind::Snapshots => store.write(|db| db.forget_snapshots(item.job))?,
+                GarbageKind::Logs => {
                     for path in self.logs_of(item.job)? {
                         fs::remove_file(&path)
                             .or_else(|_| fs::remove_dir_all(&path))

@@ -12,16 +12,16 @@ use crate::{
         task::Task,
     },
     error::{Code, Error, Result},
-    os::Pace,
+    jobs::recovery,
+    os::Backoff,
     store::TaskFilter,
-    supervisor::recovery,
     worker,
 };
 
 const PAGE: u32 = 20;
 
 /// Hears now and then how a wait is going. Returns false to give the wait up.
-pub type Observer<'a> = &'a mut dyn FnMut(&str) -> bool;
+pub type OnProgress<'a> = &'a mut dyn FnMut(&str) -> bool;
 
 pub enum StatusReply {
     One(Box<Task>),
@@ -30,21 +30,21 @@ pub enum StatusReply {
 }
 
 impl Service {
-    pub fn status(&self, request: tasks::Status, observer: Observer) -> Result<StatusReply> {
+    pub fn status(&self, request: tasks::Status, on_progress: OnProgress) -> Result<StatusReply> {
         let patience = Duration::from_secs(request.wait_seconds.unwrap_or(0).into());
         let filtered = request.status.is_some() || request.cursor.is_some();
         match (&request.task_id, &request.task_ids) {
             (None, None) => self.list(request),
             (Some(prefix), None) if !filtered => {
                 let id = self.task(prefix)?.job.id;
-                self.wait_for_any(&[id], patience, observer)?;
+                self.wait_for_any(&[id], patience, on_progress)?;
                 Ok(StatusReply::One(Box::new(self.task(prefix)?)))
             }
             (None, Some(prefixes)) if !filtered => {
                 let read =
                     || prefixes.iter().map(|prefix| self.task(prefix)).collect::<Result<Vec<_>>>();
                 let ids: Vec<JobId> = read()?.iter().map(|task| task.job.id).collect();
-                self.wait_for_any(&ids, patience, observer)?;
+                self.wait_for_any(&ids, patience, on_progress)?;
                 read().map(StatusReply::Several)
             }
             _ => Err(Error::invalid(
@@ -91,10 +91,10 @@ impl Service {
         &self,
         ids: &[JobId],
         patience: Duration,
-        observer: Observer,
+        on_progress: OnProgress,
     ) -> Result<bool> {
         let store = self.store()?;
-        let pace = Pace::up_to(Duration::from_millis(100));
+        let backoff = Backoff::up_to(Duration::from_millis(100));
         let mut next_news = Duration::ZERO;
         loop {
             recovery::recover(&store, ids)?;
@@ -103,20 +103,20 @@ impl Service {
             if jobs.iter().any(|job| job.status.has_ended()) {
                 return Ok(true);
             }
-            if pace.elapsed() >= patience {
+            if backoff.elapsed() >= patience {
                 return Ok(false);
             }
-            if pace.elapsed() >= next_news {
+            if backoff.elapsed() >= next_news {
                 next_news += Duration::from_secs(1);
                 let news = match ids {
                     [id] if jobs[0].kind == Kind::Task => store.read(|db| db.task(*id))?.activity(),
-                    _ => format!("still working after {} s", pace.elapsed().as_secs()),
+                    _ => format!("still working after {} s", backoff.elapsed().as_secs()),
                 };
-                if !observer(&news) {
+                if !on_progress(&news) {
                     return Ok(false);
                 }
             }
-            pace.pause();
+            backoff.pause();
         }
     }
 

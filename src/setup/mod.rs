@@ -10,7 +10,9 @@ use directories::BaseDirs;
 use crate::{
     config::{GITHUB_TOKENS, KEYS, Settings},
     error::{Error, IoContext, Result},
-    os::{self, search},
+    os::{
+        search, {self},
+    },
     text, worker,
 };
 
@@ -179,7 +181,7 @@ impl Host {
         let mut after = self.edit(&before.replace("\r\n", "\n"), entry).map_err(|problem| {
             Error::invalid(
                 format!("{}: {problem}", path.display()),
-                "It was left as it is. Mend it, or paste in what --print shows.",
+                "It was left as it is. Fix it, or paste in what --print shows.",
             )
         })?;
         if before.contains("\r\n") {

@@ -5,7 +5,7 @@ use rusqlite::params;
 use super::{Columns, Db, damaged};
 use crate::{
     domain::{
-        delivery::Action,
+        delivery::DeliveryAction,
         job::{Job, JobId},
         plan::PlanId,
         run::Run,
@@ -15,7 +15,7 @@ use crate::{
 };
 
 impl Db<'_> {
-    pub fn insert_delivery(&self, job: JobId, task: JobId, action: Action) -> Result<()> {
+    pub fn insert_delivery(&self, job: JobId, task: JobId, action: DeliveryAction) -> Result<()> {
         self.execute(
             "INSERT INTO deliveries VALUES (?, ?, ?)",
             [job.to_string(), task.to_string(), action.to_string()],
@@ -23,7 +23,7 @@ impl Db<'_> {
         .map(drop)
     }
 
-    pub fn delivery(&self, job: JobId) -> Result<(Task, Action)> {
+    pub fn delivery(&self, job: JobId) -> Result<(Task, DeliveryAction)> {
         let sql = "SELECT task, action FROM deliveries WHERE job = ?";
         let found = self.first(sql, [job.to_string()], |row| {
             Ok((self.task(row.parsed("task")?)?, row.parsed("action")?))

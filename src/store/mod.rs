@@ -18,8 +18,7 @@ pub use layout::{JobFiles, StateDir};
 pub use plans::Owner;
 use rusqlite::{Connection, ErrorCode, Params, Row, TransactionBehavior};
 use serde::de::DeserializeOwned;
-pub use tasks::{NewTask, Receipt, TaskFilter};
-
+pub use tasks::{NewTask, RequestKey, TaskFilter};
 pub use upkeep::Spending;
 
 use crate::error::{Code, Error, IoContext, Result};

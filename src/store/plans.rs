@@ -8,7 +8,7 @@ use super::{Columns, Db};
 use crate::{
     domain::{
         job::JobId,
-        plan::{Draft, Order, Plan, PlanId, Revision},
+        plan::{Draft, Plan, PlanId, PlanningSpec, Revision},
         publication::{Publication, Repo},
     },
     error::{Code, Result},
@@ -102,19 +102,19 @@ impl Db<'_> {
     pub fn insert_draft(
         &self,
         owner: &Owner,
-        job: Option<(JobId, &Order)>,
+        job: Option<(JobId, &PlanningSpec)>,
         draft: &Draft,
     ) -> Result<()> {
         let (plan, claim) = match owner {
             Owner::Plan(id) => (Some(id.0), None),
             Owner::Claim(key) => (None, Some(key)),
         };
-        let (job, order) =
-            job.map(|(id, order)| (id.to_string(), serde_json::to_string(order))).unzip();
+        let (job, spec) =
+            job.map(|(id, spec)| (id.to_string(), serde_json::to_string(spec))).unzip();
         self.execute(
             "INSERT INTO drafts (plan, claim, job, request, draft, number)
              VALUES (?1, ?2, ?3, ?4, ?5, (SELECT count(*) + 1 FROM drafts WHERE plan = ?1))",
-            params![plan, claim, job, order.transpose()?, serde_json::to_string(draft)?],
+            params![plan, claim, job, spec.transpose()?, serde_json::to_string(draft)?],
         )
         .map(drop)
     }
@@ -131,7 +131,7 @@ impl Db<'_> {
         Ok(Revision {
             number: row.get("number")?,
             job: row.optional("job")?.map(|id| self.job(id)).transpose()?,
-            order: row.json("request")?,
+            spec: row.json("request")?,
             draft: row.json("draft")?,
         })
     }

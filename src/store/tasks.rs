@@ -7,7 +7,6 @@ use rusqlite::{Row, named_params, params};
 use super::{Columns, Db, jobs::job_from};
 use crate::{
     domain::{
-        brief::Earlier,
         job::{JobId, Status},
         plan::PlanId,
         review::Review,
@@ -42,7 +41,7 @@ pub(super) fn task_from(row: &Row) -> Result<Task> {
 }
 
 /// Lets a repeated request find the task that it already made.
-pub struct Receipt {
+pub struct RequestKey {
     pub request_id: String,
     pub fingerprint: String,
 }
@@ -64,7 +63,7 @@ pub struct TaskFilter {
 
 impl Db<'_> {
     /// The task's job must have been inserted first.
-    pub fn insert_task(&self, new: &NewTask, receipt: Option<&Receipt>) -> Result<()> {
+    pub fn insert_task(&self, new: &NewTask, receipt: Option<&RequestKey>) -> Result<()> {
         let task = &new.task;
         self.execute(
             "INSERT INTO tasks (seq, cwd, chain, parent, round, request_id, fingerprint, title, spec, report, plan)
@@ -106,7 +105,7 @@ impl Db<'_> {
     }
 
     /// The task that this very request has made before, if any.
-    pub fn task_for(&self, receipt: &Receipt) -> Result<Option<JobId>> {
+    pub fn task_for(&self, receipt: &RequestKey) -> Result<Option<JobId>> {
         let sql = "SELECT id, fingerprint FROM tasks JOIN jobs USING (seq) WHERE request_id = ?";
         let found = self.first(sql, [&receipt.request_id], |row| {
             Ok((row.parsed("id")?, row.get::<_, String>("fingerprint")?))
@@ -164,14 +163,10 @@ impl Db<'_> {
         self.all(&format!("{SELECT} WHERE plan = ? ORDER BY tasks.seq"), [plan.0], task_from)
     }
 
-    pub fn chain_with_requests(&self, chain: JobId) -> Result<Vec<Earlier>> {
-        let with_request = |task: Task| {
-            let sql = "SELECT request FROM prompts WHERE task = ?";
-            let request =
-                self.first(sql, [task.job.id.to_string()], |row| row.optional("request"))?;
-            Ok((task, request.flatten()))
-        };
-        self.chain(chain)?.into_iter().map(with_request).collect()
+    /// The caller's own words.
+    pub fn request(&self, id: JobId) -> Result<Option<String>> {
+        let sql = "SELECT request FROM prompts WHERE task = ?";
+        Ok(self.first(sql, [id.to_string()], |row| row.optional("request"))?.flatten())
     }
 
     pub fn message(&self, id: JobId) -> Result<String> {

@@ -2,7 +2,9 @@
 
 use std::{
     fs::File,
-    io::{self, Read, Seek, Write},
+    io::{
+        Read, Seek, Write, {self},
+    },
     mem,
 };
 

@@ -3,8 +3,10 @@
 use std::process::Command;
 
 use super::{
-    Profile, Reader, Run, Worker,
-    stream_json::{self, RunTokens, StreamJson},
+    Invocation, Profile, Reader, Worker,
+    stream_json::{
+        RunTokens, StreamJson, {self},
+    },
 };
 use crate::domain::task::Effort;
 
@@ -27,15 +29,15 @@ impl Worker for Cli {
         }
     }
 
-    fn configure(&self, command: &mut Command, run: &Run) {
-        stream_json::configure(command, run, Effort::Low);
+    fn configure(&self, command: &mut Command, invocation: &Invocation) {
+        stream_json::configure(command, invocation, Effort::Low);
         command
             .arg("--verbose")
             .env("CLAUDE_CODE_DISABLE_AUTO_MEMORY", "1")
             .env("CLAUDE_CODE_DISABLE_BACKGROUND_TASKS", "1");
     }
 
-    fn reader(&self, run: &Run) -> Box<dyn Reader> {
-        Box::new(StreamJson::new(run, RunTokens::Usage))
+    fn reader(&self, invocation: &Invocation) -> Box<dyn Reader> {
+        Box::new(StreamJson::new(invocation, RunTokens::Usage))
     }
 }

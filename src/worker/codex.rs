@@ -4,7 +4,7 @@ use std::{fs, process::Command};
 
 use serde_json::Value;
 
-use super::{Event, Profile, Reader, Run, Worker, classify, classify_http};
+use super::{Event, Invocation, Profile, Reader, Worker, classify, classify_http};
 use crate::{
     domain::{job::FailureKind, task::Usage},
     json::{items, string},
@@ -29,8 +29,8 @@ impl Worker for Cli {
         }
     }
 
-    fn configure(&self, command: &mut Command, run: &Run) {
-        let access = match (run.confined, run.read_only) {
+    fn configure(&self, command: &mut Command, invocation: &Invocation) {
+        let access = match (invocation.confined, invocation.read_only) {
             // Its own sandbox cannot start inside ours.
             (true, _) => "danger-full-access",
             (false, true) => "read-only",
@@ -39,24 +39,29 @@ impl Worker for Cli {
         // All of this goes before `resume`, or a resumed session is read-only.
         command.args(["exec", "--json", "--skip-git-repo-check", "-s", access]);
         let fixed = ["approval_policy=\"never\"", "features.multi_agent=false"].map(String::from);
-        let effort = run.effort.map(|effort| format!("model_reasoning_effort=\"{effort}\""));
+        let effort = invocation.effort.map(|effort| format!("model_reasoning_effort=\"{effort}\""));
         let servers =
             mcp_servers().into_iter().map(|name| format!("mcp_servers.{name}.enabled=false"));
         for setting in fixed.into_iter().chain(effort).chain(servers) {
             command.args(["-c", &setting]);
         }
-        command.args(run.model.iter().flat_map(|model| ["--model", model]));
+        command.args(invocation.model.iter().flat_map(|model| ["--model", model]));
         command
             .args(
-                run.session.id.iter().filter(|_| run.session.started).flat_map(|id| ["resume", id]),
+                invocation
+                    .session
+                    .id
+                    .iter()
+                    .filter(|_| invocation.session.started)
+                    .flat_map(|id| ["resume", id]),
             )
             .arg("-");
     }
 
-    fn reader(&self, run: &Run) -> Box<dyn Reader> {
+    fn reader(&self, invocation: &Invocation) -> Box<dyn Reader> {
         Box::new(Events {
-            earlier: run.session.usage,
-            max_turns: run.max_turns,
+            earlier: invocation.session.usage,
+            max_turns: invocation.max_turns,
             calls: 0,
             answer: String::new(),
         })
@@ -106,7 +111,7 @@ impl Reader for Events {
                     ("Bash", string(&item["command"]).into())
                 };
                 let over = (self.calls > self.max_turns).then(|| {
-                    Event::Hopeless(
+                    Event::Fatal(
                         FailureKind::MaxTurns,
                         format!("Max turns ({}) exceeded", self.max_turns),
                     )
@@ -142,9 +147,9 @@ impl Reader for Events {
                 let message = string(&event["error"]["message"]);
                 vec![Event::Failed(failure_kind(message), message.into())]
             }
-            // These announce retries, and no retry mends a bad key.
+            // These announce retries, and no retry fixes a bad key.
             ("error", _) if failure_kind(string(&event["message"])) == FailureKind::Auth => {
-                vec![Event::Hopeless(FailureKind::Auth, string(&event["message"]).into())]
+                vec![Event::Fatal(FailureKind::Auth, string(&event["message"]).into())]
             }
             _ => Vec::new(),
         }

@@ -39,8 +39,8 @@ pub fn named(name: &str) -> Result<&'static dyn Worker> {
 
 pub trait Worker: Sync {
     fn profile(&self) -> Profile;
-    fn configure(&self, command: &mut Command, run: &Run);
-    fn reader(&self, run: &Run) -> Box<dyn Reader>;
+    fn configure(&self, command: &mut Command, invocation: &Invocation);
+    fn reader(&self, invocation: &Invocation) -> Box<dyn Reader>;
 }
 
 /// How a worker is found and set up.
@@ -65,7 +65,7 @@ pub struct Profile {
 }
 
 /// What one run of a worker is asked for. The prompt goes on stdin.
-pub struct Run<'a> {
+pub struct Invocation<'a> {
     pub session: &'a Session,
     pub model: Option<&'a str>,
     pub effort: Option<Effort>,
@@ -101,7 +101,7 @@ pub enum Event {
     Answered(String),
     Failed(FailureKind, String),
     /// A failure that the worker would go on past, so we stop it.
-    Hopeless(FailureKind, String),
+    Fatal(FailureKind, String),
     /// A tool that the worker was not allowed to use.
     Denied(String),
 }

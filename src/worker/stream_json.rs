@@ -5,7 +5,7 @@ use std::process::Command;
 
 use serde_json::Value;
 
-use super::{Event, Reader, Run, classify, classify_http};
+use super::{Event, Invocation, Reader, classify, classify_http};
 use crate::{
     domain::{
         job::FailureKind,
@@ -14,18 +14,21 @@ use crate::{
     json::{items, string},
 };
 
-pub fn configure(command: &mut Command, run: &Run, lowest_effort: Effort) {
-    let tools: &[&str] = if run.read_only {
+pub fn configure(command: &mut Command, invocation: &Invocation, lowest_effort: Effort) {
+    let tools: &[&str] = if invocation.read_only {
         &["Read", "Glob", "Grep"]
     } else {
         &["Read", "Write", "Edit", "Glob", "Grep", "Bash"]
     };
     let options = [
-        ("--max-turns", Some(run.max_turns.to_string())),
+        ("--max-turns", Some(invocation.max_turns.to_string())),
         // Repeated on resume, or the CLI may fall back to its default.
-        ("--model", run.model.map(String::from)),
-        (if run.session.started { "--resume" } else { "--session-id" }, run.session.id.clone()),
-        ("--effort", run.effort.map(|effort| effort.max(lowest_effort).to_string())),
+        ("--model", invocation.model.map(String::from)),
+        (
+            if invocation.session.started { "--resume" } else { "--session-id" },
+            invocation.session.id.clone(),
+        ),
+        ("--effort", invocation.effort.map(|effort| effort.max(lowest_effort).to_string())),
     ];
     command
         .args(["-p", "--output-format", "stream-json", "--permission-mode", "dontAsk"])
@@ -59,10 +62,10 @@ pub struct StreamJson {
 }
 
 impl StreamJson {
-    pub fn new(run: &Run, run_tokens: RunTokens) -> Self {
+    pub fn new(invocation: &Invocation, run_tokens: RunTokens) -> Self {
         Self {
             run_tokens,
-            earlier: run.session.usage,
+            earlier: invocation.session.usage,
             used: Usage::default(),
             last_message: Value::Null,
         }
@@ -126,7 +129,7 @@ impl Reader for StreamJson {
             }
             // Claude Code would go on retrying a bad key for minutes.
             "system" if event["subtype"] == "api_retry" && event["error_status"] == 401 => {
-                vec![Event::Hopeless(FailureKind::Auth, format!("401 {}", string(&event["error"])))]
+                vec![Event::Fatal(FailureKind::Auth, format!("401 {}", string(&event["error"])))]
             }
             "assistant" => self.assistant(&event["message"]),
             "user" => items(&event["message"]["content"])

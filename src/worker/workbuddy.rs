@@ -3,8 +3,10 @@
 use std::{env, process::Command};
 
 use super::{
-    Profile, Reader, Run, Worker,
-    stream_json::{self, RunTokens, StreamJson},
+    Invocation, Profile, Reader, Worker,
+    stream_json::{
+        RunTokens, StreamJson, {self},
+    },
 };
 use crate::domain::task::Effort;
 
@@ -31,8 +33,8 @@ impl Worker for Cli {
         }
     }
 
-    fn configure(&self, command: &mut Command, run: &Run) {
-        stream_json::configure(command, run, Effort::Minimal);
+    fn configure(&self, command: &mut Command, invocation: &Invocation) {
+        stream_json::configure(command, invocation, Effort::Minimal);
         command
             .env("CODEBUDDY_DISABLE_AUTO_MEMORY", "1")
             .env("CODEBUDDY_MEMORY_EXTRACTION_DISABLED", "1")
@@ -45,7 +47,7 @@ impl Worker for Cli {
         }
     }
 
-    fn reader(&self, run: &Run) -> Box<dyn Reader> {
-        Box::new(StreamJson::new(run, RunTokens::ModelUsage))
+    fn reader(&self, invocation: &Invocation) -> Box<dyn Reader> {
+        Box::new(StreamJson::new(invocation, RunTokens::ModelUsage))
     }
 }

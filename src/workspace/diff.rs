@@ -8,7 +8,9 @@ use std::{
 
 use super::{
     Snapshots,
-    git::{self, Git},
+    git::{
+        Git, {self},
+    },
     snapshot::index_record,
 };
 use crate::{

@@ -12,7 +12,9 @@ use std::{
 
 use crate::{
     error::{Code, Error, Result},
-    os::child::{self, Captured, Exit},
+    os::child::{
+        Captured, Exit, {self},
+    },
     text,
 };
 
@@ -122,7 +124,7 @@ impl Git {
         let name = args.first().map(|name| name.as_ref().to_string_lossy()).unwrap_or_default();
         Code::Unavailable.error(
             format!("git {name} failed in {}: {}", self.dir.display(), text::tail(cause, 1000)),
-            "Mend what git reports, then try again.",
+            "Fix what git reports, then try again.",
         )
     }
 }

@@ -4,7 +4,9 @@ use std::{fs, path::Path};
 
 use super::{
     Found, Prober,
-    git::{self, Git},
+    git::{
+        Git, {self},
+    },
 };
 use crate::{
     error::{Code, Error, IoContext, Result},

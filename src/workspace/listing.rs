@@ -7,7 +7,9 @@ use std::{
     path::{Path, PathBuf},
 };
 
-use super::git::{self, Git};
+use super::git::{
+    Git, {self},
+};
 use crate::error::Result;
 
 pub const LARGEST_FILE: u64 = 16 << 20;

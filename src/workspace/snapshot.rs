@@ -13,7 +13,9 @@ use std::{
 use tempfile::TempDir;
 
 use super::{
-    git::{self, Git},
+    git::{
+        Git, {self},
+    },
     listing::{Found, LARGEST_FILE, Lister, Prober},
 };
 use crate::{

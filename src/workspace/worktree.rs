@@ -8,7 +8,9 @@ use std::{
 
 use super::{
     Found, Prober, Repository, Snapshots,
-    git::{self, Git},
+    git::{
+        Git, {self},
+    },
 };
 use crate::{
     domain::delivery::Worktree,

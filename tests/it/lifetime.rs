@@ -1,6 +1,8 @@
 //! What happens to a task when its server or its supervisor goes away.
 
-use nix::sys::signal::Signal::{self, SIGKILL, SIGSTOP, SIGTERM};
+use nix::sys::signal::Signal::{
+    SIGKILL, SIGSTOP, SIGTERM, {self},
+};
 
 use crate::support::*;
 

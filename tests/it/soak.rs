@@ -10,7 +10,10 @@ use std::{
 };
 
 use nix::{
-    sys::signal::{self, Signal::SIGKILL},
+    sys::signal::{
+        Signal::SIGKILL,
+        {self},
+    },
     unistd::Pid,
 };
 use proptest::{

@@ -5,7 +5,9 @@
 mod table;
 
 use nix::{
-    sys::signal::{self, Signal},
+    sys::signal::{
+        Signal, {self},
+    },
     unistd::Pid,
 };
 use serde::{Deserialize, Serialize};

@@ -3,7 +3,9 @@ use std::{
     os::unix::process::CommandExt,
     path::{Path, PathBuf},
     process::{Child, Command, Stdio},
-    sync::mpsc::{self, Receiver},
+    sync::mpsc::{
+        Receiver, {self},
+    },
     thread,
 };
 

@@ -12,7 +12,9 @@ use crate::{
     domain::task::Spec,
     error::{Code, Error, IoContext, Result},
     os::sandbox,
-    worker::{self, Worker},
+    worker::{
+        Worker, {self},
+    },
 };
 
 /// Where a sandboxed child in `dir` may write, apart from its temporary folder.
@@ -59,7 +61,7 @@ fn unenforceable(cause: std::io::Error) -> Error {
 
 impl Supervisor {
     /// Readies a child to run in `dir`. Of all the keys that we know, it gets only `own_keys`.
-    pub(super) fn prepare(
+    pub fn prepare(
         &self,
         mut command: Command,
         dir: &Path,

@@ -2,7 +2,9 @@
 
 use std::{
     env,
-    fs::{self, File},
+    fs::{
+        File, {self},
+    },
     io,
     path::PathBuf,
     sync::Arc,
@@ -11,16 +13,19 @@ use std::{
 
 use jiff::Timestamp;
 
-use super::{publish, recovery};
+use super::recovery;
 use crate::{
     config::Settings,
     domain::{
-        admission::{self, MAX_UNFINISHED},
+        admission::{
+            MAX_UNFINISHED, {self},
+        },
         job::{FailureKind, Job, JobId, Kind, Outcome},
     },
     error::{Code, IoContext, Result},
     os::{daemon, lock, process, tree::MARKER},
-    store::{Db, NewTask, Receipt, StateDir, Store},
+    publishing,
+    store::{Db, NewTask, RequestKey, StateDir, Store},
 };
 
 /// A job that has its folder and its lock, but no row yet. Dropping it leaves no trace.
@@ -64,7 +69,7 @@ impl Launch {
                         let _ = recovery::recover(&store, &[id]);
                         // A plan's issue should not go on saying that it is being written.
                         if let Ok((_, Some(plan))) = store.read(|db| db.draft_of(id)) {
-                            let _ = publish::publish(&store, plan.id, publish::BRIEFLY);
+                            let _ = publishing::publish(&store, plan.id, publishing::BRIEFLY);
                         }
                     }
                 });
@@ -84,7 +89,7 @@ impl Launch {
     pub fn task(
         self,
         settings: &Settings,
-        receipt: Option<&Receipt>,
+        receipt: Option<&RequestKey>,
         queue: bool,
         draft: impl FnOnce(&Db, &Self) -> Result<NewTask>,
     ) -> Result<JobId> {

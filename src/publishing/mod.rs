@@ -1,7 +1,9 @@
 //! Keeps a plan and its issue in step. SQLite is the record, and every step here can be repeated.
 
 use std::{
-    fs::{self, File},
+    fs::{
+        File, {self},
+    },
     time::{Duration, Instant},
 };
 
@@ -10,9 +12,10 @@ use serde_json::Value;
 
 use crate::{
     domain::{
-        brief::fenced,
         job::JobId,
-        plan::{self, Call, Draft, Goal, Plan, PlanId, Readiness, Revision},
+        plan::{
+            Call, Draft, Goal, Plan, PlanId, Readiness, Revision, {self},
+        },
         publication::{Issue, Publication},
     },
     error::{Code, Error, IoContext, Result},
@@ -21,6 +24,7 @@ use crate::{
     os::lock,
     store::{Owner, Store},
     text,
+    text::markdown::fenced,
 };
 
 /// For a call that someone is waiting on.
@@ -254,7 +258,7 @@ impl<'a> Thread<'a> {
 
 fn started_note(plan: &Plan, revision: &Revision) -> String {
     let (model, goal) =
-        revision.order.as_ref().map(|order| (order.model.as_str(), &order.goal)).unzip();
+        revision.spec.as_ref().map(|spec| (spec.model.as_str(), &spec.goal)).unzip();
     let request = match goal {
         Some(Goal::Revise { instructions }) => instructions,
         _ => &plan.description,
@@ -297,7 +301,7 @@ fn ended_note(revision: &Revision) -> String {
     format!(
         "{outcome}\n\n| Model | Time | Tokens in (cached) | Tokens out (reasoning) | Cost |\n|---|---|---|---|---|\n\
          | `{}` | {} s | {} ({}) | {} ({}) | {} |",
-        revision.order.as_ref().map_or("", |order| &order.model),
+        revision.spec.as_ref().map_or("", |spec| &spec.model),
         took.unwrap_or_default(),
         total.input_tokens,
         total.cached_tokens,

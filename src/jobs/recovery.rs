@@ -1,10 +1,11 @@
 //! Cleans up after supervisors that died. Any process may do it, at any time and more than once.
 
-use super::{log, observer::Observer};
+use super::log;
 use crate::{
     domain::job::{JobId, Kind, Outcome, Status},
     error::Result,
-    os::{lock, tree::Tree},
+    evidence::changes::ChangeRecorder,
+    os::{lock, tree::ProcessTree},
     store::Store,
     workspace::journal,
 };
@@ -31,7 +32,7 @@ pub fn recover(store: &Store, ids: &[JobId]) -> Result<()> {
 
 /// Leaves nothing of the job running, and its record whole.
 pub(super) fn sweep(store: &Store, id: JobId) -> Result<()> {
-    Tree::new(id.to_string(), store.read(|db| db.child(id))?).sweep();
+    ProcessTree::new(id.to_string(), store.read(|db| db.child(id))?).sweep();
     let files = store.dir.job(id);
     // Two recoverers must not both append the same pieces of a log.
     let _turn = lock::exclusive(&files.recovery_lock());
@@ -49,7 +50,7 @@ pub(super) fn sweep(store: &Store, id: JobId) -> Result<()> {
         // The directory is still ours, so this is the last chance to see what the worker did.
         let task = store.read(|db| db.task(id))?;
         let mut report = task.report.clone();
-        if Observer::new(store, &task).after_worker(&mut report) {
+        if ChangeRecorder::new(store, &task).after_worker(&mut report) {
             report.distrust(
                 "its supervisor died, so its diff may hold edits that others made afterwards"
                     .into(),

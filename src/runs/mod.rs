@@ -2,13 +2,6 @@
 
 use std::time::Duration;
 
-use super::{
-    Supervisor,
-    checks::Shell,
-    draft::{self, Sequel},
-    launch::Launch,
-    recovery,
-};
 use crate::{
     context::secrets,
     domain::{
@@ -20,8 +13,11 @@ use crate::{
         workplan::Step,
     },
     error::{Code, IoContext, Result},
-    os::Pace,
-    store::{Receipt, Store},
+    evidence::checks::Shell,
+    jobs::{Supervisor, launch::Launch, recovery},
+    os::Backoff,
+    store::{RequestKey, Store},
+    tasks::{new, new::Continuation},
     text,
     workspace::{Merge, Repository, Snapshots, journal, worktree},
 };
@@ -148,7 +144,7 @@ impl Runner<'_> {
             |task: Option<&Task>| task.map(|task| (task.job.id, task.job.status, task.verdict()));
         let ids: Vec<JobId> =
             states.iter().filter_map(|state| Some(state.task.as_ref()?.job.id)).collect();
-        let pace = Pace::up_to(Duration::from_millis(250));
+        let backoff = Backoff::up_to(Duration::from_millis(250));
         while !stop.is_requested() {
             recovery::recover(store, &ids)?;
             let now = store.read(|db| db.step_tasks(&self.run))?;
@@ -159,21 +155,21 @@ impl Runner<'_> {
             {
                 break;
             }
-            pace.pause();
+            backoff.pause();
         }
         Ok(())
     }
 
     fn start(&self, step: &Step) -> Result<()> {
         let (Supervisor { store, settings, .. }, run) = (self.supervisor, &self.run);
-        let receipt = Receipt { request_id: run.receipt(step), fingerprint: String::new() };
+        let receipt = RequestKey { request_id: run.receipt(step), fingerprint: String::new() };
         let assignment = run.workplan.assignment(&run.title, step);
         Launch::prepare(store)?.task(settings, Some(&receipt), true, |_, launch| {
             let spec = Spec {
                 criteria: assignment.criteria,
                 checks: assignment.checks,
                 origin: Some(Origin { plan: run.plan, step: Some(step.id.clone()) }),
-                worktree: Some(draft::worktree(
+                worktree: Some(new::worktree(
                     launch,
                     self.repository.root(),
                     self.bench.commit.clone(),
@@ -181,7 +177,7 @@ impl Runner<'_> {
                 )),
                 ..run.template.clone()
             };
-            draft::first(launch, run.cwd.clone(), spec, assignment.prompt)
+            new::first(launch, run.cwd.clone(), spec, assignment.prompt)
         })?;
         Ok(())
     }
@@ -192,17 +188,17 @@ impl Runner<'_> {
         task: &Task,
         spec: Spec,
         request: Option<String>,
-        receipt: Option<&Receipt>,
+        receipt: Option<&RequestKey>,
     ) -> Result<()> {
         let Supervisor { store, settings, .. } = self.supervisor;
         let sent = Launch::prepare(store)?.task(settings, receipt, true, |db, launch| {
             let parent = db.task(task.job.id)?;
             parent.require_open()?;
-            draft::next(
+            new::next(
                 db,
                 launch,
                 parent,
-                Sequel { spec, round: task.round, request, fresh_session: false },
+                Continuation { spec, round: task.round, request, fresh_session: false },
             )
         });
         // The host may have got there first, which is as good.
@@ -250,7 +246,7 @@ impl Runner<'_> {
         conflicts: Vec<String>,
     ) -> Result<()> {
         let Supervisor { id, store, .. } = self.supervisor;
-        let receipt = Receipt {
+        let receipt = RequestKey {
             request_id: format!("conflict/{}", self.run.receipt(step)),
             fingerprint: String::new(),
         };

@@ -1,13 +1,13 @@
 //! Carries out a delivery. It is a job, so it has the directory lock and outlives its server.
 
-use super::Supervisor;
 use crate::{
     domain::{
-        delivery::Action,
+        delivery::DeliveryAction,
         evidence::some_of,
         job::{FailureKind, Outcome},
     },
     error::{IoContext, Result},
+    jobs::Supervisor,
     workspace::{Merge, Snapshots, journal, worktree},
 };
 
@@ -17,13 +17,13 @@ pub fn run(supervisor: &Supervisor) -> Result<Outcome> {
     let snapshots = Snapshots::open(store.dir.root())?;
     let mut merge = Merge::new(&snapshots, &task.cwd);
     match action {
-        Action::Discard => task.spec.worktree.iter().try_for_each(worktree::remove)?,
-        Action::Apply => {
+        DeliveryAction::Discard => task.spec.worktree.iter().try_for_each(worktree::remove)?,
+        DeliveryAction::Apply => {
             let ends = task.report.evidence.trees.as_ref().zip(task.approved_tree());
             ends.iter().try_for_each(|(trees, approved)| merge.add(&trees.base, approved))?;
         }
         // Round by round, so that edits between the rounds stay.
-        Action::Revert => {
+        DeliveryAction::Revert => {
             for round in store
                 .read(|db| db.chain(task.chain))?
                 .iter()

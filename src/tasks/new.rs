@@ -2,15 +2,15 @@
 
 use std::path::{Path, PathBuf};
 
-use super::launch::Launch;
+use super::{brief, brief::EarlierTask};
 use crate::{
     domain::{
-        brief,
         delivery::Worktree,
         job::{FailureKind, Kind},
         task::{Report, Spec, Task},
     },
     error::Result,
+    jobs::launch::Launch,
     store::{Db, NewTask},
     text, worker,
 };
@@ -56,27 +56,26 @@ pub fn first(launch: &Launch, cwd: PathBuf, spec: Spec, request: String) -> Resu
     Ok(NewTask { message: brief::first(&request, &task.spec), request: Some(request), task })
 }
 
-pub struct Sequel {
+pub struct Continuation {
     pub spec: Spec,
     pub round: u32,
     pub request: Option<String>,
     pub fresh_session: bool,
 }
 
-pub fn next(db: &Db, launch: &Launch, parent: Task, sequel: Sequel) -> Result<NewTask> {
-    let Sequel { spec, round, request, fresh_session } = sequel;
+pub fn next(db: &Db, launch: &Launch, parent: Task, continuation: Continuation) -> Result<NewTask> {
+    let Continuation { spec, round, request, fresh_session } = continuation;
     let lost =
         parent.job.failure.as_ref().is_some_and(|failure| failure.kind == FailureKind::SessionLost);
     let resumed = parent.report.session.started
         && !lost
         && !fresh_session
         && spec.worker == parent.spec.worker;
-    let message = brief::follow_up(
-        &db.chain_with_requests(parent.chain)?,
-        request.as_deref(),
-        &spec,
-        resumed,
-    );
+    let mut chain = Vec::new();
+    for task in db.chain(parent.chain)? {
+        chain.push(EarlierTask { request: db.request(task.job.id)?, task });
+    }
+    let message = brief::follow_up(&chain, request.as_deref(), &spec, resumed);
     let start = |spec: &Spec| spec.worktree.as_ref().and_then(|worktree| worktree.commit.clone());
     let report = Report {
         session: if resumed {

@@ -7,25 +7,27 @@ use std::{
 
 use jiff::Timestamp;
 
-use super::{
-    Supervisor,
-    log::{CappedLog, STREAM_CAP},
-    trace::Trace,
-};
+use super::{Supervisor, trace::Trace};
 use crate::{
     domain::{
         job::{FailureKind, Outcome},
         task::{Report, Spec, Usage, WarningKind},
     },
+    jobs::log::{CappedLog, STREAM_CAP},
     os::{
-        child::{self, Ended, Exit, Stream, Watcher},
+        child::{
+            Ended, Exit, Stream, Watcher, {self},
+        },
         process::ProcessId,
     },
     text::{
-        self, Tail,
+        Tail,
         stream::{Decoder, JsonLines},
+        {self},
     },
-    worker::{self, Event, Program, Reader, Run, Worker},
+    worker::{
+        Event, Invocation, Program, Reader, Worker, {self},
+    },
 };
 
 /// How long a worker may take to exit once it has given its result.
@@ -73,7 +75,7 @@ impl<'a> Recording<'a> {
         let cannot_start = |error| Outcome::Failed(FailureKind::Spawn.caused_by(error));
         let worker = worker::named(&spec.worker).map_err(cannot_start)?;
         let program = worker.locate(&supervisor.settings).map_err(cannot_start)?;
-        let run = Run {
+        let invocation = Invocation {
             session: &self.report.session,
             model: spec.model.as_deref(),
             effort: spec.effort,
@@ -82,13 +84,13 @@ impl<'a> Recording<'a> {
             confined: spec.sandbox,
         };
         let mut command = program.command();
-        worker.configure(&mut command, &run);
+        worker.configure(&mut command, &invocation);
         let command =
             supervisor.prepare(command, dir, spec, worker.profile().keys).map_err(cannot_start)?;
 
         let now = Instant::now();
         let mut attempt = Attempt {
-            reader: worker.reader(&run),
+            reader: worker.reader(&invocation),
             decoders: [(); 2].map(|()| Decoder::new(supervisor.settings.secrets.clone())),
             tails: Default::default(),
             lines: JsonLines::default(),
@@ -167,7 +169,7 @@ impl Attempt<'_, '_> {
                 report.usage += used;
                 report.session.usage += used;
             }
-            Event::Hopeless(kind, message) => self.abort(kind, &message),
+            Event::Fatal(kind, message) => self.abort(kind, &message),
             Event::Denied(tool) => report.warn_of_denial(&text::head(&tool, 64)),
             Event::Answered(answer) => self.finish(Ok(answer), LINGER),
             Event::Failed(kind, message) => self.finish(Err(self.failed(kind, &message)), LINGER),

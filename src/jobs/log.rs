@@ -4,8 +4,12 @@
 //! which the last two are kept. Sealing appends those, and needs nothing but the files.
 
 use std::{
-    fs::{self, File},
-    io::{self, Write},
+    fs::{
+        File, {self},
+    },
+    io::{
+        Write, {self},
+    },
     path::{Path, PathBuf},
 };
 

@@ -5,7 +5,9 @@ use std::path::{Path, PathBuf};
 use crate::{
     domain::{
         evidence::{Changes, Evidence, LISTED, Snapshot, Trees, some_of},
-        tampering::{self, File},
+        tampering::{
+            File, {self},
+        },
         task::{Report, Task, WarningKind},
     },
     error::Result,
@@ -13,12 +15,12 @@ use crate::{
     workspace::{Change, Patterns, Snapshots, Taken},
 };
 
-pub struct Observer<'a> {
+pub struct ChangeRecorder<'a> {
     store: &'a Store,
     task: &'a Task,
 }
 
-impl<'a> Observer<'a> {
+impl<'a> ChangeRecorder<'a> {
     pub fn new(store: &'a Store, task: &'a Task) -> Self {
         Self { store, task }
     }

@@ -5,12 +5,12 @@ use std::{
     path::{Component, Path, PathBuf},
 };
 
-use super::log::{CappedLog, STREAM_CAP};
 use crate::{
     domain::{
         evidence::LISTED,
         task::{Report, ToolCall, WarningKind},
     },
+    jobs::log::{CappedLog, STREAM_CAP},
     text,
 };
 

@@ -1,16 +1,23 @@
 //! Carries out a task: snapshot, worker, snapshot, checks, and repairs while they help.
 
+pub mod attempt;
+mod brief;
+pub mod new;
+mod trace;
+
 use std::fs;
 
-use super::{Supervisor, attempt::Recording, checks::Shell, observer::Observer};
+use attempt::Recording;
+
 use crate::{
     domain::{
-        brief,
         delivery::Worktree,
         job::{FailureKind, Outcome},
         task::{Task, WarningKind},
     },
     error::{IoContext, Result},
+    evidence::{changes::ChangeRecorder, checks::Shell},
+    jobs::Supervisor,
     text,
     workspace::{Merge, Snapshots, journal, worktree},
 };
@@ -41,12 +48,12 @@ fn work(
     recording: &mut Recording,
     mut message: String,
 ) -> Result<Outcome> {
-    let observer = Observer::new(&supervisor.store, task);
+    let recorder = ChangeRecorder::new(&supervisor.store, task);
     match task.spec.worktree.as_ref().filter(|_| !recording.report.worktree_ready) {
-        None => observer.before_worker(&mut recording.report, false),
+        None => recorder.before_worker(&mut recording.report, false),
         Some(worktree) => {
             let prepared = prepare(supervisor, task, worktree, || {
-                observer.before_worker(&mut recording.report, true)
+                recorder.before_worker(&mut recording.report, true)
             });
             let failed = |error| Some(Outcome::Failed(FailureKind::Spawn.caused_by(error)));
             if let Some(outcome) = prepared.unwrap_or_else(failed) {
@@ -58,7 +65,7 @@ fn work(
     recording.save();
     loop {
         let end = recording.attempt(&task.spec, task.dir(), &message);
-        let changed = observer.after_worker(&mut recording.report);
+        let changed = recorder.after_worker(&mut recording.report);
         let answer = match end {
             Ok(answer) => answer,
             Err(outcome) => return Ok(outcome),
@@ -69,7 +76,7 @@ fn work(
 
         if !task.spec.checks.is_empty() {
             let completed = check(supervisor, task, recording);
-            observer.after_checks(&mut recording.report);
+            recorder.after_checks(&mut recording.report);
             if !completed {
                 return Ok(Outcome::Stopped);
             }
@@ -112,7 +119,7 @@ fn prepare(
                 );
                 return Ok(Some(Outcome::Failed(FailureKind::Spawn.failure(
                     message,
-                    "Mend the cause, then continue, or start again with another `setup`.",
+                    "Fix the cause, then continue, or start again with another `setup`.",
                 ))));
             }
         }

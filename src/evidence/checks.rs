@@ -6,11 +6,13 @@ use std::{
     time::{Duration, Instant},
 };
 
-use super::{Supervisor, log::CappedLog};
 use crate::{
     domain::{evidence::CheckResult, task::Spec},
+    jobs::{Supervisor, log::CappedLog},
     os::{
-        child::{self, Exit, Stream, Watcher},
+        child::{
+            Exit, Stream, Watcher, {self},
+        },
         process::ProcessId,
     },
     text::{Tail, stream::ConsoleDecoder},

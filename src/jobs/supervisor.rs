@@ -1,45 +1,33 @@
 //! Every job has a supervisor: this binary, started again, which carries it out and records it.
 
-mod attempt;
-mod checks;
-mod delivery;
-pub mod draft;
-pub mod environment;
-pub mod launch;
-mod log;
-mod observer;
-mod planning;
-pub mod publish;
-pub mod recovery;
-pub mod run;
-mod task;
-mod trace;
-
 use std::{cell::OnceCell, panic, sync::Arc, time::Duration};
 
 use tempfile::TempDir;
 
+use super::recovery;
 use crate::{
     config::Settings,
-    diagnostics,
+    delivery, diagnostics,
     domain::{
         admission,
         job::{FailureKind, JobId, Kind, Outcome},
     },
     error::{Error, Result},
-    os::{Pace, daemon, process::ProcessId, stop::Stop},
+    os::{Backoff, daemon, process::ProcessId, stop::Stop},
+    planning, runs,
     store::{Db, JobFiles, Store},
+    tasks,
 };
 
 /// What every part of a running job needs.
 pub struct Supervisor {
-    id: JobId,
-    settings: Settings,
-    store: Arc<Store>,
-    files: JobFiles,
-    stop: Stop,
+    pub id: JobId,
+    pub settings: Settings,
+    pub store: Arc<Store>,
+    pub files: JobFiles,
+    pub stop: Stop,
     /// The private temporary folder of sandboxed children.
-    temp: OnceCell<TempDir>,
+    pub(super) temp: OnceCell<TempDir>,
 }
 
 /// The life of a supervisor process. It was started holding the job's lock.
@@ -71,8 +59,8 @@ impl Supervisor {
         }
         match self.store.read(|db| db.job(self.id))?.kind {
             Kind::Delivery => delivery::run(self),
-            Kind::Run => run::run(self),
-            Kind::Task => task::run(self),
+            Kind::Run => runs::run(self),
+            Kind::Task => tasks::run(self),
             Kind::Planning => planning::run(self),
         }
     }
@@ -83,12 +71,12 @@ impl Supervisor {
             Ok(admission::blockers(&db.unfinished_jobs()?, self.id, self.settings.max_concurrent))
         };
         let me = ProcessId::of(std::process::id());
-        let pace = Pace::up_to(Duration::from_millis(250));
+        let backoff = Backoff::up_to(Duration::from_millis(250));
         let mut waiting_on = Vec::new();
         while !self.stop.is_requested() {
             // Waiting only reads, so a long queue does not compete for the write lock.
             if !waiting_on.is_empty() {
-                pace.pause();
+                backoff.pause();
                 recovery::recover(&self.store, &waiting_on)?;
                 waiting_on = self.store.read(blockers)?;
                 continue;
@@ -109,7 +97,7 @@ impl Supervisor {
     }
 
     /// Records the child, so that recovery can find it even if it drops the marker variable.
-    fn remember(&self, child: &ProcessId) {
+    pub fn remember(&self, child: &ProcessId) {
         if let Err(error) = self.store.write(|db| db.set_child(self.id, child)) {
             tracing::warn!(job = %self.id, %error, "cannot record the child");
         }
