@@ -18,6 +18,7 @@ mod evidence;
 #[cfg(test)]
 mod fuzz;
 mod github;
+mod id;
 mod jobs;
 mod json;
 mod llm;

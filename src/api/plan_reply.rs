@@ -154,7 +154,7 @@ impl Document {
             "tasks": tasks.iter().map(|task| json!({
                 "task_id": task.job.id,
                 "step": task.spec.origin.as_ref().map(|origin| &origin.step),
-                "status": task.job.status,
+                "status": task.job.status(),
                 "verdict": task.verdict(),
             })).collect::<Value>(),
             "revisions": history.collect::<Value>(),

@@ -9,10 +9,11 @@ use crate::{
         job::{Job, Status},
         run::{Run, StepState, StepStatus},
     },
+    id::CommitId,
     text,
 };
 
-pub fn render(job: &Job, run: &Run, tip: Option<&str>, states: &[StepState]) -> Value {
+pub fn render(job: &Job, run: &Run, tip: Option<&CommitId>, states: &[StepState]) -> Value {
     let results = run.final_checks(tip).unwrap_or_default();
     let failed: Vec<&CheckResult> = results.iter().filter(|result| !result.passed()).collect();
     let unfinished: Vec<&str> = states
@@ -20,9 +21,9 @@ pub fn render(job: &Job, run: &Run, tip: Option<&str>, states: &[StepState]) -> 
         .filter(|state| state.status != StepStatus::Succeeded)
         .map(|state| state.step.id.as_str())
         .collect();
-    let (status, next) = match job.status {
+    let (status, next) = match job.status() {
         Status::Queued | Status::Running => {
-            (job.status.to_string(), "Call run_workplan again with wait_seconds 25.")
+            (job.status().to_string(), "Call run_workplan again with wait_seconds 25.")
         }
         Status::Succeeded if states.iter().any(|state| state.status == StepStatus::NeedsReview) => {
             (
@@ -47,7 +48,7 @@ pub fn render(job: &Job, run: &Run, tip: Option<&str>, states: &[StepState]) -> 
     };
     let commands: Vec<String> =
         failed.iter().map(|result| text::head(&result.command, 200)).collect();
-    let failure = match &job.failure {
+    let failure = match job.failure() {
         Some(failure) => Some(json!(failure)),
         None if status != "failed" => None,
         None if failed.is_empty() => Some(

@@ -87,13 +87,13 @@ pub fn whole(task: &Task, reviews: &[Review], state: &StateDir) -> Value {
 pub fn row(task: &Task) -> Value {
     without_nulls(json!({
         "taskId": task.job.id,
-        "status": task.job.status,
+        "status": task.job.status(),
         "title": task.title,
         "cwd": text::tail(&task.cwd.to_string_lossy(), 200),
         "round": task.round,
         "checksPassed": task.checks_passed(),
         "verdict": task.verdict(),
-        "failureKind": task.job.failure.as_ref().map(|failure| failure.kind),
+        "failureKind": task.job.failure().map(|failure| failure.kind),
         "createdAt": task.job.created_at,
     }))
 }
@@ -129,11 +129,11 @@ fn render(task: &Task, state: &StateDir, mut cutter: Cutter) -> Value {
     let Task { job, spec, report, .. } = task;
     let evidence = &report.evidence;
     let idle_since =
-        report.last_event_at.or(job.started_at).filter(|_| job.status == Status::Running);
+        report.last_event_at.or(job.started_at()).filter(|_| job.status() == Status::Running);
     let calls_shown = cutter.room("toolTrace", report.latest_calls.len(), 10);
     let mut reply = json!({
         "taskId": job.id,
-        "status": job.status,
+        "status": job.status(),
         "next": advice(task),
         "cwd": task.cwd,
         "worktree": spec.worktree.as_ref().map(|worktree| worktree.root.to_string_lossy()),
@@ -153,7 +153,7 @@ fn render(task: &Task, state: &StateDir, mut cutter: Cutter) -> Value {
         "modelSource": spec.model_source,
         "reportedModel": report.reported_model,
         "result": report.result.as_ref().map(|result| cutter.text("result", result, 3000)),
-        "failure": job.failure.as_ref().map(|failure| json!({
+        "failure": job.failure().map(|failure| json!({
             "kind": failure.kind,
             "message": cutter.text("failure", &failure.message, 8000),
             "hint": failure.hint,
@@ -178,8 +178,8 @@ fn render(task: &Task, state: &StateDir, mut cutter: Cutter) -> Value {
         }).collect::<Value>(),
         "logPath": state.job(job.id).stdout().to_string_lossy(),
         "createdAt": job.created_at,
-        "startedAt": job.started_at,
-        "endedAt": job.ended_at,
+        "startedAt": job.started_at(),
+        "endedAt": job.ended_at(),
     });
     if !cutter.cut.is_empty() {
         let hint =
@@ -228,7 +228,7 @@ fn advice(task: &Task) -> String {
     if let Some(next) = task.next {
         return format!("This round is over; follow task {next}.");
     }
-    let sentence = match (task.job.status, task.verdict()) {
+    let sentence = match (task.job.status(), task.verdict()) {
         (Status::Queued | Status::Running, _) => {
             "Call workbuddy_status with waitSeconds 25 until the task ends."
         }

@@ -73,7 +73,7 @@ impl Follower {
                 )
             };
             let is_before_repair =
-                repaired && !task.job.status.has_ended() && task.checks_passed() == Some(false);
+                repaired && !task.job.has_ended() && task.checks_passed() == Some(false);
             fresh.iter().filter(|_| is_before_repair).for_each(show);
             if repaired {
                 repairs = evidence.fix_attempts;
@@ -81,7 +81,7 @@ impl Follower {
             }
             fresh.iter().filter(|_| !is_before_repair && !self.raw).for_each(show);
             shown.extend(fresh.iter().map(key));
-            if task.job.status.has_ended() || !self.until_end {
+            if task.job.has_ended() || !self.until_end {
                 return Ok(task);
             }
             spinner.set_message(term::clip(&task.activity(), 200));

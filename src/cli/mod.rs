@@ -26,8 +26,8 @@ use serde_json::json;
 
 use crate::{
     config::Settings,
-    domain::job::JobId,
     error::{Code, IoContext, Result},
+    id::JobId,
     jobs::supervisor,
     mcp,
     service::Service,

@@ -9,15 +9,16 @@ use super::term::{
 use crate::{
     domain::{
         evidence::{CheckResult, some_of},
-        job::{JobId, Status},
+        job::Status,
         review::Verdict,
         task::{Task, Warning},
     },
+    id::JobId,
     text,
 };
 
 pub fn short(id: JobId) -> String {
-    id.to_string()[..8].to_owned()
+    id.prefix(8)
 }
 
 /// Any kind of status, coloured by what it means for the reader.
@@ -53,7 +54,7 @@ pub fn tasks(tasks: &[Task]) {
             .map(|verdict| if verdict == Verdict::Approve { "approved" } else { "rework" });
         [
             (PLAIN, short(task.job.id)),
-            status(task.job.status),
+            status(task.job.status()),
             task.checks_passed()
                 .map_or_else(none, |passed| status(if passed { "passed" } else { "failed" })),
             review.map_or_else(none, status),
@@ -107,13 +108,13 @@ pub fn heading(task: &Task) {
 /// What came of a task, and what to do about it.
 pub fn outcome(task: &Task) {
     let (report, evidence) = (&task.report, &task.report.evidence);
-    let (style, name) = status(task.job.status);
+    let (style, name) = status(task.job.status());
     field(
         "status",
         style,
         &format!("{name}, round {} of {}", task.round, task.spec.max_review_rounds),
     );
-    if let Some(failure) = &task.job.failure {
+    if let Some(failure) = task.job.failure() {
         field("failure", BAD, &format!("{}: {}", failure.kind, failure.message));
         field("hint", PLAIN, &super::remedy::for_a_person(&failure.hint));
     }
@@ -167,7 +168,7 @@ pub fn outcome(task: &Task) {
 
 fn next_command(task: &Task) -> Option<String> {
     let id = short(task.job.id);
-    Some(match (task.next, task.job.status, task.verdict()) {
+    Some(match (task.next, task.job.status(), task.verdict()) {
         (Some(next), ..) => format!("show {}", short(next)),
         _ if !task.deliveries.is_empty() => return None,
         (_, Status::Queued | Status::Running, _) => format!("logs -f {id}"),

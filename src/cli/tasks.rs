@@ -264,7 +264,7 @@ fn logs(app: &App, id: &str, until_end: bool, raw: bool) -> Result<()> {
     }
     let emit = if app.json { |_: &str| {} } else { term::print };
     let task = Follower { raw, emit, until_end, stop: Stop::default() }.follow(app, task)?;
-    let (style, status) = render::status(task.job.status);
+    let (style, status) = render::status(task.job.status());
     let reply = json!({"status": status, "text": if app.json { whole(if raw { "log" } else { "trace" })? } else { String::new() }});
     app.output(&reply, || term::field("status", style, &status));
     Ok(())

@@ -28,7 +28,7 @@ pub fn run(supervisor: &Supervisor) -> Result<Outcome> {
                 .read(|db| db.chain(task.chain))?
                 .iter()
                 .rev()
-                .filter(|round| round.job.started_at.is_some())
+                .filter(|round| round.job.started_at().is_some())
             {
                 let evidence = &round.report.evidence;
                 let Some(trees) = evidence.trees.as_ref().filter(|_| evidence.changes.is_some())

@@ -2,7 +2,8 @@
 
 use std::path::Path;
 
-use super::job::{Job, JobId, Kind, Status};
+use super::job::{Job, Kind, Status};
+use crate::id::JobId;
 
 /// Each unfinished job is a process, so the queue needs an end.
 pub const MAX_UNFINISHED: usize = 500;
@@ -21,7 +22,7 @@ pub fn blockers(unfinished: &[Job], id: JobId, slots: usize) -> Vec<JobId> {
     let in_the_way = |position: usize| {
         let dir = unfinished[position].dir.as_deref();
         unfinished.iter().enumerate().find_map(|(index, other)| {
-            let ahead = index < position || (index > position && other.status == Status::Running);
+            let ahead = index < position || (index > position && other.status() == Status::Running);
             (ahead && overlap(other.dir.as_deref(), dir)).then_some(other.id)
         })
     };
@@ -35,7 +36,7 @@ pub fn blockers(unfinished: &[Job], id: JobId, slots: usize) -> Vec<JobId> {
     // A slot is spoken for by a running task, or by an older one that is free to start.
     let tasks = unfinished.iter().enumerate().filter(|(_, job)| job.kind == Kind::Task);
     let claims = tasks.filter(|&(index, job)| {
-        job.status == Status::Running || (index < position && in_the_way(index).is_none())
+        job.status() == Status::Running || (index < position && in_the_way(index).is_none())
     });
     let claims: Vec<JobId> = claims.map(|(_, job)| job.id).take(slots).collect();
     if claims.len() < slots { Vec::new() } else { claims }
@@ -47,14 +48,14 @@ mod tests {
 
     /// Which of the jobs may start; a leading `*` marks one that is running.
     fn may_start(dirs: &[&str], slots: usize) -> Vec<usize> {
-        let job = |(index, dir): (usize, &&str)| {
-            let (id, now) = (JobId::from_u128(index as u128), jiff::Timestamp::UNIX_EPOCH);
+        let job = |dir: &&str| {
+            let (id, now) = (JobId::random(), jiff::Timestamp::UNIX_EPOCH);
             let job = Job::queued(id, Kind::Task, Some(dir.trim_start_matches('*').into()), now);
             if dir.starts_with('*') { job.start(now).unwrap() } else { job }
         };
-        let jobs: Vec<Job> = dirs.iter().enumerate().map(job).collect();
+        let jobs: Vec<Job> = dirs.iter().map(job).collect();
         let free =
-            |job: &Job| job.status == Status::Queued && blockers(&jobs, job.id, slots).is_empty();
+            |job: &Job| job.status() == Status::Queued && blockers(&jobs, job.id, slots).is_empty();
         (0..jobs.len()).filter(|&index| free(&jobs[index])).collect()
     }
 

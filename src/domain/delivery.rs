@@ -4,8 +4,11 @@ use std::path::{Path, PathBuf};
 
 use serde::{Deserialize, Serialize};
 
-use super::{evidence::Tree, named_enum, review::Verdict, task::Task};
-use crate::error::{Code, Result};
+use super::{named_enum, review::Verdict, task::Task};
+use crate::{
+    error::{Code, Result},
+    id::{CommitId, TreeId},
+};
 
 /// A git worktree of ours. Its path never changes, because workers find sessions by directory.
 #[derive(Clone, Debug, Serialize, Deserialize)]
@@ -15,9 +18,9 @@ pub struct Worktree {
     pub root: PathBuf,
     pub branch: Option<String>,
     /// Where it starts. Without one it is a copy of the checkout, uncommitted work included.
-    pub commit: Option<String>,
+    pub commit: Option<CommitId>,
     /// Earlier work, from one tree to the other, to lay over it with conflicts marked.
-    pub carry: Option<(Tree, Tree)>,
+    pub carry: Option<(TreeId, TreeId)>,
     /// A shell command that prepares it.
     pub setup: Option<String>,
 }
@@ -35,7 +38,7 @@ named_enum! {
 
 impl Task {
     /// The snapshot that the host approved.
-    pub fn approved_tree(&self) -> Option<&Tree> {
+    pub fn approved_tree(&self) -> Option<&TreeId> {
         self.review.as_ref().filter(|review| review.verdict == Verdict::Approve)?.snapshot.as_ref()
     }
 

@@ -5,13 +5,11 @@ use std::collections::BTreeMap;
 use serde::{Deserialize, Serialize};
 
 use super::named_enum;
-
-/// The id of a tree in the snapshot repository.
-pub type Tree = String;
+use crate::id::TreeId;
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Snapshot {
-    pub tree: Tree,
+    pub tree: TreeId,
     /// Names the list of paths that were there from the start but are not in the tree.
     pub unseen: Option<String>,
 }
@@ -23,11 +21,11 @@ pub struct Snapshot {
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Trees {
     /// The start and end of this round.
-    pub before: Tree,
-    pub after: Tree,
+    pub before: TreeId,
+    pub after: TreeId,
     /// The start and end of the whole chain so far.
-    pub base: Tree,
-    pub total: Tree,
+    pub base: TreeId,
+    pub total: TreeId,
     /// The directory as it really was when last seen.
     pub latest: Snapshot,
     /// Fingerprints of protected files that are ignored or too large for a snapshot.

@@ -6,30 +6,20 @@ use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
 use super::named_enum;
-use crate::error::Error;
-
-pub type JobId = uuid::Uuid;
+use crate::{error::Error, id::JobId};
 
 named_enum! {
     pub enum Kind { Task, Planning, Delivery, Run }
 }
 
 named_enum! {
+    /// The name of a [`State`], for lists and filters.
     pub enum Status { Queued, Running, Succeeded, Failed, TimedOut, Cancelled, Interrupted }
 }
 
 impl Status {
     pub fn has_ended(self) -> bool {
         !matches!(self, Self::Queued | Self::Running)
-    }
-
-    pub fn may_become(self, next: Self) -> bool {
-        use Status::*;
-        match self {
-            Queued => matches!(next, Running | Cancelled | Interrupted | Failed),
-            Running => next.has_ended(),
-            Succeeded | Failed | TimedOut | Cancelled | Interrupted => false,
-        }
     }
 }
 
@@ -57,7 +47,7 @@ pub struct Failure {
     pub hint: String,
 }
 
-/// How a job ends.
+/// How a job ends, as its supervisor sees it.
 #[derive(Clone, Debug, PartialEq)]
 pub enum Outcome {
     Succeeded,
@@ -68,51 +58,106 @@ pub enum Outcome {
 }
 
 #[derive(Clone, Debug, PartialEq)]
+pub enum State {
+    Queued,
+    Running {
+        since: Timestamp,
+    },
+    Ended {
+        /// Absent if it never left the queue.
+        started_at: Option<Timestamp>,
+        at: Timestamp,
+        end: End,
+    },
+}
+
+/// How a job ended, as the record has it.
+#[derive(Clone, Debug, PartialEq)]
+pub enum End {
+    Succeeded,
+    Failed(Failure),
+    TimedOut,
+    Cancelled,
+    Interrupted,
+}
+
+#[derive(Clone, Debug, PartialEq)]
 pub struct Job {
     pub id: JobId,
     pub kind: Kind,
-    pub status: Status,
+    pub state: State,
     /// The directory that the job has to itself while it runs.
     pub dir: Option<PathBuf>,
     pub cancel_requested: bool,
-    pub failure: Option<Failure>,
     pub created_at: Timestamp,
-    pub started_at: Option<Timestamp>,
-    pub ended_at: Option<Timestamp>,
 }
 
 impl Job {
     pub fn queued(id: JobId, kind: Kind, dir: Option<PathBuf>, now: Timestamp) -> Self {
-        Self {
-            id,
-            kind,
-            status: Status::Queued,
-            dir,
-            cancel_requested: false,
-            failure: None,
-            created_at: now,
-            started_at: None,
-            ended_at: None,
+        Self { id, kind, state: State::Queued, dir, cancel_requested: false, created_at: now }
+    }
+
+    pub fn status(&self) -> Status {
+        match &self.state {
+            State::Queued => Status::Queued,
+            State::Running { .. } => Status::Running,
+            State::Ended { end, .. } => match end {
+                End::Succeeded => Status::Succeeded,
+                End::Failed(_) => Status::Failed,
+                End::TimedOut => Status::TimedOut,
+                End::Cancelled => Status::Cancelled,
+                End::Interrupted => Status::Interrupted,
+            },
+        }
+    }
+
+    pub fn has_ended(&self) -> bool {
+        self.status().has_ended()
+    }
+
+    pub fn failure(&self) -> Option<&Failure> {
+        match &self.state {
+            State::Ended { end: End::Failed(failure), .. } => Some(failure),
+            _ => None,
+        }
+    }
+
+    pub fn started_at(&self) -> Option<Timestamp> {
+        match self.state {
+            State::Queued => None,
+            State::Running { since } => Some(since),
+            State::Ended { started_at, .. } => started_at,
+        }
+    }
+
+    pub fn ended_at(&self) -> Option<Timestamp> {
+        match self.state {
+            State::Ended { at, .. } => Some(at),
+            _ => None,
         }
     }
 
     /// The job as running, or `None` if it is too late for that.
     pub fn start(&self, now: Timestamp) -> Option<Self> {
-        let allowed = self.status.may_become(Status::Running) && !self.cancel_requested;
-        allowed.then(|| Self { status: Status::Running, started_at: Some(now), ..self.clone() })
+        if self.state != State::Queued || self.cancel_requested {
+            return None;
+        }
+        Some(Self { state: State::Running { since: now }, ..self.clone() })
     }
 
     /// The job as ended, or `None` if it cannot end that way from where it is.
     pub fn end(&self, outcome: Outcome, now: Timestamp) -> Option<Self> {
-        let (status, failure) = match outcome {
-            Outcome::Succeeded => (Status::Succeeded, None),
-            Outcome::Failed(failure) => (Status::Failed, Some(failure)),
-            Outcome::TimedOut => (Status::TimedOut, None),
-            Outcome::Stopped if self.cancel_requested => (Status::Cancelled, None),
-            Outcome::Stopped => (Status::Interrupted, None),
+        let end = match (&self.state, outcome) {
+            (State::Ended { .. }, _) => return None,
+            (State::Queued, Outcome::Succeeded | Outcome::TimedOut) => return None,
+            (_, Outcome::Succeeded) => End::Succeeded,
+            (_, Outcome::Failed(failure)) => End::Failed(failure),
+            (_, Outcome::TimedOut) => End::TimedOut,
+            (_, Outcome::Stopped) if self.cancel_requested => End::Cancelled,
+            (_, Outcome::Stopped) => End::Interrupted,
         };
-        let allowed = self.status.may_become(status);
-        allowed.then(|| Self { status, failure, ended_at: Some(now), ..self.clone() })
+        let state = State::Ended { started_at: self.started_at(), at: now, end };
+        Some(Self { state, ..self.clone() })
     }
 }
 
@@ -141,7 +186,7 @@ mod tests {
         #[test]
         fn any_history_follows_the_diagram(moves in prop::collection::vec(0..6u8, 0..12)) {
             let now = Timestamp::UNIX_EPOCH;
-            let mut job = Job::queued(JobId::nil(), Kind::Task, None, now);
+            let mut job = Job::queued(JobId::random(), Kind::Task, None, now);
             for step in moves {
                 let next = match step {
                     0 => job.start(now),
@@ -155,16 +200,16 @@ mod tests {
                     }
                 };
                 let Some(next) = next else {
-                    prop_assert!(step != 4 || job.status.has_ended(), "a live job can always stop");
+                    prop_assert!(step != 4 || job.status().has_ended(), "a live job can always stop");
                     continue;
                 };
-                let edge = format!("{}>{}", job.status, next.status);
+                let edge = format!("{}>{}", job.status(), next.status());
                 prop_assert!(EDGES.contains(&edge.as_str()), "{}", edge);
-                prop_assert_eq!(next.failure.is_some(), next.status == Status::Failed);
-                prop_assert_eq!(next.ended_at.is_some(), next.status.has_ended());
-                prop_assert!(next.status != Status::Cancelled || next.cancel_requested);
-                prop_assert!(next.status != Status::Running || !next.cancel_requested);
-                prop_assert!(next.status != Status::Succeeded || next.started_at.is_some());
+                prop_assert_eq!(next.failure().is_some(), next.status() == Status::Failed);
+                prop_assert_eq!(next.ended_at().is_some(), next.status().has_ended());
+                prop_assert!(next.status() != Status::Cancelled || next.cancel_requested);
+                prop_assert!(next.status() != Status::Running || !next.cancel_requested);
+                prop_assert!(next.status() != Status::Succeeded || next.started_at().is_some());
                 job = next;
             }
         }

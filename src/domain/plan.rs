@@ -1,6 +1,6 @@
 //! Plans and judgements. Each is a document with revisions, and each revision is made by a job.
 
-use std::{collections::BTreeMap, fmt, path::PathBuf};
+use std::{collections::BTreeMap, path::PathBuf};
 
 use serde::{Deserialize, Serialize};
 
@@ -11,22 +11,10 @@ use super::{
     task::Warning,
     workplan::{Judgement, Workplan},
 };
-use crate::error::{Error, Result};
-
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
-pub struct PlanId(pub u32);
-
-impl fmt::Display for PlanId {
-    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
-        write!(f, "wp-{}", self.0)
-    }
-}
-
-impl PlanId {
-    pub fn uri(self) -> String {
-        format!("workplan://{self}")
-    }
-}
+use crate::{
+    error::{Error, Result},
+    id::{CommitId, PlanId},
+};
 
 #[derive(Clone, Debug)]
 pub struct Plan {
@@ -50,7 +38,10 @@ impl Plan {
     }
 
     pub fn url(&self) -> String {
-        self.publication.issue.as_ref().map_or(self.id.uri(), |issue| issue.url.clone())
+        match &self.publication.issue {
+            Some(issue) => issue.url.clone(),
+            None => format!("workplan://{}", self.id),
+        }
     }
 
     pub fn require_workplan(&self) -> Result<()> {
@@ -95,7 +86,7 @@ pub struct JudgedChange {
     pub base: String,
     pub head: String,
     /// The commit to read the codebase from, instead of the files on disk.
-    pub commit: Option<String>,
+    pub commit: Option<CommitId>,
     /// What our own checks showed, for a task.
     pub checks: String,
 }
@@ -124,7 +115,7 @@ named_enum! {
 
 impl Revision {
     pub fn readiness(&self) -> Readiness {
-        match self.job.as_ref().map(|job| job.status) {
+        match self.job.as_ref().map(|job| job.status()) {
             None | Some(Status::Succeeded) => Readiness::Ready,
             Some(Status::Queued | Status::Running) => Readiness::Pending,
             Some(_) => Readiness::Failed,
@@ -135,7 +126,7 @@ impl Revision {
         let job = self.job.as_ref().filter(|_| self.readiness() == Readiness::Failed)?;
         let stopped =
             || FailureKind::Crashed.failure("the job was stopped before it finished", "Ask again.");
-        Some(job.failure.clone().unwrap_or_else(stopped))
+        Some(job.failure().cloned().unwrap_or_else(stopped))
     }
 }
 

@@ -3,9 +3,9 @@
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
-use super::plan::PlanId;
 use crate::{
     error::{Error, Result},
+    id::PlanId,
     text,
 };
 

@@ -3,13 +3,11 @@
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
-use super::{
-    evidence::{Tree, some_of},
-    job::Status,
-    named_enum,
-    task::Task,
+use super::{evidence::some_of, job::Status, named_enum, task::Task};
+use crate::{
+    error::{Code, Error, Result},
+    id::TreeId,
 };
-use crate::error::{Code, Error, Result};
 
 named_enum! {
     pub enum Verdict { Approve, RequestChanges }
@@ -23,7 +21,7 @@ pub struct Review {
     /// Why the work was approved in spite of the evidence.
     pub override_reason: Option<String>,
     /// The files as they were when judged.
-    pub snapshot: Option<Tree>,
+    pub snapshot: Option<TreeId>,
     pub edited_since_run: Vec<String>,
     pub reviewed_at: Timestamp,
 }
@@ -45,7 +43,7 @@ impl Task {
 
     /// Only the newest task of a chain, once it has ended, can be acted on.
     pub fn require_settled(&self) -> Result<()> {
-        let (id, status) = (self.job.id, self.job.status);
+        let (id, status) = (self.job.id, self.job.status());
         if let Some(next) = self.next {
             return Err(Code::InvalidState.error(
                 format!("task {id} was already continued as {next}"),
@@ -87,7 +85,7 @@ impl Task {
 
     /// What speaks against approving the task, by our own evidence.
     pub fn objection(&self) -> Option<Error> {
-        let (id, status, evidence) = (self.job.id, self.job.status, &self.report.evidence);
+        let (id, status, evidence) = (self.job.id, self.job.status(), &self.report.evidence);
         if status != Status::Succeeded {
             return Some(Code::InvalidState.error(
                 format!("task {id} cannot be approved: its status is {status}"),
@@ -124,7 +122,7 @@ impl Task {
                 }
                 Ok(NextRound { round: self.round + 1, feedback: feedback.clone() })
             }
-            _ if self.job.status == Status::Succeeded => Err(Code::InvalidState.error(
+            _ if self.job.status() == Status::Succeeded => Err(Code::InvalidState.error(
                 format!("task {id} succeeded and no changes were requested"),
                 "Call workbuddy_review with verdict `request_changes` and feedback first.",
             )),

@@ -8,14 +8,14 @@ use std::path::PathBuf;
 use serde::{Deserialize, Serialize};
 
 use super::{
-    evidence::{CheckResult, Tree},
-    job::{JobId, Status},
+    evidence::CheckResult,
+    job::Status,
     named_enum,
-    plan::PlanId,
     review::Verdict,
     task::{Spec, Task},
     workplan::{Step, Workplan},
 };
+use crate::id::{CommitId, JobId, PlanId, RunId, TreeId};
 
 named_enum! {
     pub enum Gate { Checks, Review }
@@ -24,7 +24,7 @@ named_enum! {
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Run {
     /// Stays the same when the run is resumed by a new job.
-    pub key: JobId,
+    pub key: RunId,
     pub plan: PlanId,
     pub revision: u32,
     pub title: String,
@@ -39,11 +39,11 @@ pub struct Run {
     /// This job was asked for, so it also takes up steps that were stopped.
     pub revive: bool,
     /// The commit that the steps go on top of.
-    pub base: Option<String>,
+    pub base: Option<CommitId>,
     /// Tasks that still conflicted after their one return to the worker, with the files.
     pub conflicts: Vec<(JobId, Vec<String>)>,
     /// The commit that all checks last ran on, and their results.
-    pub verified: Option<(String, Vec<CheckResult>)>,
+    pub verified: Option<(CommitId, Vec<CheckResult>)>,
 }
 
 named_enum! {
@@ -56,7 +56,7 @@ pub struct StepState<'a> {
     pub task: Option<Task>,
     pub status: StepStatus,
     /// The work has passed, and these trees are what is left to commit.
-    pub passed: Option<(Tree, Tree)>,
+    pub passed: Option<(TreeId, TreeId)>,
     pub may_start: bool,
 }
 
@@ -105,13 +105,13 @@ impl Run {
         states
     }
 
-    fn assess(&self, step: &Step, task: &Task) -> (StepStatus, Option<(Tree, Tree)>) {
+    fn assess(&self, step: &Step, task: &Task) -> (StepStatus, Option<(TreeId, TreeId)>) {
         let evidence = &task.report.evidence;
-        let up_to = |end: Option<&Tree>| match evidence.trees.as_ref().zip(end) {
+        let up_to = |end: Option<&TreeId>| match evidence.trees.as_ref().zip(end) {
             Some((trees, end)) => (StepStatus::Running, Some((trees.base.clone(), end.clone()))),
             None => (StepStatus::Failed, None),
         };
-        let status = match (task.job.status, task.verdict()) {
+        let status = match (task.job.status(), task.verdict()) {
             _ if self.conflicts.iter().any(|(id, _)| *id == task.job.id) => StepStatus::Failed,
             (_, Some(Verdict::Approve)) => return up_to(task.approved_tree()),
             (_, Some(Verdict::RequestChanges)) if task.has_rounds_left() => StepStatus::NeedsReview,
@@ -143,7 +143,7 @@ impl Run {
     }
 
     /// The commit on which all checks passed. What becomes of the branch afterwards is the user's affair.
-    pub fn finished_at(&self) -> Option<&String> {
+    pub fn finished_at(&self) -> Option<&CommitId> {
         self.verified
             .as_ref()
             .filter(|(_, results)| results.iter().all(CheckResult::passed))
@@ -151,10 +151,10 @@ impl Run {
     }
 
     /// The results of all checks on the finished branch, if they have been run on `tip`.
-    pub fn final_checks(&self, tip: Option<&str>) -> Option<&[CheckResult]> {
+    pub fn final_checks(&self, tip: Option<&CommitId>) -> Option<&[CheckResult]> {
         self.verified
             .as_ref()
-            .filter(|(commit, _)| Some(commit.as_str()) == tip)
+            .filter(|(commit, _)| Some(commit) == tip)
             .map(|(_, results)| &results[..])
     }
 }

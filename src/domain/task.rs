@@ -11,11 +11,11 @@ use serde::{Deserialize, Serialize};
 use super::{
     delivery::{DeliveryAction, Worktree},
     evidence::{Evidence, some_of},
-    job::{Job, JobId},
+    job::Job,
     named_enum,
-    plan::PlanId,
     review::Review,
 };
+use crate::id::{JobId, PlanId, StepId};
 
 #[derive(Clone, Debug)]
 pub struct Task {
@@ -44,7 +44,7 @@ impl Task {
 
     /// What the task is doing, in a line.
     pub fn activity(&self) -> String {
-        let (status, count) = (self.job.status, self.report.tool_calls);
+        let (status, count) = (self.job.status(), self.report.tool_calls);
         let check = self
             .report
             .result
@@ -140,7 +140,7 @@ named_enum! {
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Origin {
     pub plan: PlanId,
-    pub step: Option<String>,
+    pub step: Option<StepId>,
 }
 
 /// The worker's conversation, which outlives any one task.

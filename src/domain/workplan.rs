@@ -3,7 +3,7 @@
 use serde::{Deserialize, Serialize};
 
 use super::named_enum;
-use crate::text::markdown::Markdown;
+use crate::{id::StepId, text::markdown::Markdown};
 
 const MOST_STEPS: usize = 50;
 
@@ -19,19 +19,25 @@ pub struct Workplan {
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
 #[serde(default)]
 pub struct Step {
-    pub id: String,
+    pub id: StepId,
     pub title: String,
     pub instructions: String,
     pub files: Vec<String>,
     pub acceptance_criteria: Vec<String>,
     pub checks: Vec<String>,
-    pub depends_on: Vec<String>,
+    pub depends_on: Vec<StepId>,
 }
 
 impl Step {
+    pub fn name(&self) -> &str {
+        if self.title.is_empty() { self.id.as_str() } else { &self.title }
+    }
+
     /// The id as it stands in the step's commit.
     pub fn key(&self) -> String {
-        self.id.replace(|character: char| character.is_whitespace() || character.is_control(), "_")
+        self.id
+            .as_str()
+            .replace(|character: char| character.is_whitespace() || character.is_control(), "_")
     }
 }
 
@@ -56,7 +62,7 @@ impl Workplan {
     }
 
     pub fn assignment(&self, title: &str, step: &Step) -> Assignment {
-        let name = if step.title.is_empty() { &step.id } else { &step.title };
+        let name = step.name();
         let prompt = Markdown::new(&format!(
             "{name}\n\nThis is one step of the plan \"{title}\". Do this step only."
         ))
@@ -81,20 +87,24 @@ impl Workplan {
             return Err(format!("`steps` must have from 1 to {MOST_STEPS} entries"));
         }
         for Step { id, instructions, depends_on, .. } in &self.steps {
-            let count = |id: &String| self.steps.iter().filter(|step| step.id == *id).count();
-            if id.trim().is_empty() || id.len() > 60 || count(id) > 1 {
-                return Err(format!("the step id {id:?} must be short, unique and not empty"));
+            let count = |id: &StepId| self.steps.iter().filter(|step| step.id == *id).count();
+            let name = id.as_str();
+            if name.trim().is_empty() || name.len() > 60 || count(id) > 1 {
+                return Err(format!("the step id {name:?} must be short, unique and not empty"));
             }
             if instructions.trim().is_empty() {
-                return Err(format!("step {id:?} has no `instructions`"));
+                return Err(format!("step {name:?} has no `instructions`"));
             }
             if let Some(unknown) = depends_on.iter().find(|other| count(other) == 0) {
-                return Err(format!("step {id:?} depends on {unknown:?}, which is no step"));
+                return Err(format!(
+                    "step {name:?} depends on {:?}, which is no step",
+                    unknown.as_str()
+                ));
             }
         }
         let mut waiting = std::mem::take(&mut self.steps);
         while !waiting.is_empty() {
-            let placed = |id: &String| self.steps.iter().any(|step| step.id == *id);
+            let placed = |id: &StepId| self.steps.iter().any(|step| step.id == *id);
             let Some(next) = waiting.iter().position(|step| step.depends_on.iter().all(placed))
             else {
                 let ids: Vec<&str> = waiting.iter().map(|step| step.id.as_str()).collect();

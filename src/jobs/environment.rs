@@ -11,6 +11,7 @@ use crate::{
     config::Settings,
     domain::task::Spec,
     error::{Code, Error, IoContext, Result},
+    os,
     os::sandbox,
     worker::{
         Worker, {self},
@@ -97,10 +98,9 @@ impl Supervisor {
         if let Some(temp) = self.temp.get() {
             return Ok(temp.path().into());
         }
-        let private = std::os::unix::fs::PermissionsExt::from_mode(0o700);
         let temp = tempfile::Builder::new()
             .prefix("workbuddy-")
-            .permissions(private)
+            .permissions(os::file::private())
             .tempdir()
             .cannot("write to", &std::env::temp_dir())?;
         Ok(self.temp.get_or_init(|| temp).path().into())

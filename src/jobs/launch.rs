@@ -20,9 +20,10 @@ use crate::{
         admission::{
             MAX_UNFINISHED, {self},
         },
-        job::{FailureKind, Job, JobId, Kind, Outcome},
+        job::{FailureKind, Job, Kind, Outcome},
     },
     error::{Code, IoContext, Result},
+    id::JobId,
     os::{daemon, lock, process, tree::MARKER},
     publishing,
     store::{Db, NewTask, RequestKey, StateDir, Store},
@@ -39,7 +40,7 @@ impl Launch {
     pub fn prepare(store: &Arc<Store>) -> Result<Self> {
         refuse_nesting(store)?;
         recovery::recover_all(store)?;
-        let id = JobId::new_v4();
+        let id = JobId::random();
         let files = store.dir.job(id);
         let lock = files.create().and_then(|()| lock::exclusive(&files.lock()));
         Ok(Self { id, store: store.clone(), lock: Some(lock.cannot("create", &files.dir)?) })
@@ -132,7 +133,7 @@ pub fn enqueue(db: &Db, job: &Job, queue: bool) -> Result<()> {
     if let Some(other) = dir.and_then(|dir| admission::occupant(&unfinished, dir)) {
         let dir = other.dir.clone().unwrap_or_default();
         return Err(Code::DirectoryBusy.error(
-            format!("{} {} is {} in {}", other.kind, other.id, other.status, dir.display()),
+            format!("{} {} is {} in {}", other.kind, other.id, other.status(), dir.display()),
             "Wait for it or cancel it. A new task can also wait its turn, with `queue: true`.",
         ));
     }

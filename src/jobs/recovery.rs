@@ -2,9 +2,10 @@
 
 use super::log;
 use crate::{
-    domain::job::{JobId, Kind, Outcome, Status},
+    domain::job::{Kind, Outcome, Status},
     error::Result,
     evidence::changes::ChangeRecorder,
+    id::JobId,
     os::{lock, tree::ProcessTree},
     store::Store,
     workspace::journal,
@@ -18,9 +19,7 @@ pub fn recover_all(store: &Store) -> Result<()> {
 pub fn recover(store: &Store, ids: &[JobId]) -> Result<()> {
     for &id in ids {
         // In this order: a supervisor commits its outcome before it lets go of the lock.
-        if lock::is_held(&store.dir.job(id).lock())
-            || store.read(|db| db.job(id))?.status.has_ended()
-        {
+        if lock::is_held(&store.dir.job(id).lock()) || store.read(|db| db.job(id))?.has_ended() {
             continue;
         }
         tracing::warn!(job = %id, "the supervisor is gone");
@@ -38,15 +37,13 @@ pub(super) fn sweep(store: &Store, id: JobId) -> Result<()> {
     let _turn = lock::exclusive(&files.recovery_lock());
     let _ = log::seal_all(&files.dir);
     let job = store.read(|db| db.job(id))?;
-    if let Some(dir) =
-        job.dir.as_ref().filter(|_| job.kind == Kind::Delivery && !job.status.has_ended())
-    {
+    if let Some(dir) = job.dir.as_ref().filter(|_| job.kind == Kind::Delivery && !job.has_ended()) {
         // The directory must be freed even so; the old contents stay in the journal.
         if let Err(error) = journal::roll_back(dir, &files.journal()) {
             tracing::error!(job = %id, %error, "cannot roll the delivery back");
         }
     }
-    if job.kind == Kind::Task && job.status == Status::Running {
+    if job.kind == Kind::Task && job.status() == Status::Running {
         // The directory is still ours, so this is the last chance to see what the worker did.
         let task = store.read(|db| db.task(id))?;
         let mut report = task.report.clone();

@@ -10,9 +10,10 @@ use crate::{
     delivery, diagnostics,
     domain::{
         admission,
-        job::{FailureKind, JobId, Kind, Outcome},
+        job::{FailureKind, Kind, Outcome},
     },
     error::{Error, Result},
+    id::JobId,
     os::{Backoff, daemon, process::ProcessId, stop::Stop},
     planning, runs,
     store::{Db, JobFiles, Store},

@@ -20,12 +20,12 @@ use tokio::{
     runtime::{
         Runtime, {self},
     },
-    signal::unix::{SignalKind, signal},
     sync::Notify,
 };
 
 use crate::{
     error::{Error, Result},
+    os,
     service::Service,
 };
 
@@ -49,9 +49,7 @@ pub fn serve(service: Service) -> Result<()> {
 }
 
 async fn converse(service: Arc<Service>) -> io::Result<()> {
-    let mut terminate = signal(SignalKind::terminate())?;
-    let mut interrupt = signal(SignalKind::interrupt())?;
-    let mut hangup = signal(SignalKind::hangup())?;
+    let signalled = os::stop::signalled()?;
     let closed = Arc::new(Notify::new());
     let (stdin, stdout) = rmcp::transport::io::stdio_pipes();
     let transport = (EndWatch { inner: stdin, closed: closed.clone() }, stdout);
@@ -68,9 +66,7 @@ async fn converse(service: Arc<Service>) -> io::Result<()> {
     tokio::select! {
         () = session => {}
         () = end_of_input => {}
-        _ = terminate.recv() => {}
-        _ = interrupt.recv() => {}
-        _ = hangup.recv() => {}
+        () = signalled => {}
     }
     Ok(())
 }

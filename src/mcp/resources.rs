@@ -5,8 +5,8 @@ use serde_json::json;
 
 use crate::{
     api::{page, params::Request},
-    domain::plan::PlanId,
     error::{Code, Result},
+    id::PlanId,
     service::{Service, StatusReply},
 };
 

@@ -1,4 +1,4 @@
-//! Processes, signals and locks. Every signal is sent from here, and all `unsafe` is here.
+//! Processes, signals, locks and permissions. All platform calls and all `unsafe` are here.
 
 pub mod child;
 pub mod daemon;
@@ -11,9 +11,17 @@ pub mod stop;
 pub mod tree;
 
 use std::{
+    ffi::OsStr,
+    os::unix::ffi::OsStrExt,
+    path::PathBuf,
     thread,
     time::{Duration, Instant},
 };
+
+/// A path as git prints it, which need not be UTF-8.
+pub fn path_from_bytes(bytes: &[u8]) -> PathBuf {
+    OsStr::from_bytes(bytes).into()
+}
 
 /// The pauses of a polling loop: short at first, when the answer is likely near, and then longer.
 pub struct Backoff {

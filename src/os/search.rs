@@ -39,6 +39,15 @@ pub fn in_usual_places(name: &str) -> impl Iterator<Item = PathBuf> {
     path_dirs().chain(usual_dirs()).map(move |dir| dir.join(name))
 }
 
+/// Where desktop apps are kept, on a system that has such a place.
+pub fn application_dirs() -> Vec<PathBuf> {
+    if !cfg!(target_os = "macos") {
+        return Vec::new();
+    }
+    let parents = [Some("/".into()), env::home_dir()].into_iter().flatten();
+    parents.map(|parent: PathBuf| parent.join("Applications")).collect()
+}
+
 /// Whether the program would be found without PATH.
 pub fn is_in_a_usual_place(program: &Path) -> bool {
     usual_dirs().any(|dir| Some(&*dir) == program.parent())

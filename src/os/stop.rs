@@ -65,3 +65,19 @@ impl Stop {
         self.0.load(Ordering::SeqCst)
     }
 }
+
+/// For async code: resolves on SIGTERM, SIGINT or SIGHUP, which no longer end the process.
+pub fn signalled() -> io::Result<impl Future<Output = ()>> {
+    use tokio::signal::unix::{SignalKind, signal};
+
+    let mut terminate = signal(SignalKind::terminate())?;
+    let mut interrupt = signal(SignalKind::interrupt())?;
+    let mut hangup = signal(SignalKind::hangup())?;
+    Ok(async move {
+        tokio::select! {
+            _ = terminate.recv() => {}
+            _ = interrupt.recv() => {}
+            _ = hangup.recv() => {}
+        }
+    })
+}

@@ -6,6 +6,7 @@ use regex::Regex;
 
 use crate::{
     domain::workplan::{Judgement, Step, Workplan},
+    id::StepId,
     text,
     text::markdown::{Markdown, fenced},
 };
@@ -61,9 +62,10 @@ fn step(number: usize, step: &Step, language: Language) -> String {
         format!("### {number}. {} (`{}`)", step.title, step.id),
         step.instructions.trim().into(),
     ];
+    let after: Vec<String> = step.depends_on.iter().map(StepId::to_string).collect();
     for (label, names) in [
         (language.pick("Files:", "文件："), &step.files),
-        (language.pick("After:", "依赖："), &step.depends_on),
+        (language.pick("After:", "依赖："), &after),
     ] {
         parts.extend((!names.is_empty()).then(|| format!("{label} `{}`", names.join("`, `"))));
     }

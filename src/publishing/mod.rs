@@ -12,14 +12,14 @@ use serde_json::Value;
 
 use crate::{
     domain::{
-        job::JobId,
         plan::{
-            Call, Draft, Goal, Plan, PlanId, Readiness, Revision, {self},
+            Call, Draft, Goal, Plan, Readiness, Revision, {self},
         },
         publication::{Issue, Publication},
     },
     error::{Code, Error, IoContext, Result},
     github::{Gh, Issues, JUDGEMENT_LABEL, LABEL, body},
+    id::PlanId,
     json::string,
     os::lock,
     store::{Owner, Store},
@@ -151,7 +151,7 @@ impl<'a> Publisher<'a> {
         };
         let key = Some(plan.publication.key.clone())
             .filter(|key| !key.is_empty())
-            .unwrap_or_else(|| JobId::new_v4().to_string());
+            .unwrap_or_else(|| uuid::Uuid::new_v4().to_string());
         update(&|publication| (publication.key, publication.wanted) = (key.clone(), true))?;
         let issue = match &plan.publication.issue {
             Some(issue) => issue.clone(),
@@ -297,7 +297,7 @@ fn ended_note(revision: &Revision) -> String {
     let took = revision
         .job
         .as_ref()
-        .and_then(|job| Some(job.ended_at?.duration_since(job.created_at).as_secs()));
+        .and_then(|job| Some(job.ended_at()?.duration_since(job.created_at).as_secs()));
     format!(
         "{outcome}\n\n| Model | Time | Tokens in (cached) | Tokens out (reasoning) | Cost |\n|---|---|---|---|---|\n\
          | `{}` | {} s | {} ({}) | {} ({}) | {} |",

@@ -6,14 +6,15 @@ use crate::{
     context::secrets,
     domain::{
         delivery::Worktree,
-        evidence::{Tree, some_of},
-        job::{JobId, Outcome},
+        evidence::some_of,
+        job::Outcome,
         run::{Run, StepState, StepStatus},
         task::{Origin, Spec, Task},
         workplan::Step,
     },
     error::{Code, IoContext, Result},
     evidence::checks::Shell,
+    id::{CommitId, JobId, TreeId},
     jobs::{Supervisor, launch::Launch, recovery},
     os::Backoff,
     store::{RequestKey, Store},
@@ -26,7 +27,7 @@ use crate::{
 const NO_MARKERS: &str = "! git grep --untracked -nE '^(<{7} current|>{7} yours)'";
 
 /// The branch's tip, and where each step stands.
-pub fn survey<'a>(store: &Store, run: &'a Run) -> Result<(Option<String>, Vec<StepState<'a>>)> {
+pub fn survey<'a>(store: &Store, run: &'a Run) -> Result<(Option<CommitId>, Vec<StepState<'a>>)> {
     // The tasks are read first: a step's worktree may go, but only after its commit is there.
     let tasks = store.read(|db| db.step_tasks(run))?;
     if let Some(commit) = run.finished_at() {
@@ -59,7 +60,7 @@ pub fn run(supervisor: &Supervisor) -> Result<Outcome> {
         None => repository.set_branch(&run.branch, &base).map(|()| base)?,
     };
 
-    let root = store.dir.worktree(run.key);
+    let root = store.dir.run_worktree(run.key);
     let bench = Worktree {
         repository: repository.root().into(),
         root,
@@ -141,7 +142,7 @@ impl Runner<'_> {
     fn await_change(&self, states: &[StepState]) -> Result<()> {
         let Supervisor { store, stop, .. } = self.supervisor;
         let mark =
-            |task: Option<&Task>| task.map(|task| (task.job.id, task.job.status, task.verdict()));
+            |task: Option<&Task>| task.map(|task| (task.job.id, task.job.status(), task.verdict()));
         let ids: Vec<JobId> =
             states.iter().filter_map(|state| Some(state.task.as_ref()?.job.id)).collect();
         let backoff = Backoff::up_to(Duration::from_millis(250));
@@ -207,7 +208,7 @@ impl Runner<'_> {
     }
 
     /// Makes a passed step one commit on the branch.
-    fn land(&mut self, step: &Step, task: &Task, trees: &(Tree, Tree)) -> Result<()> {
+    fn land(&mut self, step: &Step, task: &Task, trees: &(TreeId, TreeId)) -> Result<()> {
         let dir = self.bench.dir_for(&self.run.cwd);
         let mut merge = Merge::new(&self.snapshots, &dir);
         merge.add(&trees.0, &trees.1)?;
@@ -218,8 +219,7 @@ impl Runner<'_> {
         journal::write_all(&dir, &edits).cannot("write to", &dir)?;
         let paths: Vec<_> =
             edits.iter().map(|edit| self.repository.prefix().join(&edit.path)).collect();
-        let subject =
-            text::one_line(if step.title.is_empty() { &step.id } else { &step.title }, 200);
+        let subject = text::one_line(step.name(), 200);
         let message =
             format!("{subject}\n\nFrom plan {}, made by task {}.", self.run.plan, task.job.id);
         let commit = Repository::around(&self.bench.root, "Run it again.")?.commit_step(
@@ -242,7 +242,7 @@ impl Runner<'_> {
         &mut self,
         step: &Step,
         task: &Task,
-        trees: &(Tree, Tree),
+        trees: &(TreeId, TreeId),
         conflicts: Vec<String>,
     ) -> Result<()> {
         let Supervisor { id, store, .. } = self.supervisor;

@@ -30,7 +30,7 @@ impl Service {
         launch.spawn(&self.settings, false)?;
         self.wait_for_any(&[id], Duration::from_secs(24), &mut |_| true)?;
         let delivery = store.read(|db| db.job(id))?;
-        match (delivery.status, delivery.failure) {
+        match (delivery.status(), delivery.failure().cloned()) {
             (Status::Succeeded, _) => self.task(&request.task_id),
             (_, Some(failure)) => {
                 let code = if failure.kind == FailureKind::Conflict {

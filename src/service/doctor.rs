@@ -115,7 +115,7 @@ impl Service {
         }))?)?;
         service.wait_for_any(&[task.job.id], Duration::from_secs(150), &mut |_| true)?;
         let task = service.task(&task.job.id.to_string())?;
-        match (task.job.status, task.job.failure) {
+        match (task.job.status(), task.job.failure().cloned()) {
             (Status::Succeeded, _) => Ok(format!(
                 "{} answered",
                 task.report.reported_model.as_deref().unwrap_or("the model")

@@ -78,7 +78,7 @@ impl Service {
     pub fn read_on(&self, task: &Task, raw: bool, offset: &mut u64) -> Result<String> {
         let files = self.store()?.dir.job(task.job.id);
         let bytes = Part::File(if raw { files.stdout() } else { files.trace() }).read(*offset)?;
-        let is_last_chance = task.job.status.has_ended() || bytes.len() > 10_000;
+        let is_last_chance = task.job.has_ended() || bytes.len() > 10_000;
         let valid = bytes.utf8_chunks().next().map_or("", |chunk| chunk.valid());
         let length =
             valid.rfind('\n').map_or(if is_last_chance { valid.len() } else { 0 }, |end| end + 1);
@@ -96,7 +96,7 @@ impl Service {
         let (id, evidence) = (task.job.id, &task.report.evidence);
         let Some(trees) = evidence.trees.as_ref().filter(|_| evidence.changes.is_some()) else {
             return Err(Code::InvalidState.error(
-                format!("task {id} ({}) has no diff", task.job.status),
+                format!("task {id} ({}) has no diff", task.job.status()),
                 "A diff is made when the worker ends. If it has, see the task's warnings; `gc` also removes old ones.",
             ));
         };

@@ -6,11 +6,12 @@ use super::Service;
 use crate::{
     api::page,
     domain::{
-        plan::{Draft, Plan, PlanId},
+        plan::{Draft, Plan},
         publication::{Publication, Reference, Repo},
     },
     error::{Error, Result},
     github::{Gh, Issues, JUDGEMENT_LABEL, LABEL},
+    id::PlanId,
     json::{items, string},
     publishing,
     publishing::{BRIEFLY, Publisher},

@@ -158,7 +158,11 @@ impl Service {
         Ok(Change {
             dir: if task.dir().is_dir() { task.dir().into() } else { cwd },
             subject,
-            ends: evidence.trees.clone().map(|trees| [trees.base, trees.total]).unwrap_or_default(),
+            ends: evidence
+                .trees
+                .clone()
+                .map(|trees| [trees.base.to_string(), trees.total.to_string()])
+                .unwrap_or_default(),
             diff: fs::read_to_string(&patch).cannot("read", &patch)?,
         })
     }
@@ -167,9 +171,11 @@ impl Service {
 fn change_between(dir: &Path, base: Option<&str>, head: Option<&str>) -> Result<Change> {
     let repository = Repository::around(dir, "Give `task_id` to judge a task's diff instead.")?;
     let base = base.map_or_else(|| repository.default_branch(), Ok)?;
-    let ends = [repository.commit(base)?, repository.commit(head.unwrap_or("HEAD"))?];
-    let commit = head.map(|_| ends[1].clone());
-    let diff = repository.diff(&ends[0], commit.as_deref())?;
+    let (base_commit, head_commit) =
+        (repository.commit(base)?, repository.commit(head.unwrap_or("HEAD"))?);
+    let ends = [base_commit.to_string(), head_commit.to_string()];
+    let commit = head.is_some().then_some(head_commit);
+    let diff = repository.diff(&base_commit, commit.as_ref())?;
     let subject = JudgedChange {
         base: base.into(),
         head: head.unwrap_or("HEAD").into(),

@@ -20,14 +20,8 @@ pub use watch::{OnProgress, StatusReply};
 
 pub use crate::store::Spending;
 use crate::{
-    api::task_reply,
-    config::Settings,
-    diagnostics,
-    domain::{job::JobId, task::Task},
-    error::Result,
-    jobs::recovery,
-    store::Store,
-    workspace::Snapshots,
+    api::task_reply, config::Settings, diagnostics, domain::task::Task, error::Result, id::JobId,
+    jobs::recovery, store::Store, workspace::Snapshots,
 };
 
 pub struct Service {

@@ -16,11 +16,12 @@ use crate::{
     domain::{
         job::Kind,
         plan::{
-            Draft, Goal, Mode, Plan, PlanId, PlanningSpec, {self},
+            Draft, Goal, Mode, Plan, PlanningSpec, {self},
         },
         task::{Warning, WarningKind},
     },
     error::{Code, Result},
+    id::PlanId,
     jobs::{launch, launch::Launch},
     llm::Planner,
     planning::render,

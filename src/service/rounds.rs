@@ -14,13 +14,14 @@ use crate::{
         },
     },
     domain::{
-        evidence::{LISTED, Tree, Trees},
+        evidence::{LISTED, Trees},
         plan,
         review::{Review, Verdict},
         task::{ModelSource, Origin, Spec, Task},
         workplan::Assignment,
     },
     error::{Code, Error, Result},
+    id::{StepId, TreeId},
     jobs::{environment, launch::Launch},
     store::{Db, NewTask, RequestKey, StateDir},
     tasks::{new, new::Continuation},
@@ -89,19 +90,20 @@ impl Service {
                 criteria: workplan.acceptance_criteria,
             },
             Some(name) => {
-                let step =
-                    workplan.steps.iter().find(|step| step.id == *name).ok_or_else(|| {
+                let step = workplan.steps.iter().find(|step| step.id.as_str() == name).ok_or_else(
+                    || {
                         let ids: Vec<&str> =
                             workplan.steps.iter().map(|step| step.id.as_str()).collect();
                         Code::NotFound.error(
                             format!("{id} has no step `{name}`"),
                             format!("Its steps are {ids:?}."),
                         )
-                    })?;
+                    },
+                )?;
                 workplan.assignment(title, step)
             }
         };
-        Ok((Some(Origin { plan: id, step: request.step.clone() }), assignment))
+        Ok((Some(Origin { plan: id, step: request.step.clone().map(StepId::new) }), assignment))
     }
 
     /// Commands are stored and shown, and masking one would change what it does.
@@ -215,7 +217,7 @@ impl Service {
     }
 
     /// The task's files as they are now, and which of them have been edited since it ran.
-    pub(super) fn look_again(&self, task: &Task) -> Result<Option<(Tree, Vec<String>)>> {
+    pub(super) fn look_again(&self, task: &Task) -> Result<Option<(TreeId, Vec<String>)>> {
         let Some(Trees { latest, .. }) = &task.report.evidence.trees else { return Ok(None) };
         let snapshots = self.snapshots()?;
         let now = snapshots.take(task.dir(), Some(latest))?.snapshot.tree;

@@ -12,14 +12,13 @@ use crate::{
         run_reply,
     },
     domain::{
-        job::{Job, JobId, Kind, Outcome, Status},
-        plan::{
-            PlanId, {self},
-        },
+        job::{Job, Kind, Outcome, Status},
+        plan::{self},
         run::{Gate, Run, StepState, StepStatus},
         task::{Spec, Task},
     },
     error::{Code, Result},
+    id::{JobId, PlanId, RunId},
     jobs::{launch, launch::Launch, recovery},
     runs,
     workspace::Repository,
@@ -38,7 +37,7 @@ impl Service {
                 return Err(Code::NotFound
                     .error(format!("{id} has no run"), "Start one with the action `run`."));
             }
-            (_, Some((job, _))) if !job.status.has_ended() => {}
+            (_, Some((job, _))) if !job.has_ended() => {}
             (_, Some((job, run))) if Some(run.revision) == revision => {
                 self.resume(&job, self.with_options(run, &request)?)?
             }
@@ -59,7 +58,7 @@ impl Service {
         )?;
         let (job, run) = read()?;
         let (tip, states) = runs::survey(&store, &run)?;
-        Ok(run_reply::render(&job, &run, tip.as_deref(), &states))
+        Ok(run_reply::render(&job, &run, tip.as_ref(), &states))
     }
 
     fn new_run(&self, document: &Document, cwd: PathBuf) -> Result<Run> {
@@ -82,7 +81,7 @@ impl Service {
             branch = format!("workbuddy/{id}-{attempt}");
         }
         Ok(Run {
-            key: JobId::new_v4(),
+            key: RunId::random(),
             plan: id,
             revision,
             title: document.plan.title.clone(),
@@ -126,8 +125,9 @@ impl Service {
                     && matches!(state.status, StepStatus::Cancelled | StepStatus::Interrupted))
         };
         let unverified = states.iter().all(|state| state.status == StepStatus::Succeeded)
-            && run.final_checks(tip.as_deref()).is_none();
-        let is_due = last.status != Status::Succeeded || unverified || states.iter().any(can_move);
+            && run.final_checks(tip.as_ref()).is_none();
+        let is_due =
+            last.status() != Status::Succeeded || unverified || states.iter().any(can_move);
         if is_due { self.launch_run(run, Some(last.id)) } else { Ok(()) }
     }
 
@@ -135,7 +135,7 @@ impl Service {
     fn launch_run(&self, run: Run, after: Option<JobId>) -> Result<()> {
         let store = self.store()?;
         let launch = Launch::prepare(&store)?;
-        self.require_runnable(&run.template, &store.dir.worktree(run.key), &store.dir)?;
+        self.require_runnable(&run.template, &store.dir.run_worktree(run.key), &store.dir)?;
         let is_ours = store.write(|db| {
             if db.latest_run(run.plan)?.map(|(job, _)| job.id) != after {
                 return Ok(false);
@@ -149,9 +149,9 @@ impl Service {
     fn cancel_run(&self, job: &Job, run: &Run) -> Result<()> {
         let store = self.store()?;
         recovery::cancel(&store, job.id)?;
-        if job.status == Status::Succeeded && run.finished_at().is_none() {
+        if job.status() == Status::Succeeded && run.finished_at().is_none() {
             // A run that waits for the host has no live job, so the cancellation gets a record of its own.
-            let record = Job::queued(JobId::new_v4(), Kind::Run, None, jiff::Timestamp::now());
+            let record = Job::queued(JobId::random(), Kind::Run, None, jiff::Timestamp::now());
             store.write(|db| {
                 db.insert_job(&record).and_then(|()| db.save_run(record.id, run))?;
                 db.request_cancel(record.id).and_then(|_| db.end_job(record.id, Outcome::Stopped))
@@ -169,7 +169,9 @@ impl Service {
     /// Lets a run that was waiting for the host pick up its review or continuation.
     pub(super) fn nudge_run(&self, task: &Task) {
         let nudge = |plan: PlanId| match self.store()?.read(|db| db.latest_run(plan))? {
-            Some((job, run)) if job.status == Status::Succeeded && task.spec.worktree.is_some() => {
+            Some((job, run))
+                if job.status() == Status::Succeeded && task.spec.worktree.is_some() =>
+            {
                 self.resume(&job, Run { revive: false, ..run })
             }
             _ => Ok(()),

@@ -12,13 +12,9 @@ use serde::Serialize;
 
 use super::Service;
 use crate::{
-    domain::{
-        delivery::DeliveryAction,
-        job::{JobId, Status},
-        named_enum,
-        task::Task,
-    },
+    domain::{delivery::DeliveryAction, job::Status, named_enum, task::Task},
     error::{IoContext, Result},
+    id::{JobId, TreeId},
     store::Spending,
     workspace::{journal, worktree},
 };
@@ -79,7 +75,7 @@ impl Service {
                 add(GarbageKind::Worktree, last.job.id, &last.title, size(&worktree.root));
             }
             for task in
-                tasks.iter().filter(|_| last.job.ended_at.is_some_and(|ended| ended <= cutoff))
+                tasks.iter().filter(|_| last.job.ended_at().is_some_and(|ended| ended <= cutoff))
             {
                 if let bytes @ 1.. = logs_size(task.job.id)? {
                     add(GarbageKind::Logs, task.job.id, &task.title, bytes);
@@ -100,7 +96,7 @@ impl Service {
     /// All of a job's files except the worker's answer and a journal that was never rolled back.
     fn logs_of(&self, job: JobId) -> Result<Vec<PathBuf>> {
         let (store, files) = (self.store()?, self.store()?.dir.job(job));
-        let undone = store.read(|db| db.job(job))?.status != Status::Succeeded;
+        let undone = store.read(|db| db.job(job))?.status() != Status::Succeeded;
         let paths =
             fs::read_dir(&files.dir).into_iter().flatten().flatten().map(|entry| entry.path());
         Ok(paths
@@ -159,7 +155,7 @@ impl Service {
     }
 }
 
-fn trees_of(tasks: &[Task]) -> BTreeSet<String> {
+fn trees_of(tasks: &[Task]) -> BTreeSet<TreeId> {
     let own = tasks.iter().flat_map(|task| &task.report.evidence.trees).flat_map(|trees| {
         [&trees.before, &trees.after, &trees.base, &trees.total, &trees.latest.tree]
     });

@@ -7,11 +7,9 @@ use serde_json::{Value, json};
 use super::{Service, locked};
 use crate::{
     api::{page, task_reply, tasks},
-    domain::{
-        job::{JobId, Kind},
-        task::Task,
-    },
+    domain::{job::Kind, task::Task},
     error::{Code, Error, Result},
+    id::JobId,
     jobs::recovery,
     os::Backoff,
     store::TaskFilter,
@@ -100,7 +98,7 @@ impl Service {
             recovery::recover(&store, ids)?;
             let jobs =
                 store.read(|db| ids.iter().map(|&id| db.job(id)).collect::<Result<Vec<_>>>())?;
-            if jobs.iter().any(|job| job.status.has_ended()) {
+            if jobs.iter().any(|job| job.has_ended()) {
                 return Ok(true);
             }
             if backoff.elapsed() >= patience {

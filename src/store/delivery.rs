@@ -4,14 +4,9 @@ use rusqlite::params;
 
 use super::{Columns, Db, damaged};
 use crate::{
-    domain::{
-        delivery::DeliveryAction,
-        job::{Job, JobId},
-        plan::PlanId,
-        run::Run,
-        task::Task,
-    },
+    domain::{delivery::DeliveryAction, job::Job, run::Run, task::Task},
     error::Result,
+    id::{JobId, PlanId},
 };
 
 impl Db<'_> {

@@ -5,25 +5,38 @@ use std::path::PathBuf;
 use jiff::Timestamp;
 use rusqlite::{Row, params};
 
-use super::{Columns, Db, damaged};
+use super::{Columns, Db};
 use crate::{
-    domain::job::{Job, JobId, Outcome},
+    domain::job::{End, Job, Outcome, State, Status},
     error::{Code, Result},
+    id::JobId,
     os::process::ProcessId,
 };
 
 pub(super) fn job_from(row: &Row) -> Result<Job> {
-    let time = |millis| Timestamp::from_millisecond(millis).map_err(damaged);
+    let ended = |end| -> Result<State> {
+        Ok(State::Ended {
+            started_at: row.optional_time("started_at")?,
+            at: row.time("ended_at")?,
+            end,
+        })
+    };
+    let state = match row.parsed("status")? {
+        Status::Queued => State::Queued,
+        Status::Running => State::Running { since: row.time("started_at")? },
+        Status::Succeeded => ended(End::Succeeded)?,
+        Status::Failed => ended(End::Failed(row.json("failure")?))?,
+        Status::TimedOut => ended(End::TimedOut)?,
+        Status::Cancelled => ended(End::Cancelled)?,
+        Status::Interrupted => ended(End::Interrupted)?,
+    };
     Ok(Job {
         id: row.parsed("id")?,
         kind: row.parsed("kind")?,
-        status: row.parsed("status")?,
+        state,
         dir: row.optional::<PathBuf>("dir")?,
         cancel_requested: row.get("cancel_requested")?,
-        failure: row.json("failure")?,
-        created_at: time(row.get("created_at")?)?,
-        started_at: row.get::<_, Option<i64>>("started_at")?.map(time).transpose()?,
-        ended_at: row.get::<_, Option<i64>>("ended_at")?.map(time).transpose()?,
+        created_at: row.time("created_at")?,
     })
 }
 
@@ -34,7 +47,7 @@ impl Db<'_> {
             params![
                 job.id.to_string(),
                 job.kind.to_string(),
-                job.status.to_string(),
+                job.status().to_string(),
                 job.dir.as_deref().map(|dir| dir.to_string_lossy()),
                 job.created_at.as_millisecond(),
             ],
@@ -71,14 +84,14 @@ impl Db<'_> {
         self.execute(
             "UPDATE jobs SET status = ?, failure = ?, started_at = ?, ended_at = ? WHERE id = ?",
             params![
-                job.status.to_string(),
-                job.failure.as_ref().map(serde_json::to_string).transpose()?,
-                job.started_at.map(Timestamp::as_millisecond),
-                job.ended_at.map(Timestamp::as_millisecond),
+                job.status().to_string(),
+                job.failure().map(serde_json::to_string).transpose()?,
+                job.started_at().map(Timestamp::as_millisecond),
+                job.ended_at().map(Timestamp::as_millisecond),
                 job.id.to_string(),
             ],
         )?;
-        tracing::info!(job = %job.id, kind = %job.kind, status = %job.status, "job moved");
+        tracing::info!(job = %job.id, kind = %job.kind, status = %job.status(), "job moved");
         Ok(true)
     }
 

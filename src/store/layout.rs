@@ -1,17 +1,15 @@
 //! Where things are in the state directory.
 
 use std::{
-    fs::{
-        Permissions, {self},
-    },
+    fs::{self},
     io,
-    os::unix::fs::{DirBuilderExt, PermissionsExt},
     path::{Path, PathBuf},
 };
 
 use crate::{
-    domain::job::JobId,
     error::{Error, IoContext, Result},
+    id::{JobId, RunId},
+    os,
 };
 
 #[derive(Clone)]
@@ -23,7 +21,7 @@ impl StateDir {
             fs::create_dir_all(root)?;
             // A directory with someone's files in it is not ours to hide or lock up.
             if fs::read_dir(root)?.next().is_none() {
-                fs::set_permissions(root, Permissions::from_mode(0o700))?;
+                fs::set_permissions(root, os::file::private())?;
                 fs::write(root.join(".gitignore"), "*\n")?;
             }
             Ok(Self(root.canonicalize()?))
@@ -58,6 +56,11 @@ impl StateDir {
         self.0.join("worktrees").join(id.to_string())
     }
 
+    /// Where a run merges its steps and checks the result.
+    pub fn run_worktree(&self, id: RunId) -> PathBuf {
+        self.0.join("worktrees").join(id.to_string())
+    }
+
     pub fn job(&self, id: JobId) -> JobFiles {
         JobFiles { dir: self.0.join("jobs").join(id.to_string()) }
     }
@@ -69,7 +72,7 @@ pub struct JobFiles {
 
 impl JobFiles {
     pub fn create(&self) -> io::Result<()> {
-        fs::DirBuilder::new().recursive(true).mode(0o700).create(&self.dir)
+        os::file::create_private_dir(&self.dir)
     }
 
     /// Held by the supervisor for as long as it lives.

@@ -14,6 +14,7 @@ use std::{
     sync::{Mutex, PoisonError},
 };
 
+use jiff::Timestamp;
 pub use layout::{JobFiles, StateDir};
 pub use plans::Owner;
 use rusqlite::{Connection, ErrorCode, Params, Row, TransactionBehavior};
@@ -98,6 +99,11 @@ impl Db<'_> {
 trait Columns {
     fn json<T: DeserializeOwned>(&self, column: &str) -> Result<T>;
     fn optional<T: FromStr>(&self, column: &str) -> Result<Option<T>>;
+    fn optional_time(&self, column: &str) -> Result<Option<Timestamp>>;
+
+    fn time(&self, column: &str) -> Result<Timestamp> {
+        self.optional_time(column)?.ok_or_else(|| damaged(format!("`{column}` is empty")))
+    }
 
     fn parsed<T: FromStr>(&self, column: &str) -> Result<T> {
         self.optional(column)?.ok_or_else(|| damaged(format!("`{column}` is empty")))
@@ -105,6 +111,11 @@ trait Columns {
 }
 
 impl Columns for Row<'_> {
+    fn optional_time(&self, column: &str) -> Result<Option<Timestamp>> {
+        let millis: Option<i64> = self.get(column)?;
+        millis.map(Timestamp::from_millisecond).transpose().map_err(damaged)
+    }
+
     fn json<T: DeserializeOwned>(&self, column: &str) -> Result<T> {
         let text: Option<String> = self.get(column)?;
         serde_json::from_str(text.as_deref().unwrap_or("null"))

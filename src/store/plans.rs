@@ -7,11 +7,11 @@ use rusqlite::{Row, params};
 use super::{Columns, Db};
 use crate::{
     domain::{
-        job::JobId,
-        plan::{Draft, Plan, PlanId, PlanningSpec, Revision},
+        plan::{Draft, Plan, PlanningSpec, Revision},
         publication::{Publication, Repo},
     },
     error::{Code, Result},
+    id::{JobId, PlanId},
 };
 
 fn plan_from(row: &Row) -> Result<Plan> {

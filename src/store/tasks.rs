@@ -7,12 +7,12 @@ use rusqlite::{Row, named_params, params};
 use super::{Columns, Db, jobs::job_from};
 use crate::{
     domain::{
-        job::{JobId, Status},
-        plan::PlanId,
+        job::Status,
         review::Review,
         task::{Report, Task},
     },
     error::{Code, Error, Result},
+    id::{JobId, PlanId},
     text,
 };
 

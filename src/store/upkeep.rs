@@ -9,11 +9,9 @@ use super::{
     tasks::{SELECT, task_from},
 };
 use crate::{
-    domain::{
-        job::{Job, JobId},
-        task::Task,
-    },
+    domain::{job::Job, task::Task},
     error::Result,
+    id::JobId,
 };
 
 #[derive(Serialize)]

@@ -66,7 +66,7 @@ pub fn follow_up(
 ) -> String {
     // Nothing shows that the worker took in a round that it did not finish.
     let last_finished =
-        chain.iter().rposition(|earlier| earlier.task.job.status == Status::Succeeded);
+        chain.iter().rposition(|earlier| earlier.task.job.status() == Status::Succeeded);
     let unread = match last_finished {
         Some(last) if resumed => &chain[last + 1..],
         _ => chain,

@@ -10,6 +10,7 @@ use crate::{
         task::{Report, Spec, Task},
     },
     error::Result,
+    id::CommitId,
     jobs::launch::Launch,
     store::{Db, NewTask},
     text, worker,
@@ -19,10 +20,10 @@ use crate::{
 pub fn worktree(
     launch: &Launch,
     repository: &Path,
-    commit: Option<String>,
+    commit: Option<CommitId>,
     setup: Option<String>,
 ) -> Worktree {
-    let branch = format!("workbuddy/task-{}", &launch.id.simple().to_string()[..12]);
+    let branch = format!("workbuddy/task-{}", launch.id.prefix(12));
     Worktree {
         repository: repository.into(),
         root: launch.state().worktree(launch.id),
@@ -65,8 +66,7 @@ pub struct Continuation {
 
 pub fn next(db: &Db, launch: &Launch, parent: Task, continuation: Continuation) -> Result<NewTask> {
     let Continuation { spec, round, request, fresh_session } = continuation;
-    let lost =
-        parent.job.failure.as_ref().is_some_and(|failure| failure.kind == FailureKind::SessionLost);
+    let lost = parent.job.failure().is_some_and(|failure| failure.kind == FailureKind::SessionLost);
     let resumed = parent.report.session.started
         && !lost
         && !fresh_session

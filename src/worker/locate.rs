@@ -12,7 +12,9 @@ use super::Profile;
 use crate::{
     config,
     error::{Code, Result},
-    os::search::{VERSIONED, in_usual_places, is_executable, path_dirs, versioned_dirs},
+    os::search::{
+        VERSIONED, application_dirs, in_usual_places, is_executable, path_dirs, versioned_dirs,
+    },
 };
 
 pub struct Program {
@@ -39,10 +41,9 @@ pub fn find(profile: &Profile, configured: Option<&str>) -> Result<Program> {
         Some(path) if path.contains('/') => vec![config::expand(path)],
         Some(name) => in_usual_places(name).collect(),
         None => {
-            let folders = [Some("/".into()), env::home_dir()].into_iter().flatten();
-            let apps = folders.filter(|_| cfg!(target_os = "macos")).flat_map(|folder: PathBuf| {
-                profile.bundled.iter().map(move |path| folder.join("Applications").join(path))
-            });
+            let apps = application_dirs()
+                .into_iter()
+                .flat_map(|dir| profile.bundled.iter().map(move |path| dir.join(path)));
             apps.chain(in_usual_places(profile.command)).collect()
         }
     };

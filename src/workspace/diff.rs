@@ -2,7 +2,6 @@
 
 use std::{
     ffi::OsStr,
-    os::unix::ffi::OsStrExt,
     path::{Path, PathBuf},
 };
 
@@ -14,9 +13,10 @@ use super::{
     snapshot::index_record,
 };
 use crate::{
-    domain::evidence::{ChangeStatus, FileChange, Tree},
+    domain::evidence::{ChangeStatus, FileChange},
     error::{Error, Result},
-    text,
+    id::TreeId,
+    os, text,
 };
 
 /// One side of a change.
@@ -60,10 +60,11 @@ impl Change {
 }
 
 impl Snapshots {
-    pub fn changes(&self, from: &Tree, to: &Tree) -> Result<Vec<Change>> {
+    pub fn changes(&self, from: &TreeId, to: &TreeId) -> Result<Vec<Change>> {
         if from == to {
             return Ok(Vec::new());
         }
+        let (from, to) = (from.as_str(), to.as_str());
         let output =
             self.git().run(&["diff-tree", "-r", "-z", "-M", "--raw", "--numstat", from, to])?;
         parse_changes(&output)
@@ -71,7 +72,7 @@ impl Snapshots {
     }
 
     /// `onto`, with every file that differs between `from` and `to` as it is in `to`.
-    pub fn graft(&self, onto: &Tree, from: &Tree, to: &Tree) -> Result<Tree> {
+    pub fn graft(&self, onto: &TreeId, from: &TreeId, to: &TreeId) -> Result<TreeId> {
         if onto == from || from == to {
             return Ok(if onto == from { to } else { onto }.clone());
         }
@@ -83,12 +84,12 @@ impl Snapshots {
             additions.map(|new| index_record(Some(&format!("{} {}", new.mode, new.id)), &new.path));
         let scratch = self.scratch()?;
         let git = self.git().work_tree(scratch.path(), &scratch.path().join("index"));
-        git.run(&["read-tree", onto])?;
+        git.run(&["read-tree", onto.as_str()])?;
         git.feed(
             &["update-index", "-z", "--index-info"],
             &removals.chain(additions).collect::<Vec<_>>().concat(),
         )?;
-        git.line(&["write-tree"])
+        git.line(&["write-tree"]).map(TreeId::new)
     }
 
     /// The content of each version, in order.
@@ -112,25 +113,33 @@ impl Snapshots {
     }
 
     /// A patch for `git apply` in `dir`, optionally for `only` one file or folder.
-    pub fn patch(&self, dir: &Path, from: &Tree, to: &Tree, only: Option<&Path>) -> Result<String> {
+    pub fn patch(
+        &self,
+        dir: &Path,
+        from: &TreeId,
+        to: &TreeId,
+        only: Option<&Path>,
+    ) -> Result<String> {
         // Inside a repository, git takes the paths in a patch from its top.
         let prefix = git::repository_root(dir)
             .and_then(|root| dir.strip_prefix(root).ok())
             .unwrap_or(Path::new(""));
         let only = only.map(|path| prefix.join(path.strip_prefix(dir).unwrap_or(path)));
         let trees = [self.nested(from, prefix)?, self.nested(to, prefix)?];
-        let mut args = ["diff-tree", "-r", "-M", "--binary", &trees[0], &trees[1], "--"]
-            .map(OsStr::new)
-            .to_vec();
+        let mut args =
+            ["diff-tree", "-r", "-M", "--binary", trees[0].as_str(), trees[1].as_str(), "--"]
+                .map(OsStr::new)
+                .to_vec();
         args.extend(only.as_deref().map(Path::as_os_str).filter(|path| !path.is_empty()));
         printable_patch(&self.git().env("GIT_LITERAL_PATHSPECS", "1"), &args)
     }
 
-    fn nested(&self, tree: &Tree, prefix: &Path) -> Result<Tree> {
+    fn nested(&self, tree: &TreeId, prefix: &Path) -> Result<TreeId> {
         prefix.iter().rev().try_fold(tree.clone(), |tree, folder| {
             let entry =
-                [format!("040000 tree {tree}\t").as_bytes(), folder.as_bytes(), b"\0"].concat();
-            self.git().feed(&["mktree", "-z"], &entry).map(|id| git::line(&id))
+                [format!("040000 tree {tree}\t").as_bytes(), folder.as_encoded_bytes(), b"\0"]
+                    .concat();
+            self.git().feed(&["mktree", "-z"], &entry).map(|id| TreeId::new(git::line(&id)))
         })
     }
 }
@@ -185,7 +194,7 @@ fn parse_changes(output: &[u8]) -> Option<Vec<Change>> {
         let new_path = if status.starts_with('R') { records.next()? } else { old_path };
         let version = |path, mode: &str, id: &str| {
             (mode != "000000").then(|| Version {
-                path: git::path(path),
+                path: os::path_from_bytes(path),
                 mode: mode.into(),
                 id: id.into(),
             })

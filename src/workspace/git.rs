@@ -4,7 +4,6 @@ use std::{
     env,
     ffi::{OsStr, OsString},
     io,
-    os::unix::ffi::OsStrExt,
     path::{Path, PathBuf},
     process::Command,
     time::Duration,
@@ -12,6 +11,7 @@ use std::{
 
 use crate::{
     error::{Code, Error, Result},
+    os,
     os::child::{
         Captured, Exit, {self},
     },
@@ -76,7 +76,7 @@ impl Git {
         let mut command = Command::new("git");
         for (name, _) in env::vars_os() {
             let unwanted = match self.isolated {
-                true => name.as_bytes().starts_with(b"GIT_"),
+                true => name.as_encoded_bytes().starts_with(b"GIT_"),
                 false => REDIRECTIONS.iter().any(|redirection| name == *redirection),
             };
             if unwanted {
@@ -117,7 +117,7 @@ impl Git {
 
     /// The paths that a command prints under `-z`.
     pub fn paths<S: AsRef<OsStr>>(&self, args: &[S]) -> Result<Vec<PathBuf>> {
-        Ok(records(&self.run(args)?).map(path).collect())
+        Ok(records(&self.run(args)?).map(os::path_from_bytes).collect())
     }
 
     fn failure<S: AsRef<OsStr>>(&self, args: &[S], cause: &str) -> Error {
@@ -137,15 +137,11 @@ pub fn records(output: &[u8]) -> impl Iterator<Item = &[u8]> {
     output.split(|&byte| byte == 0).filter(|record| !record.is_empty())
 }
 
-pub fn path(bytes: &[u8]) -> PathBuf {
-    OsStr::from_bytes(bytes).into()
-}
-
 /// Paths as git reads them under `-z`.
 pub fn nul_list<P: AsRef<Path>>(paths: impl IntoIterator<Item = P>) -> Vec<u8> {
     let mut list = Vec::new();
     for path in paths {
-        list.extend_from_slice(path.as_ref().as_os_str().as_bytes());
+        list.extend_from_slice(path.as_ref().as_os_str().as_encoded_bytes());
         list.push(0);
     }
     list

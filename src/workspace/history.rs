@@ -10,6 +10,7 @@ use super::{
 };
 use crate::{
     error::{Code, Error, IoContext, Result},
+    id::CommitId,
     os::child::Exit,
     text,
 };
@@ -37,15 +38,15 @@ impl<'a> Repository<'a> {
         self.dir.strip_prefix(self.root).unwrap_or(Path::new(""))
     }
 
-    pub fn find_commit(&self, name: &str) -> Result<Option<String>> {
+    pub fn find_commit(&self, name: &str) -> Result<Option<CommitId>> {
         let found = self.git.attempt(
             &["rev-parse", "--verify", "-q", "--end-of-options", &format!("{name}^{{commit}}")],
             &[],
         )?;
-        Ok((found.exit == Exit::Code(0)).then(|| git::line(&found.stdout)))
+        Ok((found.exit == Exit::Code(0)).then(|| CommitId::new(git::line(&found.stdout))))
     }
 
-    pub fn commit(&self, name: &str) -> Result<String> {
+    pub fn commit(&self, name: &str) -> Result<CommitId> {
         self.find_commit(name)?.ok_or_else(|| {
             Code::NotFound.error(
                 format!("`{name}` is no commit in {}", self.root.display()),
@@ -64,7 +65,8 @@ impl<'a> Repository<'a> {
     }
 
     /// What `head` adds since it left `base`. With no `head`: HEAD and all uncommitted work.
-    pub fn diff(&self, base: &str, head: Option<&str>) -> Result<String> {
+    pub fn diff(&self, base: &CommitId, head: Option<&CommitId>) -> Result<String> {
+        let (base, head) = (base.as_str(), head.map(CommitId::as_str));
         let fork = self
             .git
             .line(&["merge-base", base, head.unwrap_or("HEAD")])
@@ -105,7 +107,7 @@ impl<'a> Repository<'a> {
     }
 
     /// Writes the directory's files, as they are in `commit`, to a new folder in `scratch`.
-    pub fn export(&self, commit: &str, scratch: &Path) -> Result<std::path::PathBuf> {
+    pub fn export(&self, commit: &CommitId, scratch: &Path) -> Result<std::path::PathBuf> {
         let target = scratch.join("tree");
         fs::create_dir(&target).cannot("create", &target)?;
         let git_dir = self.git.line(&["rev-parse", "--absolute-git-dir"])?;
@@ -115,7 +117,7 @@ impl<'a> Repository<'a> {
             .work_tree(&target, &scratch.join("index"))
             .env("GIT_DIR", git_dir)
             .env("GIT_LFS_SKIP_SMUDGE", "1");
-        git.run(&["read-tree", "--no-sparse-checkout", commit])?;
+        git.run(&["read-tree", "--no-sparse-checkout", commit.as_str()])?;
         git.run(&["checkout-index", "--all"])?;
         Ok(target.join(self.prefix()))
     }

@@ -1,16 +1,12 @@
 //! Edits many files, all or nothing. The old contents are safe on disk before the first is touched.
 
 use std::{
-    ffi::{OsStr, OsString},
+    ffi::OsString,
     fs::{
         File, {self},
     },
     io::{
         Write, {self},
-    },
-    os::unix::{
-        ffi::{OsStrExt, OsStringExt},
-        fs::{PermissionsExt, symlink},
     },
     path::{Path, PathBuf},
 };
@@ -39,11 +35,12 @@ impl Content {
     pub(super) fn read(dir: &Path, relative: &Path) -> io::Result<Option<Self>> {
         let path = dir.join(relative);
         Ok(match Prober::new(dir).probe(relative) {
-            Found::Link => {
-                Some(Self::of_mode("120000", fs::read_link(path)?.into_os_string().into_vec()))
-            }
+            Found::Link => Some(Self::of_mode(
+                "120000",
+                fs::read_link(path)?.into_os_string().into_encoded_bytes(),
+            )),
             Found::File(_) | Found::Unfit(_) if !path.is_dir() => {
-                let executable = path.metadata()?.permissions().mode() & 0o100 != 0;
+                let executable = os::file::owner_may_run(&path.metadata()?);
                 Some(Self { bytes: fs::read(path)?, executable, is_link: false })
             }
             _ => None,
@@ -140,17 +137,13 @@ fn put(dir: &Path, relative: &Path, content: Option<&Content>) -> io::Result<()>
     let draft = path.with_file_name(DRAFT);
     fs::create_dir_all(path.parent().unwrap_or(dir))?;
     if content.is_link {
-        symlink(OsStr::from_bytes(&content.bytes), &draft)?;
+        os::file::link(&os::path_from_bytes(&content.bytes), &draft)?;
     } else {
         let mut file = File::create_new(&draft)?;
         // A private file stays private.
         let existing = path.symlink_metadata().ok().filter(fs::Metadata::is_file);
-        let mode = existing.map_or_else(|| file.metadata(), Ok)?.permissions().mode() & 0o666;
-        file.set_permissions(fs::Permissions::from_mode(if content.executable {
-            mode | (mode & 0o444) >> 2
-        } else {
-            mode
-        }))?;
+        let model = existing.map_or_else(|| file.metadata(), Ok)?;
+        file.set_permissions(os::file::permissions_like(&model, content.executable))?;
         file.write_all(&content.bytes)?;
         file.sync_data()?;
     }

@@ -2,15 +2,13 @@
 
 use std::{
     collections::HashMap,
-    fs::File,
-    os::unix::fs::MetadataExt,
     path::{Path, PathBuf},
 };
 
 use super::git::{
     Git, {self},
 };
-use crate::error::Result;
+use crate::{error::Result, os};
 
 pub const LARGEST_FILE: u64 = 16 << 20;
 
@@ -84,9 +82,7 @@ impl<'a> Prober<'a> {
             }
             Some(meta) if !meta.is_file() => Found::Nothing,
             Some(meta) if meta.len() > LARGEST_FILE => Found::Unfit("over 16 MiB"),
-            Some(meta) if meta.mode() & 0o444 != 0o444 && File::open(&path).is_err() => {
-                Found::Unfit("unreadable")
-            }
+            Some(meta) if !os::file::is_readable(&path, &meta) => Found::Unfit("unreadable"),
             Some(meta) => Found::File(meta.len()),
             None => Found::Nothing,
         }

@@ -12,8 +12,8 @@ use super::{
     journal::{Content, Edit},
 };
 use crate::{
-    domain::evidence::Tree,
     error::{IoContext, Result},
+    id::TreeId,
     os::child::Exit,
 };
 
@@ -30,7 +30,7 @@ impl<'a> Merge<'a> {
     }
 
     /// Merges the change from one tree to the other, on top of what has been merged so far.
-    pub fn add(&mut self, from: &Tree, to: &Tree) -> Result<()> {
+    pub fn add(&mut self, from: &TreeId, to: &TreeId) -> Result<()> {
         for batch in self.snapshots.changes(from, to)?.chunks(256) {
             let versions: Vec<&Version> =
                 batch.iter().flat_map(|change| change.old.iter().chain(&change.new)).collect();

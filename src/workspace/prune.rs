@@ -4,13 +4,13 @@ use std::{collections::BTreeSet, fs, io, path::Path};
 
 use super::{Snapshots, git};
 use crate::{
-    domain::evidence::Tree,
     error::{IoContext, Result},
+    id::TreeId,
 };
 
 impl Snapshots {
     /// Asks for the `live` trees only once nobody else is using the repository. `None` keeps all.
-    pub fn keep_only(self, live: impl FnOnce() -> Result<Option<BTreeSet<Tree>>>) -> Result<()> {
+    pub fn keep_only(self, live: impl FnOnce() -> Result<Option<BTreeSet<TreeId>>>) -> Result<()> {
         if self.in_use.unlock().is_err() || self.in_use.try_lock().is_err() {
             return Ok(());
         }

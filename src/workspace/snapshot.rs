@@ -6,7 +6,6 @@
 use std::{
     collections::{HashMap, HashSet},
     fs, io,
-    os::unix::ffi::OsStrExt,
     path::{Path, PathBuf},
 };
 
@@ -19,8 +18,9 @@ use super::{
     listing::{Found, LARGEST_FILE, Lister, Prober},
 };
 use crate::{
-    domain::evidence::{Snapshot, Tree},
+    domain::evidence::Snapshot,
     error::{Code, IoContext, Result},
+    id::TreeId,
     os,
     text::digest,
 };
@@ -176,10 +176,10 @@ impl Snapshots {
         dir: &Path,
         files: &[PathBuf],
         frozen: impl Iterator<Item = (&'a Path, &'a str)>,
-    ) -> Result<Tree> {
+    ) -> Result<TreeId> {
         // The last index of this directory says which files need no hashing. Git replaces an
         // index instead of editing it, so a link to it is a private copy with the right mtime.
-        let cached = self.path.join("indexes").join(digest(dir.as_os_str().as_bytes()));
+        let cached = self.path.join("indexes").join(digest(dir.as_os_str().as_encoded_bytes()));
         let scratch = self.scratch()?;
         let index = scratch.path().join("index");
         let git = self.git().work_tree(dir, &index);
@@ -204,7 +204,7 @@ impl Snapshots {
             &["update-index", "--add", "--remove", "--replace", "-z", "--stdin"],
             &git::nul_list(files),
         )?;
-        let tree = git.line(&["write-tree"])?;
+        let tree = TreeId::new(git.line(&["write-tree"])?);
         let _ = fs::rename(&index, &cached);
         Ok(tree)
     }
@@ -221,7 +221,7 @@ impl Snapshots {
             for file in fs::read_dir(folder.path()).into_iter().flatten().flatten() {
                 let name = file.file_name();
                 // The lengths leave out SHA-256 repositories and half-written files.
-                let is_pack = matches!(name.as_bytes().get(45..), Some(b".pack" | b".idx"));
+                let is_pack = matches!(name.as_encoded_bytes().get(45..), Some(b".pack" | b".idx"));
                 if is_pack || (name.len() == 38 && folder.file_name().len() == 2) {
                     let linked = fs::hard_link(file.path(), ours.join(name));
                     if linked.is_err_and(|error| error.kind() != io::ErrorKind::AlreadyExists) {
@@ -234,11 +234,11 @@ impl Snapshots {
     }
 
     /// Each file's "mode type id".
-    fn entries(&self, tree: &Tree) -> Result<HashMap<PathBuf, String>> {
-        let listing = self.git().run(&["ls-tree", "-r", "-z", tree])?;
+    fn entries(&self, tree: &TreeId) -> Result<HashMap<PathBuf, String>> {
+        let listing = self.git().run(&["ls-tree", "-r", "-z", tree.as_str()])?;
         let entry = |record: &[u8]| {
             let tab = memchr::memchr(b'\t', record)?;
-            Some((git::path(&record[tab + 1..]), git::line(&record[..tab])))
+            Some((os::path_from_bytes(&record[tab + 1..]), git::line(&record[..tab])))
         };
         Ok(git::records(&listing).filter_map(entry).collect())
     }
@@ -247,7 +247,7 @@ impl Snapshots {
     pub fn unseen(&self, snapshot: &Snapshot) -> Result<Vec<PathBuf>> {
         let Some(name) = &snapshot.unseen else { return Ok(Vec::new()) };
         let path = self.path.join("unseen").join(name);
-        Ok(git::records(&fs::read(&path).cannot("read", &path)?).map(git::path).collect())
+        Ok(git::records(&fs::read(&path).cannot("read", &path)?).map(os::path_from_bytes).collect())
     }
 
     fn keep_unseen(&self, list: &[u8]) -> Result<Option<String>> {
@@ -274,5 +274,5 @@ impl Snapshots {
 /// A line for `update-index --index-info`. With no entry it removes the path.
 pub(super) fn index_record(entry: Option<&str>, path: &Path) -> Vec<u8> {
     let entry = entry.unwrap_or("0 0000000000000000000000000000000000000000");
-    [entry.as_bytes(), b"\t", path.as_os_str().as_bytes(), b"\0"].concat()
+    [entry.as_bytes(), b"\t", path.as_os_str().as_encoded_bytes(), b"\0"].concat()
 }

@@ -2,7 +2,6 @@
 
 use std::{
     fs, io,
-    os::unix::fs::symlink,
     path::{Path, PathBuf},
 };
 
@@ -15,6 +14,8 @@ use super::{
 use crate::{
     domain::delivery::Worktree,
     error::{IoContext, Result},
+    id::CommitId,
+    os,
     os::lock,
 };
 
@@ -35,9 +36,9 @@ pub fn create(worktree: &Worktree, snapshots: &Snapshots) -> Result<()> {
     let commit = worktree.commit.clone().map_or_else(|| repository.head_or_empty(), Ok)?;
     let (path, turn) = (root.to_string_lossy(), take_turn(worktree)?);
     let naming = branch.as_ref().map_or(vec!["--detach"], |branch| vec!["-B", branch]);
-    repository
-        .git
-        .run(&[&["worktree", "add", "--no-checkout"], &naming[..], &[&path, &commit]].concat())?;
+    repository.git.run(
+        &[&["worktree", "add", "--no-checkout"], &naming[..], &[&path, commit.as_str()]].concat(),
+    )?;
     drop(turn);
     if worktree.commit.is_some() {
         return Git::user(root).run(&["reset", "--quiet", "--hard"]).map(drop);
@@ -55,7 +56,7 @@ pub fn create(worktree: &Worktree, snapshots: &Snapshots) -> Result<()> {
 fn copy(source: &Path, target: &Path) -> io::Result<()> {
     fs::create_dir_all(target.parent().unwrap_or(target))?;
     match fs::read_link(source) {
-        Ok(destination) => symlink(destination, target),
+        Ok(destination) => os::file::link(&destination, target),
         // A submodule is left empty, as in a fresh clone.
         Err(_) if source.is_dir() => fs::create_dir_all(target),
         Err(_) => fs::copy(source, target).map(drop),
@@ -91,7 +92,7 @@ impl Repository<'_> {
         self.root
     }
 
-    fn commit_tree(&self, tree: &str, parent: Option<&str>, message: &str) -> Result<String> {
+    fn commit_tree(&self, tree: &str, parent: Option<&str>, message: &str) -> Result<CommitId> {
         let mut git = self.git.clone();
         if !git.succeeds(&["var", "GIT_COMMITTER_IDENT"])? {
             git =
@@ -99,19 +100,23 @@ impl Repository<'_> {
         }
         let mut args = vec!["commit-tree", tree];
         args.extend(parent.into_iter().flat_map(|parent| ["-p", parent]));
-        git.feed(&args, message.as_bytes()).map(|id| git::line(&id))
+        git.feed(&args, message.as_bytes()).map(|id| CommitId::new(git::line(&id)))
     }
 
-    fn head_or_empty(&self) -> Result<String> {
+    fn head_or_empty(&self) -> Result<CommitId> {
         let empty = || self.commit_tree(&self.git.line(&["mktree"])?, None, "Start\n");
         self.find_commit("HEAD")?.map_or_else(empty, Ok)
     }
 
     /// HEAD, or if there is uncommitted work, a commit of it on top. `scratch` gets an index.
-    pub fn commit_as_it_is(&self, scratch: &Path, is_secret: fn(&Path) -> bool) -> Result<String> {
+    pub fn commit_as_it_is(
+        &self,
+        scratch: &Path,
+        is_secret: fn(&Path) -> bool,
+    ) -> Result<CommitId> {
         let head = self.head_or_empty()?;
         let git = Git::user(self.root).env("GIT_INDEX_FILE", scratch.join("index"));
-        git.run(&["read-tree", &head])?;
+        git.run(&["read-tree", head.as_str()])?;
         // This fails, harmlessly, if nothing is tracked yet.
         git.succeeds(&["add", "--update"])?;
         let mut untracked = git.paths(&["ls-files", "-z", "--others", "--exclude-standard"])?;
@@ -121,25 +126,23 @@ impl Repository<'_> {
             &git::nul_list(untracked),
         )?;
         let tree = git.line(&["write-tree"])?;
-        match tree == git.line(&["rev-parse", &format!("{head}^{{tree}}")])? {
-            true => Ok(head),
-            false => {
-                self.commit_tree(&tree, Some(&head), "Uncommitted work at the start of the run\n")
-            }
+        if tree == git.line(&["rev-parse", &format!("{head}^{{tree}}")])? {
+            return Ok(head);
         }
+        self.commit_tree(&tree, Some(head.as_str()), "Uncommitted work at the start of the run\n")
     }
 
-    pub fn branch_tip(&self, branch: &str) -> Result<Option<String>> {
+    pub fn branch_tip(&self, branch: &str) -> Result<Option<CommitId>> {
         self.find_commit(&format!("refs/heads/{branch}"))
     }
 
     /// Git refuses if someone has the branch checked out.
-    pub fn set_branch(&self, branch: &str, commit: &str) -> Result<()> {
-        self.git.run(&["branch", "--force", "--no-track", branch, commit]).map(drop)
+    pub fn set_branch(&self, branch: &str, commit: &CommitId) -> Result<()> {
+        self.git.run(&["branch", "--force", "--no-track", branch, commit.as_str()]).map(drop)
     }
 
     /// The steps that have a commit after `base` and up to `tip`.
-    pub fn committed_steps(&self, base: &str, tip: &str) -> Result<Vec<String>> {
+    pub fn committed_steps(&self, base: &CommitId, tip: &CommitId) -> Result<Vec<String>> {
         let format = format!("--format=%(trailers:key={STEP_TRAILER},valueonly)");
         Ok(self
             .git
@@ -150,14 +153,14 @@ impl Repository<'_> {
     }
 
     /// In a worktree of ours: commits `paths` as a step, on top of its HEAD.
-    pub fn commit_step(&self, paths: &[PathBuf], message: &str, step: &str) -> Result<String> {
+    pub fn commit_step(&self, paths: &[PathBuf], message: &str, step: &str) -> Result<CommitId> {
         self.git.feed(
             &["update-index", "--add", "--remove", "--replace", "-z", "--stdin"],
             &git::nul_list(paths),
         )?;
         let message = format!("{message}\n\n{STEP_TRAILER}: {step}\n");
         let commit = self.commit_tree(&self.git.line(&["write-tree"])?, Some("HEAD"), &message)?;
-        self.git.run(&["update-ref", "--no-deref", "HEAD", &commit])?;
+        self.git.run(&["update-ref", "--no-deref", "HEAD", commit.as_str()])?;
         Ok(commit)
     }
 }
