@@ -1,6 +1,6 @@
 //! The one error type: a code for programs, a cause and a remedy for people.
 
-use std::{fmt, io, path::Path};
+use std::{fmt, io, path::Path, sync::Arc};
 
 use serde::{Deserialize, Serialize};
 
@@ -24,18 +24,33 @@ pub enum Code {
 
 impl Code {
     pub fn error(self, message: impl Into<String>, hint: impl Into<String>) -> Error {
-        Error { code: self, message: message.into(), hint: hint.into() }
+        Error { code: self, message: message.into(), hint: hint.into(), source: None }
     }
 }
 
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Error {
     pub code: Code,
     pub message: String,
     pub hint: String,
+    #[serde(skip)]
+    source: Option<Arc<dyn std::error::Error + Send + Sync>>,
 }
 
 impl Error {
+    pub fn with_source(self, source: impl std::error::Error + Send + Sync + 'static) -> Self {
+        Self { source: Some(Arc::new(source)), ..self }
+    }
+
+    /// The error that led to this one, if it is a `T`.
+    pub fn source_as<T: std::error::Error + 'static>(&self) -> Option<&T> {
+        self.source.as_ref()?.downcast_ref()
+    }
+
+    pub fn with_hint(self, hint: impl Into<String>) -> Self {
+        Self { hint: hint.into(), ..self }
+    }
+
     pub fn invalid(message: impl Into<String>, hint: impl Into<String>) -> Self {
         Code::InvalidArgument.error(message, hint)
     }
@@ -54,11 +69,15 @@ impl fmt::Display for Error {
     }
 }
 
-impl std::error::Error for Error {}
+impl std::error::Error for Error {
+    fn source(&self) -> Option<&(dyn std::error::Error + 'static)> {
+        Some(self.source.as_deref()?)
+    }
+}
 
 impl From<serde_json::Error> for Error {
     fn from(error: serde_json::Error) -> Self {
-        Self::internal(error)
+        Self::internal(&error).with_source(error)
     }
 }
 
@@ -82,6 +101,7 @@ impl<T> IoContext<T> for io::Result<T> {
                 _ => (Code::Unavailable, "Check the path, then try again."),
             };
             code.error(format!("cannot {action} {}: {error}", path.display()), hint)
+                .with_source(error)
         })
     }
 }

@@ -10,22 +10,17 @@ use serde_json::{Value, json};
 use crate::{
     context::{outline, secrets, tokens},
     domain::{
-        tampering::{
-            File, {self},
-        },
+        tampering,
+        tampering::File,
         task::Session,
         workplan::{Judgement, Workplan},
     },
     github::body,
     planning::{diff, extract, render},
-    text::{
-        redact::Secrets,
-        stream::ConsoleDecoder,
-        {self},
-    },
-    worker::{
-        Invocation, {self},
-    },
+    text,
+    text::{redact::Secrets, stream::ConsoleDecoder},
+    worker,
+    worker::Invocation,
     workspace::Patterns,
 };
 

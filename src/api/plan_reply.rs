@@ -5,9 +5,8 @@ use serde_json::{Value, json};
 use super::{page, without_nulls};
 use crate::{
     domain::{
-        plan::{
-            Call, Goal, Plan, Readiness, Revision, {self},
-        },
+        plan,
+        plan::{Call, Goal, Plan, Readiness, Revision},
         task::{Task, Warning, WarningKind},
     },
     error::{Error, Result},

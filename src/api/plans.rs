@@ -6,9 +6,14 @@ use strum::VariantNames;
 
 use super::{
     params::{Form, Form::*, request},
-    tasks::{ID, PATH, PROSE, SECONDS, TURNS, WAIT, WorkerOptions, worker_request},
+    tasks::{ID, PATH, PROSE, SECONDS, TURNS, WAIT, worker_request},
 };
-use crate::domain::{named_enum, plan::Mode, run::Gate, task::Effort};
+use crate::domain::{
+    named_enum,
+    plan::Mode,
+    run::Gate,
+    task::{Effort, WorkerOptions},
+};
 
 const MODE: Form = OneOf(Mode::VARIANTS);
 const REFERENCE: Form = Text(500);

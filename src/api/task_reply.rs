@@ -164,14 +164,14 @@ fn render(task: &Task, state: &StateDir, mut cutter: Cutter) -> Value {
             "writtenByChecks": cutter.lines("changes", &evidence.written_by_checks),
             "unrecorded": cutter.lines("changes", &evidence.unrecorded),
         })),
-        "checks": checks(&evidence.checks, &mut cutter),
+        "checks": checks(task.history.checks(), &mut cutter),
         "checksPassed": task.checks_passed(),
         "protectedChanges": cutter.lines("protectedChanges", &evidence.protected_changes),
-        "fixAttempts": evidence.fix_attempts,
+        "fixAttempts": task.history.repairs(),
         "toolTrace": report.latest_calls[report.latest_calls.len() - calls_shown..],
         "toolCalls": report.tool_calls,
         "idleSeconds": idle_since.map(|since| Timestamp::now().duration_since(since).as_secs().max(0)),
-        "usage": report.usage,
+        "usage": task.history.usage,
         "review": task.review.as_ref().map(|latest| review(latest, &mut cutter)),
         "warnings": report.warnings.iter().map(|warning| {
             json!({"kind": warning.kind, "message": cutter.text("warnings", &warning.message, 2000)})
@@ -254,6 +254,7 @@ fn advice(task: &Task) -> String {
         (_, Some(Verdict::RequestChanges)) => {
             "No review rounds are left; tell the user what is still wrong."
         }
+        (_, Some(Verdict::Unknown)) => "A later version reviewed this task.",
         (Status::Succeeded, None) if task.objection().is_some() => {
             "The work is not acceptable by `checks` or `protectedChanges`; request changes with workbuddy_review."
         }

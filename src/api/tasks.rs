@@ -5,7 +5,12 @@ use std::path::PathBuf;
 use strum::VariantNames;
 
 use super::params::{Form, Form::*, request};
-use crate::domain::{delivery::DeliveryAction, job, named_enum, review::Verdict, task::Effort};
+use crate::domain::{
+    delivery::DeliveryAction,
+    job, named_enum,
+    review::Verdict,
+    task::{Effort, WorkerOptions},
+};
 
 pub const PROSE: Form = Text(1 << 20);
 pub(super) const PATH: Form = Text(4096);
@@ -66,21 +71,6 @@ macro_rules! worker_request {
     };
 }
 pub(super) use worker_request;
-
-#[derive(Default)]
-pub struct WorkerOptions {
-    pub worker: Option<String>,
-    pub sandbox: Option<bool>,
-    pub model: Option<String>,
-    pub effort: Option<Effort>,
-    pub timeout_seconds: Option<u32>,
-    pub max_turns: Option<u32>,
-    pub max_review_rounds: Option<u32>,
-    pub stall_seconds: Option<u32>,
-    pub check_timeout_seconds: Option<u32>,
-    pub protected_paths: Option<Vec<String>>,
-    pub max_fix_attempts: Option<u32>,
-}
 
 named_enum! {
     pub enum Isolation { None, Worktree }

@@ -1,10 +1,8 @@
 //! `context`: what a plan would send to the model.
 
 use super::{
-    App,
-    term::{
-        DIM, PLAIN, {self},
-    },
+    App, term,
+    term::{DIM, PLAIN},
 };
 use crate::{domain::plan::Mode, error::Result};
 

@@ -4,12 +4,7 @@ use std::time::Duration;
 
 use serde_json::json;
 
-use super::{
-    App, render,
-    term::{
-        paint, {self},
-    },
-};
+use super::{App, render, term, term::paint};
 use crate::{
     api::params::Request,
     domain::{evidence::CheckResult, task::Task},
@@ -52,7 +47,7 @@ impl Follower {
             if !fresh.is_empty() {
                 continue;
             }
-            let evidence = &task.report.evidence;
+
             // The same results stay on record all through a repair, and are shown once.
             let key = |check: &CheckResult| {
                 (check.command.clone(), check.seconds.to_bits(), check.output_tail.clone())
@@ -60,12 +55,14 @@ impl Follower {
             shown.truncate(
                 shown
                     .iter()
-                    .zip(&evidence.checks)
+                    .zip(task.history.checks())
                     .take_while(|(old, new)| **old == key(new))
                     .count(),
             );
-            let (fresh, repaired) =
-                (&evidence.checks[shown.len()..], evidence.fix_attempts > repairs && !self.raw);
+            let (fresh, repaired) = (
+                &task.history.checks()[shown.len()..],
+                task.history.repairs() > repairs && !self.raw,
+            );
             let show = |check: &CheckResult| {
                 say(
                     if check.passed() { "passed" } else { "failed" },
@@ -76,7 +73,7 @@ impl Follower {
                 repaired && !task.job.has_ended() && task.checks_passed() == Some(false);
             fresh.iter().filter(|_| is_before_repair).for_each(show);
             if repaired {
-                repairs = evidence.fix_attempts;
+                repairs = task.history.repairs();
                 say("repair", &format!("attempt {repairs}: the faults went back to the worker"));
             }
             fresh.iter().filter(|_| !is_before_repair && !self.raw).for_each(show);
@@ -88,7 +85,7 @@ impl Follower {
             backoff.pause();
             task = match self.stop.is_requested() {
                 true => app.service.cancel(Request::parse(json!({"taskId": id}))?)?,
-                false => app.service.task(&id)?,
+                false => app.service.find_task(&id)?,
             };
         }
     }

@@ -13,9 +13,8 @@ mod term;
 mod upkeep;
 
 use std::{
-    io::{
-        IsTerminal, {self},
-    },
+    io,
+    io::IsTerminal,
     path::{Path, PathBuf},
     process::ExitCode,
 };
@@ -28,8 +27,7 @@ use crate::{
     config::Settings,
     error::{Code, IoContext, Result},
     id::JobId,
-    jobs::supervisor,
-    mcp,
+    mcp, service,
     service::Service,
     worker,
 };
@@ -141,7 +139,7 @@ fn run(cli: Cli) -> Result<bool> {
             Ok(true)
         }
         Command::Supervise { job, attached } => {
-            supervisor::main(Settings::inherited(worker::NAMES)?, job, attached).map(|()| true)
+            service::supervise(Settings::inherited(worker::NAMES)?, job, attached).map(|()| true)
         }
     }
 }

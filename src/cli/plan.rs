@@ -3,10 +3,8 @@
 use serde_json::{Value, json};
 
 use super::{
-    App, NAME, render,
-    term::{
-        BAD, DIM, NOTED, PLAIN, field, {self},
-    },
+    App, NAME, render, term,
+    term::{BAD, DIM, NOTED, PLAIN, field},
 };
 use crate::{
     api::{params::Request, plan_reply::Document},

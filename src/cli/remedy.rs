@@ -1,7 +1,8 @@
 //! Errors for a person. The service words its hints for a host, in tools and arguments.
 
-use super::term::{
-    BAD, NOTED, PLAIN, {self},
+use super::{
+    term,
+    term::{BAD, NOTED, PLAIN},
 };
 use crate::error::Error;
 

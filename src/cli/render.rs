@@ -3,8 +3,9 @@
 use clap::builder::styling::Style;
 use jiff::Timestamp;
 
-use super::term::{
-    BAD, BOLD, DIM, GOOD, NOTED, PLAIN, WARY, field, paint, {self},
+use super::{
+    term,
+    term::{BAD, BOLD, DIM, GOOD, NOTED, PLAIN, WARY, field, paint},
 };
 use crate::{
     domain::{
@@ -132,7 +133,7 @@ pub fn outcome(task: &Task) {
         let more = changes.file_count.checked_sub(21).map(|more| format!("and {} more", more + 1));
         field("changes", PLAIN, &lines.chain(more).collect::<String>());
     }
-    evidence.checks.iter().for_each(check);
+    task.history.checks().iter().for_each(check);
     if !evidence.protected_changes.is_empty() {
         field("protected", BAD, &format!("changed: {}", some_of(&evidence.protected_changes)));
     }
@@ -150,7 +151,7 @@ pub fn outcome(task: &Task) {
         );
     }
     task.deliveries.iter().for_each(|action| field("delivery", GOOD, &action.to_string()));
-    let usage = report.usage;
+    let usage = task.history.usage;
     field(
         "usage",
         DIM,

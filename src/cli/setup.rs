@@ -6,10 +6,8 @@ use clap::ValueEnum;
 use serde_json::json;
 
 use super::{
-    App, render,
-    term::{
-        DIM, GOOD, NOTED, PLAIN, field, {self},
-    },
+    App, render, term,
+    term::{DIM, GOOD, NOTED, PLAIN, field},
 };
 use crate::{
     error::Result,

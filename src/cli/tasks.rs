@@ -1,8 +1,6 @@
 //! The task tools, for people. Arguments go through the same checks as a host's.
 
-use std::io::{
-    IsTerminal, {self},
-};
+use std::{io, io::IsTerminal};
 
 use serde_json::{Value, json};
 
@@ -165,7 +163,7 @@ pub fn run(app: &App, command: Command) -> Result<bool> {
         }
         Command::List { status, here, before } => list(app, status, here, before)?,
         Command::Show { id } => {
-            let task = service.task(&id)?;
+            let task = service.find_task(&id)?;
             if !app.json {
                 render::heading(&task);
             }
@@ -234,7 +232,7 @@ impl Options {
 
 fn list(app: &App, status: Option<String>, here: bool, before: Option<String>) -> Result<()> {
     let cwd = here.then(super::here).transpose()?.map(|dir| dir.to_string_lossy().into_owned());
-    let cursor = before.map(|id| app.service.task(&id)).transpose()?.map(|task| task.job.id);
+    let cursor = before.map(|id| app.service.find_task(&id)).transpose()?.map(|task| task.job.id);
     let reply = app.service.status(
         Request::parse(json!({"status": status, "cwd": cwd, "cursor": cursor}))?,
         &mut |_| true,
@@ -255,7 +253,7 @@ fn list(app: &App, status: Option<String>, here: bool, before: Option<String>) -
 }
 
 fn logs(app: &App, id: &str, until_end: bool, raw: bool) -> Result<()> {
-    let task = app.service.task(id)?;
+    let task = app.service.find_task(id)?;
     let whole = |view: &str| {
         app.service.inspect_whole(Request::parse(json!({"taskId": id, "view": view}))?)
     };

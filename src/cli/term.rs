@@ -1,9 +1,8 @@
 //! Writing to a terminal. Text from a worker, a model or a file passes through [`inert`] first.
 
 use std::{
-    io::{
-        IsTerminal, Write, {self},
-    },
+    io,
+    io::{IsTerminal, Write},
     time::Duration,
 };
 

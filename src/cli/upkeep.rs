@@ -1,15 +1,11 @@
 //! `usage` and `gc`.
 
 use indicatif::HumanBytes;
+use serde::Serialize;
 use serde_json::json;
 
-use super::{
-    App, render,
-    term::{
-        PLAIN, {self},
-    },
-};
-use crate::{error::Result, service::Spending};
+use super::{App, render, term, term::PLAIN};
+use crate::{domain::job::Kind, error::Result, service::Spending};
 
 #[derive(clap::Args)]
 pub struct Usage {
@@ -18,21 +14,45 @@ pub struct Usage {
     days: u16,
 }
 
+#[derive(Serialize)]
+#[serde(rename_all = "camelCase")]
+struct SpendingReply<'a> {
+    kind: Kind,
+    model: &'a str,
+    jobs: usize,
+    input_tokens: u64,
+    output_tokens: u64,
+    cost_usd: Option<f64>,
+}
+
+impl<'a> From<&'a Spending> for SpendingReply<'a> {
+    fn from(Spending { kind, model, jobs, usage }: &'a Spending) -> Self {
+        Self {
+            kind: *kind,
+            model,
+            jobs: *jobs,
+            input_tokens: usage.input_tokens,
+            output_tokens: usage.output_tokens,
+            cost_usd: usage.cost_usd,
+        }
+    }
+}
+
 pub fn usage(app: &App, args: Usage) -> Result<bool> {
     let rows = app.service.usage(args.days)?;
     let cells = |row: &Spending| {
-        let cost = row.cost_usd.map_or("unknown".into(), |usd| render::cost(Some(usd)));
+        let cost = row.usage.cost_usd.map_or("unknown".into(), |usd| render::cost(Some(usd)));
         [
-            row.kind.clone(),
+            row.kind.to_string(),
             row.jobs.to_string(),
-            row.input_tokens.to_string(),
-            row.output_tokens.to_string(),
+            row.usage.input_tokens.to_string(),
+            row.usage.output_tokens.to_string(),
             cost,
             row.model.clone(),
         ]
         .map(|text| (PLAIN, text))
     };
-    app.output(&json!({"days": args.days, "usage": rows}), || match rows.is_empty() {
+    app.output(&json!({"days": args.days, "usage": rows.iter().map(SpendingReply::from).collect::<Vec<_>>()}), || match rows.is_empty() {
         true => term::note(&format!("Nothing was used in the last {} days.", args.days)),
         false => term::table(
             ["KIND", "JOBS", "TOKENS IN", "TOKENS OUT", "COST", "MODEL"],

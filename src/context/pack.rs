@@ -5,15 +5,7 @@ use std::collections::BTreeMap;
 use rayon::prelude::*;
 use serde::Serialize;
 
-use super::{
-    Codebase, outline,
-    rank::{
-        Survey, {self},
-    },
-    secrets,
-    terms::Query,
-    tokens,
-};
+use super::{Codebase, outline, rank, rank::Survey, secrets, terms::Query, tokens};
 use crate::{
     domain::{
         named_enum,

@@ -10,10 +10,8 @@ use rayon::prelude::*;
 use super::secrets;
 use crate::{
     error::{Error, Result},
-    text,
-    workspace::{
-        Found, Patterns, Prober, Snapshots, {self},
-    },
+    text, workspace,
+    workspace::{Found, Patterns, Prober, Snapshots},
 };
 
 pub const IGNORE_FILE: &str = ".yellhornignore";

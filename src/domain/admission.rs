@@ -8,6 +8,24 @@ use crate::id::JobId;
 /// Each unfinished job is a process, so the queue needs an end.
 pub const MAX_UNFINISHED: usize = 500;
 
+/// An unfinished job.
+pub struct QueueEntry {
+    pub job: Job,
+    /// Its limit on running tasks. Known if its supervisor will wake those behind it when it starts.
+    pub slots: Option<usize>,
+}
+
+/// What a queued job has to wait for. Each names as few jobs as it can, so that one job's end
+/// wakes one or two others, however long the queue.
+#[derive(Debug, PartialEq)]
+pub enum Turn {
+    Now,
+    /// Not before one of these has ended.
+    After(Vec<JobId>),
+    /// Not before this queued task has started or ended.
+    Behind(JobId),
+}
+
 fn overlap(a: Option<&Path>, b: Option<&Path>) -> bool {
     a.zip(b).is_some_and(|(a, b)| a.starts_with(b) || b.starts_with(a))
 }
@@ -17,46 +35,85 @@ pub fn occupant<'a>(unfinished: &'a [Job], dir: &Path) -> Option<&'a Job> {
     unfinished.iter().find(|job| overlap(job.dir.as_deref(), Some(dir)))
 }
 
-/// The jobs that `id` has to wait for; none if it may start. `unfinished` is oldest first.
-pub fn blockers(unfinished: &[Job], id: JobId, slots: usize) -> Vec<JobId> {
-    let in_the_way = |position: usize| {
-        let dir = unfinished[position].dir.as_deref();
-        unfinished.iter().enumerate().find_map(|(index, other)| {
-            let ahead = index < position || (index > position && other.status() == Status::Running);
-            (ahead && overlap(other.dir.as_deref(), dir)).then_some(other.id)
-        })
+/// When `id` may start, if at most `slots` tasks may run. `queue` is oldest first.
+pub fn turn(queue: &[QueueEntry], id: JobId, slots: usize) -> Turn {
+    let Some(position) = queue.iter().position(|entry| entry.job.id == id) else {
+        return Turn::Now;
     };
-    let Some(position) = unfinished.iter().position(|job| job.id == id) else { return Vec::new() };
-    if let Some(other) = in_the_way(position) {
-        return vec![other];
+    if let Some(other) = in_the_way(queue, position) {
+        return Turn::After(vec![other]);
     }
-    if unfinished[position].kind != Kind::Task {
-        return Vec::new();
+    if !takes_a_slot(&queue[position].job) {
+        return Turn::Now;
     }
-    // A slot is spoken for by a running task, or by an older one that is free to start.
-    let tasks = unfinished.iter().enumerate().filter(|(_, job)| job.kind == Kind::Task);
-    let claims = tasks.filter(|&(index, job)| {
-        job.status() == Status::Running || (index < position && in_the_way(index).is_none())
-    });
-    let claims: Vec<JobId> = claims.map(|(_, job)| job.id).take(slots).collect();
-    if claims.len() < slots { Vec::new() } else { claims }
+    let claims = slot_claims(queue, position, slots);
+    if claims.len() < slots {
+        return Turn::Now;
+    }
+    // An older task with a limit at least as high always gets a slot first.
+    for index in (0..position).rev() {
+        if queue[index].slots >= Some(slots) && awaits_only_a_slot(queue, index) {
+            return Turn::Behind(queue[index].job.id);
+        }
+    }
+    Turn::After(claims)
+}
+
+fn takes_a_slot(job: &Job) -> bool {
+    job.kind == Kind::Task
+}
+
+/// The nearest job that has, or gets first, the directory of the one at `position`.
+fn in_the_way(queue: &[QueueEntry], position: usize) -> Option<JobId> {
+    let dir = queue[position].job.dir.as_deref();
+    let older = queue[..position].iter().rev();
+    let running =
+        queue[position + 1..].iter().filter(|entry| entry.job.status() == Status::Running);
+    let other = older.chain(running).find(|entry| overlap(entry.job.dir.as_deref(), dir))?;
+    Some(other.job.id)
+}
+
+fn awaits_only_a_slot(queue: &[QueueEntry], position: usize) -> bool {
+    let job = &queue[position].job;
+    takes_a_slot(job) && job.status() == Status::Queued && in_the_way(queue, position).is_none()
+}
+
+/// Up to `slots` tasks that have a slot, or get one before the task at `position`.
+fn slot_claims(queue: &[QueueEntry], position: usize, slots: usize) -> Vec<JobId> {
+    let mut claims = Vec::new();
+    for (index, QueueEntry { job, .. }) in queue.iter().enumerate() {
+        if claims.len() == slots {
+            break;
+        }
+        let has_one = takes_a_slot(job) && job.status() == Status::Running;
+        if has_one || (index < position && awaits_only_a_slot(queue, index)) {
+            claims.push(job.id);
+        }
+    }
+    claims
 }
 
 #[cfg(test)]
 mod tests {
     use super::*;
 
-    /// Which of the jobs may start; a leading `*` marks one that is running.
-    fn may_start(dirs: &[&str], slots: usize) -> Vec<usize> {
-        let job = |dir: &&str| {
-            let (id, now) = (JobId::random(), jiff::Timestamp::UNIX_EPOCH);
-            let job = Job::queued(id, Kind::Task, Some(dir.trim_start_matches('*').into()), now);
-            if dir.starts_with('*') { job.start(now).unwrap() } else { job }
+    /// Tasks in these directories; a leading `*` marks one that is running.
+    fn queue(dirs: &[&str], slots: usize) -> Vec<QueueEntry> {
+        let now = jiff::Timestamp::UNIX_EPOCH;
+        let entry = |dir: &&str| {
+            let path = dir.trim_start_matches('*').into();
+            let job = Job::queued(JobId::random(), Kind::Task, Some(path), now);
+            let job = if dir.starts_with('*') { job.start(now).unwrap() } else { job };
+            QueueEntry { job, slots: Some(slots) }
         };
-        let jobs: Vec<Job> = dirs.iter().map(job).collect();
+        dirs.iter().map(entry).collect()
+    }
+
+    fn may_start(dirs: &[&str], slots: usize) -> Vec<usize> {
+        let queue = queue(dirs, slots);
         let free =
-            |job: &Job| job.status() == Status::Queued && blockers(&jobs, job.id, slots).is_empty();
-        (0..jobs.len()).filter(|&index| free(&jobs[index])).collect()
+            |job: &Job| job.status() == Status::Queued && turn(&queue, job.id, slots) == Turn::Now;
+        (0..queue.len()).filter(|&index| free(&queue[index].job)).collect()
     }
 
     #[test]
@@ -73,5 +130,32 @@ mod tests {
     #[test]
     fn the_oldest_eligible_job_gets_the_last_slot() {
         assert_eq!(may_start(&["*/a", "/a", "/b", "/c"], 2), [2]);
+    }
+
+    #[test]
+    fn each_job_watches_only_the_one_before_it() {
+        let queue = queue(&["*/a", "*/b", "/a", "/a", "/c", "/d", "/e"], 2);
+        let id = |index: usize| queue[index].job.id;
+        let turns: Vec<Turn> = (2..7).map(|index| turn(&queue, id(index), 2)).collect();
+        assert_eq!(
+            turns,
+            [
+                Turn::After(vec![id(0)]),
+                Turn::After(vec![id(2)]),
+                Turn::After(vec![id(0), id(1)]),
+                Turn::Behind(id(4)),
+                Turn::Behind(id(5)),
+            ]
+        );
+    }
+
+    #[test]
+    fn no_job_relies_on_one_that_will_not_wake_it_or_that_needs_more_room() {
+        for slots_of_the_one_before in [None, Some(1)] {
+            let mut queue = queue(&["*/a", "/b", "/c"], 2);
+            queue[1].slots = slots_of_the_one_before;
+            let id = |index: usize| queue[index].job.id;
+            assert_eq!(turn(&queue, id(2), 2), Turn::After(vec![id(0), id(1)]));
+        }
     }
 }

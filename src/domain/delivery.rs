@@ -4,14 +4,14 @@ use std::path::{Path, PathBuf};
 
 use serde::{Deserialize, Serialize};
 
-use super::{named_enum, review::Verdict, task::Task};
+use super::{evidence::Candidate, review::Verdict, stored_enum, task::Task};
 use crate::{
-    error::{Code, Result},
+    error::{Code, Error, Result},
     id::{CommitId, TreeId},
 };
 
 /// A git worktree of ours. Its path never changes, because workers find sessions by directory.
-#[derive(Clone, Debug, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Worktree {
     /// The top of the user's checkout.
     pub repository: PathBuf,
@@ -19,8 +19,8 @@ pub struct Worktree {
     pub branch: Option<String>,
     /// Where it starts. Without one it is a copy of the checkout, uncommitted work included.
     pub commit: Option<CommitId>,
-    /// Earlier work, from one tree to the other, to lay over it with conflicts marked.
-    pub carry: Option<(TreeId, TreeId)>,
+    /// Earlier work to lay over it with conflicts marked.
+    pub carry: Option<Candidate>,
     /// A shell command that prepares it.
     pub setup: Option<String>,
 }
@@ -32,7 +32,7 @@ impl Worktree {
     }
 }
 
-named_enum! {
+stored_enum! {
     pub enum DeliveryAction { Apply, Discard, Revert }
 }
 
@@ -42,6 +42,12 @@ impl Task {
         self.review.as_ref().filter(|review| review.verdict == Verdict::Approve)?.snapshot.as_ref()
     }
 
+    /// All rounds of the chain, up to that snapshot.
+    pub fn approved_work(&self) -> Option<Candidate> {
+        let base = self.report.evidence.trees.as_ref()?.base.clone();
+        Some(Candidate { base, tree: self.approved_tree()?.clone() })
+    }
+
     /// The directory that the delivery has to have to itself.
     pub fn admit_delivery(&self, action: DeliveryAction) -> Result<PathBuf> {
         self.require_settled()?;
@@ -49,6 +55,9 @@ impl Task {
             Err(Code::InvalidState.error(format!("task {} {problem}", self.job.id), hint))
         };
         match (action, &self.spec.worktree) {
+            (DeliveryAction::Unknown, _) => {
+                Err(Error::internal("an unknown delivery was asked for"))
+            }
             (DeliveryAction::Apply | DeliveryAction::Discard, None) => refuse(
                 "worked in place, not in a worktree",
                 "Its edits are already there; `revert` undoes them.",
@@ -63,7 +72,7 @@ impl Task {
             (DeliveryAction::Apply, _) if self.verdict() != Some(Verdict::Approve) => {
                 refuse("is not approved", "Approve it with workbuddy_review first.")
             }
-            (DeliveryAction::Apply, _) if self.approved_tree().is_none() => {
+            (DeliveryAction::Apply, _) if self.approved_work().is_none() => {
                 refuse("has no snapshot", "Copy its files from the worktree yourself.")
             }
             (DeliveryAction::Apply | DeliveryAction::Revert, _) => Ok(self.cwd.clone()),

@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 
 use serde::{Deserialize, Serialize};
 
-use super::named_enum;
+use super::stored_enum;
 use crate::id::TreeId;
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
@@ -12,6 +12,26 @@ pub struct Snapshot {
     pub tree: TreeId,
     /// Names the list of paths that were there from the start but are not in the tree.
     pub unseen: Option<String>,
+}
+
+/// Some work: the change from one tree to another.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(from = "(TreeId, TreeId)", into = "(TreeId, TreeId)")]
+pub struct Candidate {
+    pub base: TreeId,
+    pub tree: TreeId,
+}
+
+impl From<(TreeId, TreeId)> for Candidate {
+    fn from((base, tree): (TreeId, TreeId)) -> Self {
+        Self { base, tree }
+    }
+}
+
+impl From<Candidate> for (TreeId, TreeId) {
+    fn from(candidate: Candidate) -> Self {
+        (candidate.base, candidate.tree)
+    }
 }
 
 /// The states of a task's directory.
@@ -57,9 +77,6 @@ pub struct Evidence {
     /// Unknown until the worker has run, or if the snapshots failed.
     pub changes: Option<Changes>,
     pub protected_changes: Vec<String>,
-    /// The latest run of the checks, as far as it has got.
-    pub checks: Vec<CheckResult>,
-    pub fix_attempts: u32,
     /// Files that the checks wrote, which the diff leaves out.
     pub written_by_checks: Vec<String>,
     /// Files that the chain made or changed, but that a snapshot cannot hold.
@@ -78,7 +95,14 @@ pub struct Changes {
 /// How many paths a record lists.
 pub const LISTED: usize = 500;
 
-named_enum! {
+impl Evidence {
+    /// The trees, if the snapshot after the worker was taken. Otherwise they are out of date.
+    pub fn current_trees(&self) -> Option<&Trees> {
+        self.changes.as_ref().and(self.trees.as_ref())
+    }
+}
+
+stored_enum! {
     pub enum ChangeStatus { Added, Modified, Deleted, Renamed }
 }
 
@@ -93,7 +117,7 @@ pub struct FileChange {
     pub old_path: Option<String>,
 }
 
-#[derive(Clone, Debug, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct CheckResult {
     pub command: String,
     /// Absent if it was killed, or could not start.

@@ -5,11 +5,32 @@ use std::path::PathBuf;
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
-use super::named_enum;
+use super::{named_enum, stored_enum};
 use crate::{error::Error, id::JobId};
 
-named_enum! {
+stored_enum! {
     pub enum Kind { Task, Planning, Delivery, Run }
+}
+
+stored_enum! {
+    /// What a supervisor can be told.
+    pub enum JobCommand {
+        /// End the job as cancelled.
+        Stop,
+        /// Look again: what it waits for may have happened.
+        Wake,
+    }
+}
+
+stored_enum! {
+    pub enum EventKind { Status, Progress, Review }
+}
+
+/// An entry in the feed. It says what to read again, not what the record now holds.
+pub struct Event {
+    pub seq: i64,
+    pub job: JobId,
+    pub kind: EventKind,
 }
 
 named_enum! {
@@ -23,7 +44,7 @@ impl Status {
     }
 }
 
-named_enum! {
+stored_enum! {
     pub enum FailureKind {
         Auth, Quota, Model, MaxTurns, Stalled, SessionLost, Spawn, Crashed, NoResult, WorkerError,
         CutOff, Refused, Conflict,

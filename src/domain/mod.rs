@@ -3,6 +3,7 @@
 pub mod admission;
 pub mod delivery;
 pub mod evidence;
+pub mod history;
 pub mod job;
 pub mod plan;
 pub mod publication;
@@ -24,3 +25,37 @@ macro_rules! named_enum {
     };
 }
 pub(crate) use named_enum;
+
+/// The same for an enum that is stored, where a later version may have added variants.
+///
+/// Those deserialize as `Unknown`. A caller cannot name it: `VARIANTS` and `FromStr` leave it out.
+macro_rules! stored_enum {
+    ($(#[$meta:meta])* $vis:vis enum $name:ident { $($(#[$doc:meta])* $variant:ident),* $(,)? }) => {
+        $(#[$meta])*
+        #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, serde::Serialize, serde::Deserialize)]
+        #[derive(strum::Display)]
+        #[serde(rename_all = "snake_case")]
+        #[strum(serialize_all = "snake_case")]
+        $vis enum $name { $($(#[$doc])* $variant,)* #[serde(other)] Unknown }
+
+        impl strum::VariantNames for $name {
+            const VARIANTS: &[&str] = {
+                #[derive(strum::VariantNames)]
+                #[strum(serialize_all = "snake_case")]
+                #[expect(dead_code, reason = "only its names are used")]
+                enum Known { $($variant),* }
+                <Known as strum::VariantNames>::VARIANTS
+            };
+        }
+
+        impl std::str::FromStr for $name {
+            type Err = strum::ParseError;
+
+            fn from_str(name: &str) -> std::result::Result<Self, Self::Err> {
+                let mut known = [$(Self::$variant),*].into_iter();
+                known.find(|variant| variant.to_string() == name).ok_or(Self::Err::VariantNotFound)
+            }
+        }
+    };
+}
+pub(crate) use stored_enum;

@@ -5,6 +5,7 @@ use std::{collections::BTreeMap, path::PathBuf};
 use serde::{Deserialize, Serialize};
 
 use super::{
+    history::Usage,
     job::{Failure, FailureKind, Job, Status},
     named_enum,
     publication::Publication,
@@ -45,12 +46,11 @@ impl Plan {
     }
 
     pub fn require_workplan(&self) -> Result<()> {
-        self.parent.map_or(Ok(()), |parent| {
-            Err(Error::invalid(
-                format!("{} is a judgement, not a plan", self.id),
-                format!("Its plan is {parent}."),
-            ))
-        })
+        let Some(parent) = self.parent else { return Ok(()) };
+        Err(Error::invalid(
+            format!("{} is a judgement, not a plan", self.id),
+            format!("Its plan is {parent}."),
+        ))
     }
 }
 
@@ -105,6 +105,7 @@ pub struct Revision {
     pub number: u32,
     /// Absent if the text came from a person.
     pub job: Option<Job>,
+    /// Absent too if a later version asked for something that this one does not know.
     pub spec: Option<PlanningSpec>,
     pub draft: Draft,
 }
@@ -123,7 +124,10 @@ impl Revision {
     }
 
     pub fn failure(&self) -> Option<Failure> {
-        let job = self.job.as_ref().filter(|_| self.readiness() == Readiness::Failed)?;
+        if self.readiness() != Readiness::Failed {
+            return None;
+        }
+        let job = self.job.as_ref()?;
         let stopped =
             || FailureKind::Crashed.failure("the job was stopped before it finished", "Ask again.");
         Some(job.failure().cloned().unwrap_or_else(stopped))
@@ -179,6 +183,11 @@ pub struct Call {
 }
 
 impl Call {
+    pub fn usage(&self) -> Usage {
+        let Self { input_tokens, output_tokens, cost_usd, .. } = *self;
+        Usage { input_tokens, output_tokens, cost_usd }
+    }
+
     pub fn total<'a>(calls: impl IntoIterator<Item = &'a Self>) -> Self {
         calls.into_iter().fold(Self::default(), |sum, call| Self {
             input_tokens: sum.input_tokens.saturating_add(call.input_tokens),

@@ -3,13 +3,13 @@
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
-use super::{evidence::some_of, job::Status, named_enum, task::Task};
+use super::{evidence::some_of, job::Status, stored_enum, task::Task};
 use crate::{
     error::{Code, Error, Result},
     id::TreeId,
 };
 
-named_enum! {
+stored_enum! {
     pub enum Verdict { Approve, RequestChanges }
 }
 
@@ -61,12 +61,13 @@ impl Task {
 
     pub fn require_open(&self) -> Result<()> {
         self.require_settled()?;
-        self.deliveries.first().map_or(Ok(()), |action| {
-            Err(Code::InvalidState.error(
-                format!("task {} was closed by `{action}`", self.job.id),
-                "Start a new task.",
-            ))
-        })
+        let Some(action) = self.deliveries.first() else { return Ok(()) };
+        let message = format!("task {} was closed by `{action}`", self.job.id);
+        Err(Code::InvalidState.error(message, "Start a new task."))
+    }
+
+    pub fn is_closed(&self) -> bool {
+        !self.deliveries.is_empty()
     }
 
     pub fn admit_review(&self, review: &Review) -> Result<()> {
@@ -79,7 +80,7 @@ impl Task {
             Verdict::Approve if review.override_reason.is_none() => {
                 self.objection().map_or(Ok(()), Err)
             }
-            Verdict::Approve | Verdict::RequestChanges => Ok(()),
+            _ => Ok(()),
         }
     }
 
@@ -92,7 +93,7 @@ impl Task {
                 "Let the worker finish with workbuddy_continue, or give a reason in `override`.",
             ));
         }
-        let failed = evidence.checks.iter().filter(|check| !check.passed());
+        let failed = self.history.checks().iter().filter(|check| !check.passed());
         let failed: Vec<&str> = failed.map(|check| check.command.as_str()).collect();
         let problem = if !failed.is_empty() {
             format!("these checks failed: {}", some_of(&failed))

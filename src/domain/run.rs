@@ -1,7 +1,4 @@
-//! Running a whole plan: where each step stands, and what is due next.
-//!
-//! Progress is never stored. It is read from the branch and from the steps' tasks, so a run that
-//! is killed at any point can be taken up again.
+//! The record of a plan run: what it was asked to do, and what has happened in it.
 
 use std::path::PathBuf;
 
@@ -9,22 +6,22 @@ use serde::{Deserialize, Serialize};
 
 use super::{
     evidence::CheckResult,
-    job::Status,
-    named_enum,
-    review::Verdict,
-    task::{Spec, Task},
+    stored_enum,
+    task::{Spec, WorkerOptions},
     workplan::{Step, Workplan},
 };
-use crate::id::{CommitId, JobId, PlanId, RunId, TreeId};
+use crate::id::{CommitId, JobId, PlanId, RunId, StepId};
 
-named_enum! {
+stored_enum! {
+    /// What passes a step.
     pub enum Gate { Checks, Review }
 }
 
+/// What one job of a run is asked for. A job that resumes the run starts from a copy.
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Run {
-    /// Stays the same when the run is resumed by a new job.
-    pub key: RunId,
+    #[serde(rename = "key")]
+    pub id: RunId,
     pub plan: PlanId,
     pub revision: u32,
     pub title: String,
@@ -36,125 +33,116 @@ pub struct Run {
     /// What the steps' tasks have in common.
     pub template: Spec,
     pub setup: Option<String>,
-    /// This job was asked for, so it also takes up steps that were stopped.
-    pub revive: bool,
-    /// The commit that the steps go on top of.
-    pub base: Option<CommitId>,
-    /// Tasks that still conflicted after their one return to the worker, with the files.
-    pub conflicts: Vec<(JobId, Vec<String>)>,
-    /// The commit that all checks last ran on, and their results.
-    pub verified: Option<(CommitId, Vec<CheckResult>)>,
-}
-
-named_enum! {
-    pub enum StepStatus { Pending, Blocked, Queued, Running, NeedsReview, Succeeded, Failed, TimedOut, Cancelled, Interrupted }
-}
-
-pub struct StepState<'a> {
-    pub step: &'a Step,
-    /// The newest task of the step's chain.
-    pub task: Option<Task>,
-    pub status: StepStatus,
-    /// The work has passed, and these trees are what is left to commit.
-    pub passed: Option<(TreeId, TreeId)>,
-    pub may_start: bool,
-}
-
-impl StepState<'_> {
-    pub fn is_under_way(&self) -> bool {
-        matches!(self.status, StepStatus::Queued | StepStatus::Running)
-    }
+    /// Someone asked for this job, so it also retries the steps that were stopped.
+    #[serde(rename = "revive")]
+    pub retry_stopped: bool,
+    /// The options that came with that request, which the retried steps get too.
+    #[serde(default)]
+    pub retry_options: WorkerOptions,
 }
 
 impl Run {
-    /// The `requestId` of a step's first task.
-    pub fn receipt(&self, step: &Step) -> String {
-        format!("run/{}/{}", self.key, step.id)
+    pub fn has_options_of(&self, other: &Self) -> bool {
+        self.template == other.template
+            && self.gate == other.gate
+            && self.max_parallel == other.max_parallel
+            && self.setup == other.setup
+    }
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub enum RunEntry {
+    /// The steps go on top of this commit.
+    Based(CommitId),
+    /// Something happened to one of a step's tasks.
+    Step {
+        step: StepId,
+        task: JobId,
+        event: StepEvent,
+    },
+    Checked(FinalChecks),
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub enum StepEvent {
+    /// It is the first task of the step's chain.
+    Started,
+    /// Its work conflicts with the branch in these files.
+    Conflicted(Vec<String>),
+    /// Its conflict went back to the worker.
+    Returned,
+    /// Its work was made a commit, whose id 0.1.0 did not keep. This is recorded before the branch
+    /// moves, and the user may move it back, so it counts only while the branch has that commit.
+    Committed(Option<CommitId>),
+}
+
+/// All the checks, run on the merged steps.
+#[derive(Clone, Debug, PartialEq)]
+pub struct FinalChecks {
+    pub job: JobId,
+    pub commit: CommitId,
+    pub results: Vec<CheckResult>,
+}
+
+impl FinalChecks {
+    pub fn passed(&self) -> bool {
+        self.results.iter().all(CheckResult::passed)
+    }
+}
+
+/// Oldest first.
+#[derive(Clone, Debug, Default)]
+pub struct RunHistory(pub Vec<RunEntry>);
+
+impl RunHistory {
+    pub fn base(&self) -> Option<&CommitId> {
+        self.0.iter().find_map(|entry| match entry {
+            RunEntry::Based(commit) => Some(commit),
+            _ => None,
+        })
     }
 
-    /// `tasks` has an entry for each step; `committed` are the ids of the steps on the branch.
-    pub fn survey(&self, tasks: Vec<Option<Task>>, committed: &[String]) -> Vec<StepState<'_>> {
-        let mut states: Vec<StepState> = Vec::new();
-        for (step, task) in self.workplan.steps.iter().zip(tasks) {
-            let before = || {
-                states
-                    .iter()
-                    .filter(|state| step.depends_on.contains(&state.step.id))
-                    .map(|state| state.status)
-            };
-            let is_alive = |status| {
-                matches!(
-                    status,
-                    StepStatus::Pending
-                        | StepStatus::Queued
-                        | StepStatus::Running
-                        | StepStatus::NeedsReview
-                        | StepStatus::Succeeded
-                )
-            };
-            let (status, passed) = match &task {
-                _ if committed.contains(&step.key()) => (StepStatus::Succeeded, None),
-                Some(task) => self.assess(step, task),
-                None if before().all(is_alive) => (StepStatus::Pending, None),
-                None => (StepStatus::Blocked, None),
-            };
-            let may_start = status == StepStatus::Pending
-                && before().all(|status| status == StepStatus::Succeeded);
-            states.push(StepState { step, task, status, passed, may_start });
+    /// The latest ones.
+    pub fn final_checks(&self) -> Option<&FinalChecks> {
+        self.0.iter().rev().find_map(|entry| match entry {
+            RunEntry::Checked(checks) => Some(checks),
+            _ => None,
+        })
+    }
+
+    /// What happened to a step, each with the task that it happened to.
+    pub fn of_step(&self, id: &StepId) -> impl Iterator<Item = (JobId, &StepEvent)> {
+        self.0.iter().filter_map(move |entry| match entry {
+            RunEntry::Step { step, task, event } if step == id => Some((*task, event)),
+            _ => None,
+        })
+    }
+
+    /// The first task of the step's chain.
+    pub fn chain(&self, step: &StepId) -> Option<JobId> {
+        self.of_step(step).find_map(|(task, event)| (*event == StepEvent::Started).then_some(task))
+    }
+
+    /// The files in which this task's work conflicts, unless that has gone back to the worker.
+    pub fn open_conflict(&self, step: &StepId, task: JobId) -> Option<&[String]> {
+        let mut conflict = None;
+        for (_, event) in self.of_step(step).filter(|(of, _)| *of == task) {
+            match event {
+                StepEvent::Conflicted(files) => conflict = Some(&files[..]),
+                StepEvent::Returned => return None,
+                StepEvent::Started | StepEvent::Committed(_) => {}
+            }
         }
-        states
+        conflict
     }
 
-    fn assess(&self, step: &Step, task: &Task) -> (StepStatus, Option<(TreeId, TreeId)>) {
-        let evidence = &task.report.evidence;
-        let up_to = |end: Option<&TreeId>| match evidence.trees.as_ref().zip(end) {
-            Some((trees, end)) => (StepStatus::Running, Some((trees.base.clone(), end.clone()))),
-            None => (StepStatus::Failed, None),
+    /// The commit at which every step was in and all checks passed. What becomes of the branch
+    /// afterwards is the user's affair.
+    pub fn finished_at(&self, plan: &Workplan) -> Option<&CommitId> {
+        let checks = self.final_checks()?;
+        let is_committed = |step: &Step| {
+            self.of_step(&step.id).any(|(_, event)| matches!(event, StepEvent::Committed(_)))
         };
-        let status = match (task.job.status(), task.verdict()) {
-            _ if self.conflicts.iter().any(|(id, _)| *id == task.job.id) => StepStatus::Failed,
-            (_, Some(Verdict::Approve)) => return up_to(task.approved_tree()),
-            (_, Some(Verdict::RequestChanges)) if task.has_rounds_left() => StepStatus::NeedsReview,
-            (_, Some(Verdict::RequestChanges)) | (Status::Failed, _) => StepStatus::Failed,
-            (Status::Succeeded, _) if task.objection().is_some() => StepStatus::Failed,
-            (Status::Succeeded, _)
-                if self.gate == Gate::Review
-                    || step.checks.is_empty()
-                    || !evidence.unrecorded.is_empty() =>
-            {
-                StepStatus::NeedsReview
-            }
-            (Status::Succeeded, _) => {
-                return up_to(
-                    evidence
-                        .changes
-                        .as_ref()
-                        .and(evidence.trees.as_ref())
-                        .map(|trees| &trees.total),
-                );
-            }
-            (Status::Queued, _) => StepStatus::Queued,
-            (Status::Running, _) => StepStatus::Running,
-            (Status::TimedOut, _) => StepStatus::TimedOut,
-            (Status::Cancelled, _) => StepStatus::Cancelled,
-            (Status::Interrupted, _) => StepStatus::Interrupted,
-        };
-        (status, None)
-    }
-
-    /// The commit on which all checks passed. What becomes of the branch afterwards is the user's affair.
-    pub fn finished_at(&self) -> Option<&CommitId> {
-        self.verified
-            .as_ref()
-            .filter(|(_, results)| results.iter().all(CheckResult::passed))
-            .map(|(commit, _)| commit)
-    }
-
-    /// The results of all checks on the finished branch, if they have been run on `tip`.
-    pub fn final_checks(&self, tip: Option<&CommitId>) -> Option<&[CheckResult]> {
-        self.verified
-            .as_ref()
-            .filter(|(commit, _)| Some(commit) == tip)
-            .map(|(_, results)| &results[..])
+        (checks.passed() && plan.steps.iter().all(is_committed)).then_some(&checks.commit)
     }
 }

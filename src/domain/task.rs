@@ -1,19 +1,17 @@
 //! A task is one round of work by a worker. Continued tasks form a chain.
 
-use std::{
-    ops::AddAssign,
-    path::{Path, PathBuf},
-};
+use std::path::{Path, PathBuf};
 
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
 use super::{
     delivery::{DeliveryAction, Worktree},
-    evidence::{Evidence, some_of},
+    evidence::{CheckResult, Evidence, some_of},
+    history::{History, Usage},
     job::Job,
-    named_enum,
     review::Review,
+    stored_enum,
 };
 use crate::id::{JobId, PlanId, StepId};
 
@@ -30,6 +28,7 @@ pub struct Task {
     pub title: String,
     pub spec: Spec,
     pub report: Report,
+    pub history: History,
     /// The latest review, which is the one that counts.
     pub review: Option<Review>,
     /// Done or under way. Any of them closes the chain.
@@ -44,32 +43,34 @@ impl Task {
 
     /// What the task is doing, in a line.
     pub fn activity(&self) -> String {
-        let (status, count) = (self.job.status(), self.report.tool_calls);
-        let check = self
-            .report
-            .result
-            .as_ref()
-            .and(self.spec.checks.get(self.report.evidence.checks.len()));
-        match (check, self.report.latest_calls.last()) {
-            (Some(check), _) => format!("{status}, check: {check}"),
-            (None, Some(call)) => {
-                format!("{status}, tool call {count}: {} {}", call.tool, call.summary)
+        let status = self.job.status();
+        let next_check = self.spec.checks.get(self.history.checks().len());
+        if self.history.is_answered()
+            && let Some(check) = next_check
+        {
+            return format!("{status}, check: {check}");
+        }
+        match self.report.latest_calls.last() {
+            Some(ToolCall { tool, summary, .. }) => {
+                format!("{status}, tool call {}: {tool} {summary}", self.report.tool_calls)
             }
-            (None, None) => status.to_string(),
+            None => status.to_string(),
         }
     }
 
-    /// Unknown if there are no checks, or if they have not all run.
+    /// Unknown if there are no checks, or if they have not all run on the worker's latest edits.
     pub fn checks_passed(&self) -> Option<bool> {
-        let results = &self.report.evidence.checks;
+        let results = self.history.checks();
+        if !results.iter().all(CheckResult::passed) {
+            return Some(false);
+        }
         let all_ran = !results.is_empty() && results.len() == self.spec.checks.len();
-        let passed = results.iter().all(|result| result.passed());
-        (all_ran || !passed).then_some(passed)
+        (all_ran && self.history.is_answered()).then_some(true)
     }
 }
 
 /// What the task was asked to do. It is fixed when the task is accepted.
-#[derive(Clone, Debug, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(default)]
 pub struct Spec {
     pub worker: String,
@@ -122,22 +123,45 @@ impl Default for Spec {
 }
 
 impl Spec {
+    /// The name that its tokens are counted under.
+    pub fn model_label(&self, report: &Report) -> String {
+        let model = report.reported_model.as_deref().or(self.model.as_deref());
+        format!("{}/{}", self.worker, model.unwrap_or("default"))
+    }
+
     /// For a worker that stands in for a planning model.
     pub fn for_reading() -> Self {
         Self { timeout_seconds: 1800, max_turns: 100, read_only: true, ..Self::default() }
     }
 }
 
-named_enum! {
+/// The parts of a [`Spec`] that a caller has given.
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+#[serde(default)]
+pub struct WorkerOptions {
+    pub worker: Option<String>,
+    pub sandbox: Option<bool>,
+    pub model: Option<String>,
+    pub effort: Option<Effort>,
+    pub timeout_seconds: Option<u32>,
+    pub max_turns: Option<u32>,
+    pub max_review_rounds: Option<u32>,
+    pub stall_seconds: Option<u32>,
+    pub check_timeout_seconds: Option<u32>,
+    pub protected_paths: Option<Vec<String>>,
+    pub max_fix_attempts: Option<u32>,
+}
+
+stored_enum! {
     pub enum ModelSource { Request, ServerDefault, Inherited, WorkbuddyDefault }
 }
 
-named_enum! {
+stored_enum! {
     pub enum Effort { Minimal, Low, Medium, High, Xhigh, Max }
 }
 
 /// The workplan that a task was taken from.
-#[derive(Clone, Debug, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Origin {
     pub plan: PlanId,
     pub step: Option<StepId>,
@@ -153,7 +177,7 @@ pub struct Session {
     pub usage: Usage,
 }
 
-/// What the supervisor has seen so far.
+/// How things stand now, as the supervisor last saw them. What came before is in the [`History`].
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
 #[serde(default)]
 pub struct Report {
@@ -164,7 +188,6 @@ pub struct Report {
     pub latest_calls: Vec<ToolCall>,
     pub tool_calls: u64,
     pub last_event_at: Option<Timestamp>,
-    pub usage: Usage,
     pub warnings: Vec<Warning>,
     pub evidence: Evidence,
     /// The worktree has been made and set up.
@@ -179,7 +202,7 @@ impl Report {
     }
 
     /// Rules out a revert of this round, and says why.
-    pub fn distrust(&mut self, reason: String) {
+    pub fn forbid_revert(&mut self, reason: String) {
         self.warn(
             WarningKind::SnapshotIncomplete,
             format!("This round cannot be reverted, because {reason}."),
@@ -196,8 +219,11 @@ impl Report {
 
     /// Warns of `items`, or withdraws the warning if there are none.
     pub fn warn_of(&mut self, kind: WarningKind, lead: &str, items: &[String]) {
-        self.warn(kind, format!("{lead}: {}.", some_of(items)));
-        self.warnings.pop_if(|_| items.is_empty());
+        if items.is_empty() {
+            self.warnings.retain(|warning| warning.kind != kind);
+        } else {
+            self.warn(kind, format!("{lead}: {}.", some_of(items)));
+        }
     }
 }
 
@@ -209,24 +235,7 @@ pub struct ToolCall {
     pub ok: Option<bool>,
 }
 
-#[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
-#[serde(rename_all = "camelCase")]
-pub struct Usage {
-    pub input_tokens: u64,
-    pub output_tokens: u64,
-    #[serde(skip_serializing_if = "Option::is_none")]
-    pub cost_usd: Option<f64>,
-}
-
-impl AddAssign for Usage {
-    fn add_assign(&mut self, other: Self) {
-        self.input_tokens = self.input_tokens.saturating_add(other.input_tokens);
-        self.output_tokens = self.output_tokens.saturating_add(other.output_tokens);
-        self.cost_usd = self.cost_usd.into_iter().chain(other.cost_usd).reduce(|a, b| a + b);
-    }
-}
-
-named_enum! {
+stored_enum! {
     pub enum WarningKind { ToolDenied, LogTruncated, LeftoverProcesses, NoChanges, TestsChanged, WroteOutsideCwd, SnapshotIncomplete, ModelRetired, Unstructured, GithubUnavailable }
 }
 

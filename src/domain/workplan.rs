@@ -3,7 +3,11 @@
 use serde::{Deserialize, Serialize};
 
 use super::named_enum;
-use crate::{id::StepId, text::markdown::Markdown};
+use crate::{
+    error::{Code, Result},
+    id::StepId,
+    text::markdown::Markdown,
+};
 
 const MOST_STEPS: usize = 50;
 
@@ -50,6 +54,14 @@ pub struct Assignment {
 }
 
 impl Workplan {
+    pub fn step(&self, id: &StepId) -> Result<&Step> {
+        self.steps.iter().find(|step| step.id == *id).ok_or_else(|| {
+            let ids: Vec<&str> = self.steps.iter().map(|step| step.id.as_str()).collect();
+            Code::NotFound
+                .error(format!("the plan has no step `{id}`"), format!("Its steps are {ids:?}."))
+        })
+    }
+
     /// The checks of all steps, each once.
     pub fn checks(&self) -> Vec<String> {
         let mut seen = std::collections::HashSet::new();

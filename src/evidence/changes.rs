@@ -5,9 +5,8 @@ use std::path::{Path, PathBuf};
 use crate::{
     domain::{
         evidence::{Changes, Evidence, LISTED, Snapshot, Trees, some_of},
-        tampering::{
-            File, {self},
-        },
+        tampering,
+        tampering::File,
         task::{Report, Task, WarningKind},
     },
     error::Result,
@@ -29,11 +28,11 @@ impl<'a> ChangeRecorder<'a> {
     pub fn before_worker(&self, report: &mut Report, anew: bool) {
         self.look(report, |snapshots, report| {
             let chain = self.store.read(|db| db.chain(self.task.chain))?;
-            let earlier = chain
-                .into_iter()
-                .rev()
-                .find_map(|task| task.report.evidence.trees)
-                .filter(|_| !anew);
+            let earlier = if anew {
+                None
+            } else {
+                chain.into_iter().rev().find_map(|task| task.report.evidence.trees)
+            };
             let snapshot =
                 self.take(snapshots, earlier.as_ref().map(|trees| &trees.latest), report)?.snapshot;
             report.evidence.trees = Some(match earlier {
@@ -154,7 +153,7 @@ impl<'a> ChangeRecorder<'a> {
         };
         let gone: Vec<String> = unseen.iter().map(|path| lossy(path)).filter(is_gone).collect();
         if !gone.is_empty() {
-            report.distrust(format!(
+            report.forbid_revert(format!(
                 "these files were in no snapshot and are gone, perhaps renamed: {}",
                 some_of(&gone)
             ));

@@ -10,9 +10,8 @@ use crate::{
     domain::{evidence::CheckResult, task::Spec},
     jobs::{Supervisor, log::CappedLog},
     os::{
-        child::{
-            Exit, Stream, Watcher, {self},
-        },
+        child,
+        child::{Exit, Stream, Watcher},
         process::ProcessId,
     },
     text::{Tail, stream::ConsoleDecoder},
@@ -83,7 +82,7 @@ struct Check<'a> {
 
 impl Watcher for Check<'_> {
     fn started(&mut self, child: &ProcessId) {
-        self.supervisor.remember(child);
+        self.supervisor.record_child(child);
     }
 
     fn output(&mut self, stream: Stream, bytes: &[u8]) {

@@ -13,12 +13,7 @@ use serde_json::Value;
 use crate::{
     domain::publication::Repo,
     error::{Code, Error, Result},
-    os::{
-        child::{
-            Captured, {self},
-        },
-        search,
-    },
+    os::{child, child::Captured, search},
     text,
 };
 

@@ -13,9 +13,8 @@ use crate::{
     error::{Code, Error, IoContext, Result},
     os,
     os::sandbox,
-    worker::{
-        Worker, {self},
-    },
+    worker,
+    worker::Worker,
 };
 
 /// Where a sandboxed child in `dir` may write, apart from its temporary folder.

@@ -1,79 +1,75 @@
 //! Accepts a job: takes its lock, records it, and hands both to a new supervisor.
 
-use std::{
-    env,
-    fs::{
-        File, {self},
-    },
-    io,
-    path::PathBuf,
-    sync::Arc,
-    thread,
-};
+use std::{env, fs, fs::File, io, path::Path, process::Child, thread};
 
 use jiff::Timestamp;
 
-use super::recovery;
+use super::Jobs;
 use crate::{
     config::Settings,
     domain::{
-        admission::{
-            MAX_UNFINISHED, {self},
-        },
+        admission,
+        admission::MAX_UNFINISHED,
         job::{FailureKind, Job, Kind, Outcome},
     },
     error::{Code, IoContext, Result},
     id::JobId,
     os::{daemon, lock, process, tree::MARKER},
-    publishing,
-    store::{Db, NewTask, RequestKey, StateDir, Store},
+    store::{Db, StateDir, Store},
 };
 
-/// A job that has its folder and its lock, but no row yet. Dropping it leaves no trace.
+/// A job that has its folder and its lock, but no supervisor yet. Dropping it leaves no trace.
+///
+/// Prepare it, [`enqueue`](Self::enqueue) it in the transaction that writes the rest of its record,
+/// and [`spawn`](Self::spawn) it once that has committed.
 pub struct Launch {
     pub id: JobId,
-    store: Arc<Store>,
+    jobs: Jobs,
     lock: Option<File>,
 }
 
 impl Launch {
-    pub fn prepare(store: &Arc<Store>) -> Result<Self> {
-        refuse_nesting(store)?;
-        recovery::recover_all(store)?;
+    pub fn prepare(jobs: &Jobs) -> Result<Self> {
+        refuse_nesting(&jobs.store)?;
+        jobs.recover_all()?;
         let id = JobId::random();
-        let files = store.dir.job(id);
+        let files = jobs.store.dir.job(id);
         let lock = files.create().and_then(|()| lock::exclusive(&files.lock()));
-        Ok(Self { id, store: store.clone(), lock: Some(lock.cannot("create", &files.dir)?) })
+        Ok(Self { id, jobs: jobs.clone(), lock: Some(lock.cannot("create", &files.dir)?) })
     }
 
-    pub fn state(&self) -> &StateDir {
-        &self.store.dir
+    pub fn state_dir(&self) -> &StateDir {
+        &self.jobs.store.dir
     }
 
-    pub fn job(&self, kind: Kind, dir: Option<PathBuf>) -> Job {
-        Job::queued(self.id, kind, dir, Timestamp::now())
+    /// Records the job. Unless it `may_wait`, its directory has to be free.
+    pub fn enqueue(&self, db: &Db, kind: Kind, dir: Option<&Path>, may_wait: bool) -> Result<()> {
+        db.require_supported()?;
+        let unfinished = db.unfinished_jobs()?;
+        if unfinished.len() >= MAX_UNFINISHED {
+            return Err(Code::Unavailable.error(
+                format!("{MAX_UNFINISHED} jobs are already queued or running"),
+                "Wait for some to end, or cancel them.",
+            ));
+        }
+        if !may_wait && let Some(other) = dir.and_then(|dir| admission::occupant(&unfinished, dir))
+        {
+            let dir = other.dir.clone().unwrap_or_default();
+            return Err(Code::DirectoryBusy.error(
+                format!("{} {} is {} in {}", other.kind, other.id, other.status(), dir.display()),
+                "Wait for it or cancel it. A new task can also wait its turn, with `queue: true`.",
+            ));
+        }
+        db.insert_job(&Job::queued(self.id, kind, dir.map(Path::to_owned), Timestamp::now()))
     }
 
     /// Hands the recorded job over. If `attached`, the job stops when this process ends.
     pub fn spawn(mut self, settings: &Settings, attached: bool) -> Result<()> {
-        let (id, store) = (self.id, self.store.clone());
-        let spawned = self.lock.take().ok_or(io::ErrorKind::NotFound.into()).and_then(|lock| {
-            let mut command = daemon::command(lock)?;
-            command.args(["supervise", &id.to_string()]).args(attached.then_some("--attached"));
-            command.envs(settings.variables()).spawn()
-        });
-        match spawned {
-            Ok(mut child) => {
-                thread::spawn(move || {
-                    let _lifeline = child.stdin.take();
-                    if !child.wait().is_ok_and(|status| status.success()) {
-                        let _ = recovery::recover(&store, &[id]);
-                        // A plan's issue should not go on saying that it is being written.
-                        if let Ok((_, Some(plan))) = store.read(|db| db.draft_of(id)) {
-                            let _ = publishing::publish(&store, plan.id, publishing::BRIEFLY);
-                        }
-                    }
-                });
+        let (id, jobs) = (self.id, self.jobs.clone());
+        let lock = self.lock.take().expect("only spawning takes the lock");
+        match start_supervisor(id, lock, settings, attached) {
+            Ok(supervisor) => {
+                thread::spawn(move || outlive(&jobs, id, supervisor));
                 Ok(())
             }
             Err(error) => {
@@ -81,63 +77,46 @@ impl Launch {
                     format!("cannot start the supervisor: {error}"),
                     "Restart the server. If it happens again, check the limit on processes.",
                 );
-                store.write(|db| db.end_job(id, Outcome::Failed(failure))).map(drop)
+                jobs.store.write(|db| db.end_job(id, Outcome::Failed(failure))).map(drop)
             }
         }
-    }
-
-    /// Records and starts the task that `draft` makes, unless `receipt` has already made one.
-    pub fn task(
-        self,
-        settings: &Settings,
-        receipt: Option<&RequestKey>,
-        queue: bool,
-        draft: impl FnOnce(&Db, &Self) -> Result<NewTask>,
-    ) -> Result<JobId> {
-        let (id, attached) = self.store.write(|db| {
-            if let Some(earlier) =
-                receipt.map(|receipt| db.task_for(receipt)).transpose()?.flatten()
-            {
-                return Ok((earlier, false));
-            }
-            let new = draft(db, &self)?;
-            enqueue(db, &new.task.job, queue)?;
-            db.insert_task(&new, receipt)?;
-            Ok((self.id, !new.task.spec.detach))
-        })?;
-        if id == self.id {
-            self.spawn(settings, attached)?;
-        }
-        Ok(id)
     }
 }
 
 impl Drop for Launch {
     fn drop(&mut self) {
         if self.lock.is_some() {
-            let _ = fs::remove_dir_all(self.store.dir.job(self.id).dir);
+            let _ = fs::remove_dir_all(self.state_dir().job(self.id).dir);
         }
     }
 }
 
-/// Records `job`. Unless it may `queue`, its directory has to be free.
-pub fn enqueue(db: &Db, job: &Job, queue: bool) -> Result<()> {
-    let unfinished = db.unfinished_jobs()?;
-    if unfinished.len() >= MAX_UNFINISHED {
-        return Err(Code::Unavailable.error(
-            format!("{MAX_UNFINISHED} jobs are already queued or running"),
-            "Wait for some to end, or cancel them.",
-        ));
+/// Keep this command line as it is: on macOS, a server whose binary has been replaced starts the
+/// new version with it.
+fn start_supervisor(
+    id: JobId,
+    lock: File,
+    settings: &Settings,
+    attached: bool,
+) -> io::Result<Child> {
+    let mut command = daemon::command(lock)?;
+    command.args(["supervise", &id.to_string()]).envs(settings.variables());
+    if attached {
+        command.arg("--attached");
     }
-    let dir = job.dir.as_deref().filter(|_| !queue);
-    if let Some(other) = dir.and_then(|dir| admission::occupant(&unfinished, dir)) {
-        let dir = other.dir.clone().unwrap_or_default();
-        return Err(Code::DirectoryBusy.error(
-            format!("{} {} is {} in {}", other.kind, other.id, other.status(), dir.display()),
-            "Wait for it or cancel it. A new task can also wait its turn, with `queue: true`.",
-        ));
+    command.spawn()
+}
+
+/// Holds the supervisor's stdin open for as long as we live, and cleans up at once if it crashes.
+fn outlive(jobs: &Jobs, id: JobId, mut supervisor: Child) {
+    let _lifeline = supervisor.stdin.take();
+    if supervisor.wait().is_ok_and(|status| status.success()) {
+        return;
     }
-    db.insert_job(job)
+    let _ = jobs.recover(&[id]);
+    if let Ok(Some(kind)) = jobs.kind_of(id) {
+        kind.after_crash(&jobs.store, id);
+    }
 }
 
 /// A worker whose own configuration loads this server could otherwise delegate without end.
@@ -149,10 +128,9 @@ fn refuse_nesting(store: &Store) -> Result<()> {
             enclosing = Some(id.to_string());
         }
     }
-    enclosing.map_or(Ok(()), |id| {
-        Err(Code::InvalidState.error(
-            format!("this server runs inside task {id}, and a worker may not delegate"),
-            "Do the work yourself, with your own tools.",
-        ))
-    })
+    let Some(id) = enclosing else { return Ok(()) };
+    Err(Code::InvalidState.error(
+        format!("this server runs inside task {id}, and a worker may not delegate"),
+        "Do the work yourself, with your own tools.",
+    ))
 }

@@ -4,12 +4,10 @@
 //! which the last two are kept. Sealing appends those, and needs nothing but the files.
 
 use std::{
-    fs::{
-        File, {self},
-    },
-    io::{
-        Write, {self},
-    },
+    fs,
+    fs::File,
+    io,
+    io::Write,
     path::{Path, PathBuf},
 };
 
@@ -38,7 +36,9 @@ impl CappedLog {
     }
 
     fn append(&mut self, mut text: &str) -> io::Result<()> {
-        while let Some(file) = self.file.as_mut().filter(|_| !text.is_empty()) {
+        while !text.is_empty()
+            && let Some(file) = &mut self.file
+        {
             let (now, later) = text.split_at(text.floor_char_boundary(self.room));
             file.write_all(now.as_bytes())?;
             self.room -= now.len();
@@ -66,10 +66,12 @@ fn piece(path: &Path, number: u64) -> PathBuf {
 
 /// Seals every log in `dir`.
 pub fn seal_all(dir: &Path) -> io::Result<()> {
-    let mut paths = fs::read_dir(dir)?.flatten().map(|entry| entry.path());
-    paths.try_for_each(|path| {
-        if path.extension().is_some_and(|end| end == "log") { seal(&path) } else { Ok(()) }
-    })
+    for entry in fs::read_dir(dir)?.flatten() {
+        if entry.path().extension().is_some_and(|end| end == "log") {
+            seal(&entry.path())?;
+        }
+    }
+    Ok(())
 }
 
 fn seal(path: &Path) -> io::Result<()> {

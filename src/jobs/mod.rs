@@ -1,9 +1,60 @@
-//! Launching, admitting, stopping and recovering jobs of any kind.
+//! What all jobs share, whatever their kind. In the order of a job's life:
+//!
+//! 1. [`launch`] records it and starts its supervisor process;
+//! 2. in that process, [`supervisor`] waits in the [`queue`], then hands over to its [`JobKind`];
+//! 3. meanwhile others send it commands through its [`inbox`], and follow it in the [`feed`];
+//! 4. if the supervisor dies, [`recovery`] cleans up after it.
 
 pub mod environment;
+pub mod feed;
+mod inbox;
 pub mod launch;
 pub mod log;
-pub mod recovery;
+mod queue;
+mod recovery;
 pub mod supervisor;
 
+use std::{path::Path, sync::Arc};
+
 pub use supervisor::Supervisor;
+
+use crate::{
+    diagnostics,
+    domain::job::{Job, Kind, Outcome},
+    error::Result,
+    id::JobId,
+    store::Store,
+};
+
+/// What one kind of job does.
+pub trait JobKind: Sync {
+    /// Carries the job out, in its supervisor, once it has its turn.
+    fn run(&self, supervisor: &Supervisor) -> Result<Outcome>;
+
+    /// Leaves files and records whole after `run` failed or was killed. The job's processes are
+    /// gone, and it still holds its directory. This may happen in any process, and more than once.
+    fn salvage(&self, _store: &Store, _job: &Job) -> Result<()> {
+        Ok(())
+    }
+
+    /// Called in the process that launched the job, once a crash has been recovered from.
+    fn after_crash(&self, _store: &Store, _id: JobId) {}
+}
+
+/// `None` for a kind that a later version added.
+pub type Kinds = fn(Kind) -> Option<&'static dyn JobKind>;
+
+/// The jobs of one state directory.
+#[derive(Clone)]
+pub struct Jobs {
+    pub store: Arc<Store>,
+    kinds: Kinds,
+}
+
+impl Jobs {
+    pub fn open(state_dir: &Path, kinds: Kinds) -> Result<Self> {
+        let store = Store::open(state_dir)?;
+        diagnostics::start(&store.dir.diagnostics());
+        Ok(Self { store: Arc::new(store), kinds })
+    }
+}

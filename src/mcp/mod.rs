@@ -17,9 +17,8 @@ use std::{
 use rmcp::ServiceExt;
 use tokio::{
     io::{AsyncRead, ReadBuf},
-    runtime::{
-        Runtime, {self},
-    },
+    runtime,
+    runtime::Runtime,
     sync::Notify,
 };
 
@@ -49,7 +48,7 @@ pub fn serve(service: Service) -> Result<()> {
 }
 
 async fn converse(service: Arc<Service>) -> io::Result<()> {
-    let signalled = os::stop::signalled()?;
+    let signalled = os::signals::stop_requested()?;
     let closed = Arc::new(Notify::new());
     let (stdin, stdout) = rmcp::transport::io::stdio_pipes();
     let transport = (EndWatch { inner: stdin, closed: closed.clone() }, stdout);

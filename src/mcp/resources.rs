@@ -81,7 +81,7 @@ pub fn read(service: &Service, uri: &str) -> Result<ReadResourceResult> {
             "text/markdown",
         )
     } else if let Some(id) = uri.strip_prefix(TASKS) {
-        (service.task_json(&service.task(id)?)?.to_string(), "application/json")
+        (service.task_json(&service.find_task(id)?)?.to_string(), "application/json")
     } else {
         return Err(Code::NotFound
             .error("there is no such resource", format!("Use {PLANS}ID or {TASKS}ID.")));

@@ -2,9 +2,8 @@
 
 use std::{
     fs::File,
-    io::{
-        ErrorKind, Read, Write, {self},
-    },
+    io,
+    io::{ErrorKind, Read, Write},
     os::{
         fd::{AsFd, OwnedFd},
         unix::process::CommandExt,

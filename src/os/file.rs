@@ -1,12 +1,10 @@
 //! Files where the platform shows through: permissions, links and atomic replacement.
 
 use std::{
-    fs::{
-        File, Metadata, Permissions, {self},
-    },
-    io::{
-        Write, {self},
-    },
+    fs,
+    fs::{File, Metadata, Permissions},
+    io,
+    io::Write,
     os::unix::fs::{DirBuilderExt, PermissionsExt, symlink},
     path::Path,
 };

@@ -38,3 +38,8 @@ pub fn is_held(path: &Path) -> bool {
         Err(error) => error.kind() != io::ErrorKind::NotFound,
     }
 }
+
+/// Blocks until nobody holds the lock, or returns at once if it cannot be opened.
+pub fn wait_until_free(path: &Path) {
+    let _ = File::open(path).and_then(|file| file.lock_shared());
+}

@@ -7,6 +7,7 @@ pub mod lock;
 pub mod process;
 pub mod sandbox;
 pub mod search;
+pub mod signals;
 pub mod stop;
 pub mod tree;
 

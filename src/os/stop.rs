@@ -1,4 +1,4 @@
-//! A request to stop, from a signal or from the loss of a lifeline.
+//! A request to stop, which long work looks at as it goes.
 
 use std::{
     io,
@@ -11,7 +11,7 @@ use std::{
     time::{Duration, Instant},
 };
 
-use signal_hook::consts::{SIGHUP, SIGINT, SIGTERM};
+use super::signals;
 
 const TICK: Duration = Duration::from_millis(100);
 
@@ -22,18 +22,10 @@ impl Stop {
     /// From now on, SIGTERM, SIGINT and SIGHUP ask for a stop instead of ending the process.
     pub fn on_signals() -> io::Result<Self> {
         let stop = Self::default();
-        for signal in [SIGTERM, SIGINT, SIGHUP] {
+        for signal in signals::STOP {
             signal_hook::flag::register(signal, stop.0.clone())?;
         }
         Ok(stop)
-    }
-
-    pub fn when_stdin_closes(&self) {
-        let stop = self.clone();
-        thread::spawn(move || {
-            let _ = io::copy(&mut io::stdin(), &mut io::sink());
-            stop.request();
-        });
     }
 
     pub fn request(&self) {
@@ -64,20 +56,4 @@ impl Stop {
     pub fn is_requested(&self) -> bool {
         self.0.load(Ordering::SeqCst)
     }
-}
-
-/// For async code: resolves on SIGTERM, SIGINT or SIGHUP, which no longer end the process.
-pub fn signalled() -> io::Result<impl Future<Output = ()>> {
-    use tokio::signal::unix::{SignalKind, signal};
-
-    let mut terminate = signal(SignalKind::terminate())?;
-    let mut interrupt = signal(SignalKind::interrupt())?;
-    let mut hangup = signal(SignalKind::hangup())?;
-    Ok(async move {
-        tokio::select! {
-            _ = terminate.recv() => {}
-            _ = interrupt.recv() => {}
-            _ = hangup.recv() => {}
-        }
-    })
 }

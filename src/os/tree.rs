@@ -9,10 +9,8 @@ use std::{collections::HashSet, time::Duration};
 use nix::sys::signal::Signal;
 
 use super::{
-    Backoff,
-    process::{
-        Entry, ProcessId, {self},
-    },
+    Backoff, process,
+    process::{Entry, ProcessId},
 };
 
 /// Set to the job's id in every child of a supervisor.

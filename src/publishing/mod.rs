@@ -1,9 +1,8 @@
 //! Keeps a plan and its issue in step. SQLite is the record, and every step here can be repeated.
 
 use std::{
-    fs::{
-        File, {self},
-    },
+    fs,
+    fs::File,
     time::{Duration, Instant},
 };
 
@@ -12,9 +11,8 @@ use serde_json::Value;
 
 use crate::{
     domain::{
-        plan::{
-            Call, Draft, Goal, Plan, Readiness, Revision, {self},
-        },
+        plan,
+        plan::{Call, Draft, Goal, Plan, Readiness, Revision},
         publication::{Issue, Publication},
     },
     error::{Code, Error, IoContext, Result},

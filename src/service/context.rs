@@ -60,7 +60,7 @@ impl Service {
         let job = self.planning_job(cwd, &request.options(), Goal::Curate(curation))?;
 
         let key = text::digest(serde_json::to_vec(&job.spec)?);
-        let launch = Launch::prepare(&store)?;
+        let launch = Launch::prepare(&self.jobs()?)?;
         let id = store.write(|db| match db.claimed_job(&key)? {
             Some(earlier) => Ok(earlier),
             None => job.record(db, &launch, &Owner::Claim(key.clone())).map(|()| launch.id),

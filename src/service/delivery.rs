@@ -11,27 +11,27 @@ use crate::{
         task::Task,
     },
     error::{Code, Result},
-    jobs::{launch, launch::Launch},
+    jobs::launch::Launch,
 };
 
 impl Service {
     pub fn deliver(&self, request: Deliver) -> Result<Task> {
-        let (store, Task { job, cwd, .. }) = (self.store()?, self.task(&request.task_id)?);
+        let (store, Task { job, cwd, .. }) = (self.store()?, self.find_task(&request.task_id)?);
         if request.action != DeliveryAction::Discard {
             self.require_project(&cwd)?;
         }
-        let launch = Launch::prepare(&store)?;
+        let launch = Launch::prepare(&self.jobs()?)?;
         let id = launch.id;
         store.write(|db| {
             let dir = db.task(job.id)?.admit_delivery(request.action)?;
-            launch::enqueue(db, &launch.job(Kind::Delivery, Some(dir)), false)?;
+            launch.enqueue(db, Kind::Delivery, Some(&dir), false)?;
             db.insert_delivery(id, job.id, request.action)
         })?;
         launch.spawn(&self.settings, false)?;
-        self.wait_for_any(&[id], Duration::from_secs(24), &mut |_| true)?;
+        self.jobs()?.wait_for(id, Duration::from_secs(24))?;
         let delivery = store.read(|db| db.job(id))?;
         match (delivery.status(), delivery.failure().cloned()) {
-            (Status::Succeeded, _) => self.task(&request.task_id),
+            (Status::Succeeded, _) => self.find_task(&request.task_id),
             (_, Some(failure)) => {
                 let code = if failure.kind == FailureKind::Conflict {
                     Code::Conflict

@@ -11,12 +11,7 @@ use crate::{
     domain::{job::Status, named_enum},
     error::{Code, Error, IoContext, Result},
     llm::Planner,
-    os::{
-        child::{
-            Exit, {self},
-        },
-        sandbox, search,
-    },
+    os::{child, child::Exit, sandbox, search},
     text, worker,
 };
 
@@ -114,7 +109,7 @@ impl Service {
             "detach": false,
         }))?)?;
         service.wait_for_any(&[task.job.id], Duration::from_secs(150), &mut |_| true)?;
-        let task = service.task(&task.job.id.to_string())?;
+        let task = service.find_task(&task.job.id.to_string())?;
         match (task.job.status(), task.job.failure().cloned()) {
             (Status::Succeeded, _) => Ok(format!(
                 "{} answered",

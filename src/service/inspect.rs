@@ -5,9 +5,8 @@ use std::path::{Path, PathBuf};
 use super::Service;
 use crate::{
     api::{
-        page::{
-            Page, Part, {self},
-        },
+        page,
+        page::{Page, Part},
         task_reply,
         tasks::{Inspect, Scope, View},
     },
@@ -18,7 +17,7 @@ use crate::{
 
 impl Service {
     pub fn inspect(&self, request: &Inspect) -> Result<Page> {
-        let task = self.task(&request.task_id)?;
+        let task = self.find_task(&request.task_id)?;
         let (id, store) = (task.job.id, self.store()?);
         let files = store.dir.job(id);
         let parts = match request.view.unwrap_or(View::Result) {
@@ -38,7 +37,7 @@ impl Service {
                 vec![Part::File(self.patch(&task, request.scope, request.path.as_deref())?)]
             }
             View::Checks => {
-                let attempt = |attempt: u32| {
+                let attempt = |attempt: usize| {
                     let heading = if attempt == 0 {
                         String::new()
                     } else {
@@ -50,7 +49,7 @@ impl Service {
                 };
                 [Part::File(files.setup_log())]
                     .into_iter()
-                    .chain((0..=task.report.evidence.fix_attempts).flat_map(attempt))
+                    .chain((0..=task.history.repairs()).flat_map(attempt))
                     .collect()
             }
             View::Task => {
@@ -94,7 +93,7 @@ impl Service {
         only: Option<&Path>,
     ) -> Result<PathBuf> {
         let (id, evidence) = (task.job.id, &task.report.evidence);
-        let Some(trees) = evidence.trees.as_ref().filter(|_| evidence.changes.is_some()) else {
+        let Some(trees) = evidence.current_trees() else {
             return Err(Code::InvalidState.error(
                 format!("task {id} ({}) has no diff", task.job.status()),
                 "A diff is made when the worker ends. If it has, see the task's warnings; `gc` also removes old ones.",

@@ -11,9 +11,8 @@ use super::{Service, plans::Source};
 use crate::{
     api::{plan_reply::Document, plans::Judge, tasks::Scope},
     domain::{
-        plan::{
-            Goal, JudgedChange, {self},
-        },
+        plan,
+        plan::{Goal, JudgedChange},
         publication::Repo,
     },
     error::{Code, Error, IoContext, Result},
@@ -92,8 +91,8 @@ impl Service {
 
         let job = self.planning_job(dir, &request.options(), Goal::Judge(subject))?;
         let store = self.store()?;
-        let launch = Launch::prepare(&store)?;
-        let path = store.dir.job(launch.id).subject();
+        let launch = Launch::prepare(&self.jobs()?)?;
+        let path = store.dir.job(launch.id).judged_diff();
         fs::write(&path, self.settings.secrets.redact(diff::without_secrets(&diff)))
             .cannot("write", &path)?;
         let title = format!("Judgement for {}: {head} vs {base}", plan.label());
@@ -140,11 +139,11 @@ impl Service {
     }
 
     fn change_of_task(&self, prefix: &str) -> Result<Change> {
-        let task = self.task(prefix)?;
+        let task = self.find_task(prefix)?;
         let cwd = self.settings.planning_dir(Some(&task.cwd))?;
         let patch = self.patch(&task, Some(Scope::Total), None)?;
         let evidence = &task.report.evidence;
-        let results = evidence.checks.iter().map(|check| {
+        let results = task.history.checks().iter().map(|check| {
             format!("`{}` {}:\n{}", check.command, check.ending(), fenced(&check.output_tail))
         });
         let warnings = task.report.warnings.iter().map(|warning| warning.message.clone());

@@ -6,9 +6,11 @@ mod doctor;
 mod inspect;
 mod issues;
 mod judging;
+mod kinds;
 mod plans;
-mod rounds;
+mod review;
 mod runs;
+mod start;
 mod upkeep;
 mod watch;
 
@@ -16,18 +18,19 @@ use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
 pub use doctor::{Diagnosis, Health};
 pub use judging::Judging;
+pub use kinds::supervise;
 pub use watch::{OnProgress, StatusReply};
 
 pub use crate::store::Spending;
 use crate::{
-    api::task_reply, config::Settings, diagnostics, domain::task::Task, error::Result, id::JobId,
-    jobs::recovery, store::Store, workspace::Snapshots,
+    api::task_reply, config::Settings, domain::task::Task, error::Result, id::JobId, jobs::Jobs,
+    store::Store, workspace::Snapshots,
 };
 
 pub struct Service {
     pub settings: Settings,
     /// Opened on first use, so a host gets its tool list without waiting for the disk.
-    store: Mutex<Option<Arc<Store>>>,
+    jobs: Mutex<Option<Jobs>>,
     /// The tasks that end with this process.
     attached: Mutex<Vec<JobId>>,
 }
@@ -38,17 +41,26 @@ fn locked<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
 
 impl Service {
     pub fn new(settings: Settings) -> Self {
-        Self { settings, store: Mutex::default(), attached: Mutex::default() }
+        Self { settings, jobs: Mutex::default(), attached: Mutex::default() }
+    }
+
+    fn jobs(&self) -> Result<Jobs> {
+        let jobs = self.open_jobs()?;
+        // Every time, because a later version may take the database over while we live.
+        jobs.store.read(|db| db.require_supported())?;
+        Ok(jobs)
+    }
+
+    fn open_jobs(&self) -> Result<Jobs> {
+        let mut slot = locked(&self.jobs);
+        if let Some(jobs) = &*slot {
+            return Ok(jobs.clone());
+        }
+        Ok(slot.insert(Jobs::open(&self.settings.state_dir, kinds::of)?).clone())
     }
 
     fn store(&self) -> Result<Arc<Store>> {
-        let mut slot = locked(&self.store);
-        if let Some(store) = &*slot {
-            return Ok(store.clone());
-        }
-        let store = Store::open(&self.settings.state_dir)?;
-        diagnostics::start(&store.dir.diagnostics());
-        Ok(slot.insert(Arc::new(store)).clone())
+        Ok(self.jobs()?.store)
     }
 
     fn snapshots(&self) -> Result<Snapshots> {
@@ -57,14 +69,14 @@ impl Service {
 
     /// Cleans up after supervisors that have died.
     pub fn recover(&self) -> Result<()> {
-        recovery::recover_all(&*self.store()?)
+        self.jobs()?.recover_all()
     }
 
     /// The task with this id or id prefix, as it truly stands.
-    pub fn task(&self, prefix: &str) -> Result<Task> {
+    pub fn find_task(&self, prefix: &str) -> Result<Task> {
         let store = self.store()?;
         let id = store.read(|db| db.task_id(prefix))?;
-        recovery::recover(&store, &[id])?;
+        self.jobs()?.recover(&[id])?;
         store.read(|db| db.task(id))
     }
 

@@ -15,18 +15,17 @@ use crate::{
     },
     domain::{
         job::Kind,
-        plan::{
-            Draft, Goal, Mode, Plan, PlanningSpec, {self},
-        },
-        task::{Warning, WarningKind},
+        plan,
+        plan::{Draft, Goal, Mode, Plan, PlanningSpec},
+        task::{Task, Warning, WarningKind},
     },
     error::{Code, Result},
     id::PlanId,
-    jobs::{launch, launch::Launch},
+    jobs::launch::Launch,
     llm::Planner,
     planning::render,
     publishing,
-    store::{Db, Owner},
+    store::{Db, Listed, Owner},
     text, worker,
 };
 
@@ -46,7 +45,7 @@ impl NewPlanningJob {
                 "Wait for it with get_workplan and wait_seconds, then ask again.",
             ));
         }
-        launch::enqueue(db, &launch.job(Kind::Planning, None), false)?;
+        launch.enqueue(db, Kind::Planning, None, false)?;
         db.insert_draft(owner, Some((launch.id, &self.spec)), &self.draft)
     }
 }
@@ -124,12 +123,24 @@ impl Service {
         let source = match request.codebase_reasoning {
             Some(Mode::None) => Source::Text(render::description(&title, &description)),
             _ => Source::Job(
-                Launch::prepare(&self.store()?)?,
+                Launch::prepare(&self.jobs()?)?,
                 self.planning_job(cwd.clone(), &request.options(), Goal::Create)?,
             ),
         };
         let publish = request.publish.unwrap_or(self.settings.publish);
         self.add_revision(source, publish, |db| db.insert_plan(&cwd, &title, &description, None))
+    }
+
+    /// A plan that is no judgement, and its directory.
+    pub(super) fn find_workplan(
+        &self,
+        reference: &str,
+        cwd: Option<&Path>,
+    ) -> Result<(Plan, PathBuf)> {
+        let plan = self.find_plan(reference, cwd)?;
+        plan.require_workplan()?;
+        let dir = self.settings.planning_dir(Some(cwd.unwrap_or(&plan.cwd)))?;
+        Ok((plan, dir))
     }
 
     /// A plan that is to be worked from, with any edit on GitHub taken in, and its directory.
@@ -138,9 +149,7 @@ impl Service {
         reference: &str,
         cwd: Option<&Path>,
     ) -> Result<(Document, PathBuf)> {
-        let plan = self.find_plan(reference, cwd)?;
-        plan.require_workplan()?;
-        let dir = self.settings.planning_dir(Some(cwd.unwrap_or(&plan.cwd)))?;
+        let (plan, dir) = self.find_workplan(reference, cwd)?;
         self.recover()?;
         Ok((Document { stale: self.refresh(&plan)?, ..self.document(plan.id, None)? }, dir))
     }
@@ -159,7 +168,7 @@ impl Service {
             instructions: self.settings.secrets.redact(request.revision_instructions.clone()),
         };
         let source = Source::Job(
-            Launch::prepare(&self.store()?)?,
+            Launch::prepare(&self.jobs()?)?,
             self.planning_job(cwd, &request.options(), goal)?,
         );
         self.add_revision(source, self.publishes(&plan, request.publish), |_| Ok(plan.id))
@@ -185,12 +194,15 @@ impl Service {
 
     pub fn plan_json(&self, document: &Document) -> Result<Value> {
         let store = self.store()?;
-        Ok(document.json(&store.read(|db| db.tasks_of_plan(document.plan.id))?, &store.dir))
+        let tasks = store.read(|db| db.tasks_of_plan(document.plan.id))?;
+        let tasks: Vec<Task> = tasks.iter().filter_map(Listed::readable).cloned().collect();
+        Ok(document.json(&tasks, &store.dir))
     }
 
     /// Newest first.
     pub fn plans(&self, older_than: Option<PlanId>, limit: u32) -> Result<Vec<Plan>> {
-        self.store()?.read(|db| db.plans(older_than, limit))
+        let listed = self.store()?.read(|db| db.plans(older_than, limit))?;
+        Ok(listed.iter().filter_map(Listed::readable).map(|(plan, _)| plan.clone()).collect())
     }
 
     pub fn document(&self, id: PlanId, revision: Option<u32>) -> Result<Document> {

@@ -1,10 +1,14 @@
-//! Starting, resuming, watching and cancelling plan runs.
+//! Starting, resuming, watching and cancelling plan runs. `crate::runs` carries them out.
 
-use std::{path::PathBuf, time::Duration};
+use std::{
+    path::{Path, PathBuf},
+    time::{Duration, Instant},
+};
 
+use jiff::Timestamp;
 use serde_json::Value;
 
-use super::{OnProgress, Service};
+use super::{Service, watch::OnProgress};
 use crate::{
     api::{
         plan_reply::Document,
@@ -12,172 +16,220 @@ use crate::{
         run_reply,
     },
     domain::{
-        job::{Job, Kind, Outcome, Status},
-        plan::{self},
-        run::{Gate, Run, StepState, StepStatus},
-        task::{Spec, Task},
+        job::{Job, JobCommand, Kind, Outcome, Status},
+        plan,
+        plan::{Draft, Revision},
+        run::{Gate, Run},
+        task::{Origin, Spec, Task, WorkerOptions},
     },
     error::{Code, Result},
     id::{JobId, PlanId, RunId},
-    jobs::{launch, launch::Launch, recovery},
-    runs,
+    jobs::launch::Launch,
+    runs::{Action, decide, read_state},
+    store::Db,
+    tasks::options,
     workspace::Repository,
 };
 
 impl Service {
     pub fn run_plan(&self, request: RunPlan, on_progress: OnProgress) -> Result<Value> {
-        let (document, cwd) = self.open_workplan(&request.issue_number, request.cwd.as_deref())?;
-        let (store, id) = (self.store()?, document.plan.id);
-        let latest = store.read(|db| db.latest_run(id))?;
-        let revision = plan::current(&document.revisions).map(|revision| revision.number);
-        match (request.action, latest) {
-            (Some(RunAction::Cancel), Some((job, run))) => self.cancel_run(&job, &run)?,
-            (Some(RunAction::Status), Some(_)) => {}
-            (Some(RunAction::Cancel | RunAction::Status), None) => {
-                return Err(Code::NotFound
-                    .error(format!("{id} has no run"), "Start one with the action `run`."));
-            }
-            (_, Some((job, _))) if !job.has_ended() => {}
-            (_, Some((job, run))) if Some(run.revision) == revision => {
-                self.resume(&job, self.with_options(run, &request)?)?
-            }
-            (_, earlier) => self.launch_run(
-                self.with_options(self.new_run(&document, cwd)?, &request)?,
-                earlier.map(|(job, _)| job.id),
-            )?,
+        let plan = self.find_workplan(&request.issue_number, request.cwd.as_deref())?.0.id;
+        match request.action.unwrap_or(RunAction::Run) {
+            RunAction::Run => self.start_or_resume(&request)?,
+            RunAction::Cancel => self.cancel_run(plan)?,
+            RunAction::Status => {}
         }
-        let read = || {
-            store
-                .read(|db| db.latest_run(id))?
-                .ok_or_else(|| Code::NotFound.error(format!("{id} has no run"), "Run it."))
-        };
-        self.wait_for_any(
-            &[read()?.0.id],
-            Duration::from_secs(request.wait_seconds.unwrap_or(0).into()),
-            on_progress,
-        )?;
-        let (job, run) = read()?;
-        let (tip, states) = runs::survey(&store, &run)?;
-        Ok(run_reply::render(&job, &run, tip.as_ref(), &states))
+        let patience = Duration::from_secs(request.wait_seconds.unwrap_or(0).into());
+        self.wait_for_any(&[self.latest_run(plan)?.0.id], patience, on_progress)?;
+        Ok(run_reply::render(&read_state(&self.jobs()?, self.latest_run(plan)?.0.id)?))
     }
 
-    fn new_run(&self, document: &Document, cwd: PathBuf) -> Result<Run> {
-        let id = document.plan.id;
-        let current = plan::current(&document.revisions);
-        let Some((revision, workplan)) =
-            current.and_then(|ready| Some((ready.number, ready.draft.workplan.clone()?)))
-        else {
-            return Err(Code::InvalidState.error(
-                format!("{id} has no steps: it is unfinished, or it is plain text"),
-                "Wait for it with get_workplan, or have revise_workplan turn its text into steps.",
-            ));
-        };
-        let repository = Repository::around(&cwd, "Run `git init` there.")?;
-        let mut branch = format!("workbuddy/{id}");
-        for attempt in 2.. {
-            if repository.branch_tip(&branch)?.is_none() {
-                break;
-            }
-            branch = format!("workbuddy/{id}-{attempt}");
-        }
-        Ok(Run {
-            key: RunId::random(),
-            plan: id,
-            revision,
-            title: document.plan.title.clone(),
-            workplan,
-            cwd,
-            branch,
-            gate: Gate::Checks,
-            max_parallel: 4,
-            template: Spec { detach: true, ..Spec::default() },
-            setup: None,
-            revive: true,
-            base: None,
-            conflicts: Vec::new(),
-            verified: None,
+    fn latest_run(&self, plan: PlanId) -> Result<(Job, Run)> {
+        let latest = self.store()?.read(|db| db.latest_run(plan))?;
+        latest.ok_or_else(|| {
+            Code::NotFound.error(format!("{plan} has no run"), "Start one with the action `run`.")
         })
+    }
+
+    fn start_or_resume(&self, request: &RunPlan) -> Result<()> {
+        let (document, cwd) = self.open_workplan(&request.issue_number, request.cwd.as_deref())?;
+        let revision = plan::current(&document.revisions).map(|revision| revision.number);
+        match self.store()?.read(|db| db.latest_run(document.plan.id))? {
+            Some((job, run)) if !job.has_ended() => refuse_late_sandbox(&run, request),
+            Some((job, run)) if Some(run.revision) == revision => {
+                self.resume(&job, &self.with_options(run, request)?)
+            }
+            earlier => {
+                let run = self.with_options(new_run(&document, cwd)?, request)?;
+                self.launch_run(&run, earlier.map(|(job, _)| job.id))
+            }
+        }
     }
 
     fn with_options(&self, run: Run, request: &RunPlan) -> Result<Run> {
         self.refuse_keys_in(&request.setup)?;
+        let cwd = self.settings.allowed_dir(&run.cwd)?;
         Ok(Run {
-            revive: true,
-            template: self.apply_options(
-                run.template,
-                request.worker_options(),
-                &self.settings.allowed_dir(&run.cwd)?,
-            )?,
+            template: options::apply(run.template, request.worker_options(), &cwd, &self.settings)?,
             gate: request.gate.unwrap_or(run.gate),
             max_parallel: request.max_parallel.unwrap_or(run.max_parallel),
             setup: request.setup.clone().or(run.setup),
+            retry_stopped: true,
+            retry_options: request.worker_options(),
             ..run
         })
     }
 
-    /// Starts a new job for a run that has ended, but only if that job would have work to do.
-    fn resume(&self, last: &Job, run: Run) -> Result<()> {
-        let (tip, states) = runs::survey(&*self.store()?, &run)?;
-        let can_move = |state: &StepState| {
-            state.may_start
-                || state.is_under_way()
-                || (run.revive
-                    && matches!(state.status, StepStatus::Cancelled | StepStatus::Interrupted))
-        };
-        let unverified = states.iter().all(|state| state.status == StepStatus::Succeeded)
-            && run.final_checks(tip.as_ref()).is_none();
-        let is_due =
-            last.status() != Status::Succeeded || unverified || states.iter().any(can_move);
-        if is_due { self.launch_run(run, Some(last.id)) } else { Ok(()) }
-    }
-
-    /// Does nothing if another caller has started a job since `after`.
-    fn launch_run(&self, run: Run, after: Option<JobId>) -> Result<()> {
-        let store = self.store()?;
-        let launch = Launch::prepare(&store)?;
-        self.require_runnable(&run.template, &store.dir.run_worktree(run.key), &store.dir)?;
-        let is_ours = store.write(|db| {
-            if db.latest_run(run.plan)?.map(|(job, _)| job.id) != after {
-                return Ok(false);
-            }
-            launch::enqueue(db, &launch.job(Kind::Run, None), false)?;
-            db.save_run(launch.id, &run).map(|()| true)
-        })?;
-        if is_ours { launch.spawn(&self.settings, false) } else { Ok(()) }
-    }
-
-    fn cancel_run(&self, job: &Job, run: &Run) -> Result<()> {
-        let store = self.store()?;
-        recovery::cancel(&store, job.id)?;
-        if job.status() == Status::Succeeded && run.finished_at().is_none() {
-            // A run that waits for the host has no live job, so the cancellation gets a record of its own.
-            let record = Job::queued(JobId::random(), Kind::Run, None, jiff::Timestamp::now());
-            store.write(|db| {
-                db.insert_job(&record).and_then(|()| db.save_run(record.id, run))?;
-                db.request_cancel(record.id).and_then(|_| db.end_job(record.id, Outcome::Stopped))
-            })?;
+    /// Follows the `last` job with one for `run`, unless that would change nothing.
+    fn resume(&self, last: &Job, run: &Run) -> Result<()> {
+        let mut state = read_state(&self.jobs()?, last.id)?;
+        if run.retry_stopped {
+            state.to_retry = state.stopped_tasks();
         }
-        // The run goes first, so that it starts no step behind our back.
-        self.wait_for_any(&[job.id], Duration::from_secs(15), &mut |_| true)?;
-        let tasks: Vec<Task> = store.read(|db| db.step_tasks(run))?.into_iter().flatten().collect();
-        tasks.iter().try_for_each(|task| recovery::cancel(&store, task.job.id))?;
-        tasks.iter().try_for_each(|task| {
-            self.wait_for_any(&[task.job.id], Duration::from_secs(8), &mut |_| true).map(drop)
-        })
+        // Options are kept with a job, so new ones need a job even if it has nothing to do yet.
+        let has_new_options = !state.is_finished() && !run.has_options_of(&state.run);
+        if last.status() != Status::Succeeded || has_new_options || decide(&state) != Action::End {
+            self.launch_run(run, Some(last.id))?;
+        }
+        Ok(())
     }
 
-    /// Lets a run that was waiting for the host pick up its review or continuation.
-    pub(super) fn nudge_run(&self, task: &Task) {
-        let nudge = |plan: PlanId| match self.store()?.read(|db| db.latest_run(plan))? {
-            Some((job, run))
-                if job.status() == Status::Succeeded && task.spec.worktree.is_some() =>
+    /// If another caller has started a job since `after`, that one is woken instead.
+    fn launch_run(&self, run: &Run, after: Option<JobId>) -> Result<()> {
+        let jobs = self.jobs()?;
+        let (launch, state_dir) = (Launch::prepare(&jobs)?, &jobs.store.dir);
+        options::require_runnable(
+            &run.template,
+            &state_dir.run_worktree(run.id),
+            state_dir,
+            &self.settings,
+        )?;
+        let newest = jobs.store.write(|db| {
+            let newest = db.latest_run(run.plan)?.map(|(job, _)| job.id);
+            if let Some(other) = newest
+                && newest != after
             {
-                self.resume(&job, Run { revive: false, ..run })
+                return Ok(other);
             }
-            _ => Ok(()),
-        };
-        if let Some(Err(error)) = task.spec.origin.as_ref().map(|origin| nudge(origin.plan)) {
-            tracing::warn!(%error, "cannot resume the run; run_workplan will");
+            launch.enqueue(db, Kind::Run, None, false)?;
+            db.insert_run(launch.id, run)?;
+            Ok(launch.id)
+        })?;
+        if newest == launch.id {
+            return launch.spawn(&self.settings, false);
+        }
+        jobs.send(newest, JobCommand::Wake).map(drop)
+    }
+
+    fn cancel_run(&self, plan: PlanId) -> Result<()> {
+        let jobs = self.jobs()?;
+        // The run goes first, so that it starts no step behind our back.
+        let (job, _) = self.latest_run(plan)?;
+        jobs.send(job.id, JobCommand::Stop)?;
+        jobs.wait_for(job.id, Duration::from_secs(15))?;
+        let (job, run) = self.latest_run(plan)?;
+        // A review may have started another job meanwhile.
+        let mut stopping = vec![job.id];
+        jobs.store.write(|db| {
+            let history = db.run_history(&run)?;
+            stopping
+                .extend(db.step_tasks(&run, &history)?.iter().flatten().map(|task| task.job.id));
+            if job.status() == Status::Succeeded && history.finished_at(&run.workplan).is_none() {
+                record_cancellation(db, &run)?;
+            }
+            Ok(())
+        })?;
+        for &id in &stopping {
+            jobs.send(id, JobCommand::Stop)?;
+        }
+        let deadline = Instant::now() + Duration::from_secs(8);
+        for id in stopping {
+            jobs.wait_for(id, deadline.saturating_duration_since(Instant::now()))?;
+        }
+        Ok(())
+    }
+
+    /// If the task is a step of a run, lets the run pick up its review or continuation.
+    pub(super) fn wake_run_of(&self, task: &Task) {
+        if let Err(error) = self.try_to_wake_run_of(task) {
+            tracing::warn!(?error, "cannot resume the run; asking for it again will");
         }
     }
+
+    fn try_to_wake_run_of(&self, task: &Task) -> Result<()> {
+        let Some(Origin { plan, step: Some(step) }) = &task.spec.origin else { return Ok(()) };
+        let jobs = self.jobs()?;
+        let Some((job, run)) = jobs.store.read(|db| db.latest_run(*plan))? else { return Ok(()) };
+        let is_its_step =
+            jobs.store.read(|db| db.run_history(&run))?.chain(step) == Some(task.chain);
+        if !is_its_step || jobs.send(job.id, JobCommand::Wake)? {
+            return Ok(());
+        }
+        // A run that was stopped stays so until someone asks for it.
+        let job = jobs.store.read(|db| db.job(job.id))?;
+        if job.status() != Status::Succeeded {
+            return Ok(());
+        }
+        let mut run = Run { retry_stopped: false, retry_options: WorkerOptions::default(), ..run };
+        run.template.sandbox |= self.settings.sandbox;
+        self.resume(&job, &run)
+    }
+}
+
+fn new_run(document: &Document, cwd: PathBuf) -> Result<Run> {
+    let plan = document.plan.id;
+    let Some(Revision { number, draft: Draft { workplan: Some(workplan), .. }, .. }) =
+        plan::current(&document.revisions)
+    else {
+        return Err(Code::InvalidState.error(
+            format!("{plan} has no steps: it is unfinished, or it is plain text"),
+            "Wait for it with get_workplan, or have revise_workplan turn its text into steps.",
+        ));
+    };
+    Ok(Run {
+        id: RunId::random(),
+        plan,
+        revision: *number,
+        title: document.plan.title.clone(),
+        workplan: workplan.clone(),
+        branch: unused_branch(&cwd, plan)?,
+        cwd,
+        gate: Gate::Checks,
+        max_parallel: 4,
+        template: Spec { detach: true, ..Spec::default() },
+        setup: None,
+        retry_stopped: true,
+        retry_options: WorkerOptions::default(),
+    })
+}
+
+fn unused_branch(cwd: &Path, plan: PlanId) -> Result<String> {
+    let repository = Repository::around(cwd, "Run `git init` there.")?;
+    let mut branch = format!("workbuddy/{plan}");
+    let mut number = 1;
+    while repository.branch_tip(&branch)?.is_some() {
+        number += 1;
+        branch = format!("workbuddy/{plan}-{number}");
+    }
+    Ok(branch)
+}
+
+/// Other options can wait for the next job, but this caller would believe the run confined.
+fn refuse_late_sandbox(run: &Run, request: &RunPlan) -> Result<()> {
+    if request.sandbox != Some(true) || run.template.sandbox {
+        return Ok(());
+    }
+    Err(Code::InvalidState.error(
+        format!("{} is already running without the sandbox", run.plan),
+        "Cancel the run, then run it again with the sandbox. Passed steps are kept.",
+    ))
+}
+
+/// A run that waits for the host has no live job, so its cancellation gets a job of its own.
+fn record_cancellation(db: &Db, run: &Run) -> Result<()> {
+    let job = Job::queued(JobId::random(), Kind::Run, None, Timestamp::now());
+    db.insert_job(&job)?;
+    db.insert_run(job.id, run)?;
+    db.append_command(job.id, JobCommand::Stop)?;
+    db.end_job(job.id, Outcome::Stopped).map(drop)
 }

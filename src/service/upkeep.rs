@@ -12,10 +12,15 @@ use serde::Serialize;
 
 use super::Service;
 use crate::{
-    domain::{delivery::DeliveryAction, job::Status, named_enum, task::Task},
+    domain::{
+        delivery::DeliveryAction,
+        job::{Job, Kind, Status},
+        named_enum,
+        task::Task,
+    },
     error::{IoContext, Result},
     id::{JobId, TreeId},
-    store::Spending,
+    store::{Db, Spending, is_bad_row},
     workspace::{journal, worktree},
 };
 
@@ -54,112 +59,128 @@ impl Service {
         self.recover()?;
         let (store, cutoff) = (self.store()?, days_ago(older_than_days));
         let mut garbage = Vec::new();
-        let mut add = |kind, job, title: &str, bytes| {
-            garbage.push(Garbage { kind, job, title: title.into(), bytes })
-        };
-        let logs_size =
-            |job| self.logs_of(job).map(|logs| logs.iter().map(|path| size(path)).sum::<u64>());
         for chain in store.read(|db| db.idle_chains())? {
-            let tasks = store.read(|db| db.chain(chain))?;
-            let Some(last) = tasks.last() else { continue };
-            if let Some(worktree) =
-                last.spec.worktree.as_ref().filter(|worktree| worktree.root.exists())
-            {
-                let is_as_approved = || matches!(self.look_again(last), Ok(Some((now, _))) if Some(&now) == last.approved_tree());
-                if !last.deliveries.contains(&DeliveryAction::Apply)
-                    || !last.report.evidence.unrecorded.is_empty()
-                    || !is_as_approved()
-                {
-                    continue;
-                }
-                add(GarbageKind::Worktree, last.job.id, &last.title, size(&worktree.root));
-            }
-            for task in
-                tasks.iter().filter(|_| last.job.ended_at().is_some_and(|ended| ended <= cutoff))
-            {
-                if let bytes @ 1.. = logs_size(task.job.id)? {
-                    add(GarbageKind::Logs, task.job.id, &task.title, bytes);
-                }
-                if task.report.evidence.trees.is_some() {
-                    add(GarbageKind::Snapshots, task.job.id, &task.title, 0);
-                }
+            match store.read(|db| db.chain(chain)) {
+                Ok(tasks) => garbage.extend(self.garbage_of_chain(&tasks, cutoff)?),
+                // What cannot be read cannot be shown to be garbage.
+                Err(error) if is_bad_row(&error) => {}
+                Err(error) => return Err(error),
             }
         }
         for job in store.read(|db| db.other_jobs_ended_by(cutoff))? {
-            if let bytes @ 1.. = logs_size(job.id)? {
-                add(GarbageKind::Logs, job.id, &format!("a {} job", job.kind), bytes);
+            // A later version's job may keep files that matter.
+            if job.kind != Kind::Unknown {
+                garbage.extend(self.old_logs(&job, &format!("a {} job", job.kind))?);
             }
         }
         Ok(garbage)
     }
 
+    fn garbage_of_chain(&self, tasks: &[Task], cutoff: Timestamp) -> Result<Vec<Garbage>> {
+        let mut garbage = Vec::new();
+        let Some(last) = tasks.last() else { return Ok(garbage) };
+        let of_task = |kind, task: &Task, bytes| Garbage {
+            kind,
+            job: task.job.id,
+            title: task.title.clone(),
+            bytes,
+        };
+        if let Some(worktree) = &last.spec.worktree
+            && worktree.root.exists()
+        {
+            if !self.is_all_applied(last) {
+                return Ok(garbage);
+            }
+            garbage.push(of_task(GarbageKind::Worktree, last, size(&worktree.root)));
+        }
+        if last.job.ended_at().is_none_or(|ended| ended > cutoff) {
+            return Ok(garbage);
+        }
+        for task in tasks {
+            garbage.extend(self.old_logs(&task.job, &task.title)?);
+            if task.report.evidence.trees.is_some() {
+                garbage.push(of_task(GarbageKind::Snapshots, task, 0));
+            }
+        }
+        Ok(garbage)
+    }
+
+    /// Whether the task's worktree holds nothing but what was applied to the checkout.
+    fn is_all_applied(&self, task: &Task) -> bool {
+        if !task.deliveries.contains(&DeliveryAction::Apply)
+            || !task.report.evidence.unrecorded.is_empty()
+        {
+            return false;
+        }
+        matches!(self.present_files(task), Ok(Some(now)) if Some(&now.tree) == task.approved_tree())
+    }
+
+    fn old_logs(&self, job: &Job, title: &str) -> Result<Option<Garbage>> {
+        let bytes = self.logs_of(job)?.iter().map(|path| size(path)).sum();
+        if bytes == 0 {
+            return Ok(None);
+        }
+        Ok(Some(Garbage { kind: GarbageKind::Logs, job: job.id, title: title.into(), bytes }))
+    }
+
     /// All of a job's files except the worker's answer and a journal that was never rolled back.
-    fn logs_of(&self, job: JobId) -> Result<Vec<PathBuf>> {
-        let (store, files) = (self.store()?, self.store()?.dir.job(job));
-        let undone = store.read(|db| db.job(job))?.status() != Status::Succeeded;
-        let paths =
-            fs::read_dir(&files.dir).into_iter().flatten().flatten().map(|entry| entry.path());
-        Ok(paths
-            .filter(|path| {
-                *path != files.result()
-                    && !(undone && *path == files.journal() && journal::is_open(path))
-            })
-            .collect())
+    fn logs_of(&self, job: &Job) -> Result<Vec<PathBuf>> {
+        let files = self.store()?.dir.job(job.id);
+        let mut kept = vec![files.result()];
+        if job.status() != Status::Succeeded && journal::is_open(&files.journal()) {
+            kept.push(files.journal());
+        }
+        Ok(entries(&files.dir).filter(|path| !kept.contains(path)).collect())
     }
 
     /// Returns the bytes freed.
     pub fn collect_garbage(&self, garbage: &[Garbage]) -> Result<u64> {
         let store = self.store()?;
-        // The database only grows meanwhile, and would hide what was freed.
-        let used = || {
-            fs::read_dir(store.dir.root())
-                .into_iter()
-                .flatten()
-                .flatten()
-                .map(|entry| entry.path())
-                .filter(|path| path.is_dir())
-                .map(|path| size(&path))
-                .sum::<u64>()
+        // Folders only: the database grows meanwhile, and would hide what was freed.
+        let used = || -> u64 {
+            entries(store.dir.root()).filter(|path| path.is_dir()).map(|dir| size(&dir)).sum()
         };
         let before = used();
         for item in garbage {
-            match item.kind {
-                GarbageKind::Worktree => store
-                    .read(|db| db.task(item.job))?
-                    .spec
-                    .worktree
-                    .iter()
-                    .try_for_each(worktree::remove)?,
-                GarbageKind::Snapshots => store.write(|db| db.forget_snapshots(item.job))?,
-                GarbageKind::Logs => {
-                    for path in self.logs_of(item.job)? {
-                        fs::remove_file(&path)
-                            .or_else(|_| fs::remove_dir_all(&path))
-                            .cannot("remove", &path)?;
-                    }
+            self.remove(item)?;
+        }
+        self.snapshots()?.keep_only(|| store.read(trees_to_keep))?;
+        Ok(before.saturating_sub(used()))
+    }
+
+    fn remove(&self, item: &Garbage) -> Result<()> {
+        let store = self.store()?;
+        match item.kind {
+            GarbageKind::Worktree => {
+                if let Some(worktree) = &store.read(|db| db.task(item.job))?.spec.worktree {
+                    worktree::remove(worktree)?;
+                }
+            }
+            GarbageKind::Snapshots => store.write(|db| db.forget_snapshots(item.job))?,
+            GarbageKind::Logs => {
+                for path in self.logs_of(&store.read(|db| db.job(item.job))?)? {
+                    fs::remove_file(&path)
+                        .or_else(|_| fs::remove_dir_all(&path))
+                        .cannot("remove", &path)?;
                 }
             }
         }
-        // A job under way may hold a snapshot that it has not recorded yet. The next gc will do it.
-        let live = || {
-            store.read(|db| {
-                if db.unfinished_jobs()?.is_empty() {
-                    db.tasks_with_snapshots().map(|tasks| Some(trees_of(&tasks)))
-                } else {
-                    Ok(None)
-                }
-            })
-        };
-        self.snapshots()?.keep_only(live)?;
-        Ok(before.saturating_sub(used()))
+        Ok(())
     }
 }
 
-fn trees_of(tasks: &[Task]) -> BTreeSet<TreeId> {
-    let own = tasks.iter().flat_map(|task| &task.report.evidence.trees).flat_map(|trees| {
-        [&trees.before, &trees.after, &trees.base, &trees.total, &trees.latest.tree]
-    });
-    own.chain(tasks.iter().flat_map(|task| task.review.as_ref()?.snapshot.as_ref()))
-        .cloned()
-        .collect()
+/// `None` keeps all, for a later `gc`.
+fn trees_to_keep(db: &Db) -> Result<Option<BTreeSet<TreeId>>> {
+    // A job under way may hold a snapshot that it has not recorded yet.
+    if !db.unfinished_jobs()?.is_empty() {
+        return Ok(None);
+    }
+    match db.trees_in_use() {
+        Err(error) if is_bad_row(&error) => Ok(None),
+        trees => trees.map(Some),
+    }
+}
+
+fn entries(dir: &Path) -> impl Iterator<Item = PathBuf> + use<> {
+    fs::read_dir(dir).into_iter().flatten().flatten().map(|entry| entry.path())
 }

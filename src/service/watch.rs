@@ -7,12 +7,13 @@ use serde_json::{Value, json};
 use super::{Service, locked};
 use crate::{
     api::{page, task_reply, tasks},
-    domain::{job::Kind, task::Task},
+    domain::{
+        job::{JobCommand, Kind},
+        task::Task,
+    },
     error::{Code, Error, Result},
     id::JobId,
-    jobs::recovery,
-    os::Backoff,
-    store::TaskFilter,
+    store::{Listed, TaskFilter},
     worker,
 };
 
@@ -34,13 +35,14 @@ impl Service {
         match (&request.task_id, &request.task_ids) {
             (None, None) => self.list(request),
             (Some(prefix), None) if !filtered => {
-                let id = self.task(prefix)?.job.id;
+                let id = self.find_task(prefix)?.job.id;
                 self.wait_for_any(&[id], patience, on_progress)?;
-                Ok(StatusReply::One(Box::new(self.task(prefix)?)))
+                Ok(StatusReply::One(Box::new(self.find_task(prefix)?)))
             }
             (None, Some(prefixes)) if !filtered => {
-                let read =
-                    || prefixes.iter().map(|prefix| self.task(prefix)).collect::<Result<Vec<_>>>();
+                let read = || {
+                    prefixes.iter().map(|prefix| self.find_task(prefix)).collect::<Result<Vec<_>>>()
+                };
                 let ids: Vec<JobId> = read()?.iter().map(|task| task.job.id).collect();
                 self.wait_for_any(&ids, patience, on_progress)?;
                 read().map(StatusReply::Several)
@@ -78,7 +80,8 @@ impl Service {
             cwd: request.cwd.map(|cwd| cwd.canonicalize().unwrap_or(cwd.components().collect())),
             older_than: cursor.transpose()?,
         };
-        let mut tasks = self.store()?.read(|db| db.tasks(&filter, PAGE + 1))?;
+        let tasks = self.store()?.read(|db| db.tasks(&filter, PAGE + 1))?;
+        let mut tasks: Vec<Task> = tasks.iter().filter_map(Listed::readable).cloned().collect();
         let more = tasks.len() > PAGE as usize;
         tasks.truncate(PAGE as usize);
         Ok(StatusReply::List { tasks, more })
@@ -91,43 +94,29 @@ impl Service {
         patience: Duration,
         on_progress: OnProgress,
     ) -> Result<bool> {
-        let store = self.store()?;
-        let backoff = Backoff::up_to(Duration::from_millis(100));
-        let mut next_news = Duration::ZERO;
-        loop {
-            recovery::recover(&store, ids)?;
-            let jobs =
-                store.read(|db| ids.iter().map(|&id| db.job(id)).collect::<Result<Vec<_>>>())?;
-            if jobs.iter().any(|job| job.has_ended()) {
-                return Ok(true);
-            }
-            if backoff.elapsed() >= patience {
-                return Ok(false);
-            }
-            if backoff.elapsed() >= next_news {
-                next_news += Duration::from_secs(1);
-                let news = match ids {
-                    [id] if jobs[0].kind == Kind::Task => store.read(|db| db.task(*id))?.activity(),
-                    _ => format!("still working after {} s", backoff.elapsed().as_secs()),
-                };
-                if !on_progress(&news) {
-                    return Ok(false);
+        let jobs = self.jobs()?;
+        jobs.wait_for_any(ids, patience, &mut |waited| {
+            let news = match ids {
+                [id] if jobs.store.read(|db| db.job(*id))?.kind == Kind::Task => {
+                    jobs.store.read(|db| db.task(*id))?.activity()
                 }
-            }
-            backoff.pause();
-        }
+                _ => format!("still working after {} s", waited.as_secs()),
+            };
+            Ok(on_progress(&news))
+        })
     }
 
     pub fn cancel(&self, request: tasks::Cancel) -> Result<Task> {
-        let id = self.task(&request.task_id)?.job.id;
-        recovery::cancel(&*self.store()?, id)?;
-        if !self.wait_for_any(&[id], Duration::from_secs(20), &mut |_| true)? {
+        let id = self.find_task(&request.task_id)?.job.id;
+        let jobs = self.jobs()?;
+        jobs.send(id, JobCommand::Stop)?;
+        if !jobs.wait_for(id, Duration::from_secs(20))? {
             return Err(Code::Unavailable.error(
                 format!("task {id} was told to stop but has not ended yet"),
                 "Wait for it with workbuddy_status.",
             ));
         }
-        self.task(&request.task_id)
+        self.find_task(&request.task_id)
     }
 
     /// Cancels the attached tasks, and waits for them as long as a host waits for us.
@@ -137,17 +126,15 @@ impl Service {
         if ids.is_empty() {
             return Ok(());
         }
-        let store = self.store()?;
-        let unfinished = store.read(|db| db.unfinished_jobs())?;
+        let jobs = self.open_jobs()?;
+        let unfinished = jobs.store.read(|db| db.unfinished_jobs())?;
         ids.retain(|&id| unfinished.iter().any(|job| job.id == id));
         // Newest first, so that a queued task does not start as the one before it stops.
-        ids.iter().rev().try_for_each(|&id| recovery::cancel(&store, id))?;
+        for &id in ids.iter().rev() {
+            jobs.send(id, JobCommand::Stop)?;
+        }
         for id in ids {
-            self.wait_for_any(
-                &[id],
-                deadline.saturating_duration_since(Instant::now()),
-                &mut |_| true,
-            )?;
+            jobs.wait_for(id, deadline.saturating_duration_since(Instant::now()))?;
         }
         Ok(())
     }

@@ -10,9 +10,8 @@ use directories::BaseDirs;
 use crate::{
     config::{GITHUB_TOKENS, KEYS, Settings},
     error::{Error, IoContext, Result},
-    os::{
-        search, {self},
-    },
+    os,
+    os::search,
     text, worker,
 };
 

@@ -5,12 +5,16 @@ use std::path::PathBuf;
 use jiff::Timestamp;
 use rusqlite::{Row, params};
 
-use super::{Columns, Db};
+use super::{Db, compat, schema};
 use crate::{
-    domain::job::{End, Job, Outcome, State, Status},
+    domain::{
+        admission::QueueEntry,
+        job::{End, Job, Outcome, State, Status},
+    },
     error::{Code, Result},
     id::JobId,
     os::process::ProcessId,
+    store::columns::Columns,
 };
 
 pub(super) fn job_from(row: &Row) -> Result<Job> {
@@ -25,17 +29,17 @@ pub(super) fn job_from(row: &Row) -> Result<Job> {
         Status::Queued => State::Queued,
         Status::Running => State::Running { since: row.time("started_at")? },
         Status::Succeeded => ended(End::Succeeded)?,
-        Status::Failed => ended(End::Failed(row.json("failure")?))?,
+        Status::Failed => ended(End::Failed(compat::read_failure(row)?))?,
         Status::TimedOut => ended(End::TimedOut)?,
         Status::Cancelled => ended(End::Cancelled)?,
         Status::Interrupted => ended(End::Interrupted)?,
     };
     Ok(Job {
         id: row.parsed("id")?,
-        kind: row.parsed("kind")?,
+        kind: row.variant("kind")?,
         state,
         dir: row.optional::<PathBuf>("dir")?,
-        cancel_requested: row.get("cancel_requested")?,
+        cancel_requested: row.value("cancel_requested")?,
         created_at: row.time("created_at")?,
     })
 }
@@ -45,7 +49,7 @@ impl Db<'_> {
         self.execute(
             "INSERT INTO jobs (id, kind, status, dir, created_at) VALUES (?, ?, ?, ?, ?)",
             params![
-                job.id.to_string(),
+                job.id,
                 job.kind.to_string(),
                 job.status().to_string(),
                 job.dir.as_deref().map(|dir| dir.to_string_lossy()),
@@ -56,12 +60,17 @@ impl Db<'_> {
     }
 
     pub fn find_job(&self, id: JobId) -> Result<Option<Job>> {
-        self.first("SELECT * FROM jobs WHERE id = ?", [id.to_string()], job_from)
+        self.first("SELECT * FROM jobs WHERE id = ?", [id], job_from)
     }
 
     pub fn job(&self, id: JobId) -> Result<Job> {
         let missing = || Code::NotFound.error(format!("there is no job {id}"), "Check the id.");
         self.find_job(id)?.ok_or_else(missing)
+    }
+
+    pub fn has_ended(&self, id: JobId) -> Result<bool> {
+        let sql = "SELECT 1 FROM jobs WHERE id = ? AND ended_at IS NULL";
+        Ok(self.first(sql, [id], |_| Ok(()))?.is_none())
     }
 
     /// Oldest first.
@@ -85,35 +94,57 @@ impl Db<'_> {
             "UPDATE jobs SET status = ?, failure = ?, started_at = ?, ended_at = ? WHERE id = ?",
             params![
                 job.status().to_string(),
-                job.failure().map(serde_json::to_string).transpose()?,
+                job.failure().map(compat::failure_json).transpose()?,
                 job.started_at().map(Timestamp::as_millisecond),
                 job.ended_at().map(Timestamp::as_millisecond),
-                job.id.to_string(),
+                job.id,
             ],
         )?;
         tracing::info!(job = %job.id, kind = %job.kind, status = %job.status(), "job moved");
         Ok(true)
     }
 
-    /// Returns the supervisor to wake. One that has yet to register will see the request itself.
-    pub fn request_cancel(&self, id: JobId) -> Result<Option<ProcessId>> {
-        let sql = "UPDATE jobs SET cancel_requested = 1 WHERE id = ? AND ended_at IS NULL
-                   RETURNING supervisor";
-        Ok(self.first(sql, [id.to_string()], |row| row.json("supervisor"))?.flatten())
+    /// The unfinished jobs, oldest first, as admission sees them.
+    pub fn queue(&self) -> Result<Vec<QueueEntry>> {
+        self.all("SELECT * FROM jobs WHERE ended_at IS NULL ORDER BY seq", [], |row| {
+            let slots: Option<u16> = row.value("slots")?;
+            Ok(QueueEntry { job: job_from(row)?, slots: slots.map(usize::from) })
+        })
     }
 
-    pub fn set_supervisor(&self, id: JobId, process: Option<&ProcessId>) -> Result<()> {
-        let values = [serde_json::to_string(&process)?, id.to_string()];
-        self.execute("UPDATE jobs SET supervisor = ? WHERE id = ?", values).map(drop)
+    /// Says which queued task, if any, has to wake this one when it starts.
+    pub fn queue_behind(&self, id: JobId, ahead: Option<JobId>) -> Result<()> {
+        let sql = "UPDATE jobs SET behind = ?1 WHERE id = ?2 AND behind IS NOT ?1";
+        self.execute(sql, params![ahead, id]).map(drop)
+    }
+
+    pub fn queued_behind(&self, id: JobId) -> Result<Vec<JobId>> {
+        let sql = "SELECT id FROM jobs WHERE ended_at IS NULL AND behind = ? ORDER BY seq";
+        self.all(sql, [id], |row| row.parsed("id"))
+    }
+
+    pub fn register_supervisor(
+        &self,
+        id: JobId,
+        process: Option<&ProcessId>,
+        slots: usize,
+    ) -> Result<()> {
+        let sql =
+            "UPDATE jobs SET supervisor = ?, format = ?, slots = ? WHERE id = ? AND format IS NULL";
+        self.execute(
+            sql,
+            params![serde_json::to_string(&process)?, schema::FORMAT, slots as u32, id],
+        )
+        .map(drop)
     }
 
     pub fn set_child(&self, id: JobId, process: &ProcessId) -> Result<()> {
-        let values = [serde_json::to_string(process)?, id.to_string()];
+        let values = params![serde_json::to_string(process)?, id];
         self.execute("UPDATE jobs SET child = ? WHERE id = ?", values).map(drop)
     }
 
     pub fn child(&self, id: JobId) -> Result<Option<ProcessId>> {
         let sql = "SELECT child FROM jobs WHERE id = ?";
-        Ok(self.first(sql, [id.to_string()], |row| row.json("child"))?.flatten())
+        Ok(self.first(sql, [id], |row| row.json("child"))?.flatten())
     }
 }

@@ -1,13 +1,12 @@
 //! Where things are in the state directory.
 
 use std::{
-    fs::{self},
-    io,
+    fs, io,
     path::{Path, PathBuf},
 };
 
 use crate::{
-    error::{Error, IoContext, Result},
+    error::{IoContext, Result},
     id::{JobId, RunId},
     os,
 };
@@ -26,9 +25,8 @@ impl StateDir {
             }
             Ok(Self(root.canonicalize()?))
         };
-        prepare().cannot("use the state directory", root).map_err(|error| Error {
-            hint: "Make it writable, or set WB_STATE_DIR to another directory.".into(),
-            ..error
+        prepare().cannot("use the state directory", root).map_err(|error| {
+            error.with_hint("Make it writable, or set WB_STATE_DIR to another directory.")
         })
     }
 
@@ -96,7 +94,7 @@ impl JobFiles {
         self.dir.join("trace.log")
     }
 
-    pub fn check_log(&self, attempt: u32, check: usize) -> PathBuf {
+    pub fn check_log(&self, attempt: usize, check: usize) -> PathBuf {
         self.dir.join(format!("check-{attempt}-{check}.log"))
     }
 
@@ -106,7 +104,7 @@ impl JobFiles {
     }
 
     /// The diff that a judgement reads.
-    pub fn subject(&self) -> PathBuf {
+    pub fn judged_diff(&self) -> PathBuf {
         self.dir.join("subject.diff")
     }
 

@@ -1,26 +1,32 @@
 //! The registry that every server and supervisor shares. All SQL is here.
 
-mod delivery;
+mod columns;
+mod compat;
+mod deliveries;
+mod feed;
+mod history;
+mod inbox;
 mod jobs;
 mod layout;
 mod plans;
+mod runs;
 mod schema;
 mod tasks;
 mod upkeep;
+mod usage;
 
 use std::{
     path::Path,
-    str::FromStr,
     sync::{Mutex, PoisonError},
 };
 
-use jiff::Timestamp;
+pub use columns::{Listed, is_bad_row};
+pub use inbox::Addressee;
 pub use layout::{JobFiles, StateDir};
 pub use plans::Owner;
 use rusqlite::{Connection, ErrorCode, Params, Row, TransactionBehavior};
-use serde::de::DeserializeOwned;
 pub use tasks::{NewTask, RequestKey, TaskFilter};
-pub use upkeep::Spending;
+pub use usage::Spending;
 
 use crate::error::{Code, Error, IoContext, Result};
 
@@ -95,62 +101,27 @@ impl Db<'_> {
     }
 }
 
-/// Reads columns that hold JSON, or the text form of a value.
-trait Columns {
-    fn json<T: DeserializeOwned>(&self, column: &str) -> Result<T>;
-    fn optional<T: FromStr>(&self, column: &str) -> Result<Option<T>>;
-    fn optional_time(&self, column: &str) -> Result<Option<Timestamp>>;
-
-    fn time(&self, column: &str) -> Result<Timestamp> {
-        self.optional_time(column)?.ok_or_else(|| damaged(format!("`{column}` is empty")))
-    }
-
-    fn parsed<T: FromStr>(&self, column: &str) -> Result<T> {
-        self.optional(column)?.ok_or_else(|| damaged(format!("`{column}` is empty")))
-    }
-}
-
-impl Columns for Row<'_> {
-    fn optional_time(&self, column: &str) -> Result<Option<Timestamp>> {
-        let millis: Option<i64> = self.get(column)?;
-        millis.map(Timestamp::from_millisecond).transpose().map_err(damaged)
-    }
-
-    fn json<T: DeserializeOwned>(&self, column: &str) -> Result<T> {
-        let text: Option<String> = self.get(column)?;
-        serde_json::from_str(text.as_deref().unwrap_or("null"))
-            .map_err(|error| damaged(format!("`{column}`: {error}")))
-    }
-
-    fn optional<T: FromStr>(&self, column: &str) -> Result<Option<T>> {
-        let parse =
-            |text: String| text.parse().map_err(|_| damaged(format!("`{column}` holds {text:?}")));
-        self.get::<_, Option<String>>(column)?.map(parse).transpose()
-    }
-}
-
-fn damaged(cause: impl std::fmt::Display) -> Error {
-    Code::Unavailable.error(
-        format!("the database is damaged ({cause})"),
-        "It was left as it is. Restore it from a backup, or set WB_STATE_DIR to a new directory.",
-    )
-}
-
 impl From<rusqlite::Error> for Error {
     fn from(error: rusqlite::Error) -> Self {
-        let hint = match error.sqlite_error_code() {
-            Some(ErrorCode::DatabaseCorrupt | ErrorCode::NotADatabase) => return damaged(error),
+        let unusable = |hint: &str| {
+            Code::Unavailable.error(format!("the database cannot be used: {error}"), hint)
+        };
+        let explained = match error.sqlite_error_code() {
+            Some(ErrorCode::DatabaseCorrupt | ErrorCode::NotADatabase) => Code::Unavailable.error(
+                format!("the database is damaged ({error})"),
+                "It was left as it is. Restore it from a backup, or set WB_STATE_DIR to a new directory.",
+            ),
             Some(ErrorCode::DiskFull | ErrorCode::SystemIoFailure) => {
-                "Free some space on the disk of the state directory, then try again."
+                unusable("Free some space on the disk of the state directory, then try again.")
             }
             Some(ErrorCode::DatabaseBusy | ErrorCode::DatabaseLocked) => {
-                "Another program is holding it. Close that program, then try again."
+                unusable("Another program is holding it. Close that program, then try again.")
             }
             Some(ErrorCode::ReadOnly | ErrorCode::CannotOpen | ErrorCode::PermissionDenied) => {
-                "Make the state directory writable, or set WB_STATE_DIR to one that is."
+                unusable("Make the state directory writable, or set WB_STATE_DIR to one that is.")
             }
-            _ => return Self::internal(format!("database: {error}")),
+            _ => Self::internal(format!("database: {error}")),
         };
-        Code::Unavailable.error(format!("the database cannot be used: {error}"), hint)
+        explained.with_source(error)
     }
 }

@@ -4,22 +4,27 @@ use std::path::Path;
 
 use rusqlite::{Row, params};
 
-use super::{Columns, Db};
+use super::{
+    Db,
+    columns::{Listed, bad_row},
+    compat,
+};
 use crate::{
     domain::{
-        plan::{Draft, Plan, PlanningSpec, Revision},
+        plan::{Call, Draft, Plan, PlanningSpec, Revision},
         publication::{Publication, Repo},
     },
     error::{Code, Result},
     id::{JobId, PlanId},
+    store::columns::Columns,
 };
 
 fn plan_from(row: &Row) -> Result<Plan> {
     Ok(Plan {
-        id: PlanId(row.get("id")?),
+        id: PlanId(row.value("id")?),
         cwd: row.parsed("cwd")?,
-        title: row.get("title")?,
-        description: row.get("description")?,
+        title: row.value("title")?,
+        description: row.value("description")?,
         parent: row.get::<_, Option<u32>>("parent")?.map(PlanId),
         publication: row.json("publication")?,
     })
@@ -64,18 +69,31 @@ impl Db<'_> {
         })
     }
 
-    /// Newest first.
-    pub fn plans(&self, older_than: Option<PlanId>, limit: u32) -> Result<Vec<Plan>> {
-        let sql = "SELECT * FROM plans WHERE id < ? ORDER BY id DESC LIMIT ?";
-        self.all(sql, [older_than.map_or(u32::MAX, |id| id.0), limit], plan_from)
+    /// The newest revision of each plan, newest plan first.
+    pub fn plans(
+        &self,
+        older_than: Option<PlanId>,
+        limit: u32,
+    ) -> Result<Vec<Listed<(Plan, Revision), PlanId>>> {
+        let sql = "SELECT * FROM plans JOIN drafts ON plan = id
+                   WHERE id < ? AND number = (SELECT max(number) FROM drafts WHERE plan = id)
+                   ORDER BY id DESC LIMIT ?";
+        self.all(sql, [older_than.map_or(u32::MAX, |id| id.0), limit], |row| {
+            let read = plan_from(row).and_then(|plan| Ok((plan, self.revision_from(row)?)));
+            Listed::new(PlanId(row.value("id")?), read)
+        })
     }
 
     pub fn plans_published_as(&self, number: u32) -> Result<Vec<Plan>> {
-        self.all(
-            "SELECT * FROM plans WHERE publication ->> '$.issue.number' = ?",
-            [number],
-            plan_from,
-        )
+        let all = self.all("SELECT id, publication FROM plans", [], |row| {
+            let issue = row
+                .json::<Publication>("publication")
+                .ok()
+                .and_then(|publication| publication.issue);
+            Ok((PlanId(row.value("id")?), issue.map(|issue| issue.number)))
+        })?;
+        let matching = all.into_iter().filter(|(_, issue)| *issue == Some(number));
+        matching.map(|(id, _)| self.plan(id)).collect()
     }
 
     pub fn plan_published_in(&self, repo: &Repo, number: u32) -> Result<Option<PlanId>> {
@@ -109,30 +127,36 @@ impl Db<'_> {
             Owner::Plan(id) => (Some(id.0), None),
             Owner::Claim(key) => (None, Some(key)),
         };
-        let (job, spec) =
-            job.map(|(id, spec)| (id.to_string(), serde_json::to_string(spec))).unzip();
+        let (job, spec) = job.map(|(id, spec)| (id, serde_json::to_string(spec))).unzip();
         self.execute(
             "INSERT INTO drafts (plan, claim, job, request, draft, number)
              VALUES (?1, ?2, ?3, ?4, ?5, (SELECT count(*) + 1 FROM drafts WHERE plan = ?1))",
-            params![plan, claim, job, spec.transpose()?, serde_json::to_string(draft)?],
+            params![
+                plan,
+                claim,
+                job,
+                spec.transpose()?,
+                compat::with_warnings_json(draft)?.to_string()
+            ],
         )
         .map(drop)
     }
 
-    pub fn save_draft(&self, job: JobId, draft: &Draft) -> Result<()> {
-        self.execute(
-            "UPDATE drafts SET draft = ? WHERE job = ?",
-            [serde_json::to_string(draft)?, job.to_string()],
-        )
-        .map(drop)
+    /// Replaces the draft, and adds to the ledger what its calls to `model` have used since.
+    pub fn save_draft(&self, job: JobId, model: &str, draft: &Draft) -> Result<()> {
+        if !draft.calls.is_empty() {
+            self.append_usage(job, model, Call::total(&draft.calls).usage())?;
+        }
+        let json = compat::with_warnings_json(draft)?.to_string();
+        self.execute("UPDATE drafts SET draft = ? WHERE job = ?", params![json, job]).map(drop)
     }
 
     fn revision_from(&self, row: &Row) -> Result<Revision> {
         Ok(Revision {
-            number: row.get("number")?,
+            number: row.value("number")?,
             job: row.optional("job")?.map(|id| self.job(id)).transpose()?,
-            spec: row.json("request")?,
-            draft: row.json("draft")?,
+            spec: row.json("request").unwrap_or(None),
+            draft: compat::read_with_warnings(row, "draft")?,
         })
     }
 
@@ -145,11 +169,11 @@ impl Db<'_> {
 
     /// The draft that a job is making, and the plan that it is for.
     pub fn draft_of(&self, job: JobId) -> Result<(Revision, Option<Plan>)> {
-        let found = self.first("SELECT * FROM drafts WHERE job = ?", [job.to_string()], |row| {
+        let found = self.first("SELECT * FROM drafts WHERE job = ?", [job], |row| {
             let plan = row.get::<_, Option<u32>>("plan")?.map(|id| self.plan(PlanId(id)));
             Ok((self.revision_from(row)?, plan.transpose()?))
         })?;
-        found.ok_or_else(|| super::damaged(format!("job {job} has no draft")))
+        found.ok_or_else(|| bad_row(format!("job {job} has no draft")))
     }
 
     pub fn claimed_job(&self, key: &str) -> Result<Option<JobId>> {
@@ -157,6 +181,6 @@ impl Db<'_> {
     }
 
     pub fn release_claim(&self, job: JobId) -> Result<()> {
-        self.execute("UPDATE drafts SET claim = NULL WHERE job = ?", [job.to_string()]).map(drop)
+        self.execute("UPDATE drafts SET claim = NULL WHERE job = ?", [job]).map(drop)
     }
 }

@@ -4,41 +4,27 @@ use std::path::PathBuf;
 
 use rusqlite::{Row, named_params, params};
 
-use super::{Columns, Db, jobs::job_from};
+use super::{Db, columns::Listed, compat, jobs::job_from};
 use crate::{
     domain::{
+        history::{History, Usage},
         job::Status,
         review::Review,
-        task::{Report, Task},
+        task::{Report, Spec, Task},
     },
     error::{Code, Error, Result},
     id::{JobId, PlanId},
+    store::columns::Columns,
     text,
 };
 
-pub(super) const SELECT: &str = "
+const SELECT: &str = "
     SELECT jobs.*, cwd, chain, parent, round, title, spec, report,
         (SELECT id FROM tasks AS later JOIN jobs AS its USING (seq) WHERE later.parent = jobs.id) AS next,
         (SELECT review FROM reviews WHERE task = jobs.id ORDER BY seq DESC LIMIT 1) AS review,
         (SELECT json_group_array(DISTINCT action) FROM deliveries JOIN jobs AS its ON its.id = job
          WHERE task = jobs.id AND its.status IN ('queued', 'running', 'succeeded')) AS deliveries
     FROM jobs JOIN tasks USING (seq)";
-
-pub(super) fn task_from(row: &Row) -> Result<Task> {
-    Ok(Task {
-        job: job_from(row)?,
-        cwd: row.parsed("cwd")?,
-        chain: row.parsed("chain")?,
-        parent: row.optional("parent")?,
-        next: row.optional("next")?,
-        round: row.get("round")?,
-        title: row.get("title")?,
-        spec: row.json("spec")?,
-        report: row.json("report")?,
-        review: row.json("review")?,
-        deliveries: row.json("deliveries")?,
-    })
-}
 
 /// Lets a repeated request find the task that it already made.
 pub struct RequestKey {
@@ -47,7 +33,15 @@ pub struct RequestKey {
 }
 
 pub struct NewTask {
-    pub task: Task,
+    pub cwd: PathBuf,
+    /// Where the worker runs: `cwd`, or its counterpart in a worktree.
+    pub dir: PathBuf,
+    pub chain: JobId,
+    pub parent: Option<JobId>,
+    pub round: u32,
+    pub title: String,
+    pub spec: Spec,
+    pub report: Report,
     /// The caller's own words.
     pub request: Option<String>,
     /// All that the worker will be told.
@@ -62,31 +56,60 @@ pub struct TaskFilter {
 }
 
 impl Db<'_> {
+    fn task_from(&self, row: &Row) -> Result<Task> {
+        let job = job_from(row)?;
+        let report = compat::read_with_warnings(row, "report")?;
+        let history = if compat::is_supervised_by_0_1(row)? {
+            compat::read_history(row, &job, &report)?
+        } else {
+            self.history(job.id)?
+        };
+        Ok(Task {
+            job,
+            cwd: row.parsed("cwd")?,
+            chain: row.parsed("chain")?,
+            parent: row.optional("parent")?,
+            next: row.optional("next")?,
+            round: row.value("round")?,
+            title: row.value("title")?,
+            spec: row.json("spec")?,
+            report,
+            history,
+            review: row.json("review")?,
+            deliveries: row.json("deliveries")?,
+        })
+    }
+
+    fn listed_task(&self, row: &Row) -> Result<Listed<Task, JobId>> {
+        Listed::new(row.parsed("id")?, self.task_from(row))
+    }
+
     /// The task's job must have been inserted first.
-    pub fn insert_task(&self, new: &NewTask, receipt: Option<&RequestKey>) -> Result<()> {
-        let task = &new.task;
+    pub fn insert_task(&self, id: JobId, task: &NewTask, key: Option<&RequestKey>) -> Result<()> {
         self.execute(
             "INSERT INTO tasks (seq, cwd, chain, parent, round, request_id, fingerprint, title, spec, report, plan)
              VALUES ((SELECT seq FROM jobs WHERE id = ?), ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)",
             params![
-                task.job.id.to_string(),
+ id,
                 task.cwd.to_string_lossy(),
-                task.chain.to_string(),
-                task.parent.map(|id| id.to_string()),
+                task.chain,
+                task.parent,
                 task.round,
-                receipt.map(|receipt| &receipt.request_id),
-                receipt.map(|receipt| &receipt.fingerprint),
+                key.map(|key| &key.request_id),
+                key.map(|key| &key.fingerprint),
                 task.title,
                 serde_json::to_string(&task.spec)?,
-                serde_json::to_string(&task.report)?, task.spec.origin.as_ref().map(|origin| origin.plan.0),
+                compat::report_json(&task.report, &History::default())?,
+                task.spec.origin.as_ref().map(|origin| origin.plan.0),
             ],
         )?;
-        let prompt = params![task.job.id.to_string(), new.request, new.message];
-        self.execute("INSERT INTO prompts VALUES (?, ?, ?)", prompt).map(drop)
+        let prompt = params![id, task.request, task.message];
+        self.execute("INSERT INTO prompts (task, request, message) VALUES (?, ?, ?)", prompt)
+            .map(drop)
     }
 
     pub fn task(&self, id: JobId) -> Result<Task> {
-        self.first(&format!("{SELECT} WHERE id = ?"), [id.to_string()], task_from)?
+        self.first(&format!("{SELECT} WHERE id = ?"), [id], |row| self.task_from(row))?
             .ok_or_else(|| no_such_task(&id.to_string()))
     }
 
@@ -105,26 +128,22 @@ impl Db<'_> {
     }
 
     /// The task that this very request has made before, if any.
-    pub fn task_for(&self, receipt: &RequestKey) -> Result<Option<JobId>> {
+    pub fn task_for(&self, key: &RequestKey) -> Result<Option<JobId>> {
         let sql = "SELECT id, fingerprint FROM tasks JOIN jobs USING (seq) WHERE request_id = ?";
-        let found = self.first(sql, [&receipt.request_id], |row| {
+        let found = self.first(sql, [&key.request_id], |row| {
             Ok((row.parsed("id")?, row.get::<_, String>("fingerprint")?))
         })?;
         match found {
-            Some((id, fingerprint)) if fingerprint != receipt.fingerprint => Err(Code::Conflict
-                .error(
-                    format!(
-                        "`requestId` {} made task {id} with other arguments",
-                        receipt.request_id
-                    ),
-                    "Repeat the same arguments to get that task, or use a new `requestId`.",
-                )),
+            Some((id, fingerprint)) if fingerprint != key.fingerprint => Err(Code::Conflict.error(
+                format!("`requestId` {} made task {id} with other arguments", key.request_id),
+                "Repeat the same arguments to get that task, or use a new `requestId`.",
+            )),
             found => Ok(found.map(|(id, _)| id)),
         }
     }
 
     /// Newest first.
-    pub fn tasks(&self, filter: &TaskFilter, limit: u32) -> Result<Vec<Task>> {
+    pub fn tasks(&self, filter: &TaskFilter, limit: u32) -> Result<Vec<Listed<Task, JobId>>> {
         // Spelled out for each filter, so that SQLite can walk the index that fits it.
         let status = if filter.status.is_some() {
             "kind = 'task' AND status = :status"
@@ -143,59 +162,70 @@ impl Db<'_> {
         let values = named_params! {
             ":status": filter.status.map(|status| status.to_string()),
             ":cwd": filter.cwd.as_deref().map(|dir| dir.to_string_lossy()),
-            ":older_than": filter.older_than.map(|id| id.to_string()),
+            ":older_than": filter.older_than,
             ":limit": limit,
         };
-        self.all(&sql, values, task_from)
+        self.all(&sql, values, |row| self.listed_task(row))
     }
 
     /// Oldest first.
     pub fn chain(&self, chain: JobId) -> Result<Vec<Task>> {
-        self.all(
-            &format!("{SELECT} WHERE chain = ? ORDER BY tasks.seq"),
-            [chain.to_string()],
-            task_from,
-        )
+        self.all(&format!("{SELECT} WHERE chain = ? ORDER BY tasks.seq"), [chain], |row| {
+            self.task_from(row)
+        })
     }
 
     /// Oldest first.
-    pub fn tasks_of_plan(&self, plan: PlanId) -> Result<Vec<Task>> {
-        self.all(&format!("{SELECT} WHERE plan = ? ORDER BY tasks.seq"), [plan.0], task_from)
+    pub fn tasks_of_plan(&self, plan: PlanId) -> Result<Vec<Listed<Task, JobId>>> {
+        self.all(&format!("{SELECT} WHERE plan = ? ORDER BY tasks.seq"), [plan.0], |row| {
+            self.listed_task(row)
+        })
     }
 
     /// The caller's own words.
     pub fn request(&self, id: JobId) -> Result<Option<String>> {
         let sql = "SELECT request FROM prompts WHERE task = ?";
-        Ok(self.first(sql, [id.to_string()], |row| row.optional("request"))?.flatten())
+        Ok(self.first(sql, [id], |row| row.optional("request"))?.flatten())
     }
 
     pub fn message(&self, id: JobId) -> Result<String> {
         let sql = "SELECT message FROM prompts WHERE task = ?";
-        Ok(self.first(sql, [id.to_string()], |row| row.parsed("message"))?.unwrap_or_default())
+        Ok(self.first(sql, [id], |row| row.parsed("message"))?.unwrap_or_default())
     }
 
     /// Records a further message to the worker within the same task.
     pub fn extend_message(&self, id: JobId, message: &str) -> Result<()> {
         let sql = "UPDATE prompts SET message = message || ? WHERE task = ?";
-        self.execute(sql, [format!("\n---\n\n{message}"), id.to_string()]).map(drop)
+        self.execute(sql, params![format!("\n---\n\n{message}"), id]).map(drop)
+    }
+
+    /// For the task's own supervisor: appends what is new in `history`, and replaces the report.
+    pub fn save_progress(&self, task: &Task, report: &Report, history: &History) -> Result<()> {
+        let id = task.job.id;
+        self.append_attempts(id, &history.attempts)?;
+        let has_run = history.attempts.iter().any(|attempt| attempt.end.is_some());
+        if has_run || history.usage != Usage::default() {
+            self.append_usage(id, &task.spec.model_label(report), history.usage)?;
+        }
+        self.save_report(id, report, history)
     }
 
     /// Does nothing once the task has ended.
-    pub fn save_report(&self, id: JobId, report: &Report) -> Result<()> {
+    pub fn save_report(&self, id: JobId, report: &Report, history: &History) -> Result<()> {
         let sql = "UPDATE tasks SET report = ?
                    WHERE seq = (SELECT seq FROM jobs WHERE id = ? AND ended_at IS NULL)";
-        self.execute(sql, [serde_json::to_string(report)?, id.to_string()]).map(drop)
+        self.execute(sql, params![compat::report_json(report, history)?, id]).map(drop)
     }
 
     pub fn append_review(&self, id: JobId, review: &Review) -> Result<()> {
-        let values = [id.to_string(), serde_json::to_string(review)?];
+        let values = params![id, serde_json::to_string(review)?];
         self.execute("INSERT INTO reviews (task, review) VALUES (?, ?)", values).map(drop)
     }
 
     /// Oldest first.
     pub fn reviews(&self, id: JobId) -> Result<Vec<Review>> {
         let sql = "SELECT review FROM reviews WHERE task = ? ORDER BY seq";
-        self.all(sql, [id.to_string()], |row| row.json("review"))
+        self.all(sql, [id], |row| row.json("review"))
     }
 }
 

@@ -1,58 +1,20 @@
-//! Queries across the whole record, for `usage` and `gc`.
+//! Queries across the whole record, for `gc`.
+
+use std::collections::BTreeSet;
 
 use jiff::Timestamp;
-use serde::Serialize;
+use rusqlite::params;
+use serde_json::Value;
 
-use super::{
-    Columns, Db,
-    jobs::job_from,
-    tasks::{SELECT, task_from},
-};
+use super::{Db, jobs::job_from};
 use crate::{
-    domain::{job::Job, task::Task},
+    domain::{job::Job, review::Review, task::Report},
     error::Result,
-    id::JobId,
+    id::{JobId, TreeId},
+    store::columns::Columns,
 };
-
-#[derive(Serialize)]
-#[serde(rename_all = "camelCase")]
-pub struct Spending {
-    pub kind: String,
-    pub model: String,
-    pub jobs: i64,
-    pub input_tokens: i64,
-    pub output_tokens: i64,
-    /// The part of the cost that is known.
-    pub cost_usd: Option<f64>,
-}
 
 impl Db<'_> {
-    pub fn spending(&self, since: Timestamp) -> Result<Vec<Spending>> {
-        let sql = "
-            SELECT kind, model, count(DISTINCT id), total(input), total(output), sum(cost) FROM (
-                SELECT id, kind, created_at,
-                    (spec ->> 'worker') || '/' || coalesce(report ->> 'reported_model', spec ->> 'model', 'default') AS model,
-                    report ->> '$.usage.inputTokens' AS input, report ->> '$.usage.outputTokens' AS output,
-                    report ->> '$.usage.costUsd' AS cost
-                FROM tasks JOIN jobs USING (seq)
-                UNION ALL
-                SELECT jobs.id, kind, created_at, request ->> 'model',
-                    value ->> 'input_tokens', value ->> 'output_tokens', value ->> 'cost_usd'
-                FROM drafts JOIN jobs ON jobs.id = job, json_each(draft, '$.calls'))
-            WHERE created_at >= ? GROUP BY kind, model ORDER BY kind DESC, model";
-        self.all(sql, [since.as_millisecond()], |row| {
-            let tokens = |column: usize| row.get::<_, f64>(column).map(|total| total as i64);
-            Ok(Spending {
-                kind: row.get(0)?,
-                model: row.get(1)?,
-                jobs: row.get(2)?,
-                input_tokens: tokens(3)?,
-                output_tokens: tokens(4)?,
-                cost_usd: row.get(5)?,
-            })
-        })
-    }
-
     /// The chains with no task or delivery under way, oldest first.
     pub fn idle_chains(&self) -> Result<Vec<JobId>> {
         let sql = "
@@ -63,20 +25,37 @@ impl Db<'_> {
         self.all(sql, [], |row| row.parsed("chain"))
     }
 
+    /// The jobs other than tasks. Bad rows are passed over, and so keep their files.
     pub fn other_jobs_ended_by(&self, cutoff: Timestamp) -> Result<Vec<Job>> {
-        self.all(
-            "SELECT * FROM jobs WHERE kind != 'task' AND ended_at <= ?",
-            [cutoff.as_millisecond()],
-            job_from,
-        )
+        let sql = "SELECT * FROM jobs WHERE kind != 'task' AND ended_at <= ?";
+        let jobs = self.all(sql, [cutoff.as_millisecond()], |row| Ok(job_from(row).ok()))?;
+        Ok(jobs.into_iter().flatten().collect())
     }
 
+    /// Edits the JSON itself, which may hold fields of other versions.
     pub fn forget_snapshots(&self, task: JobId) -> Result<()> {
-        let sql = "UPDATE tasks SET report = json_remove(report, '$.evidence.trees') WHERE seq = (SELECT seq FROM jobs WHERE id = ?)";
-        self.execute(sql, [task.to_string()]).map(drop)
+        let sql = "SELECT report FROM tasks JOIN jobs USING (seq) WHERE id = ?";
+        let mut report: Value =
+            self.first(sql, [task], |row| row.json("report"))?.unwrap_or_default();
+        let Some(trees) = report.pointer_mut("/evidence/trees") else { return Ok(()) };
+        trees.take();
+        let sql = "UPDATE tasks SET report = ? WHERE seq = (SELECT seq FROM jobs WHERE id = ?)";
+        self.execute(sql, params![report.to_string(), task]).map(drop)
     }
 
-    pub fn tasks_with_snapshots(&self) -> Result<Vec<Task>> {
-        self.all(&format!("{SELECT} WHERE report ->> '$.evidence.trees' NOT NULL"), [], task_from)
+    /// Every tree that a task still needs. Fails on a bad row, which could need any.
+    pub fn trees_in_use(&self) -> Result<BTreeSet<TreeId>> {
+        let sql = "SELECT report,
+                       (SELECT review FROM reviews WHERE task = id ORDER BY seq DESC LIMIT 1) AS review
+                   FROM tasks JOIN jobs USING (seq)";
+        let by_task = self.all(sql, [], |row| {
+            let Some(trees) = row.json::<Report>("report")?.evidence.trees else {
+                return Ok(Vec::new());
+            };
+            let reviewed = row.json::<Option<Review>>("review")?.and_then(|review| review.snapshot);
+            let own = [trees.before, trees.after, trees.base, trees.total, trees.latest.tree];
+            Ok(own.into_iter().chain(reviewed).collect())
+        })?;
+        Ok(by_task.into_iter().flatten().collect())
     }
 }

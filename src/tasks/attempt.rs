@@ -7,67 +7,39 @@ use std::{
 
 use jiff::Timestamp;
 
-use super::{Supervisor, trace::Trace};
+use super::recording::Recording;
 use crate::{
     domain::{
+        history::Usage,
         job::{FailureKind, Outcome},
-        task::{Report, Spec, Usage, WarningKind},
+        task::{Spec, WarningKind},
     },
-    jobs::log::{CappedLog, STREAM_CAP},
     os::{
-        child::{
-            Ended, Exit, Stream, Watcher, {self},
-        },
+        child,
+        child::{Ended, Exit, Stream, Watcher},
         process::ProcessId,
     },
+    text,
     text::{
         Tail,
         stream::{Decoder, JsonLines},
-        {self},
     },
-    worker::{
-        Event, Invocation, Program, Reader, Worker, {self},
-    },
+    worker,
+    worker::{Event, Invocation, Program, Reader, Worker},
 };
 
 /// How long a worker may take to exit once it has given its result.
 const LINGER: Duration = Duration::from_secs(3);
 const SAVE_EVERY: Duration = Duration::from_millis(250);
 
-/// What all runs of the worker within one job write to.
-pub struct Recording<'a> {
-    supervisor: &'a Supervisor,
-    pub report: Report,
-    logs: [CappedLog; 2],
-    trace: Trace,
-}
-
-impl<'a> Recording<'a> {
-    pub fn open(supervisor: &'a Supervisor, dir: &Path, report: Report) -> Self {
-        let files = &supervisor.files;
-        let logs = [files.stdout(), files.stderr()].map(|path| CappedLog::create(path, STREAM_CAP));
-        Self { supervisor, report, logs, trace: Trace::create(files.trace(), dir.into()) }
-    }
-
-    /// Shows the progress to readers. The work goes on even if that fails.
-    pub fn save(&self) {
-        let Supervisor { id, store, .. } = self.supervisor;
-        if let Err(error) = store.write(|db| db.save_report(*id, &self.report)) {
-            tracing::warn!(job = %id, %error, "cannot save progress");
-        }
-    }
-
-    pub fn close(mut self) -> Report {
-        if self.logs.map(CappedLog::close).contains(&false) | !self.trace.close() {
-            let message =
-                "Part of the output is not in the log: it passed 32 MiB, or the disk is full.";
-            self.report.warn(WarningKind::LogTruncated, message);
-        }
-        self.report
-    }
-
+impl Recording<'_> {
     /// Runs the worker once. Returns its answer, or how the job has to end instead.
-    pub fn attempt(&mut self, spec: &Spec, dir: &Path, message: &str) -> Result<String, Outcome> {
+    pub fn run_worker(
+        &mut self,
+        spec: &Spec,
+        dir: &Path,
+        message: &str,
+    ) -> Result<String, Outcome> {
         let supervisor = self.supervisor;
         if supervisor.stop.is_requested() {
             return Err(Outcome::Stopped);
@@ -89,12 +61,13 @@ impl<'a> Recording<'a> {
             supervisor.prepare(command, dir, spec, worker.profile().keys).map_err(cannot_start)?;
 
         let now = Instant::now();
-        let mut attempt = Attempt {
+        let mut watcher = WorkerWatcher {
             reader: worker.reader(&invocation),
             decoders: [(); 2].map(|()| Decoder::new(supervisor.settings.secrets.clone())),
             tails: Default::default(),
             lines: JsonLines::default(),
-            usage_before: (self.report.usage, self.report.session.usage),
+            task_usage_before: self.history.usage,
+            session_usage_before: self.report.session.usage,
             deadline: now + Duration::from_secs(spec.timeout_seconds.into()),
             stall_limit: spec.stall_seconds.map(|seconds| Duration::from_secs(seconds.into())),
             last_event: now,
@@ -104,7 +77,7 @@ impl<'a> Recording<'a> {
             recording: self,
         };
         let ended =
-            child::run(command, message.as_bytes(), Some(&supervisor.id.to_string()), &mut attempt)
+            child::run(command, message.as_bytes(), Some(&supervisor.id.to_string()), &mut watcher)
                 .map_err(|error| {
                     let message = format!(
                         "cannot run {} in {}: {error}",
@@ -113,19 +86,20 @@ impl<'a> Recording<'a> {
                     );
                     Outcome::Failed(worker.explain(FailureKind::Spawn, &message))
                 })?;
-        attempt.conclude(&ended, &program)
+        watcher.conclude(&ended, &program)
     }
 }
 
-struct Attempt<'a, 'b> {
+/// Follows the worker's process, and decides when it has to stop.
+struct WorkerWatcher<'a, 'b> {
     recording: &'a mut Recording<'b>,
     worker: &'static dyn Worker,
     reader: Box<dyn Reader>,
     decoders: [Decoder; 2],
     tails: [Tail; 2],
     lines: JsonLines,
-    /// The task's and the session's.
-    usage_before: (Usage, Usage),
+    task_usage_before: Usage,
+    session_usage_before: Usage,
     deadline: Instant,
     stall_limit: Option<Duration>,
     last_event: Instant,
@@ -134,10 +108,9 @@ struct Attempt<'a, 'b> {
     end: Option<Result<String, Outcome>>,
 }
 
-impl Attempt<'_, '_> {
+impl WorkerWatcher<'_, '_> {
     fn line(&mut self, line: &str) {
         self.last_event = Instant::now();
-        self.save_at.get_or_insert(self.last_event + SAVE_EVERY);
         self.recording.report.last_event_at = Some(Timestamp::now());
         for event in self.reader.read(line) {
             self.event(event);
@@ -145,11 +118,12 @@ impl Attempt<'_, '_> {
     }
 
     fn event(&mut self, event: Event) {
-        let Recording { report, trace, .. } = &mut *self.recording;
+        let Recording { report, history, trace, .. } = &mut *self.recording;
         match event {
             Event::Session(id) if !report.session.started => {
                 if crate::config::is_word(&id) {
-                    (report.session.id, report.session.started) = (Some(id), true);
+                    report.session.id = Some(id);
+                    report.session.started = true;
                     // At once: after a crash, this decides whether the session can be resumed.
                     self.recording.save();
                 }
@@ -165,8 +139,9 @@ impl Attempt<'_, '_> {
             }
             Event::ToolEnded { id, ok, denied } => trace.ended(report, &id, ok, denied),
             Event::Usage(used) => {
-                (report.usage, report.session.usage) = self.usage_before;
-                report.usage += used;
+                history.usage = self.task_usage_before;
+                history.usage += used;
+                report.session.usage = self.session_usage_before;
                 report.session.usage += used;
             }
             Event::Fatal(kind, message) => self.abort(kind, &message),
@@ -235,15 +210,16 @@ fn version(program: &Program) -> String {
     }
 }
 
-impl Watcher for Attempt<'_, '_> {
+impl Watcher for WorkerWatcher<'_, '_> {
     fn started(&mut self, child: &ProcessId) {
-        self.recording.supervisor.remember(child);
+        self.recording.supervisor.record_child(child);
     }
 
     fn output(&mut self, stream: Stream, bytes: &[u8]) {
         let text = self.decoders[stream as usize].decode(bytes);
         self.recording.logs[stream as usize].write(&text);
         self.tails[stream as usize].push(text.as_bytes());
+        self.save_at.get_or_insert_with(|| Instant::now() + SAVE_EVERY);
         if stream == Stream::Stdout {
             let mut lines = std::mem::take(&mut self.lines);
             lines.push(&text, |line| self.line(line));

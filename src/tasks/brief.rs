@@ -5,9 +5,10 @@
 
 use crate::{
     domain::{
-        evidence::{CheckResult, Evidence},
+        evidence::CheckResult,
+        history::History,
         job::Status,
-        task::{Spec, Task},
+        task::{Report, Spec, Task},
     },
     text::markdown::{Markdown, fenced},
 };
@@ -17,12 +18,15 @@ questions, because nobody can answer them. Leave no process running. Do not weak
 Finish with a short account of what you changed, what you ran and what is still open, in the \
 language of the request. A reviewer will check it against the files.";
 
-fn add_faults(message: &mut Markdown, evidence: &Evidence) {
-    for check in evidence.checks.iter().filter(|check| !check.passed()) {
+fn add_faults(message: &mut Markdown, report: &Report, history: &History) {
+    for check in history.checks().iter().filter(|check| !check.passed()) {
         let output = format!("$ {}\n{}", check.command, check.output_tail);
         message.section(&format!("A check that {}", check.ending()), &fenced(&output));
     }
-    message.list("Protected paths that changed and must be put back", &evidence.protected_changes);
+    message.list(
+        "Protected paths that changed and must be put back",
+        &report.evidence.protected_changes,
+    );
 }
 
 fn close_with_terms(mut message: Markdown, spec: &Spec) -> String {
@@ -41,13 +45,15 @@ pub fn first(request: &str, spec: &Spec) -> String {
 }
 
 /// The message that sends a worker back to its own faults, if it has any.
-pub fn repair(evidence: &Evidence, spec: &Spec) -> Option<String> {
-    if evidence.protected_changes.is_empty() && evidence.checks.iter().all(CheckResult::passed) {
+pub fn repair(report: &Report, history: &History, spec: &Spec) -> Option<String> {
+    if report.evidence.protected_changes.is_empty()
+        && history.checks().iter().all(CheckResult::passed)
+    {
         return None;
     }
     let mut message =
         Markdown::new("Your work was checked and is not done yet. Fix the causes, not the checks.");
-    add_faults(&mut message, evidence);
+    add_faults(&mut message, report, history);
     Some(close_with_terms(message, spec))
 }
 
@@ -90,7 +96,7 @@ pub fn follow_up(
         message.section(title, request.as_deref().unwrap_or_default());
     }
     if let Some(parent) = chain.last() {
-        add_faults(&mut message, &parent.task.report.evidence);
+        add_faults(&mut message, &parent.task.report, &parent.task.history);
     }
     message
         .section("Feedback from the reviewer", spec.feedback.as_deref().unwrap_or_default())

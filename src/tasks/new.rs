@@ -1,4 +1,4 @@
-//! Makes the record and the message of a new task, for a caller or for a plan run.
+//! Recording a new task, for a caller or for a plan run.
 
 use std::path::{Path, PathBuf};
 
@@ -12,7 +12,7 @@ use crate::{
     error::Result,
     id::CommitId,
     jobs::launch::Launch,
-    store::{Db, NewTask},
+    store::{Db, NewTask, RequestKey},
     text, worker,
 };
 
@@ -23,40 +23,34 @@ pub fn worktree(
     commit: Option<CommitId>,
     setup: Option<String>,
 ) -> Worktree {
-    let branch = format!("workbuddy/task-{}", launch.id.prefix(12));
     Worktree {
         repository: repository.into(),
-        root: launch.state().worktree(launch.id),
-        branch: Some(branch),
+        root: launch.state_dir().worktree(launch.id),
+        branch: Some(format!("workbuddy/task-{}", launch.id.prefix(12))),
         commit,
         carry: None,
         setup,
     }
 }
 
+/// The first task of a chain.
 pub fn first(launch: &Launch, cwd: PathBuf, spec: Spec, request: String) -> Result<NewTask> {
-    let task = Task {
-        job: launch.job(
-            Kind::Task,
-            Some(spec.worktree.as_ref().map_or(cwd.clone(), |worktree| worktree.dir_for(&cwd))),
-        ),
+    let first_line = request.trim_start().lines().next().unwrap_or_default();
+    Ok(NewTask {
+        dir: spec.worktree.as_ref().map_or(cwd.clone(), |worktree| worktree.dir_for(&cwd)),
         cwd,
         chain: launch.id,
         parent: None,
-        next: None,
         round: 1,
-        title: text::one_line(
-            request.trim_start().lines().next().unwrap_or_default().trim_start_matches(['#', ' ']),
-            72,
-        ),
+        title: text::one_line(first_line.trim_start_matches(['#', ' ']), 72),
         report: Report { session: worker::named(&spec.worker)?.new_session(), ..Report::default() },
-        review: None,
-        deliveries: Vec::new(),
+        message: brief::first(&request, &spec),
+        request: Some(request),
         spec,
-    };
-    Ok(NewTask { message: brief::first(&request, &task.spec), request: Some(request), task })
+    })
 }
 
+/// How a task differs from the one that it continues.
 pub struct Continuation {
     pub spec: Spec,
     pub round: u32,
@@ -64,30 +58,50 @@ pub struct Continuation {
     pub fresh_session: bool,
 }
 
-pub fn next(db: &Db, launch: &Launch, parent: Task, continuation: Continuation) -> Result<NewTask> {
+pub fn next(db: &Db, parent: Task, continuation: Continuation) -> Result<NewTask> {
     let Continuation { spec, round, request, fresh_session } = continuation;
-    let lost = parent.job.failure().is_some_and(|failure| failure.kind == FailureKind::SessionLost);
-    let resumed = parent.report.session.started
-        && !lost
+    let is_lost =
+        parent.job.failure().is_some_and(|failure| failure.kind == FailureKind::SessionLost);
+    let resumes = parent.report.session.started
+        && !is_lost
         && !fresh_session
         && spec.worker == parent.spec.worker;
+    let session = if resumes {
+        parent.report.session.clone()
+    } else {
+        worker::named(&spec.worker)?.new_session()
+    };
+
     let mut chain = Vec::new();
     for task in db.chain(parent.chain)? {
         chain.push(EarlierTask { request: db.request(task.job.id)?, task });
     }
-    let message = brief::follow_up(&chain, request.as_deref(), &spec, resumed);
-    let start = |spec: &Spec| spec.worktree.as_ref().and_then(|worktree| worktree.commit.clone());
-    let report = Report {
-        session: if resumed {
-            parent.report.session
-        } else {
-            worker::named(&spec.worker)?.new_session()
-        },
-        worktree_ready: parent.report.worktree_ready && start(&spec) == start(&parent.spec),
-        ..Report::default()
-    };
-    let job = launch.job(Kind::Task, parent.job.dir);
-    let task =
-        Task { job, parent: Some(parent.job.id), round, spec, report, review: None, ..parent };
-    Ok(NewTask { task, request, message })
+    let starting_commit =
+        |spec: &Spec| spec.worktree.as_ref().and_then(|worktree| worktree.commit.clone());
+    let worktree_ready =
+        parent.report.worktree_ready && starting_commit(&spec) == starting_commit(&parent.spec);
+    Ok(NewTask {
+        dir: parent.dir().into(),
+        cwd: parent.cwd,
+        chain: parent.chain,
+        parent: Some(parent.job.id),
+        round,
+        title: parent.title,
+        report: Report { session, worktree_ready, ..Report::default() },
+        message: brief::follow_up(&chain, request.as_deref(), &spec, resumes),
+        request,
+        spec,
+    })
+}
+
+/// Records the task as the job of `launch`. Unless it `may_wait`, its directory has to be free.
+pub fn record(
+    db: &Db,
+    launch: &Launch,
+    task: &NewTask,
+    key: Option<&RequestKey>,
+    may_wait: bool,
+) -> Result<()> {
+    launch.enqueue(db, Kind::Task, Some(&task.dir), may_wait)?;
+    db.insert_task(launch.id, task, key)
 }

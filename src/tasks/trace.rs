@@ -18,6 +18,23 @@ const LATEST: usize = 10;
 /// A worker that never ends its calls must not make us grow.
 const MOST_OPEN: usize = 256;
 
+/// A line of the file: a call that has ended, or was given up on.
+pub struct TraceLine {
+    pub number: u64,
+    /// `ok`, `failed`, `denied` or `unfinished`.
+    pub outcome: String,
+    /// The tool, and a summary of its input.
+    pub call: String,
+}
+
+impl TraceLine {
+    pub fn parse(line: &str) -> Option<Self> {
+        let (number, rest) = line.split_once(". ")?;
+        let (outcome, call) = rest.split_once(' ')?;
+        Some(Self { number: number.parse().ok()?, outcome: outcome.into(), call: call.into() })
+    }
+}
+
 pub struct Trace {
     file: CappedLog,
     dir: PathBuf,
@@ -91,16 +108,12 @@ impl Trace {
         if denied {
             report.warn_of_denial(&call.tool);
         }
-        self.write(
-            &call,
-            if denied {
-                "denied"
-            } else if ok {
-                "ok"
-            } else {
-                "failed"
-            },
-        );
+        let outcome = match (denied, ok) {
+            (true, _) => "denied",
+            (false, true) => "ok",
+            (false, false) => "failed",
+        };
+        self.write(&call, outcome);
         for path in call.targets_outside {
             if ok && self.written_outside.len() < LISTED && !self.written_outside.contains(&path) {
                 self.written_outside.push(path);

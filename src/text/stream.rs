@@ -2,9 +2,8 @@
 
 use std::{
     fs::File,
-    io::{
-        Read, Seek, Write, {self},
-    },
+    io,
+    io::{Read, Seek, Write},
     mem,
 };
 

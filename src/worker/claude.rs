@@ -3,10 +3,8 @@
 use std::process::Command;
 
 use super::{
-    Invocation, Profile, Reader, Worker,
-    stream_json::{
-        RunTokens, StreamJson, {self},
-    },
+    Invocation, Profile, Reader, Worker, stream_json,
+    stream_json::{RunTokens, StreamJson},
 };
 use crate::domain::task::Effort;
 

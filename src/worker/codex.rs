@@ -6,7 +6,7 @@ use serde_json::Value;
 
 use super::{Event, Invocation, Profile, Reader, Worker, classify, classify_http};
 use crate::{
-    domain::{job::FailureKind, task::Usage},
+    domain::{history::Usage, job::FailureKind},
     json::{items, string},
 };
 

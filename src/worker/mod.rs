@@ -10,8 +10,9 @@ pub use locate::Program;
 use crate::{
     config::Settings,
     domain::{
+        history::Usage,
         job::{Failure, FailureKind},
-        task::{Effort, Session, Usage},
+        task::{Effort, Session},
     },
     error::{Error, Result},
     text,

@@ -7,10 +7,7 @@ use serde_json::Value;
 
 use super::{Event, Invocation, Reader, classify, classify_http};
 use crate::{
-    domain::{
-        job::FailureKind,
-        task::{Effort, Usage},
-    },
+    domain::{history::Usage, job::FailureKind, task::Effort},
     json::{items, string},
 };
 

@@ -5,13 +5,7 @@ use std::{
     path::{Path, PathBuf},
 };
 
-use super::{
-    Snapshots,
-    git::{
-        Git, {self},
-    },
-    snapshot::index_record,
-};
+use super::{Snapshots, git, git::Git, snapshot::index_record};
 use crate::{
     domain::evidence::{ChangeStatus, FileChange},
     error::{Error, Result},

@@ -12,8 +12,9 @@ use std::{
 use crate::{
     error::{Code, Error, Result},
     os,
-    os::child::{
-        Captured, Exit, {self},
+    os::{
+        child,
+        child::{Captured, Exit},
     },
     text,
 };

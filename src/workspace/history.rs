@@ -2,12 +2,7 @@
 
 use std::{fs, path::Path};
 
-use super::{
-    Found, Prober,
-    git::{
-        Git, {self},
-    },
-};
+use super::{Found, Prober, git, git::Git};
 use crate::{
     error::{Code, Error, IoContext, Result},
     id::CommitId,

@@ -5,9 +5,7 @@ use std::{
     path::{Path, PathBuf},
 };
 
-use super::git::{
-    Git, {self},
-};
+use super::{git, git::Git};
 use crate::{error::Result, os};
 
 pub const LARGEST_FILE: u64 = 16 << 20;

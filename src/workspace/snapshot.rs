@@ -12,9 +12,8 @@ use std::{
 use tempfile::TempDir;
 
 use super::{
-    git::{
-        Git, {self},
-    },
+    git,
+    git::Git,
     listing::{Found, LARGEST_FILE, Lister, Prober},
 };
 use crate::{

@@ -5,12 +5,7 @@ use std::{
     path::{Path, PathBuf},
 };
 
-use super::{
-    Found, Prober, Repository, Snapshots,
-    git::{
-        Git, {self},
-    },
-};
+use super::{Found, Prober, Repository, Snapshots, git, git::Git};
 use crate::{
     domain::delivery::Worktree,
     error::{IoContext, Result},
@@ -87,13 +82,19 @@ pub fn remove(worktree: &Worktree) -> Result<()> {
     Ok(())
 }
 
+pub struct Commit {
+    pub id: CommitId,
+    pub message: String,
+}
+
 impl Repository<'_> {
     pub fn root(&self) -> &Path {
         self.root
     }
 
     fn commit_tree(&self, tree: &str, parent: Option<&str>, message: &str) -> Result<CommitId> {
-        let mut git = self.git.clone();
+        // Our messages are UTF-8, whatever the user writes theirs in.
+        let mut git = self.git.clone().config("i18n.commitEncoding=UTF-8");
         if !git.succeeds(&["var", "GIT_COMMITTER_IDENT"])? {
             git =
                 git.config("user.name=workbuddy-mcp").config("user.email=workbuddy-mcp@localhost");
@@ -141,15 +142,16 @@ impl Repository<'_> {
         self.git.run(&["branch", "--force", "--no-track", branch, commit.as_str()]).map(drop)
     }
 
-    /// The steps that have a commit after `base` and up to `tip`.
-    pub fn committed_steps(&self, base: &CommitId, tip: &CommitId) -> Result<Vec<String>> {
-        let format = format!("--format=%(trailers:key={STEP_TRAILER},valueonly)");
-        Ok(self
-            .git
-            .line(&["rev-list", &format, &format!("{base}..{tip}")])?
-            .lines()
-            .map(String::from)
-            .collect())
+    /// The commits that `tip` has and `base` has not.
+    pub fn commits_between(&self, base: &CommitId, tip: &CommitId) -> Result<Vec<Commit>> {
+        // The user's configuration may ask for the log in another encoding.
+        let args = ["rev-list", "--encoding=UTF-8", "--format=%B%x00", &format!("{base}..{tip}")];
+        let log = self.git.line(&args)?;
+        let parse = |record: &str| {
+            let (id, message) = record.trim_start().strip_prefix("commit ")?.split_once('\n')?;
+            Some(Commit { id: CommitId::new(id), message: message.into() })
+        };
+        Ok(log.split('\0').filter_map(parse).collect())
     }
 
     /// In a worktree of ours: commits `paths` as a step, on top of its HEAD.

@@ -5,9 +5,7 @@
 mod table;
 
 use nix::{
-    sys::signal::{
-        Signal, {self},
-    },
+    sys::{signal, signal::Signal},
     unistd::Pid,
 };
 use serde::{Deserialize, Serialize};
@@ -41,6 +39,11 @@ impl ProcessId {
 
     pub fn terminate(&self) {
         self.signal(Signal::SIGTERM);
+    }
+
+    /// Asks it to look at its inbox. A process that is not listening ignores SIGURG.
+    pub fn ring(&self) {
+        self.signal(Signal::SIGURG);
     }
 
     /// Does nothing unless the PID still belongs to this very process.

@@ -34,7 +34,12 @@ pub fn until<T>(what: &str, mut probe: impl FnMut() -> Option<T>) -> T {
 pub fn is_alive(pid: i32) -> bool {
     let state = if cfg!(target_os = "linux") {
         let stat = std::fs::read_to_string(format!("/proc/{pid}/stat")).unwrap_or_default();
-        stat.rsplit(") ").next().unwrap().to_owned()
+        let fields = stat.rsplit(") ").next().unwrap();
+        // The main thread shows as a zombie while the others are still exiting, with its files open.
+        if fields.split(' ').nth(17).is_some_and(|threads| threads.parse::<u32>().unwrap() > 1) {
+            return true;
+        }
+        fields.to_owned()
     } else {
         stdout(&Command::new("ps").args(["-o", "stat=", "-p", &pid.to_string()]).output().unwrap())
     };

@@ -1,0 +1,155 @@
+//! All that a supervisor can be woken by: commands, signals, and the end of jobs that it watches.
+//!
+//! A command is a row, and a signal tells the supervisor to read it. Nothing here polls.
+
+use std::{
+    cell::RefCell,
+    collections::HashMap,
+    io,
+    sync::{
+        Arc, mpsc,
+        mpsc::{Receiver, Sender},
+    },
+    thread,
+    time::Duration,
+};
+
+use super::Jobs;
+use crate::{
+    domain::job::JobCommand,
+    error::Result,
+    id::JobId,
+    os::{
+        lock,
+        signals::{Signal, Signals},
+        stop::Stop,
+    },
+    store::{Addressee, StateDir, Store},
+};
+
+impl Jobs {
+    /// Returns without waiting for the command to be obeyed. False if the job has already ended.
+    pub fn send(&self, id: JobId, command: JobCommand) -> Result<bool> {
+        match self.store.write(|db| db.append_command(id, command))? {
+            Addressee::Gone => return Ok(false),
+            Addressee::Listening(supervisor) => supervisor.ring(),
+            Addressee::WithoutInbox(supervisor) if command == JobCommand::Stop => {
+                supervisor.terminate()
+            }
+            Addressee::WithoutInbox(_) | Addressee::Starting => {}
+        }
+        Ok(true)
+    }
+}
+
+enum Wakeup {
+    /// A command, or a signal to stop.
+    Told,
+    /// This job's supervisor has gone, however it went.
+    Released(JobId),
+}
+
+pub struct Inbox {
+    dir: StateDir,
+    stop: Stop,
+    sender: Sender<Wakeup>,
+    wakeups: Receiver<Wakeup>,
+    watches: RefCell<HashMap<JobId, Watch>>,
+}
+
+enum Watch {
+    Waiting,
+    Fired,
+}
+
+impl Inbox {
+    /// Starts listening for the job `id`. Whatever tells it to stop is passed on to `stop`.
+    pub(super) fn open(store: &Arc<Store>, id: JobId, signals: Signals, stop: &Stop) -> Self {
+        let (sender, wakeups) = mpsc::channel();
+        let listener = Listener { store: store.clone(), id, stop: stop.clone(), obeyed: 0 };
+        let told = sender.clone();
+        thread::spawn(move || listener.listen(signals, &told));
+        Self {
+            dir: store.dir.clone(),
+            stop: stop.clone(),
+            sender,
+            wakeups,
+            watches: RefCell::default(),
+        }
+    }
+
+    /// For an attached job, whose stdin is a pipe from its server.
+    pub(super) fn stop_when_stdin_closes(&self) {
+        let (stop, sender) = (self.stop.clone(), self.sender.clone());
+        thread::spawn(move || {
+            let _ = io::copy(&mut io::stdin(), &mut io::sink());
+            stop.request();
+            let _ = sender.send(Wakeup::Told);
+        });
+    }
+
+    /// Sleeps until there is a command or a stop, or the supervisor of one of `others` is gone.
+    /// It may also return early, so look again at what you were waiting for.
+    pub fn wait(&self, others: &[JobId]) {
+        for &id in others {
+            self.watch(id);
+        }
+        let first = self.wakeups.recv();
+        for wakeup in first.into_iter().chain(self.wakeups.try_iter()) {
+            if let Wakeup::Released(id) = wakeup {
+                self.watches.borrow_mut().insert(id, Watch::Fired);
+            }
+        }
+    }
+
+    /// The system frees a job's lock whether its supervisor exits, is killed or is of 0.1.0.
+    fn watch(&self, id: JobId) {
+        let pause = match self.watches.borrow_mut().insert(id, Watch::Waiting) {
+            None => Duration::ZERO,
+            Some(Watch::Waiting) => return,
+            // Its lock is free and yet it has not ended: only a later version can recover it.
+            Some(Watch::Fired) => Duration::from_secs(1),
+        };
+        let (path, sender) = (self.dir.job(id).lock(), self.sender.clone());
+        thread::spawn(move || {
+            thread::sleep(pause);
+            lock::wait_until_free(&path);
+            let _ = sender.send(Wakeup::Released(id));
+        });
+    }
+}
+
+/// The thread that takes in signals and commands.
+struct Listener {
+    store: Arc<Store>,
+    id: JobId,
+    stop: Stop,
+    /// How many of the job's commands it has acted on.
+    obeyed: usize,
+}
+
+impl Listener {
+    fn listen(mut self, mut signals: Signals, told: &Sender<Wakeup>) {
+        for signal in signals.receive() {
+            match signal {
+                Signal::Stop => self.stop.request(),
+                Signal::Ring => self.obey_commands(),
+            }
+            let _ = told.send(Wakeup::Told);
+        }
+    }
+
+    fn obey_commands(&mut self) {
+        let commands = match self.store.read(|db| db.commands(self.id)) {
+            Ok(commands) => commands,
+            Err(error) => return tracing::warn!(job = %self.id, ?error, "cannot read the inbox"),
+        };
+        for command in commands.iter().skip(self.obeyed) {
+            match command {
+                JobCommand::Stop => self.stop.request(),
+                JobCommand::Wake | JobCommand::Unknown => {}
+            }
+        }
+        self.obeyed = commands.len();
+    }
+}

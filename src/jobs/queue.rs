@@ -1,0 +1,66 @@
+//! Waiting for a slot and a directory. The rules are in `domain::admission`.
+
+use super::supervisor::Supervisor;
+use crate::{
+    domain::{admission, admission::Turn, job::JobCommand},
+    error::Result,
+    id::JobId,
+    os::process::ProcessId,
+    store::Db,
+};
+
+impl Supervisor {
+    /// True once the job is running; false if it was stopped first.
+    pub(super) fn wait_for_turn(&self) -> Result<bool> {
+        while !self.stop.is_requested() {
+            let ahead = match self.store.write(|db| self.try_to_start(db))? {
+                Admission::Started { behind } => {
+                    for id in behind {
+                        self.jobs.send(id, JobCommand::Wake)?;
+                    }
+                    return Ok(true);
+                }
+                Admission::Refused => return Ok(false),
+                Admission::Waiting { ahead } => ahead,
+            };
+            self.inbox.wait(&ahead);
+            self.jobs.recover(&ahead)?;
+        }
+        Ok(false)
+    }
+
+    /// One transaction, so that two jobs never take the same slot or directory.
+    fn try_to_start(&self, db: &Db) -> Result<Admission> {
+        let slots = self.settings.max_concurrent;
+        db.register_supervisor(self.id, ProcessId::of(std::process::id()).as_ref(), slots)?;
+        if db.job(self.id)?.cancel_requested {
+            return Ok(Admission::Refused);
+        }
+        match admission::turn(&db.queue()?, self.id, slots) {
+            Turn::Now if db.start_job(self.id)? => {
+                Ok(Admission::Started { behind: db.queued_behind(self.id)? })
+            }
+            Turn::Now => Ok(Admission::Refused),
+            Turn::After(ahead) => {
+                db.queue_behind(self.id, None)?;
+                Ok(Admission::Waiting { ahead })
+            }
+            Turn::Behind(task) => {
+                db.queue_behind(self.id, Some(task))?;
+                Ok(Admission::Waiting { ahead: vec![task] })
+            }
+        }
+    }
+}
+
+enum Admission {
+    /// The jobs `behind` it rely on being woken now.
+    Started {
+        behind: Vec<JobId>,
+    },
+    Waiting {
+        ahead: Vec<JobId>,
+    },
+    /// It has been cancelled, or has ended.
+    Refused,
+}

@@ -1,0 +1,139 @@
+//! Who answers a planning job's prompts: a model API, or the user's worker CLI.
+
+use std::{
+    fs,
+    fs::File,
+    io::Write,
+    mem,
+    path::{Path, PathBuf},
+};
+
+use super::conversation::Responder;
+use crate::{
+    context::Codebase,
+    domain::{
+        history::Usage,
+        job::{FailureKind, Outcome},
+        plan::{Call, Draft, PlanningSpec},
+        task::{Report, Spec},
+    },
+    error::{IoContext, Result},
+    jobs::Supervisor,
+    llm::{Answer, AskError, Planner, Prompt},
+    tasks::Recording,
+    worker,
+};
+
+pub struct JobResponder<'a> {
+    supervisor: &'a Supervisor,
+    spec: &'a PlanningSpec,
+    planner: Planner,
+    /// A masked copy of the project, so a worker can neither change it nor come upon its secrets.
+    project_copy: PathBuf,
+    /// Opened when a worker is first asked.
+    recording: Option<Recording<'a>>,
+    /// Saved after each call, so that its cost is on record even if we are killed.
+    draft: Draft,
+}
+
+impl Responder for JobResponder<'_> {
+    fn room(&self) -> usize {
+        self.planner.room()
+    }
+
+    fn ask(&mut self, prompt: &Prompt, calls: &mut Vec<Call>) -> Result<Answer, AskError> {
+        let Supervisor { id, store, files, settings, stop, .. } = self.supervisor;
+        let prompt = Prompt { user: &settings.secrets.redact(prompt.user.into()), ..*prompt };
+        if self.spec.debug {
+            let file = File::options().create(true).append(true).open(files.prompts());
+            let _ =
+                file.and_then(|mut file| write!(file, "{}\n\n{}\n\n", prompt.system, prompt.user));
+        }
+        let answer = match &self.planner {
+            Planner::Api(model) => model.ask(&prompt, stop, calls),
+            Planner::Worker(model) => self.ask_worker(model.clone(), &prompt, calls),
+        };
+        self.draft.calls.clone_from(calls);
+        let _ = store.write(|db| db.save_draft(*id, &self.spec.model, &self.draft));
+        answer
+    }
+}
+
+impl<'a> JobResponder<'a> {
+    pub fn new(
+        supervisor: &'a Supervisor,
+        spec: &'a PlanningSpec,
+        codebase: &Codebase,
+        scratch: &Path,
+        draft: &Draft,
+    ) -> Result<Self> {
+        let planner = Planner::choose(Some(&spec.model), &supervisor.settings)?;
+        let project_copy = scratch.join("view");
+        if let Planner::Worker(_) = planner {
+            fs::create_dir(&project_copy).cannot("create", &project_copy)?;
+            codebase.export(&project_copy).cannot("write", &project_copy)?;
+        }
+        Ok(Self { supervisor, spec, planner, project_copy, recording: None, draft: draft.clone() })
+    }
+
+    pub fn close(self) {
+        if let Some(recording) = self.recording {
+            recording.close();
+        }
+    }
+
+    /// Each question goes to a new session.
+    fn ask_worker(
+        &mut self,
+        model: Option<String>,
+        prompt: &Prompt,
+        calls: &mut Vec<Call>,
+    ) -> Result<Answer, AskError> {
+        let settings = &self.supervisor.settings;
+        let spec = Spec {
+            worker: settings.worker.clone(),
+            sandbox: settings.sandbox,
+            model: model.or(settings.model.clone()),
+            ..Spec::for_reading()
+        };
+        let session = worker::named(&spec.worker).map(|worker| worker.new_session());
+        let recording = self
+            .recording
+            .get_or_insert_with(|| Recording::new(self.supervisor, &self.project_copy));
+        recording.report = Report { session: session.unwrap_or_default(), ..Report::default() };
+        let message = format!(
+            "{}\n\nThe current directory is a copy of the project: read what you need.\n\n{}",
+            prompt.system, prompt.user
+        );
+        let answer = recording.run_worker(&spec, &self.project_copy, &message);
+        let Usage { input_tokens, output_tokens, cost_usd } =
+            mem::take(&mut recording.history.usage);
+        calls.push(Call { input_tokens, output_tokens, cost_usd, ..Call::default() });
+        match answer {
+            Ok(text) => Ok(Answer { text, ..Answer::default() }),
+            Err(outcome) => Err(self.explain(outcome)),
+        }
+    }
+
+    fn explain(&self, outcome: Outcome) -> AskError {
+        let failure = match outcome {
+            Outcome::Stopped | Outcome::Succeeded => return AskError::Stopped,
+            Outcome::TimedOut => FailureKind::Stalled
+                .failure("the worker gave no answer in 30 minutes", "Ask again."),
+            Outcome::Failed(failure)
+                if matches!(failure.kind, FailureKind::Auth | FailureKind::Spawn) =>
+            {
+                failure
+            }
+            // The other hints are about continuing a task.
+            Outcome::Failed(failure) => {
+                let logs = self.supervisor.files.dir.display();
+                failure.kind.failure(
+                    failure.message,
+                    format!("Ask again. The worker's output is in {logs}."),
+                )
+            }
+        };
+        AskError::Failed(failure)
+    }
+}

@@ -1,0 +1,113 @@
+//! The scheduler: what a run does next. It is pure, and nothing else makes this choice.
+
+use super::state::{RunState, Stage, StepState};
+use crate::{
+    domain::evidence::Candidate,
+    id::{CommitId, JobId, StepId},
+};
+
+#[cfg(test)]
+mod tests;
+
+/// Each action changes the state, apart from the last two.
+#[derive(Clone, Debug, PartialEq)]
+pub enum Action {
+    CreateBranch,
+    Start {
+        step: StepId,
+        at: CommitId,
+    },
+    /// Continue a task that was cancelled or interrupted.
+    Retry {
+        task: JobId,
+    },
+    /// Merge the work and commit it, or else record its conflict.
+    Commit(StepWork),
+    ReturnConflict {
+        work: StepWork,
+        files: Vec<String>,
+    },
+    /// Steps that pass alone can fail together, so every check runs again on the merged result.
+    CheckBranch {
+        at: CommitId,
+    },
+    /// Until one of these tasks ends, or the host acts.
+    Wait(Vec<JobId>),
+    /// The plan is done, or nothing more can happen without the host.
+    End,
+}
+
+/// A step's work that has passed, and the tip of the branch that it is to go on.
+#[derive(Clone, Debug, PartialEq)]
+pub struct StepWork {
+    pub step: StepId,
+    pub task: JobId,
+    pub candidate: Candidate,
+    pub onto: CommitId,
+}
+
+pub fn decide(state: &RunState) -> Action {
+    if state.is_finished() {
+        return Action::End;
+    }
+    let (Some(_), Some(tip)) = (state.history.base(), &state.tip) else {
+        return Action::CreateBranch;
+    };
+    // Before any start, so that a new step begins from all the work that has passed.
+    if let Some(action) = state.steps.iter().find_map(|step| merge(step, tip)) {
+        return action;
+    }
+    let live = live_tasks(state);
+    if live.len() < state.run.max_parallel as usize
+        && let Some(action) = state.steps.iter().find_map(|step| launch(step, tip, &state.to_retry))
+    {
+        return action;
+    }
+    if !live.is_empty() {
+        return Action::Wait(live);
+    }
+    if is_due_for_checks(state) {
+        return Action::CheckBranch { at: tip.clone() };
+    }
+    Action::End
+}
+
+fn merge(step: &StepState, tip: &CommitId) -> Option<Action> {
+    let task = step.task.as_ref()?.job.id;
+    let work = |candidate: &Candidate| StepWork {
+        step: step.id.clone(),
+        task,
+        candidate: candidate.clone(),
+        onto: tip.clone(),
+    };
+    match &step.stage {
+        Stage::Passed(candidate) => Some(Action::Commit(work(candidate))),
+        Stage::Conflicted { work: candidate, files } => {
+            Some(Action::ReturnConflict { work: work(candidate), files: files.clone() })
+        }
+        _ => None,
+    }
+}
+
+fn launch(step: &StepState, tip: &CommitId, to_retry: &[JobId]) -> Option<Action> {
+    match (&step.stage, &step.task) {
+        (Stage::Ready, _) => Some(Action::Start { step: step.id.clone(), at: tip.clone() }),
+        (Stage::Cancelled | Stage::Interrupted, Some(task))
+            if to_retry.contains(&task.job.id) && !task.is_closed() =>
+        {
+            Some(Action::Retry { task: task.job.id })
+        }
+        _ => None,
+    }
+}
+
+fn live_tasks(state: &RunState) -> Vec<JobId> {
+    let live = state.steps.iter().filter(|step| step.stage.has_live_task());
+    live.filter_map(|step| step.task.as_ref()).map(|task| task.job.id).collect()
+}
+
+/// Failed checks stand for the job that ran them. A new job runs them again.
+fn is_due_for_checks(state: &RunState) -> bool {
+    let has_checked = state.final_checks().is_some_and(|checks| checks.job == state.job.id);
+    !has_checked && state.steps.iter().all(|step| step.stage == Stage::Committed)
+}

@@ -1,0 +1,57 @@
+//! Gathers the facts of a run from the database and from its branch.
+
+use super::{
+    branch,
+    state::{BranchState, RunState},
+};
+use crate::{
+    domain::run::{Run, RunHistory, StepEvent},
+    error::Result,
+    id::{JobId, StepId},
+    jobs::Jobs,
+    workspace::{Repository, worktree::Commit},
+};
+
+/// How the run stands for its job `id`.
+pub fn read_state(jobs: &Jobs, id: JobId) -> Result<RunState> {
+    jobs.recover_all()?;
+    // The tasks are read before the branch: a step's worktree may go, but only after its commit is there.
+    let (job, run, history, tasks) = jobs.store.read(|db| {
+        let run = db.run(id)?;
+        let history = db.run_history(&run)?;
+        let tasks = db.step_tasks(&run, &history)?;
+        Ok((db.job(id)?, run, history, tasks))
+    })?;
+    let branch = match history.finished_at(&run.workplan) {
+        Some(commit) => BranchState {
+            tip: Some(commit.clone()),
+            steps: run.workplan.steps.iter().map(|step| step.id.clone()).collect(),
+        },
+        None => read_branch(&run, &history)?,
+    };
+    Ok(RunState::new(job, run, history, tasks, branch))
+}
+
+fn read_branch(run: &Run, history: &RunHistory) -> Result<BranchState> {
+    let repository = Repository::around(&run.cwd, "Move the project back.")?;
+    let tip = repository.branch_tip(&run.branch)?;
+    let commits = match (history.base(), &tip) {
+        (Some(base), Some(tip)) if base != tip => repository.commits_between(base, tip)?,
+        _ => Vec::new(),
+    };
+    let steps = run.workplan.steps.iter().map(|step| &step.id);
+    let steps = steps.filter(|step| is_on_branch(history, step, &commits)).cloned().collect();
+    Ok(BranchState { tip, steps })
+}
+
+/// Whether the branch has a commit that we recorded for the step. After a rebase or an amend the
+/// commit has another id, but its message still names the task.
+fn is_on_branch(history: &RunHistory, step: &StepId, commits: &[Commit]) -> bool {
+    history.of_step(step).any(|(task, event)| {
+        let StepEvent::Committed(recorded) = event else { return false };
+        let credit = branch::credit(task);
+        commits
+            .iter()
+            .any(|commit| Some(&commit.id) == recorded.as_ref() || commit.message.contains(&credit))
+    })
+}

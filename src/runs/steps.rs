@@ -1,0 +1,118 @@
+//! The tasks that a run starts for its steps.
+
+use super::decide::StepWork;
+use crate::{
+    domain::{
+        evidence::some_of,
+        run::{Run, RunEntry, StepEvent},
+        task::{Origin, Spec},
+    },
+    error::Result,
+    id::{CommitId, JobId, StepId},
+    jobs::{Supervisor, launch::Launch},
+    tasks::{new, new::Continuation, options},
+    workspace::Repository,
+};
+
+/// Fails while conflict markers are left, so the usual repair deals with them.
+const NO_MARKERS: &str = "! git grep --untracked -nE '^(<{7} current|>{7} yours)'";
+
+/// Starts the step's first task, in a new worktree `at` this commit.
+pub fn start(supervisor: &Supervisor, run: &Run, id: &StepId, at: &CommitId) -> Result<()> {
+    let launch = Launch::prepare(&supervisor.jobs)?;
+    let repository = Repository::around(&run.cwd, "Move the project back.")?;
+    let assignment = run.workplan.assignment(&run.title, run.workplan.step(id)?);
+    let spec = Spec {
+        criteria: assignment.criteria,
+        checks: assignment.checks,
+        origin: Some(Origin { plan: run.plan, step: Some(id.clone()) }),
+        worktree: Some(new::worktree(
+            &launch,
+            repository.root(),
+            Some(at.clone()),
+            run.setup.clone(),
+        )),
+        ..run.template.clone()
+    };
+    let task = new::first(&launch, run.cwd.clone(), spec, assignment.prompt)?;
+    let entry = RunEntry::Step { step: id.clone(), task: launch.id, event: StepEvent::Started };
+    supervisor.store.write(|db| {
+        new::record(db, &launch, &task, None, true)?;
+        db.append_to_run(supervisor.id, run, &entry)
+    })?;
+    launch.spawn(&supervisor.settings, false)
+}
+
+pub fn retry(supervisor: &Supervisor, run: &Run, task: JobId) -> Result<()> {
+    let spec = spec_to_continue(supervisor, run, task)?;
+    send_back(supervisor, run, task, spec, None, None)
+}
+
+/// Gives the worker the merge, in a worktree made anew at the branch's tip.
+pub fn return_conflict(
+    supervisor: &Supervisor,
+    run: &Run,
+    work: &StepWork,
+    files: &[String],
+) -> Result<()> {
+    let mut spec = spec_to_continue(supervisor, run, work.task)?;
+    spec.feedback = None;
+    spec.checks.retain(|check| check != NO_MARKERS);
+    spec.checks.push(NO_MARKERS.into());
+    if let Some(worktree) = &mut spec.worktree {
+        worktree.commit = Some(work.onto.clone());
+        worktree.carry = Some(work.candidate.clone());
+    }
+    let request = format!(
+        "Other steps have been merged meanwhile, and your work now lies on top of theirs. \
+         It conflicts in: {}. Resolve that, keeping the intent of both sides, and remove all \
+         conflict markers.",
+        some_of(files)
+    );
+    let entry =
+        RunEntry::Step { step: work.step.clone(), task: work.task, event: StepEvent::Returned };
+    send_back(supervisor, run, work.task, spec, Some(request), Some(entry))
+}
+
+/// The task's own spec, with what has been asked of the run since the task began.
+fn spec_to_continue(supervisor: &Supervisor, run: &Run, task: JobId) -> Result<Spec> {
+    let own = supervisor.store.read(|db| db.task(task))?.spec;
+    let mut spec = options::apply(own, run.retry_options.clone(), &run.cwd, &supervisor.settings)?;
+    // These hold however long ago they were asked for.
+    spec.sandbox |= run.template.sandbox;
+    spec.protected_paths.clone_from(&run.template.protected_paths);
+    if let Some(worktree) = &mut spec.worktree {
+        worktree.setup.clone_from(&run.setup);
+    }
+    Ok(spec)
+}
+
+/// Continues a step's chain without spending a review round.
+fn send_back(
+    supervisor: &Supervisor,
+    run: &Run,
+    task: JobId,
+    spec: Spec,
+    request: Option<String>,
+    entry: Option<RunEntry>,
+) -> Result<()> {
+    let launch = Launch::prepare(&supervisor.jobs)?;
+    let is_recorded = supervisor.store.write(|db| {
+        let parent = db.task(task)?;
+        // The host has got there first, which the next pass will see.
+        if parent.require_open().is_err() {
+            return Ok(false);
+        }
+        let continuation =
+            Continuation { spec, round: parent.round, request, fresh_session: false };
+        new::record(db, &launch, &new::next(db, parent, continuation)?, None, true)?;
+        if let Some(entry) = &entry {
+            db.append_to_run(supervisor.id, run, entry)?;
+        }
+        Ok(true)
+    })?;
+    if is_recorded {
+        launch.spawn(&supervisor.settings, false)?;
+    }
+    Ok(())
+}

@@ -1,0 +1,28 @@
+//! Which folder carries out which kind of job.
+
+use crate::{
+    config::Settings,
+    delivery::DeliveryJob,
+    domain::job::Kind,
+    error::Result,
+    id::JobId,
+    jobs::{JobKind, supervisor},
+    planning::PlanningJob,
+    runs::RunJob,
+    tasks::TaskJob,
+};
+
+pub(super) fn of(kind: Kind) -> Option<&'static dyn JobKind> {
+    match kind {
+        Kind::Task => Some(&TaskJob),
+        Kind::Run => Some(&RunJob),
+        Kind::Planning => Some(&PlanningJob),
+        Kind::Delivery => Some(&DeliveryJob),
+        Kind::Unknown => None,
+    }
+}
+
+/// Makes this process the supervisor of a job that has just been launched.
+pub fn supervise(settings: Settings, id: JobId, attached: bool) -> Result<()> {
+    supervisor::main(settings, of, id, attached)
+}

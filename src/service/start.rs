@@ -1,0 +1,210 @@
+//! Starting a task, and continuing one.
+
+use std::path::{Path, PathBuf};
+
+use serde::Serialize;
+use serde_json::{Map, Value};
+
+use super::{Service, locked};
+use crate::{
+    api::{params, tasks, tasks::Isolation},
+    domain::{
+        plan,
+        plan::Revision,
+        task::{ModelSource, Origin, Spec, Task},
+        workplan::Assignment,
+    },
+    error::{Code, Error, Result},
+    id::StepId,
+    jobs::launch::Launch,
+    store::{Db, NewTask, RequestKey},
+    tasks::{new, new::Continuation, options},
+    text,
+    workspace::Repository,
+};
+
+impl Service {
+    pub fn start(&self, request: tasks::Start) -> Result<Task> {
+        let cwd = self.settings.allowed_dir(&request.cwd)?;
+        let same = tasks::Start { cwd: cwd.clone(), detach: None, queue: None, ..request.clone() };
+        let key = request_key(request.request_id.as_deref(), &same)?;
+        let (origin, planned) = self.assignment(&request)?;
+        let redact = |text| self.settings.secrets.redact(text);
+
+        let mut spec =
+            options::apply(Spec::default(), request.worker_options(), &cwd, &self.settings)?;
+        let criteria = request.acceptance_criteria.unwrap_or(planned.criteria);
+        spec.criteria = criteria.into_iter().map(redact).collect();
+        spec.checks = request.checks.unwrap_or(planned.checks);
+        spec.detach = request.detach.unwrap_or(self.settings.detach);
+        spec.origin = origin;
+        self.refuse_keys_in(spec.checks.iter().chain(&request.setup))?;
+        let prompt = redact(request.prompt.unwrap_or(planned.prompt));
+        if prompt.is_empty() {
+            return Err(params::missing("prompt", &tasks::PROSE));
+        }
+        if spec.criteria.is_empty() {
+            return Err(params::missing("acceptanceCriteria", &tasks::LINES));
+        }
+        let repository = repository_to_copy(&cwd, request.isolation, request.setup.is_some())?;
+        self.submit(key, request.queue, |_, launch| {
+            spec.worktree =
+                repository.map(|root| new::worktree(launch, &root, None, request.setup));
+            new::first(launch, cwd, spec, prompt)
+        })
+    }
+
+    pub fn continue_task(&self, request: tasks::Continue) -> Result<Task> {
+        let task = self.find_task(&request.task_id)?;
+        let (id, cwd) = (task.job.id, self.require_project(&task.cwd)?);
+        if task.report.worktree_ready && !task.dir().is_dir() {
+            let message = format!(
+                "the worktree {} is gone: it was discarded, or its step was committed",
+                task.dir().display()
+            );
+            return Err(Code::InvalidState.error(message, "Start a new task."));
+        }
+        let mut inherited = task.spec;
+        if inherited.model.is_some() {
+            inherited.model_source = ModelSource::Inherited;
+        }
+        let mut spec = options::apply(inherited, request.worker_options(), &cwd, &self.settings)?;
+        spec.detach = request.detach.unwrap_or(spec.detach);
+        let same = tasks::Continue {
+            task_id: id.to_string(),
+            detach: None,
+            queue: None,
+            ..request.clone()
+        };
+        let key = request_key(request.request_id.as_deref(), &same)?;
+
+        let continued = self.submit(key, request.queue, |db, _| {
+            let parent = db.task(id)?;
+            let next = parent.next_round()?;
+            let continuation = Continuation {
+                spec: Spec { feedback: next.feedback, ..spec },
+                round: next.round,
+                request: request.prompt.map(|prompt| self.settings.secrets.redact(prompt)),
+                fresh_session: request.fresh_session == Some(true),
+            };
+            new::next(db, parent, continuation)
+        })?;
+        self.wake_run_of(&continued);
+        Ok(continued)
+    }
+
+    /// Records and launches the task that `make` describes, unless `key` has already made one.
+    fn submit(
+        &self,
+        key: Option<RequestKey>,
+        queue: Option<bool>,
+        make: impl FnOnce(&Db, &Launch) -> Result<NewTask>,
+    ) -> Result<Task> {
+        let jobs = self.jobs()?;
+        let launch = Launch::prepare(&jobs)?;
+        let task = jobs.store.write(|db| {
+            if let Some(key) = &key
+                && let Some(earlier) = db.task_for(key)?
+            {
+                return db.task(earlier);
+            }
+            let task = make(db, &launch)?;
+            options::require_runnable(&task.spec, &task.dir, &jobs.store.dir, &self.settings)?;
+            new::record(db, &launch, &task, key.as_ref(), queue == Some(true))?;
+            db.task(launch.id)
+        })?;
+        let (id, attached) = (task.job.id, !task.spec.detach);
+        if id == launch.id {
+            launch.spawn(&self.settings, attached)?;
+            if attached {
+                locked(&self.attached).push(id);
+            }
+        }
+        jobs.store.read(|db| db.task(id))
+    }
+
+    /// What the plan that a request names, if any, has to say.
+    fn assignment(&self, request: &tasks::Start) -> Result<(Option<Origin>, Assignment)> {
+        let Some(reference) = &request.plan_id else {
+            if request.step.is_some() {
+                return Err(Error::invalid(
+                    "`step` is given without `planId`",
+                    "Name the plan too.",
+                ));
+            }
+            return Ok((None, Assignment::default()));
+        };
+        let (document, _) = self.open_workplan(reference, Some(&request.cwd))?;
+        let id = document.plan.id;
+        let Some(Revision { draft, .. }) = plan::current(&document.revisions) else {
+            return Err(Code::InvalidState
+                .error(format!("{id} has no finished text"), "Wait for it with get_workplan."));
+        };
+        let workplan = draft.workplan.clone().unwrap_or_default();
+        let step = request.step.clone().map(StepId::new);
+        let assignment = match &step {
+            Some(step) => workplan.assignment(&document.plan.title, workplan.step(step)?),
+            None => Assignment {
+                prompt: draft.markdown.clone(),
+                checks: workplan.checks(),
+                criteria: workplan.acceptance_criteria,
+            },
+        };
+        Ok((Some(Origin { plan: id, step }), assignment))
+    }
+
+    /// Commands are stored and shown, and masking one would change what it does.
+    pub(super) fn refuse_keys_in<'a>(
+        &self,
+        commands: impl IntoIterator<Item = &'a String>,
+    ) -> Result<()> {
+        for command in commands {
+            if self.settings.secrets.redact(command.clone()) != *command {
+                return Err(Error::invalid(
+                    "a check or the setup command holds a key",
+                    "Write $NAME instead, and list it in WB_PASS_ENV.",
+                ));
+            }
+        }
+        Ok(())
+    }
+
+    /// A stored task's directory, if it is still there and still allowed.
+    pub(super) fn require_project(&self, cwd: &Path) -> Result<PathBuf> {
+        if !cwd.canonicalize().is_ok_and(|real| real == cwd) {
+            return Err(Code::NotFound.error(
+                format!("the task's directory {} no longer exists", cwd.display()),
+                "Move the project back, or start a new task where it is now.",
+            ));
+        }
+        self.settings.allowed_dir(cwd)
+    }
+}
+
+/// The top of the repository, if the task is to work in a worktree of it.
+fn repository_to_copy(
+    cwd: &Path,
+    isolation: Option<Isolation>,
+    has_setup: bool,
+) -> Result<Option<PathBuf>> {
+    if isolation == Some(Isolation::Worktree) {
+        let repository = Repository::around(cwd, "Run `git init` there, or omit `isolation`.")?;
+        return Ok(Some(repository.root().to_owned()));
+    }
+    if has_setup {
+        return Err(Error::invalid(
+            "`setup` prepares a worktree",
+            "Add `isolation: \"worktree\"`, or omit it.",
+        ));
+    }
+    Ok(None)
+}
+
+fn request_key(request_id: Option<&str>, arguments: &impl Serialize) -> Result<Option<RequestKey>> {
+    let Some(request_id) = request_id else { return Ok(None) };
+    let mut given: Map<String, Value> = serde_json::from_value(serde_json::to_value(arguments)?)?;
+    // Without the nulls, an argument added by a later version leaves old fingerprints valid.
+    given.retain(|_, value| !value.is_null());
+    let fingerprint = text::digest(serde_json::to_string(&given)?);
+    Ok(Some(RequestKey { request_id: request_id.into(), fingerprint }))
+}

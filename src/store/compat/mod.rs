@@ -1,0 +1,26 @@
+//! Sharing the database with 0.1.0, whose servers and supervisors may still be running.
+//!
+//! 0.1.0 keeps history inside JSON columns. So there are two directions, and nothing is converted
+//! in place:
+//!
+//! - For a job that 0.1.0 supervised, we read its history from that JSON instead of from rows.
+//! - For our own jobs, we write a copy into that JSON for 0.1.0 to read. We never read the copy.
+//!
+//! 0.1.0 also calls the whole database damaged if it meets a name that it does not know, so newer
+//! names go in fields that it ignores.
+
+mod names;
+mod runs;
+mod tasks;
+
+pub(super) use names::{failure_json, read_failure, read_with_warnings, with_warnings_json};
+pub(super) use runs::run_json;
+use rusqlite::Row;
+pub(super) use tasks::{read_history, report_json};
+
+use crate::{error::Result, store::columns::Columns};
+
+/// For a row with a job's columns. Also true until a supervisor registers, when there is no history.
+pub(super) fn is_supervised_by_0_1(row: &Row) -> Result<bool> {
+    Ok(row.value::<Option<u32>>("format")?.is_none())
+}

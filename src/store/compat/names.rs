@@ -1,0 +1,140 @@
+//! Keeps kinds of warning and of failure that 0.1.0 does not know out of its sight.
+
+use rusqlite::Row;
+use serde::{Deserialize, Serialize, de::DeserializeOwned};
+use serde_json::Value;
+
+use crate::{
+    domain::{
+        delivery::DeliveryAction,
+        evidence::ChangeStatus,
+        job::{Failure, FailureKind, Kind},
+        review::Verdict,
+        run::Gate,
+        task::{Effort, ModelSource, WarningKind},
+    },
+    error::Result,
+    json::{items, string},
+    store::columns::{Columns, decode},
+};
+
+const WARNINGS: &[&str] = &[
+    "tool_denied",
+    "log_truncated",
+    "leftover_processes",
+    "no_changes",
+    "tests_changed",
+    "wrote_outside_cwd",
+    "snapshot_incomplete",
+    "model_retired",
+    "unstructured",
+    "github_unavailable",
+];
+const FAILURES: &[&str] = &[
+    "auth",
+    "quota",
+    "model",
+    "max_turns",
+    "stalled",
+    "session_lost",
+    "spawn",
+    "crashed",
+    "no_result",
+    "worker_error",
+    "cut_off",
+    "refused",
+    "conflict",
+];
+
+/// A record that has `warnings`, with the newer kinds moved to `later_warnings`.
+pub fn with_warnings_json(record: &impl Serialize) -> Result<Value> {
+    let mut json = serde_json::to_value(record)?;
+    let is_known = |warning: &Value| WARNINGS.contains(&string(&warning["kind"]));
+    let (known, later): (Vec<Value>, Vec<Value>) =
+        items(&json["warnings"]).cloned().partition(is_known);
+    if !later.is_empty() {
+        json["warnings"] = known.into();
+        json["later_warnings"] = later.into();
+    }
+    Ok(json)
+}
+
+pub fn read_with_warnings<T: DeserializeOwned>(row: &Row, column: &str) -> Result<T> {
+    let mut json: Value = row.json(column)?;
+    if json["later_warnings"].is_array() {
+        json["warnings"] =
+            items(&json["warnings"]).chain(items(&json["later_warnings"])).cloned().collect();
+    }
+    decode(&json, column)
+}
+
+#[derive(Serialize, Deserialize)]
+struct StoredFailure {
+    kind: FailureKind,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    later_kind: Option<FailureKind>,
+    message: String,
+    hint: String,
+}
+
+pub fn failure_json(failure: &Failure) -> Result<String> {
+    let (kind, later_kind) = if FAILURES.contains(&failure.kind.to_string().as_str()) {
+        (failure.kind, None)
+    } else {
+        (FailureKind::WorkerError, Some(failure.kind))
+    };
+    let stored = StoredFailure {
+        kind,
+        later_kind,
+        message: failure.message.clone(),
+        hint: failure.hint.clone(),
+    };
+    Ok(serde_json::to_string(&stored)?)
+}
+
+pub fn read_failure(row: &Row) -> Result<Failure> {
+    let stored: StoredFailure = row.json("failure")?;
+    Ok(stored.later_kind.unwrap_or(stored.kind).failure(stored.message, stored.hint))
+}
+
+#[cfg(test)]
+mod tests {
+    use strum::VariantNames;
+
+    use super::*;
+    use crate::domain::{plan::Mode, task::Report, workplan::JudgeVerdict};
+
+    #[test]
+    fn a_newer_warning_or_failure_is_stored_where_0_1_does_not_look() {
+        let mut report = Report::default();
+        report.warn(WarningKind::Unknown, "newer");
+        report.warn(WarningKind::NoChanges, "known");
+        let report = with_warnings_json(&report).unwrap();
+        assert_eq!(
+            report["warnings"],
+            serde_json::json!([{"kind": "no_changes", "message": "known"}])
+        );
+        assert_eq!(report["later_warnings"][0]["message"], "newer");
+
+        let failure = failure_json(&FailureKind::Unknown.failure("newer", "")).unwrap();
+        assert!(failure.starts_with(r#"{"kind":"worker_error","later_kind":"unknown""#));
+    }
+
+    /// If this fails, store the new variant where 0.1.0 does not look, or raise `OLDEST_FORMAT`.
+    #[test]
+    fn the_other_enums_that_0_1_reads_have_no_new_variants() {
+        for (names, known) in [
+            (Kind::VARIANTS, "task planning delivery run"),
+            (DeliveryAction::VARIANTS, "apply discard revert"),
+            (Verdict::VARIANTS, "approve request_changes"),
+            (ChangeStatus::VARIANTS, "added modified deleted renamed"),
+            (ModelSource::VARIANTS, "request server_default inherited workbuddy_default"),
+            (Effort::VARIANTS, "minimal low medium high xhigh max"),
+            (Gate::VARIANTS, "checks review"),
+            (Mode::VARIANTS, "full lsp file_structure none"),
+            (JudgeVerdict::VARIANTS, "approved needs_work incomplete"),
+        ] {
+            assert_eq!(names.join(" "), known);
+        }
+    }
+}

@@ -1,0 +1,92 @@
+//! 0.1.0 keeps a task's latest checks, its count of repairs and its usage inside `tasks.report`.
+
+use jiff::Timestamp;
+use rusqlite::Row;
+use serde::Deserialize;
+
+use super::names::with_warnings_json;
+use crate::{
+    domain::{
+        evidence::CheckResult,
+        history::{Attempt, AttemptEnd, History, Usage},
+        job::{Job, Kind, Status},
+        plan::{Call, Draft, PlanningSpec},
+        task::{Report, Spec},
+    },
+    error::Result,
+    store::{Db, columns::Columns, usage::JobUsage},
+};
+
+pub fn report_json(report: &Report, history: &History) -> Result<String> {
+    let mut json = with_warnings_json(report)?;
+    json["usage"] = serde_json::to_value(history.usage)?;
+    json["evidence"]["checks"] = serde_json::to_value(history.checks())?;
+    json["evidence"]["fix_attempts"] = history.repairs().into();
+    Ok(json.to_string())
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default)]
+struct OldReport {
+    usage: Usage,
+    evidence: OldEvidence,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default)]
+struct OldEvidence {
+    checks: Vec<CheckResult>,
+    fix_attempts: u8,
+}
+
+/// As much of the history as 0.1.0 kept: of earlier attempts, only that they were made.
+pub fn read_history(row: &Row, job: &Job, report: &Report) -> Result<History> {
+    let OldReport { usage, evidence } = row.json("report")?;
+    if job.started_at().is_none() {
+        return Ok(History { attempts: Vec::new(), usage });
+    }
+    let repairs = usize::from(evidence.fix_attempts);
+    let mut attempts = vec![Attempt { started_at: job.started_at(), ..Attempt::default() }];
+    attempts.resize(
+        1 + repairs,
+        Attempt { tool_calls_before: report.tool_calls, ..Attempt::default() },
+    );
+    if report.result.is_some() {
+        // Unless the task ran to its end, nothing shows that the last repair was answered.
+        let answered =
+            if job.status() == Status::Succeeded { repairs } else { repairs.saturating_sub(1) };
+        attempts[answered].end =
+            Some(AttemptEnd { answer: report.result.clone(), ..AttemptEnd::default() });
+        attempts[answered].checks = evidence.checks;
+    }
+    Ok(History { attempts, usage })
+}
+
+impl Db<'_> {
+    /// What the jobs that wrote no rows to the ledger used. Bad rows are passed over.
+    pub(in crate::store) fn usage_of_0_1(&self, since: Timestamp) -> Result<Vec<JobUsage>> {
+        let since = [since.as_millisecond()];
+        let sql = "SELECT spec, report FROM tasks JOIN jobs USING (seq) WHERE format IS NULL AND created_at >= ?";
+        let tasks = self.all(sql, since, |row| Ok(task_usage(row).ok()))?;
+        let sql = "SELECT request, draft FROM drafts JOIN jobs ON id = job WHERE format IS NULL AND created_at >= ?";
+        let drafts = self.all(sql, since, |row| Ok(planning_usage(row).ok().flatten()))?;
+        Ok(tasks.into_iter().chain(drafts).flatten().collect())
+    }
+}
+
+fn task_usage(row: &Row) -> Result<JobUsage> {
+    let model = row.json::<Spec>("spec")?.model_label(&row.json("report")?);
+    Ok(JobUsage { kind: Kind::Task, model, usage: row.json::<OldReport>("report")?.usage })
+}
+
+fn planning_usage(row: &Row) -> Result<Option<JobUsage>> {
+    let (spec, draft): (PlanningSpec, Draft) = (row.json("request")?, row.json("draft")?);
+    if draft.calls.is_empty() {
+        return Ok(None);
+    }
+    Ok(Some(JobUsage {
+        kind: Kind::Planning,
+        model: spec.model,
+        usage: Call::total(&draft.calls).usage(),
+    }))
+}

@@ -1,0 +1,107 @@
+//! The ledger of tokens and cost.
+
+use std::collections::BTreeMap;
+
+use jiff::Timestamp;
+use rusqlite::{Row, params};
+
+use super::Db;
+use crate::{
+    domain::{history::Usage, job::Kind},
+    error::Result,
+    id::JobId,
+    store::columns::Columns,
+};
+
+/// No worker counts this far, and it leaves SQLite's integers room for any sum.
+const MOST_TOKENS: u64 = 1 << 50;
+
+/// What the jobs of one kind used of one model.
+pub struct Spending {
+    pub kind: Kind,
+    pub model: String,
+    pub jobs: usize,
+    /// Its cost is the part that is known.
+    pub usage: Usage,
+}
+
+/// What one job used of one model.
+pub(super) struct JobUsage {
+    pub kind: Kind,
+    pub model: String,
+    pub usage: Usage,
+}
+
+const SUMS: &str =
+    "sum(input_tokens) AS input, sum(output_tokens) AS output, sum(cost_usd) AS cost";
+
+fn usage_from(row: &Row) -> Result<Usage> {
+    let tokens = |column| row.value::<i64>(column).map(|sum| sum.max(0).cast_unsigned());
+    Ok(Usage {
+        input_tokens: tokens("input")?,
+        output_tokens: tokens("output")?,
+        cost_usd: row.value("cost")?,
+    })
+}
+
+impl Db<'_> {
+    /// Appends the row that brings the job's sum to `total`.
+    pub(super) fn append_usage(&self, job: JobId, model: &str, total: Usage) -> Result<()> {
+        let stored = self.usage(job)?;
+        let so_far = stored.unwrap_or_default();
+        let growth = |from: u64, to: u64| to.min(MOST_TOKENS).cast_signed() - from.cast_signed();
+        let input = growth(so_far.input_tokens, total.input_tokens);
+        let output = growth(so_far.output_tokens, total.output_tokens);
+        let cost = match total.cost_usd {
+            Some(cost) if so_far.cost_usd != Some(cost) => {
+                Some(cost - so_far.cost_usd.unwrap_or(0.0))
+            }
+            _ => None,
+        };
+        if stored.is_some() && input == 0 && output == 0 && cost.is_none() {
+            return Ok(());
+        }
+        self.execute(
+            "INSERT INTO usage (job, model, input_tokens, output_tokens, cost_usd, at) VALUES (?, ?, ?, ?, ?, ?)",
+            params![job, model, input, output, cost, Timestamp::now().as_millisecond()],
+        )
+        .map(drop)
+    }
+
+    pub(super) fn usage(&self, job: JobId) -> Result<Option<Usage>> {
+        self.first(
+            &format!("SELECT {SUMS} FROM usage WHERE job = ? GROUP BY job"),
+            [job],
+            usage_from,
+        )
+    }
+
+    /// For the jobs made since then: tasks first, and then by model.
+    pub fn spending(&self, since: Timestamp) -> Result<Vec<Spending>> {
+        // A worker may name its model late, so a job counts under the one in its last row.
+        let sql = format!(
+            "SELECT kind, model, max(usage.seq), {SUMS} FROM usage JOIN jobs ON id = job
+             WHERE created_at >= ? GROUP BY job"
+        );
+        let mut jobs = self.all(&sql, [since.as_millisecond()], |row| {
+            Ok(JobUsage {
+                kind: row.variant("kind")?,
+                model: row.value("model")?,
+                usage: usage_from(row)?,
+            })
+        })?;
+        jobs.extend(self.usage_of_0_1(since)?);
+
+        let mut groups: BTreeMap<(Kind, String), Vec<Usage>> = BTreeMap::new();
+        for JobUsage { kind, model, usage } in jobs {
+            groups.entry((kind, model)).or_default().push(usage);
+        }
+        let spending = |((kind, model), jobs): (_, Vec<Usage>)| Spending {
+            kind,
+            model,
+            jobs: jobs.len(),
+            usage: Usage::total(&jobs),
+        };
+        Ok(groups.into_iter().map(spending).collect())
+    }
+}

@@ -1,0 +1,184 @@
+//! Carries out a task: snapshot, worker, snapshot, checks, and repairs while they help.
+
+use std::{
+    fs,
+    ops::{
+        ControlFlow,
+        ControlFlow::{Break, Continue},
+    },
+};
+
+use jiff::Timestamp;
+
+use super::{brief, recording::Recording};
+use crate::{
+    domain::{
+        delivery::Worktree,
+        evidence::CheckResult,
+        history::{Attempt, AttemptEnd},
+        job::{Failure, FailureKind, Outcome},
+        task::{Task, WarningKind},
+    },
+    error::{IoContext, Result},
+    evidence::{changes::ChangeRecorder, checks::Shell},
+    jobs::Supervisor,
+    text,
+    workspace::{Merge, Snapshots, journal, worktree},
+};
+
+/// More of the answer than any reply has room for. The whole of it is a file.
+const ANSWER_PREVIEW: usize = 12_000;
+
+pub fn run(supervisor: &Supervisor) -> Result<Outcome> {
+    let Supervisor { id, store, .. } = supervisor;
+    let (task, message) = store.read(|db| Ok((db.task(*id)?, db.message(*id)?)))?;
+    let mut round = Round {
+        supervisor,
+        task: &task,
+        changes: ChangeRecorder::new(store, &task),
+        recording: Recording::of_task(supervisor, &task),
+    };
+    let outcome = match round.prepare() {
+        Break(outcome) => outcome,
+        Continue(()) => round.work(message)?,
+    };
+
+    let (mut report, history) = round.recording.close();
+    let unchanged = report.evidence.changes.as_ref().is_some_and(|changes| changes.file_count == 0);
+    if unchanged && outcome == Outcome::Succeeded {
+        report.warn(
+            WarningKind::NoChanges,
+            "The worker finished without changing any recorded file.",
+        );
+    }
+    store.write(|db| db.save_progress(&task, &report, &history))?;
+    Ok(outcome)
+}
+
+struct Round<'a> {
+    supervisor: &'a Supervisor,
+    task: &'a Task,
+    changes: ChangeRecorder<'a>,
+    recording: Recording<'a>,
+}
+
+impl<'a> Round<'a> {
+    /// Readies the directory, and takes the first snapshot.
+    fn prepare(&mut self) -> ControlFlow<Outcome> {
+        match &self.task.spec.worktree {
+            Some(worktree) if !self.recording.report.worktree_ready => {
+                self.make_worktree(worktree).unwrap_or_else(|error| {
+                    Break(Outcome::Failed(FailureKind::Spawn.caused_by(error)))
+                })
+            }
+            _ => {
+                self.changes.before_worker(&mut self.recording.report, false);
+                Continue(())
+            }
+        }
+    }
+
+    fn make_worktree(&mut self, worktree: &Worktree) -> Result<ControlFlow<Outcome>> {
+        let snapshots = Snapshots::open(self.supervisor.store.dir.root())?;
+        let dir = self.task.dir();
+        worktree::create(worktree, &snapshots)?;
+        fs::create_dir_all(dir).cannot("create", dir)?;
+        if let Some(script) = &worktree.setup {
+            let Some(result) = self.shell().run(script, self.supervisor.files.setup_log()) else {
+                return Ok(Break(Outcome::Stopped));
+            };
+            if !result.passed() {
+                return Ok(Break(Outcome::Failed(setup_failure(&result))));
+            }
+        }
+        // Before the carried work goes in, so that it counts as this chain's.
+        self.changes.before_worker(&mut self.recording.report, true);
+        if let Some(carried) = &worktree.carry {
+            let mut merge = Merge::new(&snapshots, dir);
+            merge.add(&carried.base, &carried.tree)?;
+            let (edits, _conflicts_are_marked) = merge.finish();
+            journal::write_all(dir, &edits).cannot("write to", dir)?;
+        }
+        self.recording.report.worktree_ready = true;
+        Ok(Continue(()))
+    }
+
+    /// The first attempt, and a repair after each that leaves faults.
+    fn work(&mut self, mut message: String) -> Result<Outcome> {
+        let Task { job, spec, .. } = self.task;
+        loop {
+            self.begin_attempt();
+            let ended = self.recording.run_worker(spec, self.task.dir(), &message);
+            let has_changed = self.changes.after_worker(&mut self.recording.report);
+            self.end_attempt(ended.as_deref().ok())?;
+            if let Err(outcome) = ended.and_then(|_| self.check()) {
+                return Ok(outcome);
+            }
+
+            let Recording { report, history, .. } = &self.recording;
+            let is_futile = history.repairs() > 0 && !has_changed;
+            let may_repair = history.repairs() < spec.max_fix_attempts as usize && !is_futile;
+            match brief::repair(report, history, spec) {
+                Some(repair) if may_repair => message = repair,
+                _ => return Ok(Outcome::Succeeded),
+            }
+            self.supervisor.store.write(|db| db.extend_message(job.id, &message))?;
+        }
+    }
+
+    fn begin_attempt(&mut self) {
+        self.recording.history.attempts.push(Attempt {
+            started_at: Some(Timestamp::now()),
+            tool_calls_before: self.recording.report.tool_calls,
+            ..Attempt::default()
+        });
+        self.recording.save();
+    }
+
+    fn end_attempt(&mut self, answer: Option<&str>) -> Result<()> {
+        let preview = answer.map(|answer| text::head(answer, ANSWER_PREVIEW));
+        if let Some(answer) = answer {
+            let path = self.supervisor.files.result();
+            fs::write(&path, answer).cannot("write", &path)?;
+            self.recording.report.result.clone_from(&preview);
+        }
+        let trees = self.recording.report.evidence.current_trees();
+        let tree = trees.map(|trees| trees.latest.tree.clone());
+        self.attempt().end = Some(AttemptEnd { at: Some(Timestamp::now()), answer: preview, tree });
+        Ok(())
+    }
+
+    /// Runs every check, even after one has failed. The error is how the task ends instead.
+    fn check(&mut self) -> Result<(), Outcome> {
+        let scripts = &self.task.spec.checks;
+        if scripts.is_empty() {
+            return Ok(());
+        }
+        for (position, script) in scripts.iter().enumerate() {
+            self.recording.save();
+            let log = self.supervisor.files.check_log(self.recording.history.repairs(), position);
+            let Some(result) = self.shell().run(script, log) else { break };
+            self.attempt().checks.push(result);
+        }
+        self.changes.after_checks(&mut self.recording.report);
+        if self.attempt().checks.len() < scripts.len() {
+            return Err(Outcome::Stopped);
+        }
+        Ok(())
+    }
+
+    fn attempt(&mut self) -> &mut Attempt {
+        self.recording.history.attempts.last_mut().expect("an attempt has begun")
+    }
+
+    fn shell(&self) -> Shell<'a> {
+        Shell { supervisor: self.supervisor, dir: self.task.dir(), spec: &self.task.spec }
+    }
+}
+
+fn setup_failure(result: &CheckResult) -> Failure {
+    FailureKind::Spawn.failure(
+        format!("`setup` {}: {}", result.ending(), text::tail(&result.output_tail, 1500)),
+        "Fix the cause, then continue, or start again with another setup command.",
+    )
+}
