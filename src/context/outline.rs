@@ -93,6 +93,8 @@ const WRAPPERS: &[&str] = &[
     "enum_body_declarations",
     "ERROR",
 ];
+/// Passed over, so that a comment before one still belongs to the declaration after it.
+const ANNOTATIONS: &[&str] = &["attribute_item", "decorator", "template_parameter_list"];
 const DEEPEST: usize = 12;
 
 fn language(path: &str) -> Option<Language> {
@@ -122,7 +124,7 @@ pub fn outline(path: &str, source: &str) -> Option<String> {
     let tree = parser.parse(source, None)?;
     let mut outline = Outline { source, text: String::new() };
     outline.members(tree.root_node(), 0, 0, None);
-    Some(outline.text).filter(|text| !text.is_empty())
+    if outline.text.is_empty() { None } else { Some(outline.text) }
 }
 
 struct Outline<'a> {
@@ -132,18 +134,21 @@ struct Outline<'a> {
 
 impl<'a> Outline<'a> {
     fn members(&mut self, parent: Node, indent: usize, depth: usize, mut doc: Option<&'a str>) {
+        if depth >= DEEPEST {
+            return;
+        }
         let mut previous_row = None;
-        for node in parent.named_children(&mut parent.walk()).take_while(|_| depth < DEEPEST) {
+        for node in parent.named_children(&mut parent.walk()) {
             let kind = node.kind();
             if kind.ends_with("comment") {
                 // A comment at the end of a line is about that line, not the next.
-                if previous_row != Some(node.start_position().row) {
-                    doc =
-                        doc.or_else(|| first_words(self.slice(node.start_byte(), node.end_byte())));
+                let is_trailing = previous_row == Some(node.start_position().row);
+                if doc.is_none() && !is_trailing {
+                    doc = first_words(self.text_of(node));
                 }
             } else if WRAPPERS.contains(&kind) {
                 self.members(node, indent, depth + 1, doc.take());
-            } else if !["attribute_item", "decorator", "template_parameter_list"].contains(&kind) {
+            } else if !ANNOTATIONS.contains(&kind) {
                 self.member(node, indent, depth, doc.take());
                 previous_row = Some(node.end_position().row);
             }
@@ -151,25 +156,33 @@ impl<'a> Outline<'a> {
     }
 
     fn member(&mut self, node: Node, indent: usize, depth: usize, doc: Option<&str>) {
-        let (kind, whole) = (node.kind(), self.slice(node.start_byte(), node.end_byte()));
-        let (is_container, body) = (CONTAINERS.contains(&kind), body(node));
-        let header = match body {
-            _ if VALUES.contains(&kind) => whole.lines().next().unwrap_or(whole),
-            _ if !is_container && !FUNCTIONS.contains(&kind) => return,
-            Some(body) => self.slice(node.start_byte(), body.start_byte()),
-            None => whole,
+        let kind = node.kind();
+        let is_container = CONTAINERS.contains(&kind);
+        let is_value = VALUES.contains(&kind);
+        if !is_container && !is_value && !FUNCTIONS.contains(&kind) {
+            return;
+        }
+        let whole = self.text_of(node);
+        let body = body(node);
+        let header = if is_value {
+            whole.lines().next().unwrap_or(whole)
+        } else if let Some(body) = body {
+            self.slice(node.start_byte(), body.start_byte())
+        } else {
+            whole
         };
         // C puts the name of a typedef after its body.
-        let name =
-            node.child_by_field_name("declarator").filter(|_| is_container && body.is_some());
-        let name = name.map_or("", |name| self.slice(name.start_byte(), name.end_byte()));
+        let name = match node.child_by_field_name("declarator") {
+            Some(name) if is_container && body.is_some() => self.text_of(name),
+            _ => "",
+        };
         let keyword = if kind == "type_spec" { "type " } else { "" };
         let mut line = text::one_line(&format!("{keyword}{} {name}", text::head(header, 400)), 400);
         if let Some(doc) = body.and_then(|body| self.docstring(body)).or(doc) {
             line = format!("{line}  // {}", text::head(doc, 120));
         }
         self.text.extend([&"  ".repeat(indent), &line, "\n"]);
-        if let Some(body) = body.filter(|_| is_container) {
+        if is_container && let Some(body) = body {
             self.members(body, indent + 1, depth + 1, None);
         }
     }
@@ -177,7 +190,11 @@ impl<'a> Outline<'a> {
     fn docstring(&self, body: Node) -> Option<&'a str> {
         let string = body.named_child(0)?.named_child(0).filter(|node| node.kind() == "string")?;
         let content = string.named_child(1).filter(|node| node.kind() == "string_content")?;
-        first_words(self.slice(content.start_byte(), content.end_byte()))
+        first_words(self.text_of(content))
+    }
+
+    fn text_of(&self, node: Node) -> &'a str {
+        self.slice(node.start_byte(), node.end_byte())
     }
 
     fn slice(&self, start: usize, end: usize) -> &'a str {
@@ -186,15 +203,19 @@ impl<'a> Outline<'a> {
 }
 
 fn body(node: Node) -> Option<Node> {
-    node.child_by_field_name("body").or_else(|| {
-        let definition =
-            node.child_by_field_name("type").filter(|_| CONTAINERS.contains(&node.kind()))?;
-        match definition.kind() {
-            "struct_type" => definition.named_child(0),
-            "interface_type" => Some(definition),
-            _ => definition.child_by_field_name("body"),
-        }
-    })
+    if let Some(body) = node.child_by_field_name("body") {
+        return Some(body);
+    }
+    if !CONTAINERS.contains(&node.kind()) {
+        return None;
+    }
+    // Go's `type` and C's `typedef` keep the body inside the type that they name.
+    let definition = node.child_by_field_name("type")?;
+    match definition.kind() {
+        "struct_type" => definition.named_child(0),
+        "interface_type" => Some(definition),
+        _ => definition.child_by_field_name("body"),
+    }
 }
 
 fn first_words(comment: &str) -> Option<&str> {

@@ -52,8 +52,14 @@ pub fn is_secret_file(path: &Path) -> bool {
         || path.iter().any(|part| FOLDERS.iter().any(|folder| part == *folder))
 }
 
-/// Where a shape has a group, only the group is the secret.
-static SHAPES: LazyLock<Vec<Regex>> = LazyLock::new(|| {
+struct Shape {
+    /// If it has a group, only the group is the secret.
+    regex: Regex,
+    /// Nothing but the name that the value is assigned to marks it as a secret.
+    by_name_alone: bool,
+}
+
+static SHAPES: LazyLock<[Shape; 4]> = LazyLock::new(|| {
     let issued = [
         r"sk-[\w-]{20,}",
         r"[sr]k_live_\w{16,}",
@@ -68,40 +74,50 @@ static SHAPES: LazyLock<Vec<Regex>> = LazyLock::new(|| {
         r"eyJ[\w-]{10,}\.eyJ[\w-]{10,}\.[\w-]{10,}",
     ];
     let name = r"(?i:secret|token|passw(?:or)?d|(?:api|access|private)[_-]?key)\w{0,20}";
+    // The body only has to look like one, since a diff may show part of a key.
+    let body = r#"[\w\s+/=\\"',:-]"#;
+    let private_key = format!(
+        "-----BEGIN [A-Z ]*PRIVATE KEY[A-Z ]*-----(?:{body}*?-----END [A-Z ]*-----|{body}*)"
+    );
+    let issued_key = format!(r"(?-u)\b(?:{})", issued.join("|"));
+    let url_password = r"(?-u)://[\w.%-]*:([!#%&-.0-;=?A-z~]{4,})@";
+    let value = r#"(?:["']([!#-&(-~]{8,})["']|([\w+/=-]{20,})\s)"#;
+    let assignment = format!(r#"(?-u){name}["']?[ \t]*(?::=|=>|[:=])[ \t]*{value}"#);
+    let shape = |pattern: &str, by_name_alone| Shape {
+        regex: Regex::new(pattern).expect("the shapes are valid"),
+        by_name_alone,
+    };
     [
-        // The body only has to look like one, since a diff may show part of a key.
-        r#"-----BEGIN [A-Z ]*PRIVATE KEY[A-Z ]*-----(?:[\w\s+/=\\"',:-]*?-----END [A-Z ]*-----|[\w\s+/=\\"',:-]*)"#.into(),
-        format!(r"(?-u)\b(?:{})", issued.join("|")),
-        r"(?-u)://[\w.%-]*:([!#%&-.0-;=?A-z~]{4,})@".into(),
-        format!(r#"(?-u){name}["']?[ \t]*(?::=|=>|[:=])[ \t]*(?:["']([!#-&(-~]{{8,}})["']|([\w+/=-]{{20,}})\s)"#),
+        shape(&private_key, false),
+        shape(&issued_key, false),
+        shape(url_password, false),
+        shape(&assignment, true),
     ]
-    .iter()
-    .map(|shape: &String| Regex::new(shape).expect("the shapes are valid"))
-    .collect()
 });
 
 pub fn mask(mut text: String) -> String {
-    for (index, shape) in SHAPES.iter().enumerate() {
-        let by_name_alone = index == SHAPES.len() - 1;
+    for shape in SHAPES.iter() {
         let replace = |found: &Captures| {
-            let (whole, secret) =
-                (found.get_match(), found.iter().flatten().last().unwrap_or(found.get_match()));
+            let whole = found.get_match();
+            let secret = found.iter().flatten().last().unwrap_or(whole);
             // `token = "identifier"` is ordinary code.
-            let has = |class: fn(&u8) -> bool| secret.as_str().bytes().any(|byte| class(&byte));
-            if by_name_alone && !(has(u8::is_ascii_digit) && has(u8::is_ascii_alphabetic)) {
+            if shape.by_name_alone && !has_letters_and_digits(secret.as_str()) {
                 return whole.as_str().to_owned();
             }
-            format!(
-                "{}[redacted]{}",
-                &text[whole.start()..secret.start()],
-                &text[secret.end()..whole.end()]
-            )
+            let before = &text[whole.start()..secret.start()];
+            let after = &text[secret.end()..whole.end()];
+            format!("{before}[redacted]{after}")
         };
-        if let Cow::Owned(masked) = shape.replace_all(&text, replace) {
+        if let Cow::Owned(masked) = shape.regex.replace_all(&text, replace) {
             text = masked;
         }
     }
     text
+}
+
+fn has_letters_and_digits(text: &str) -> bool {
+    text.bytes().any(|byte| byte.is_ascii_digit())
+        && text.bytes().any(|byte| byte.is_ascii_alphabetic())
 }
 
 #[cfg(test)]

@@ -10,8 +10,8 @@ use rayon::prelude::*;
 use super::secrets;
 use crate::{
     error::{Error, Result},
-    text, workspace,
-    workspace::{Found, Patterns, Prober, Snapshots},
+    text,
+    workspace::{self, Found, Patterns, Prober, Snapshots},
 };
 
 pub const IGNORE_FILE: &str = ".yellhornignore";
@@ -20,7 +20,7 @@ const ALWAYS_OUT: &[&str] = &[".git", "node_modules", "__pycache__", ".venv", "v
 const LARGEST_FILE: u64 = 1 << 20;
 const MOST_FILES: usize = 500_000;
 
-/// One pattern file. Its plain lines and its `!` lines are two sets, so their order is no matter.
+/// One pattern file. Its plain lines and its `!` lines are two sets, so order does not matter.
 struct PatternFile {
     /// The way from the file's folder down to the project.
     prefix: PathBuf,
@@ -38,16 +38,16 @@ impl PatternFile {
         else {
             return Ok(None);
         };
-        let (path, content) = (folder.join(name), text::file::read(&folder.join(name), 1 << 20)?);
+        let path = folder.join(name);
+        let content = text::file::read(&path, 1 << 20)?;
         let lines = || content.split(['\n', '\r']).map(str::trim);
         let source = path.display().to_string();
+        let plain = lines().filter(|line| !line.starts_with('!') && *line != "./");
+        let negated = lines().filter_map(|line| line.strip_prefix('!'));
         Ok(Some(Self {
             prefix: dir.strip_prefix(folder).unwrap_or(dir).into(),
-            plain: Patterns::new(
-                &source,
-                lines().filter(|line| !line.starts_with('!') && *line != "./"),
-            )?,
-            negated: Patterns::new(&source, lines().filter_map(|line| line.strip_prefix('!')))?,
+            plain: Patterns::new(&source, plain)?,
+            negated: Patterns::new(&source, negated)?,
             top_files: lines().any(|line| line == "./"),
         }))
     }
@@ -82,15 +82,12 @@ impl Rules {
             let selects = context.top_files || !context.plain.is_empty();
             context.negates(file) || (selects && !context.lists(file))
         };
+        let ignored = |ignore: &PatternFile| ignore.lists(file) && !ignore.negates(file);
         if secrets::is_secret_file(file) {
             Some("secret")
         } else if self.context.as_ref().is_some_and(outside_context) {
             Some(CONTEXT_FILE)
-        } else if self
-            .ignore
-            .as_ref()
-            .is_some_and(|ignore| ignore.lists(file) && !ignore.negates(file))
-        {
+        } else if self.ignore.as_ref().is_some_and(ignored) {
             Some(IGNORE_FILE)
         } else {
             None
@@ -110,9 +107,12 @@ impl Codebase {
     pub fn select(snapshots: &Snapshots, dir: &Path, rules: &Rules) -> Result<Self> {
         let mut paths = snapshots.list(dir)?;
         // A `!` line outranks `.gitignore`.
-        if let Some(ignore) = rules.ignore.as_ref().filter(|ignore| !ignore.negated.is_empty()) {
-            let ignored =
-                snapshots.list_ignored(dir)?.into_iter().flat_map(|entry| files_under(dir, &entry));
+        if let Some(ignore) = &rules.ignore
+            && !ignore.negated.is_empty()
+        {
+            let mut entries = snapshots.list_ignored(dir)?;
+            entries.retain(|entry| !is_always_out(entry));
+            let ignored = entries.iter().flat_map(|entry| files_under(dir, entry));
             paths.extend(ignored.take(MOST_FILES).filter(|file| ignore.negates(file)));
         }
         paths.retain(|path| !is_always_out(path));
@@ -131,9 +131,10 @@ impl Codebase {
                 Found::Unfit(reason) => Some(reason),
                 Found::Link => Some("a link"),
                 Found::File(_) if path.to_str().is_none() => Some("its name is not UTF-8"),
-                Found::File(size) => {
-                    rules.exclusion(&path).or((size > LARGEST_FILE).then_some("over 1 MiB"))
+                Found::File(size) if size > LARGEST_FILE => {
+                    rules.exclusion(&path).or(Some("over 1 MiB"))
                 }
+                Found::File(_) => rules.exclusion(&path),
             };
             let name = path.to_string_lossy().into_owned();
             match exclusion {
@@ -147,7 +148,8 @@ impl Codebase {
     /// Copies what a model may see to `target`, with keys masked.
     pub fn export(&self, target: &Path) -> io::Result<()> {
         self.files.par_iter().try_for_each(|file| {
-            let (Ok(text), path) = (self.read(file), target.join(file)) else { return Ok(()) };
+            let Ok(text) = self.read(file) else { return Ok(()) };
+            let path = target.join(file);
             fs::create_dir_all(path.parent().unwrap_or(target))?;
             fs::write(path, secrets::mask(text))
         })
@@ -182,6 +184,7 @@ fn files_under(dir: &Path, entry: &Path) -> impl Iterator<Item = PathBuf> + use<
     let mut walk = ignore::WalkBuilder::new(dir.join(entry));
     walk.standard_filters(false).filter_entry(|found| !is_always_out(found.file_name().as_ref()));
     let dir = dir.to_owned();
-    let found = (!is_always_out(entry)).then(|| walk.build()).into_iter().flatten().flatten();
-    found.filter_map(move |found| Some(found.path().strip_prefix(&dir).ok()?.into()))
+    walk.build()
+        .flatten()
+        .filter_map(move |found| Some(found.path().strip_prefix(&dir).ok()?.into()))
 }

@@ -78,17 +78,16 @@ impl Query {
                 parts += 1;
                 add(&mut query.words, word, Kind::Word);
             });
-            add(
-                &mut query.identifiers,
-                fold(token, &mut buffer),
-                if parts > 1 { Kind::CompoundName } else { Kind::PlainName },
-            );
+            let kind = if parts > 1 { Kind::CompoundName } else { Kind::PlainName };
+            add(&mut query.identifiers, fold(token, &mut buffer), kind);
         });
         query
     }
 
     pub fn count(&self, text: &str) -> Counts {
-        let (mut counts, mut buffer, mut defining) = (Counts::default(), Vec::new(), false);
+        let mut counts = Counts::default();
+        let mut buffer = Vec::new();
+        let mut defining = false;
         let mut method_follows = false;
         for_each_token(text, |token, after| {
             // In Go a method's name comes after its receiver.
