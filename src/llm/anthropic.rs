@@ -1,6 +1,6 @@
 //! Anthropic's Messages API.
 
-use serde_json::json;
+use serde_json::{Value, json};
 
 use super::{Answer, AskError, Ending, Prompt, citation, count, http::Api};
 use crate::{
@@ -26,20 +26,11 @@ pub fn ask(api: &mut Api, prompt: &Prompt) -> Result<Answer, AskError> {
     loop {
         body["messages"] = messages.clone().into();
         let reply = api.send("/v1/messages", Some(&body))?;
-        let usage = |key: &str| count(&reply["usage"][key]);
-        let inputs = ["input_tokens", "cache_read_input_tokens", "cache_creation_input_tokens"];
-        api.record(Call {
-            input_tokens: inputs.map(usage).into_iter().fold(0, u64::saturating_add),
-            output_tokens: usage("output_tokens"),
-            cached_tokens: usage("cache_read_input_tokens"),
-            reasoning_tokens: count(&reply["usage"]["output_tokens_details"]["thinking_tokens"]),
-            ..Call::default()
-        });
+        api.record(call(&reply["usage"]));
         for block in items(&reply["content"]).filter(|block| block["type"] == "text") {
             answer.text.push_str(string(&block["text"]));
-            answer
-                .citations
-                .extend(items(&block["citations"]).filter_map(|source| citation(source, "url")));
+            let citations = items(&block["citations"]).filter_map(|source| citation(source, "url"));
+            answer.citations.extend(citations);
         }
         answer.ending = match string(&reply["stop_reason"]) {
             // A long search pauses the turn, which goes on when it is sent back.
@@ -54,5 +45,18 @@ pub fn ask(api: &mut Api, prompt: &Prompt) -> Result<Answer, AskError> {
             _ => Ending::Complete,
         };
         return Ok(answer);
+    }
+}
+
+fn call(usage: &Value) -> Call {
+    let cached_tokens = count(&usage["cache_read_input_tokens"]);
+    Call {
+        input_tokens: count(&usage["input_tokens"])
+            .saturating_add(cached_tokens)
+            .saturating_add(count(&usage["cache_creation_input_tokens"])),
+        output_tokens: count(&usage["output_tokens"]),
+        cached_tokens,
+        reasoning_tokens: count(&usage["output_tokens_details"]["thinking_tokens"]),
+        ..Call::default()
     }
 }

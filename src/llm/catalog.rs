@@ -60,9 +60,8 @@ impl Info {
             let content = text::file::read(overrides, 1 << 20)?;
             // Parsed twice, because only a typed reading can give the line of a bad field.
             toml::from_str::<BTreeMap<String, Self>>(&content).map_err(wrong)?;
-            fields.extend(
-                toml::from_str::<Catalog>(&content).map_err(wrong)?.remove(id).unwrap_or_default(),
-            );
+            let mut theirs: Catalog = toml::from_str(&content).map_err(wrong)?;
+            fields.extend(theirs.remove(id).unwrap_or_default());
         }
         fields.try_into().map_err(wrong)
     }
@@ -74,7 +73,8 @@ impl Info {
             Some(date) if today.duration_until(date).as_hours() <= 60 * 24 => {
                 Some(format!("retires on {date}"))
             }
-            _ => self.retired.then(|| "is retired".into()),
+            _ if self.retired => Some("is retired".into()),
+            _ => None,
         }
     }
 

@@ -11,7 +11,10 @@ use crate::{
 pub fn ask(api: &mut Api, prompt: &Prompt) -> Result<Answer, AskError> {
     let mut body = json!({
         "model": api.model.id,
-        "messages": [{"role": "system", "content": prompt.system}, {"role": "user", "content": prompt.user}],
+        "messages": [
+            {"role": "system", "content": prompt.system},
+            {"role": "user", "content": prompt.user},
+        ],
     });
     if let Some(effort) = api.model.effort(Effort::Low, Effort::High) {
         body["reasoning_effort"] = json!(effort);
@@ -26,21 +29,26 @@ pub fn ask(api: &mut Api, prompt: &Prompt) -> Result<Answer, AskError> {
         reasoning_tokens: count(&usage["completion_tokens_details"]["reasoning_tokens"]),
         ..Call::default()
     });
-    let (choice, message) = (&reply["choices"][0], &reply["choices"][0]["message"]);
-    let content = string(&message["content"]);
-    // Local reasoning models put their thoughts first.
-    let thoughts_end =
-        content.split_once("</think>").filter(|_| content.trim_start().starts_with("<think>"));
+    let choice = &reply["choices"][0];
+    let message = &choice["message"];
+    let ending = match (string(&message["refusal"]), string(&choice["finish_reason"])) {
+        ("", reason @ "length") => Ending::CutOff(reason.into()),
+        ("", reason @ "content_filter") => Ending::Refused(reason.into()),
+        ("", _) => Ending::Complete,
+        (refusal, _) => Ending::Refused(refusal.into()),
+    };
+    let notes = items(&message["annotations"]);
     Ok(Answer {
-        text: thoughts_end.map_or(content, |(_, answer)| answer).into(),
-        citations: items(&message["annotations"])
-            .filter_map(|note| citation(&note["url_citation"], "url"))
-            .collect(),
-        ending: match (string(&message["refusal"]), string(&choice["finish_reason"])) {
-            ("", reason @ "length") => Ending::CutOff(reason.into()),
-            ("", reason @ "content_filter") => Ending::Refused(reason.into()),
-            ("", _) => Ending::Complete,
-            (refusal, _) => Ending::Refused(refusal.into()),
-        },
+        text: without_thoughts(string(&message["content"])).into(),
+        citations: notes.filter_map(|note| citation(&note["url_citation"], "url")).collect(),
+        ending,
     })
+}
+
+/// Local reasoning models put their thoughts first.
+fn without_thoughts(content: &str) -> &str {
+    match content.split_once("</think>") {
+        Some((_, answer)) if content.trim_start().starts_with("<think>") => answer,
+        _ => content,
+    }
 }

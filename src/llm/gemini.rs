@@ -17,11 +17,11 @@ pub fn ask(api: &mut Api, prompt: &Prompt) -> Result<Answer, AskError> {
         body["tools"] = json!([{"googleSearch": {}}, {"urlContext": {}}]);
     }
     if let Some(effort) = api.model.effort(Effort::Minimal, Effort::High) {
-        body["generationConfig"] =
-            json!({"thinkingConfig": {"thinkingLevel": effort.to_string().to_uppercase()}});
+        let level = effort.to_string().to_uppercase();
+        body["generationConfig"] = json!({"thinkingConfig": {"thinkingLevel": level}});
     }
-    let reply =
-        api.send(&format!("/v1beta/models/{}:generateContent", api.model.id), Some(&body))?;
+    let path = format!("/v1beta/models/{}:generateContent", api.model.id);
+    let reply = api.send(&path, Some(&body))?;
 
     let usage = |key: &str| count(&reply["usageMetadata"][key]);
     api.record(Call {
@@ -35,16 +35,15 @@ pub fn ask(api: &mut Api, prompt: &Prompt) -> Result<Answer, AskError> {
     let candidate = &reply["candidates"][0];
     let parts = items(&candidate["content"]["parts"]).filter(|part| part["thought"] != true);
     let sources = items(&candidate["groundingMetadata"]["groundingChunks"]);
+    let block_reason = reply["promptFeedback"]["blockReason"].as_str();
+    let ending = match candidate["finishReason"].as_str().or(block_reason) {
+        None | Some("STOP") => Ending::Complete,
+        Some(reason @ ("MAX_TOKENS" | "CONTINUATION")) => Ending::CutOff(reason.into()),
+        Some(reason) => Ending::Refused(reason.into()),
+    };
     Ok(Answer {
         text: parts.map(|part| string(&part["text"])).collect(),
         citations: sources.filter_map(|source| citation(&source["web"], "uri")).collect(),
-        ending: match candidate["finishReason"]
-            .as_str()
-            .or(reply["promptFeedback"]["blockReason"].as_str())
-        {
-            None | Some("STOP") => Ending::Complete,
-            Some(reason @ ("MAX_TOKENS" | "CONTINUATION")) => Ending::CutOff(reason.into()),
-            Some(reason) => Ending::Refused(reason.into()),
-        },
+        ending,
     })
 }

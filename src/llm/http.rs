@@ -3,10 +3,10 @@
 use std::{sync::Arc, time::Duration};
 
 use backon::{BackoffBuilder, ExponentialBuilder};
-use serde_json::Value;
+use serde_json::{Value, json};
 use ureq::{
     Agent,
-    http::{HeaderMap, Request, Uri},
+    http::{HeaderMap, Request, Uri, request},
     tls::{RootCerts, TlsConfig},
 };
 
@@ -15,7 +15,7 @@ use crate::{
     domain::{job::FailureKind, plan::Call},
     json::{items, string},
     os::stop::Stop,
-    text,
+    text::{self, redact::Secrets},
 };
 
 const RETRIES: usize = 4;
@@ -33,7 +33,7 @@ const TOO_LONG: &[&str] = &[
     "exceeds the maximum number of tokens",
     "request too large",
 ];
-const SPENT: &[&str] =
+const OUT_OF_CREDIT: &[&str] =
     &["insufficient_quota", "perday", "enforced_spend_limit_reached", "credit", "spending limit"];
 const BAD_KEY: &[&str] = &["api_key_invalid", "api key not valid", "incorrect api key"];
 
@@ -46,9 +46,34 @@ pub struct Api<'a> {
 
 /// Why one request failed, and whether another might not.
 enum RequestError {
-    Passing { kind: FailureKind, message: String, delay: Option<Duration> },
+    Retryable { kind: FailureKind, message: String, delay: Option<Duration> },
     Final(FailureKind, String),
     TooLong(String),
+}
+
+impl RequestError {
+    fn retryable(message: String) -> Self {
+        Self::Retryable { kind: FailureKind::Model, message, delay: None }
+    }
+
+    fn message(&self) -> &str {
+        match self {
+            Self::Retryable { message, .. } | Self::Final(_, message) | Self::TooLong(message) => {
+                message
+            }
+        }
+    }
+}
+
+impl From<ureq::Error> for RequestError {
+    fn from(error: ureq::Error) -> Self {
+        match error {
+            ureq::Error::Timeout(ureq::Timeout::Global) => {
+                Self::Final(FailureKind::Model, "no answer in 30 minutes".into())
+            }
+            _ => Self::retryable(format!("the connection failed: {error}")),
+        }
+    }
 }
 
 impl<'a> Api<'a> {
@@ -81,101 +106,100 @@ impl<'a> Api<'a> {
     pub fn send(&mut self, path: &str, body: Option<&Value>) -> Result<Value, AskError> {
         let mut backoff = ExponentialBuilder::new().with_jitter().with_max_times(RETRIES).build();
         loop {
-            let error =
-                match self.stop.race(self.request(path, body, TIMEOUT)).ok_or(AskError::Stopped)? {
-                    Ok(reply) => return Ok(reply),
-                    Err(error) => error,
-                };
-            let (RequestError::Passing { message, .. }
-            | RequestError::Final(_, message)
-            | RequestError::TooLong(message)) = &error;
-            self.calls.push(Call { error: Some(text::head(message, 300)), ..Call::default() });
-            match error {
+            let request = self.prepare(path, body, TIMEOUT);
+            let error = match self.stop.race(move || request.send()) {
+                None => return Err(AskError::Stopped),
+                Some(Ok(reply)) => return Ok(reply),
+                Some(Err(error)) => error,
+            };
+            let summary = text::head(error.message(), 300);
+            self.calls.push(Call { error: Some(summary), ..Call::default() });
+            let pause = match error {
                 RequestError::TooLong(_) => return Err(AskError::TooLong),
-                RequestError::Final(kind, message) => return Err(self.failure(kind, &message)),
-                RequestError::Passing { kind, message, delay } => {
-                    let pause = backoff
-                        .next()
-                        .map(|pause| delay.unwrap_or(pause))
-                        .filter(|&pause| pause <= LONGEST_DELAY);
-                    if !self.stop.sleep(pause.ok_or_else(|| self.failure(kind, &message))?) {
-                        return Err(AskError::Stopped);
+                RequestError::Final(kind, message) => return Err(self.ask_error(kind, &message)),
+                RequestError::Retryable { kind, message, delay } => {
+                    match backoff.next().map(|usual| delay.unwrap_or(usual)) {
+                        Some(pause) if pause <= LONGEST_DELAY => pause,
+                        _ => return Err(self.ask_error(kind, &message)),
                     }
                 }
+            };
+            if !self.stop.sleep(pause) {
+                return Err(AskError::Stopped);
             }
         }
     }
 
-    /// One quick try, for tidying up on the way out.
+    /// One quick try, for cleaning up on the way out.
     pub fn notify(&self, path: &str) {
-        let _ =
-            self.request(path, Some(&Value::Object(Default::default())), Duration::from_secs(1))();
+        let _ = self.prepare(path, Some(&json!({})), Duration::from_secs(1)).send();
     }
 
-    pub fn failure(&self, kind: FailureKind, message: &str) -> AskError {
+    /// Adds the model's id and a hint to a failure.
+    pub fn ask_error(&self, kind: FailureKind, message: &str) -> AskError {
         let account = self.model.provider.account();
         let hint = match kind {
-            FailureKind::Auth => format!("Check {}.", account.key),
-            FailureKind::Quota => "Wait, add credit to the account, or use another `model`.".into(),
+            FailureKind::Auth => format!("Check {}.", account.key_setting),
+            FailureKind::Quota => "Wait, add credit to the account, or use another model.".into(),
             _ => format!(
                 "Ask again. If it lasts, check the model's id, the network and {}.",
                 account.base_setting
             ),
         };
-        AskError::Failed(
-            kind.failure(format!("{}: {}", self.model.id, text::head(message, 1500)), hint),
-        )
+        let message = format!("{}: {}", self.model.id, text::head(message, 1500));
+        AskError::Failed(kind.failure(message, hint))
     }
 
-    fn request(
-        &self,
-        path: &str,
-        body: Option<&Value>,
-        timeout: Duration,
-    ) -> impl FnOnce() -> Result<Value, RequestError> + use<> {
+    fn prepare(&self, path: &str, body: Option<&Value>, timeout: Duration) -> PreparedRequest {
         let Model { provider, base_url, key, .. } = self.model;
-        let request = Request::builder()
+        let builder = Request::builder()
             .method(if body.is_some() { "POST" } else { "GET" })
             .uri(format!("{base_url}{path}"))
             .header("content-type", "application/json");
-        let request = match provider {
-            Provider::Gemini => request.header("x-goog-api-key", key),
+        let builder = match provider {
+            Provider::Gemini => builder.header("x-goog-api-key", key),
             Provider::Anthropic => {
-                request.header("x-api-key", key).header("anthropic-version", "2026-10-21")
+                builder.header("x-api-key", key).header("anthropic-version", "2026-10-21")
             }
-            _ if key.is_empty() => request,
-            _ => request.header("authorization", format!("Bearer {key}")),
+            _ if key.is_empty() => builder,
+            _ => builder.header("authorization", format!("Bearer {key}")),
         };
-        let (request, agent) =
-            (request.body(body.map(Value::to_string).unwrap_or_default()), self.agent.clone());
-        let secrets = text::redact::Secrets::among([("API_KEY".into(), key.clone())]);
-        move || {
-            let request = request.map_err(|error| {
-                RequestError::Final(
-                    FailureKind::Model,
-                    format!("the base URL or the key is malformed: {error}"),
-                )
-            })?;
-            let passing =
-                |message| RequestError::Passing { kind: FailureKind::Model, message, delay: None };
-            let lost = |error: ureq::Error| match error {
-                ureq::Error::Timeout(ureq::Timeout::Global) => {
-                    RequestError::Final(FailureKind::Model, "no answer in 30 minutes".into())
-                }
-                error => passing(format!("the connection failed: {error}")),
-            };
-            let request = agent.configure_request(request).timeout_global(Some(timeout)).build();
-            let mut response = agent.run(request).map_err(lost)?;
-            let bytes =
-                response.body_mut().with_config().limit(64 << 20).read_to_vec().map_err(lost)?;
-            let body = secrets.redact(String::from_utf8_lossy(&bytes).into_owned());
-            match response.status().as_u16() {
-                200..300 => serde_json::from_str(&body).map_err(|_| {
-                    passing(format!("the reply is not JSON: {}", text::head(&body, 200)))
-                }),
-                status => Err(classify(status, response.headers(), &body)),
-            }
+        PreparedRequest {
+            agent: self.agent.clone(),
+            builder,
+            body: body.map(Value::to_string).unwrap_or_default(),
+            timeout,
+            secrets: Secrets::among([("API_KEY".into(), key.clone())]),
         }
+    }
+}
+
+/// Owns all that it needs, so that it can be sent from another thread.
+struct PreparedRequest {
+    agent: Agent,
+    builder: request::Builder,
+    body: String,
+    timeout: Duration,
+    secrets: Secrets,
+}
+
+impl PreparedRequest {
+    fn send(self) -> Result<Value, RequestError> {
+        let Self { agent, builder, body, timeout, secrets } = self;
+        let request = builder.body(body).map_err(|error| {
+            let message = format!("the base URL or the key is malformed: {error}");
+            RequestError::Final(FailureKind::Model, message)
+        })?;
+        let request = agent.configure_request(request).timeout_global(Some(timeout)).build();
+        let mut response = agent.run(request)?;
+        let bytes = response.body_mut().with_config().limit(64 << 20).read_to_vec()?;
+        let reply = secrets.redact(String::from_utf8_lossy(&bytes).into_owned());
+        if !response.status().is_success() {
+            return Err(classify(response.status().as_u16(), response.headers(), &reply));
+        }
+        serde_json::from_str(&reply).map_err(|_| {
+            RequestError::retryable(format!("the reply is not JSON: {}", text::head(&reply, 200)))
+        })
     }
 }
 
@@ -191,7 +215,7 @@ fn classify(status: u16, headers: &HeaderMap, body: &str) -> RequestError {
     let lower = body.to_lowercase();
     let says = |signs: &[&str]| signs.iter().any(|sign| lower.contains(sign));
     match status {
-        400..500 if status == 402 || says(SPENT) => {
+        400..500 if status == 402 || says(OUT_OF_CREDIT) => {
             RequestError::Final(FailureKind::Quota, message)
         }
         400..500 if status == 413 || means_too_long(body) => RequestError::TooLong(message),
@@ -200,25 +224,35 @@ fn classify(status: u16, headers: &HeaderMap, body: &str) -> RequestError {
         }
         408 | 409 | 429 | 500.. => {
             let kind = if status == 429 { FailureKind::Quota } else { FailureKind::Model };
-            RequestError::Passing { kind, message, delay: requested_delay(headers, &reply) }
+            RequestError::Retryable { kind, message, delay: requested_delay(headers, &reply) }
         }
         _ => RequestError::Final(FailureKind::Model, message),
     }
 }
 
 fn requested_delay(headers: &HeaderMap, reply: &Value) -> Option<Duration> {
+    let seconds = seconds_in_headers(headers).or_else(|| seconds_in_body(reply))?;
+    Duration::try_from_secs_f64(seconds).ok()
+}
+
+fn seconds_in_headers(headers: &HeaderMap) -> Option<f64> {
     let header = |name: &str| headers.get(name)?.to_str().ok();
-    let number = |text: &str| text.trim().parse::<f64>().ok();
-    let until = |date: &str| {
-        let date = jiff::fmt::rfc2822::parse(date).ok()?;
-        Some(date.timestamp().duration_since(jiff::Timestamp::now()).as_secs_f64().max(0.0))
-    };
-    let in_body = || {
-        items(&reply["error"]["details"])
-            .find_map(|detail| number(string(&detail["retryDelay"]).strip_suffix('s')?))
-    };
-    let seconds = header("retry-after-ms").and_then(number).map(|millis| millis / 1000.0);
-    let seconds = seconds
-        .or_else(|| header("retry-after").and_then(|value| number(value).or_else(|| until(value))));
-    Duration::try_from_secs_f64(seconds.or_else(in_body)?).ok()
+    if let Some(millis) = header("retry-after-ms").and_then(number) {
+        return Some(millis / 1000.0);
+    }
+    let retry_after = header("retry-after")?;
+    if let Some(seconds) = number(retry_after) {
+        return Some(seconds);
+    }
+    let date = jiff::fmt::rfc2822::parse(retry_after).ok()?;
+    Some(date.timestamp().duration_since(jiff::Timestamp::now()).as_secs_f64().max(0.0))
+}
+
+fn seconds_in_body(reply: &Value) -> Option<f64> {
+    items(&reply["error"]["details"])
+        .find_map(|detail| number(string(&detail["retryDelay"]).strip_suffix('s')?))
+}
+
+fn number(text: &str) -> Option<f64> {
+    text.trim().parse().ok()
 }

@@ -8,10 +8,11 @@ mod http;
 mod responses;
 
 use catalog::Info;
+use jiff::{Timestamp, tz::Offset};
 use serde_json::Value;
 
 use crate::{
-    config::Settings,
+    config::{self, Settings},
     domain::{job::Failure, named_enum, plan::Call, task::Effort},
     error::{Code, Error, Result},
     os::stop::Stop,
@@ -22,12 +23,13 @@ named_enum! {
 }
 
 struct Account {
-    key: &'static str,
+    key_setting: &'static str,
     base_setting: &'static str,
-    base: &'static str,
+    default_host: &'static str,
     /// Where the API starts, for a base URL that is only a host.
     path: &'static str,
     default_model: &'static str,
+    /// How the ids of its models start.
     prefixes: &'static [&'static str],
 }
 
@@ -35,38 +37,66 @@ impl Provider {
     const HOSTED: [Self; 4] = [Self::Openai, Self::Gemini, Self::Xai, Self::Anthropic];
 
     fn account(self) -> Account {
-        let (key, base_setting, base, path, default_model, prefixes): (_, _, _, _, _, &[_]) =
-            match self {
-                Self::Openai => (
-                    "OPENAI_API_KEY",
-                    "OPENAI_BASE_URL",
-                    "api.openai.com",
-                    "/v1",
-                    "gpt-6.2-sol",
-                    &["gpt-", "o1", "o3", "o4"],
-                ),
-                Self::Gemini => (
-                    "GEMINI_API_KEY",
-                    "GOOGLE_GEMINI_BASE_URL",
-                    "generativelanguage.googleapis.com",
-                    "",
-                    "gemini-4-hydrogen",
-                    &["gemini"],
-                ),
-                Self::Xai => {
-                    ("XAI_API_KEY", "XAI_API_BASE_URL", "api.x.ai", "/v1", "grok-4.6", &["grok"])
-                }
-                Self::Anthropic => (
-                    "ANTHROPIC_API_KEY",
-                    "ANTHROPIC_BASE_URL",
-                    "api.anthropic.com",
-                    "",
-                    "claude-sonnet-5-5",
-                    &["claude"],
-                ),
-                Self::Chat => ("WB_CHAT_API_KEY", "WB_CHAT_BASE_URL", "", "/v1", "", &[]),
-            };
-        Account { key, base_setting, base, path, default_model, prefixes }
+        match self {
+            Self::Openai => Account {
+                key_setting: "OPENAI_API_KEY",
+                base_setting: "OPENAI_BASE_URL",
+                default_host: "api.openai.com",
+                path: "/v1",
+                default_model: "gpt-6.2-sol",
+                prefixes: &["gpt-", "o1", "o3", "o4"],
+            },
+            Self::Gemini => Account {
+                key_setting: "GEMINI_API_KEY",
+                base_setting: "GOOGLE_GEMINI_BASE_URL",
+                default_host: "generativelanguage.googleapis.com",
+                path: "",
+                default_model: "gemini-4-hydrogen",
+                prefixes: &["gemini"],
+            },
+            Self::Xai => Account {
+                key_setting: "XAI_API_KEY",
+                base_setting: "XAI_API_BASE_URL",
+                default_host: "api.x.ai",
+                path: "/v1",
+                default_model: "grok-4.6",
+                prefixes: &["grok"],
+            },
+            Self::Anthropic => Account {
+                key_setting: "ANTHROPIC_API_KEY",
+                base_setting: "ANTHROPIC_BASE_URL",
+                default_host: "api.anthropic.com",
+                path: "",
+                default_model: "claude-sonnet-5-5",
+                prefixes: &["claude"],
+            },
+            Self::Chat => Account {
+                key_setting: "WB_CHAT_API_KEY",
+                base_setting: "WB_CHAT_BASE_URL",
+                default_host: "",
+                path: "/v1",
+                default_model: "",
+                prefixes: &[],
+            },
+        }
+    }
+
+    fn first_with_key(settings: &Settings) -> Option<Self> {
+        let has_key = |provider: &Self| settings.get(provider.account().key_setting).is_some();
+        Self::HOSTED.into_iter().find(has_key)
+    }
+
+    /// Goes by the start of the model's id, and failing that by the keys that are set.
+    fn guess(id: &str, settings: &Settings) -> Result<Self> {
+        let makes_it =
+            |provider: &Self| provider.account().prefixes.iter().any(|start| id.starts_with(start));
+        let maker = Self::HOSTED.into_iter().find(makes_it);
+        maker.or(Self::first_with_key(settings)).ok_or_else(|| {
+            Error::invalid(
+                format!("no provider is known for the model `{id}`"),
+                "Write it as openai/ID, gemini/ID, xai/ID, anthropic/ID, chat/ID or worker/ID.",
+            )
+        })
     }
 }
 
@@ -89,37 +119,26 @@ pub struct Model {
 impl Planner {
     /// Resolves `id`, `provider/id` or `worker`; with no name, picks by the keys that are set.
     pub fn choose(name: Option<&str>, settings: &Settings) -> Result<Self> {
-        let with_key = Provider::HOSTED
-            .into_iter()
-            .find(|provider| settings.get(provider.account().key).is_some());
-        let name = name.or(settings.plan_model.as_deref());
-        let name =
-            name.or(with_key.map(|provider| provider.account().default_model)).unwrap_or("worker");
+        let default = match Provider::first_with_key(settings) {
+            Some(provider) => provider.account().default_model,
+            None => "worker",
+        };
+        let name = name.or(settings.plan_model.as_deref()).unwrap_or(default);
         let (prefix, rest) = name.split_once('/').unwrap_or((name, ""));
         if prefix == "worker" {
-            return Ok(Self::Worker(
-                Some(rest.to_owned()).filter(|id| !id.is_empty() && crate::config::is_word(id)),
-            ));
+            if rest.is_empty() || !config::is_word(rest) {
+                return Ok(Self::Worker(None));
+            }
+            return Ok(Self::Worker(Some(rest.into())));
         }
-        let makes = |provider: &Provider| {
-            provider.account().prefixes.iter().any(|start| name.starts_with(start))
-        };
         let (provider, id) = match prefix.parse::<Provider>() {
             Ok(provider) if rest.is_empty() && provider != Provider::Chat => {
                 (provider, provider.account().default_model)
             }
             Ok(provider) if !rest.is_empty() => (provider, rest),
-            _ => {
-                let provider = Provider::HOSTED.into_iter().find(makes).or(with_key).ok_or_else(|| {
-                    Error::invalid(
-                        format!("no provider is known for the model `{name}`"),
-                        "Write it as openai/ID, gemini/ID, xai/ID, anthropic/ID, chat/ID or worker/ID.",
-                    )
-                })?;
-                (provider, name)
-            }
+            _ => (Provider::guess(name, settings)?, name),
         };
-        Model::new(provider, id, settings).map(|model| Self::Api(Box::new(model)))
+        Ok(Self::Api(Box::new(Model::new(provider, id, settings)?)))
     }
 
     /// A name that resolves to this same planner.
@@ -134,9 +153,11 @@ impl Planner {
     /// The tokens that a prompt may have.
     pub fn room(&self) -> usize {
         match self {
-            // The rest is for the answer, and for the error of our estimate.
             Self::Api(model) => {
-                model.info.window - model.info.window / 20 - (model.info.window / 5).min(40_000)
+                let window = model.info.window;
+                let for_estimate_error = window / 20;
+                let for_answer = (window / 5).min(40_000);
+                window - for_estimate_error - for_answer
             }
             // Its window is unknown, and it can read whatever else it needs.
             Self::Worker(_) => 60_000,
@@ -145,15 +166,13 @@ impl Planner {
 
     pub fn retirement_warning(&self) -> Option<String> {
         let Self::Api(model) = self else { return None };
-        let when = model
-            .info
-            .retirement(jiff::tz::Offset::UTC.to_datetime(jiff::Timestamp::now()).date())
-            .filter(|_| model.provider != Provider::Chat)?;
-        Some(format!(
-            "{} {when}. A current model is {}.",
-            model.id,
-            model.provider.account().default_model
-        ))
+        if model.provider == Provider::Chat {
+            return None;
+        }
+        let today = Offset::UTC.to_datetime(Timestamp::now()).date();
+        let when = model.info.retirement(today)?;
+        let current = model.provider.account().default_model;
+        Some(format!("{} {when}. A current model is {current}.", model.id))
     }
 }
 
@@ -167,8 +186,12 @@ pub struct Prompt<'a> {
 pub struct Answer {
     pub text: String,
     pub ending: Ending,
-    /// Titles and URLs.
-    pub citations: Vec<(String, String)>,
+    pub citations: Vec<Citation>,
+}
+
+pub struct Citation {
+    pub title: String,
+    pub url: String,
 }
 
 #[derive(Default)]
@@ -189,24 +212,26 @@ pub enum AskError {
 impl Model {
     fn new(provider: Provider, id: &str, settings: &Settings) -> Result<Self> {
         let account = provider.account();
-        let needed = if provider == Provider::Chat { account.base_setting } else { account.key };
+        let needed =
+            if provider == Provider::Chat { account.base_setting } else { account.key_setting };
         if settings.get(needed).is_none() {
-            return Err(Code::Unavailable.error(
-                format!("the model `{id}` needs {needed}, which is not set"),
-                format!("Set it for this server (in Codex, list {needed} in `env_vars`), or use the model `worker`."),
-            ));
+            let message = format!("the model `{id}` needs {needed}, which is not set");
+            let hint = format!(
+                "Set it for this server (in Codex, list {needed} in `env_vars`), \
+                 or use the model `worker`."
+            );
+            return Err(Code::Unavailable.error(message, hint));
         }
-        let base = settings.get(account.base_setting).unwrap_or(account.base).trim_end_matches('/');
+        let base = settings.get(account.base_setting).unwrap_or(account.default_host);
+        let base = base.trim_end_matches('/');
         let (scheme, rest) = base.split_once("://").unwrap_or(("https", base));
+        let path = if rest.contains('/') { "" } else { account.path };
         Ok(Self {
             provider,
             id: id.into(),
             info: Info::look_up(id, &settings.config_dir.join("models.toml"))?,
-            base_url: format!(
-                "{scheme}://{rest}{}",
-                if rest.contains('/') { "" } else { account.path }
-            ),
-            key: settings.get(account.key).unwrap_or_default().into(),
+            base_url: format!("{scheme}://{rest}{path}"),
+            key: settings.get(account.key_setting).unwrap_or_default().into(),
             effort: settings.plan_effort,
         })
     }
@@ -229,7 +254,10 @@ impl Model {
 
     /// The effort, if the model takes one, moved into the range that its API knows.
     fn effort(&self, lowest: Effort, highest: Effort) -> Option<Effort> {
-        self.effort.filter(|_| self.info.reasons).map(|effort| effort.clamp(lowest, highest))
+        if !self.info.reasons {
+            return None;
+        }
+        Some(self.effort?.clamp(lowest, highest))
     }
 }
 
@@ -237,7 +265,8 @@ fn count(value: &Value) -> u64 {
     value.as_u64().unwrap_or(0)
 }
 
-fn citation(source: &Value, url_key: &str) -> Option<(String, String)> {
+fn citation(source: &Value, url_key: &str) -> Option<Citation> {
     let url = source[url_key].as_str()?;
-    Some((source["title"].as_str().unwrap_or(url).into(), url.into()))
+    let title = source["title"].as_str().unwrap_or(url);
+    Some(Citation { title: title.into(), url: url.into() })
 }

@@ -11,7 +11,7 @@ use crate::{
         task::{Warning, WarningKind},
         workplan::Workplan,
     },
-    llm::{Answer, AskError, Ending, Prompt},
+    llm::{Answer, AskError, Citation, Ending, Prompt},
     text::markdown::Markdown,
 };
 
@@ -22,14 +22,30 @@ pub trait Responder {
     fn ask(&mut self, prompt: &Prompt, calls: &mut Vec<Call>) -> Result<Answer, AskError>;
 }
 
-/// One planning job's dealings with its model. What it learns collects in `draft`, even on failure.
+/// What came of asking for JSON.
+pub enum Reply<T> {
+    Structured(T),
+    /// The model's text as it came, since it held no valid object.
+    Unstructured(String),
+}
+
+impl<T> Reply<T> {
+    pub fn structured(self) -> Option<T> {
+        match self {
+            Self::Structured(value) => Some(value),
+            Self::Unstructured(_) => None,
+        }
+    }
+}
+
+/// One planning job's exchange with its model. What it learns collects in `draft`, even on failure.
 pub struct Conversation<'a> {
     responder: &'a mut dyn Responder,
     spec: &'a PlanningSpec,
     pub(super) codebase: &'a Codebase,
     pub(super) draft: &'a mut Draft,
     pub(super) room: usize,
-    pub(super) citations: Vec<(String, String)>,
+    pub(super) citations: Vec<Citation>,
 }
 
 impl<'a> Conversation<'a> {
@@ -55,7 +71,7 @@ impl<'a> Conversation<'a> {
             .section("The current plan, which you are to revise", current)
             .section("How to revise it", instructions)
             .finish();
-        let answer = self.shrinking(|this| {
+        let reply = self.shrink_to_fit(|this| {
             let user = this.with_codebase(prompts::PLAN, &request, &request, &[])?;
             this.ask_for(prompts::PLAN, &user, Workplan::validated)
         })?;
@@ -63,20 +79,20 @@ impl<'a> Conversation<'a> {
             render::references(&[&plan.description, current, instructions], &self.citations);
         let language =
             render::Language::for_request(&format!("{}{}", plan.title, plan.description));
-        self.draft.markdown = render::workplan(&plan.title, answer.as_ref(), &references, language);
-        self.draft.workplan = answer.ok();
+        self.draft.markdown = render::workplan(&plan.title, &reply, &references, language);
+        self.draft.workplan = reply.structured();
         Ok(())
     }
 
     /// Runs `attempt` with less and less room while the provider finds the prompt too long.
-    pub(super) fn shrinking<T>(
+    pub(super) fn shrink_to_fit<T>(
         &mut self,
         mut attempt: impl FnMut(&mut Self) -> Result<T, AskError>,
     ) -> Result<T, AskError> {
         for _ in 0..6 {
             match attempt(self) {
                 Err(AskError::TooLong) => self.room = self.room * 6 / 10,
-                settled => return settled,
+                result => return result,
             }
         }
         Err(AskError::TooLong)
@@ -98,13 +114,15 @@ impl<'a> Conversation<'a> {
         self.room = self.room.min((fixed + pack.tokens).max(fixed * 5 / 3));
         self.draft.context = Some(pack.summary());
         let unlisted = pack.omitted.iter().filter(|file| file.reason == "no room").count();
-        Ok(match (pack.text(), unlisted) {
-            (codebase, _) if codebase.is_empty() => request,
-            (codebase, 0) => format!("# The codebase\n\n{codebase}\n{request}"),
-            (codebase, _) => format!(
-                "# The codebase\n\n{codebase}\n{unlisted} more files did not fit.\n\n{request}"
-            ),
-        })
+        let codebase = pack.text();
+        if codebase.is_empty() {
+            return Ok(request);
+        }
+        let mut prompt = format!("# The codebase\n\n{codebase}\n");
+        if unlisted > 0 {
+            prompt += &format!("{unlisted} more files did not fit.\n\n");
+        }
+        Ok(prompt + &request)
     }
 
     pub(super) fn ask(
@@ -122,37 +140,41 @@ impl<'a> Conversation<'a> {
             }
             Ending::CutOff(reason) => FailureKind::CutOff.failure(
                 format!("the answer was cut off ({reason})"),
-                "Ask for less at once, lower the reasoning effort, or use another `model`.",
+                "Ask for less at once, lower the reasoning effort, or use another model.",
             ),
             Ending::Refused(reason) => FailureKind::Refused.failure(
                 format!("the model refused ({reason})"),
-                "Reword the request, or use another `model`.",
+                "Reword the request, or use another model.",
             ),
         };
         self.draft.markdown = answer.text;
         Err(AskError::Failed(failure))
     }
 
-    /// Asks for JSON, and once more if it is unsound. After that the text is all there is.
+    /// Asks for JSON, and once more if it is not valid. After that the text is all there is.
     pub(super) fn ask_for<T: DeserializeOwned>(
         &mut self,
         system: &str,
         user: &str,
         validate: impl Fn(T) -> Result<T, String>,
-    ) -> Result<Result<T, String>, AskError> {
+    ) -> Result<Reply<T>, AskError> {
         let first = self.ask(system, user, self.spec.search)?;
         let problem = match extract::object(&first, &validate) {
-            Ok(sound) => return Ok(Ok(sound)),
+            Ok(value) => return Ok(Reply::Structured(value)),
             Err(problem) => problem,
         };
-        let second = match self.ask(system, &prompts::repair(&first, &problem), false) {
+        match self.ask(system, &prompts::repair(&first, &problem), false) {
+            Ok(second) => {
+                if let Ok(value) = extract::object(&second, &validate) {
+                    return Ok(Reply::Structured(value));
+                }
+            }
             Err(AskError::Stopped) => return Err(AskError::Stopped),
-            second => second.ok().and_then(|text| extract::object(&text, &validate).ok()),
-        };
-        if second.is_none() {
-            let message = format!("The answer is kept as plain text, because {problem}.");
-            self.draft.warnings.push(Warning { kind: WarningKind::Unstructured, message });
+            // The first answer is still worth keeping.
+            Err(AskError::TooLong | AskError::Failed(_)) => {}
         }
-        Ok(second.ok_or(first))
+        let message = format!("The answer is kept as plain text, because {problem}.");
+        self.draft.warnings.push(Warning { kind: WarningKind::Unstructured, message });
+        Ok(Reply::Unstructured(first))
     }
 }

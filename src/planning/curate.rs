@@ -14,8 +14,7 @@ use crate::{
     domain::{job::FailureKind, plan::Curation},
     error::{Error, Result},
     llm::AskError,
-    text,
-    text::markdown::Markdown,
+    text::{self, markdown::Markdown},
 };
 
 const HEADER: &str = "# Planning sees only these directories.";
@@ -26,18 +25,26 @@ struct Choice {
     directories: Vec<String>,
 }
 
+impl Choice {
+    /// Drops the names that are not `known`. It is an error if none is left.
+    fn among(self, known: &BTreeSet<&str>) -> Result<Self, String> {
+        let names: BTreeSet<&str> = self
+            .directories
+            .iter()
+            .map(|name| name.trim().trim_matches('/').trim_start_matches("./"))
+            .filter(|name| known.contains(name))
+            .collect();
+        if names.is_empty() {
+            return Err("it names none of the listed directories".into());
+        }
+        Ok(Self { directories: names.into_iter().map(String::from).collect() })
+    }
+}
+
 impl Conversation<'_> {
     /// Leaves the content of the context file in the draft.
     pub fn curate(&mut self, curation: &Curation) -> Result<(), AskError> {
-        let folders = self
-            .codebase
-            .files
-            .iter()
-            .flat_map(|file| file.match_indices('/').map(|(end, _)| &file[..end]));
-        let deep_enough = |folder: &&str| {
-            curation.depth_limit == 0 || folder.split('/').count() <= curation.depth_limit as usize
-        };
-        let known: BTreeSet<&str> = folders.filter(deep_enough).chain(["."]).collect();
+        let known = folders(&self.codebase.files, curation.depth_limit as usize);
         let mut listed: Vec<&str> = known.iter().copied().collect();
         listed.sort_by_key(|folder| folder.matches('/').count());
         listed.truncate(MOST_LISTED);
@@ -46,29 +53,16 @@ impl Conversation<'_> {
             .list("Directories", &listed)
             .finish();
 
-        let keep_known = |choice: Choice| {
-            let names = choice
-                .directories
-                .iter()
-                .map(|name| name.trim().trim_matches('/').trim_start_matches("./"));
-            let names: BTreeSet<&str> = names.filter(|name| known.contains(name)).collect();
-            let directories: Vec<String> = names.into_iter().map(String::from).collect();
-            if directories.is_empty() {
-                Err("it names none of the listed directories".into())
-            } else {
-                Ok(Choice { directories })
-            }
-        };
-        let answer = self.shrinking(|this| {
+        let reply = self.shrink_to_fit(|this| {
             let user = this.with_codebase(prompts::CURATE, &request, &curation.task, &[])?;
-            this.ask_for(prompts::CURATE, &user, keep_known)
+            this.ask_for(prompts::CURATE, &user, |choice: Choice| choice.among(&known))
         })?;
-        let choice = answer.map_err(|_| {
-            AskError::Failed(FailureKind::Model.failure(
+        let Some(choice) = reply.structured() else {
+            return Err(AskError::Failed(FailureKind::Model.failure(
                 "the model named no directory of this project",
-                "Ask again, or use another `model`.",
-            ))
-        })?;
+                "Ask again, or use another model.",
+            )));
+        };
         let lines: String =
             choice.directories.iter().map(|name| format!("{}/\n", literal(name))).collect();
         self.draft.markdown =
@@ -78,11 +72,29 @@ impl Conversation<'_> {
     }
 }
 
+/// The folders that hold `files`, and `.`. A `depth_limit` of 0 means no limit.
+fn folders(files: &[String], depth_limit: usize) -> BTreeSet<&str> {
+    let mut folders = BTreeSet::from(["."]);
+    for file in files {
+        for (index, (end, _)) in file.match_indices('/').enumerate() {
+            if depth_limit == 0 || index < depth_limit {
+                folders.insert(&file[..end]);
+            }
+        }
+    }
+    folders
+}
+
 /// A pattern that matches just this name, even if it is `[id]` or `#notes`.
 fn literal(name: &str) -> String {
-    let escaped =
-        |character| "\\*?[]{}#!".contains(character).then_some('\\').into_iter().chain([character]);
-    name.chars().flat_map(escaped).collect()
+    let mut pattern = String::new();
+    for character in name.chars() {
+        if "\\*?[]{}#!".contains(character) {
+            pattern.push('\\');
+        }
+        pattern.push(character);
+    }
+    pattern
 }
 
 /// Where the context file may be written: inside `dir`, and over nothing but another like it.
@@ -96,9 +108,9 @@ pub fn output_path(dir: &Path, given: &Path) -> Result<PathBuf> {
     let stays_inside = existing
         .and_then(|part| part.canonicalize().ok())
         .is_some_and(|real| real.starts_with(dir));
-    if !stays_inside
-        || given.components().any(|part| part == Component::ParentDir || part.as_os_str() == ".git")
-    {
+    let has_forbidden_part =
+        given.components().any(|part| part == Component::ParentDir || part.as_os_str() == ".git");
+    if !stays_inside || has_forbidden_part {
         return refuse("is outside the project");
     }
     let is_ours = || {

@@ -16,18 +16,17 @@ fn sections(diff: &str) -> impl Iterator<Item = &str> {
 /// The files that a section is about, as its header names them.
 fn paths(section: &str) -> impl Iterator<Item = &str> {
     let header = section.lines().take_while(|line| !line.starts_with("@@"));
-    header.filter_map(|line| {
-        let renamed =
-            ["rename from ", "rename to "].iter().find_map(|label| line.strip_prefix(label));
-        let side = || {
-            ["--- ", "+++ "]
-                .iter()
-                .find_map(|label| line.strip_prefix(label)?.trim_start_matches('"').split_once('/'))
-        };
-        let path = renamed
-            .or_else(|| side().filter(|(prefix, _)| !prefix.is_empty()).map(|(_, path)| path))?;
-        Some(path.trim_end_matches('\t').trim_matches('"'))
-    })
+    header.filter_map(path_in).map(|path| path.trim_end_matches('\t').trim_matches('"'))
+}
+
+fn path_in(line: &str) -> Option<&str> {
+    if let Some(path) = line.strip_prefix("rename from ").or(line.strip_prefix("rename to ")) {
+        return Some(path);
+    }
+    let side = line.strip_prefix("--- ").or(line.strip_prefix("+++ "))?;
+    let (prefix, path) = side.trim_start_matches('"').split_once('/')?;
+    // A file has `a/` or `b/` before it, and `/dev/null` has nothing.
+    if prefix.is_empty() { None } else { Some(path) }
 }
 
 pub fn changed_files(diff: &str) -> Vec<String> {
@@ -52,7 +51,8 @@ pub fn without_secrets(diff: &str) -> String {
 
 /// Splits between files, or within one only if it alone is over `budget`.
 pub fn split(diff: &str, budget: usize) -> Vec<String> {
-    let (mut parts, mut used) = (vec![String::new()], 0);
+    let mut parts = vec![String::new()];
+    let mut used = 0;
     let mut add = |piece: &str, continued: &str| {
         let cost = tokens::estimate(piece);
         if used > 0 && used + cost > budget {

@@ -6,34 +6,48 @@ use serde_json::Value;
 /// Bounds the work that an answer full of braces can cause.
 const MOST_STARTS: usize = 100;
 
-/// The last object that is sound, or what is wrong with the largest.
+/// The last object that is valid, or what is wrong with the largest.
 pub fn object<T: DeserializeOwned>(
     answer: &str,
     validate: impl Fn(T) -> Result<T, String>,
 ) -> Result<T, String> {
-    let (mut sound, mut problem) = (None, (0, "it holds no JSON object".to_owned()));
+    let mut last_valid = None;
+    let mut problem = "it holds no JSON object".to_owned();
+    let mut problem_length = 0;
     let mut rest = answer;
     for _ in 0..MOST_STARTS {
-        let opens_object = |&(at, _): &(usize, &str)| rest[at + 1..].trim_start().starts_with('"');
-        let Some((start, _)) = rest.match_indices('{').find(opens_object) else { break };
+        let Some(start) = object_start(rest) else { break };
         let (json, length) = balanced(&rest[start..]);
         let parsed = serde_json::from_str::<Value>(&json);
         // Prose may open a brace that it never closes, so a broken object is not skipped whole.
-        rest = &rest[start + if parsed.is_ok() { length } else { 1 }..];
+        let skipped = if parsed.is_ok() { length } else { 1 };
+        rest = &rest[start + skipped..];
         let typed = parsed.and_then(|value| T::deserialize(tidy(value)));
         match typed.map_err(|error| format!("its JSON is wrong: {error}")).and_then(&validate) {
-            Ok(value) => sound = Some(value),
-            Err(reason) if length > problem.0 => problem = (length, reason),
+            Ok(value) => last_valid = Some(value),
+            Err(reason) if length > problem_length => {
+                problem = reason;
+                problem_length = length;
+            }
             Err(_) => {}
         }
     }
-    sound.ok_or(problem.1)
+    last_valid.ok_or(problem)
+}
+
+/// The first brace that a key follows.
+fn object_start(text: &str) -> Option<usize> {
+    let mut braces = text.match_indices('{').map(|(at, _)| at);
+    braces.find(|at| text[at + 1..].trim_start().starts_with('"'))
 }
 
 /// The text up to the brace that closes its first, and its length. Fixes the two slips that
 /// models often make: raw line breaks in strings, and a comma before a closing bracket.
 fn balanced(text: &str) -> (String, usize) {
-    let (mut json, mut depth, mut in_string, mut escaped) = (String::new(), 0, false, false);
+    let mut json = String::new();
+    let mut depth = 0;
+    let mut in_string = false;
+    let mut escaped = false;
     for (at, character) in text.char_indices() {
         match character {
             _ if escaped => escaped = false,

@@ -1,6 +1,9 @@
 //! Judges a diff against a plan, in parts if it cannot be read at once.
 
-use super::{conversation::Conversation, diff, prompts, render};
+use super::{
+    conversation::{Conversation, Reply},
+    diff, prompts, render,
+};
 use crate::{
     context::{secrets, tokens},
     domain::{job::FailureKind, plan::JudgedChange, workplan::Judgement},
@@ -20,6 +23,20 @@ impl Conversation<'_> {
         subject: &JudgedChange,
         diff: &str,
     ) -> Result<(), AskError> {
+        let reply = self.shrink_to_fit(|this| this.ask_for_judgement(plan, subject, diff))?;
+        let references = render::references(&[plan], &self.citations);
+        let language = render::Language::for_request(plan);
+        self.draft.markdown = render::judgement(opening, &reply, &references, language);
+        self.draft.judgement = reply.structured();
+        Ok(())
+    }
+
+    fn ask_for_judgement(
+        &mut self,
+        plan: &str,
+        subject: &JudgedChange,
+        diff: &str,
+    ) -> Result<Reply<Judgement>, AskError> {
         let request = |title: &str, body: &str| {
             Markdown::new("# The change to judge")
                 .section("The workplan", &fenced(plan))
@@ -27,51 +44,44 @@ impl Conversation<'_> {
                 .section(title, body)
                 .finish()
         };
-        let answer = self.shrinking(|this| {
-            let room = this.room;
-            let fixed = tokens::estimate(prompts::JUDGE) + tokens::estimate(&request("", "")) + 300;
-            // A quarter of what is left is kept for the codebase.
-            let parts =
-                diff::split(diff, room.checked_sub(fixed).ok_or(AskError::TooLong)? * 3 / 4);
-            if parts.len() > MOST_PARTS {
-                return Err(AskError::Failed(FailureKind::Model.failure(
-                    format!(
-                        "the diff would take {} calls to read, and the limit is {MOST_PARTS}",
-                        parts.len()
-                    ),
-                    "Judge a narrower range, or use a model with a larger window.",
-                )));
-            }
-            let mut findings = Vec::new();
-            for (index, part) in parts.iter().enumerate() {
-                let title = format!("The diff from {} to {}", subject.base, subject.head);
-                let request = match parts.len() {
-                    1 => request(&title, &fenced(part)),
-                    all => request(
-                        &format!("{title}, part {} of {all}", index + 1),
-                        &format!("{}\n\n{}", prompts::ONE_PART, fenced(part)),
-                    ),
-                };
-                this.room = room;
-                let user =
-                    this.with_codebase(prompts::JUDGE, &request, plan, &diff::changed_files(part))?;
-                if parts.len() == 1 {
-                    return this.ask_for(prompts::JUDGE, &user, Ok::<Judgement, _>);
-                }
-                findings.push(fenced(&this.ask(prompts::JUDGE, &user, false)?));
-            }
-            let merge =
-                request("Findings", &format!("{}\n\n{}", prompts::MERGE, findings.join("\n\n")));
-            this.ask_for(prompts::JUDGE, &secrets::mask(merge), Ok)
-        })?;
-        let references = render::references(&[plan], &self.citations);
-        self.draft.markdown = render::judgement(
-            opening,
-            answer.as_ref(),
-            &references,
-            render::Language::for_request(plan),
-        );
-        self.draft.judgement = answer.ok();
-        Ok(())
+        let room = self.room;
+        let parts = split_to_fit(diff, &request("", ""), room)?;
+        let title = format!("The diff from {} to {}", subject.base, subject.head);
+        if let [whole] = parts.as_slice() {
+            let request = request(&title, &fenced(whole));
+            let changed = diff::changed_files(whole);
+            let user = self.with_codebase(prompts::JUDGE, &request, plan, &changed)?;
+            return self.ask_for(prompts::JUDGE, &user, Ok);
+        }
+
+        let mut findings = Vec::new();
+        for (index, part) in parts.iter().enumerate() {
+            let title = format!("{title}, part {} of {}", index + 1, parts.len());
+            let request = request(&title, &format!("{}\n\n{}", prompts::ONE_PART, fenced(part)));
+            let changed = diff::changed_files(part);
+            // Packing the part before this one may have lowered the room.
+            self.room = room;
+            let user = self.with_codebase(prompts::JUDGE, &request, plan, &changed)?;
+            findings.push(fenced(&self.ask(prompts::JUDGE, &user, false)?));
+        }
+        let findings = findings.join("\n\n");
+        let merge = request("Findings", &format!("{}\n\n{findings}", prompts::MERGE));
+        self.ask_for(prompts::JUDGE, &secrets::mask(merge), Ok)
     }
+}
+
+/// Splits `diff` into parts that each fit in `room` beside the rest of the request.
+fn split_to_fit(diff: &str, empty_request: &str, room: usize) -> Result<Vec<String>, AskError> {
+    let fixed = tokens::estimate(prompts::JUDGE) + tokens::estimate(empty_request) + 300;
+    let left = room.checked_sub(fixed).ok_or(AskError::TooLong)?;
+    // A quarter of what is left is kept for the codebase.
+    let parts = diff::split(diff, left * 3 / 4);
+    let calls = parts.len();
+    if calls > MOST_PARTS {
+        return Err(AskError::Failed(FailureKind::Model.failure(
+            format!("the diff would take {calls} calls to read, and the limit is {MOST_PARTS}"),
+            "Judge a narrower range, or use a model with a larger window.",
+        )));
+    }
+    Ok(parts)
 }

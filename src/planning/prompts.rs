@@ -40,7 +40,9 @@ pub const CURATE: &str = r#"Choose the directories that an engineer needs to rea
 Answer with one JSON object and nothing else: {"directories": ["src/parser", "."]}"#;
 
 pub fn repair(answer: &str, problem: &str) -> String {
-    Markdown::new("Your answer could not be used. Give it again as one valid JSON object, keeping its content.")
+    let opening = "Your answer could not be used. \
+        Give it again as one valid JSON object, keeping its content.";
+    Markdown::new(opening)
         .section("The problem", problem)
         .section("Your answer", &fenced(answer))
         .finish()

@@ -1,15 +1,21 @@
 //! Plans and judgements as Markdown.
 
-use std::sync::LazyLock;
+use std::{collections::HashSet, ops::RangeInclusive, sync::LazyLock};
 
 use regex::Regex;
 
+use super::conversation::Reply;
 use crate::{
     domain::workplan::{Judgement, Step, Workplan},
     id::StepId,
-    text,
-    text::markdown::{Markdown, fenced},
+    llm::Citation,
+    text::{
+        self,
+        markdown::{Markdown, fenced},
+    },
 };
+
+const MOST_REFERENCES: usize = 200;
 
 /// Picks our own headings to match the language that the model was told to write in.
 #[derive(Clone, Copy)]
@@ -19,11 +25,12 @@ pub struct Language {
 
 impl Language {
     pub fn for_request(request: &str) -> Self {
-        let count = |range: std::ops::RangeInclusive<char>| {
-            request.chars().filter(|c| range.contains(c)).count()
-        };
+        let count =
+            |range: RangeInclusive<char>| request.chars().filter(|c| range.contains(c)).count();
         let han = count('\u{4e00}'..='\u{9fff}');
-        Self { chinese: han * 8 > count('a'..='z') && count('\u{3040}'..='\u{30ff}') == 0 }
+        let kana = count('\u{3040}'..='\u{30ff}');
+        let latin = count('a'..='z');
+        Self { chinese: han * 8 > latin && kana == 0 }
     }
 
     fn pick(self, english: &'static str, chinese: &'static str) -> &'static str {
@@ -31,16 +38,15 @@ impl Language {
     }
 }
 
-/// `answer` is the sound plan, or else the model's text as it came.
 pub fn workplan(
     title: &str,
-    answer: Result<&Workplan, &String>,
+    reply: &Reply<Workplan>,
     references: &[String],
     language: Language,
 ) -> String {
     let mut page = Markdown::new(&format!("# {title}"));
-    match answer {
-        Ok(plan) => {
+    match reply {
+        Reply::Structured(plan) => {
             let steps: Vec<String> = plan
                 .steps
                 .iter()
@@ -52,7 +58,9 @@ pub fn workplan(
                 .section(language.pick("Steps", "步骤"), &steps.join("\n\n"))
                 .list(language.pick("Acceptance criteria", "验收标准"), &plan.acceptance_criteria)
         }
-        Err(text) => page.section(language.pick("Plan (unstructured)", "计划（非结构化）"), text),
+        Reply::Unstructured(text) => {
+            page.section(language.pick("Plan (unstructured)", "计划（非结构化）"), text)
+        }
     };
     page.list(language.pick("References", "参考资料"), references).finish()
 }
@@ -63,42 +71,43 @@ fn step(number: usize, step: &Step, language: Language) -> String {
         step.instructions.trim().into(),
     ];
     let after: Vec<String> = step.depends_on.iter().map(StepId::to_string).collect();
-    for (label, names) in [
-        (language.pick("Files:", "文件："), &step.files),
-        (language.pick("After:", "依赖："), &after),
-    ] {
-        parts.extend((!names.is_empty()).then(|| format!("{label} `{}`", names.join("`, `"))));
+    if !step.files.is_empty() {
+        parts.push(format!("{} `{}`", language.pick("Files:", "文件："), step.files.join("`, `")));
+    }
+    if !after.is_empty() {
+        parts.push(format!("{} `{}`", language.pick("After:", "依赖："), after.join("`, `")));
     }
     let criteria: Vec<String> =
         step.acceptance_criteria.iter().map(|criterion| format!("- [ ] {criterion}")).collect();
-    parts.extend((!criteria.is_empty()).then(|| criteria.join("\n")));
-    parts.extend((!step.checks.is_empty()).then(|| {
-        format!("{}\n{}", language.pick("Checks:", "检查："), fenced(&step.checks.join("\n")))
-    }));
+    if !criteria.is_empty() {
+        parts.push(criteria.join("\n"));
+    }
+    if !step.checks.is_empty() {
+        let commands = fenced(&step.checks.join("\n"));
+        parts.push(format!("{}\n{commands}", language.pick("Checks:", "检查：")));
+    }
     parts.join("\n\n")
 }
 
 pub fn judgement(
     opening: &str,
-    answer: Result<&Judgement, &String>,
+    reply: &Reply<Judgement>,
     references: &[String],
     language: Language,
 ) -> String {
     let mut page = Markdown::new(opening);
-    match answer {
-        Ok(judgement) => {
+    match reply {
+        Reply::Structured(judgement) => {
             let findings = judgement.criteria.iter().map(|finding| {
                 let mark = if finding.met == Some(true) { 'x' } else { ' ' };
                 format!("[{mark}] {}: {}", finding.criterion, finding.evidence)
             });
-            page.section(
-                language.pick("Verdict", "结论"),
-                &format!("**{}**\n\n{}", judgement.verdict, judgement.summary),
-            )
-            .list(language.pick("Criteria", "验收标准"), &findings.collect::<Vec<_>>())
-            .list(language.pick("Recommendations", "建议"), &judgement.recommendations)
+            let verdict = format!("**{}**\n\n{}", judgement.verdict, judgement.summary);
+            page.section(language.pick("Verdict", "结论"), &verdict)
+                .list(language.pick("Criteria", "验收标准"), &findings.collect::<Vec<_>>())
+                .list(language.pick("Recommendations", "建议"), &judgement.recommendations)
         }
-        Err(text) => {
+        Reply::Unstructured(text) => {
             page.section(language.pick("Judgement (unstructured)", "评审（非结构化）"), text)
         }
     };
@@ -114,7 +123,7 @@ pub fn description(title: &str, description: &str) -> String {
 }
 
 /// The sources that the model cited, then the URLs in `texts`, as links.
-pub fn references(texts: &[&str], citations: &[(String, String)]) -> Vec<String> {
+pub fn references(texts: &[&str], citations: &[Citation]) -> Vec<String> {
     // ASCII only, since Chinese prose follows a URL with no space.
     static URL: LazyLock<Regex> = LazyLock::new(|| {
         Regex::new(r"(?-u)https?://(?:[\w\-.~:/?#@!$&*+,;=%]|\([\w\-.%]*\))+").expect("valid")
@@ -123,12 +132,22 @@ pub fn references(texts: &[&str], citations: &[(String, String)]) -> Vec<String>
     let bare = found
         .map(|url| url.as_str().trim_end_matches(['.', ',', ';', ':', '!', '?']))
         .map(|url| (url, url));
-    let cited = citations.iter().map(|(title, url)| (title.as_str(), url.as_str()));
-    let mut seen = std::collections::HashSet::new();
-    let fresh = cited.chain(bare).filter(|(_, url)| url.starts_with("http") && seen.insert(*url));
-    let link = |(title, url): (&str, &str)| {
-        let url = url.replace('(', "%28").replace(')', "%29").replace(' ', "%20");
-        format!("[{}]({url})", text::one_line(title, 200).replace(['[', ']'], " "))
-    };
-    fresh.take(200).map(link).collect()
+    let cited = citations.iter().map(|source| (source.title.as_str(), source.url.as_str()));
+    let mut seen = HashSet::new();
+    let mut links = Vec::new();
+    for (title, url) in cited.chain(bare) {
+        if url.starts_with("http") && seen.insert(url) {
+            links.push(link(title, url));
+        }
+        if links.len() == MOST_REFERENCES {
+            break;
+        }
+    }
+    links
+}
+
+fn link(title: &str, url: &str) -> String {
+    let title = text::one_line(title, 200).replace(['[', ']'], " ");
+    let url = url.replace('(', "%28").replace(')', "%29").replace(' ', "%20");
+    format!("[{title}]({url})")
 }
