@@ -19,11 +19,8 @@ pub struct Repo {
 impl Repo {
     /// The repository in a web address, and the rest of the path.
     pub fn from_url(url: &str) -> Option<(Self, Vec<&str>)> {
-        let address = url
-            .strip_prefix("https://")
-            .or(url.strip_prefix("http://"))?
-            .split(['?', '#'])
-            .next()?;
+        let address = url.strip_prefix("https://").or(url.strip_prefix("http://"))?;
+        let address = address.split(['?', '#']).next()?;
         let parts: Vec<&str> = address.split('/').collect();
         let ([host, owner, name], rest) = parts.split_first_chunk()?;
         let is_plain = |part: &str| {
@@ -31,19 +28,21 @@ impl Repo {
                 && part != ".."
                 && part.chars().all(|c| c.is_ascii_alphanumeric() || "-._".contains(c))
         };
-        let repo =
-            Self { host: host.to_lowercase(), name: format!("{owner}/{name}").to_lowercase() };
-        (is_plain(&host.replace(':', ""))
-            && !host.starts_with('-')
-            && is_plain(owner)
-            && is_plain(name))
-        .then(|| (repo, rest.to_vec()))
+        let is_plain_host = is_plain(&host.replace(':', "")) && !host.starts_with('-');
+        if !is_plain_host || !is_plain(owner) || !is_plain(name) {
+            return None;
+        }
+        let name = format!("{owner}/{name}").to_lowercase();
+        Some((Self { host: host.to_lowercase(), name }, rest.to_vec()))
     }
 
     /// The repository and number in the address of an item of this `kind`: `issues` or `pull`.
     pub fn item(url: &str, kind: &str) -> Option<(Self, u32)> {
         let (repo, rest) = Self::from_url(url.trim())?;
-        Some((repo, rest.get(1).filter(|_| rest[0] == kind)?.parse().ok()?))
+        match rest[..] {
+            [found, number, ..] if found == kind => Some((repo, number.parse().ok()?)),
+            _ => None,
+        }
     }
 }
 
@@ -84,14 +83,20 @@ pub enum Reference {
 impl Reference {
     pub fn parse(given: &str) -> Result<Self> {
         let reference = given.trim().trim_start_matches("workplan://");
-        let local = || Some(Self::Local(PlanId(reference.strip_prefix("wp-")?.parse().ok()?)));
-        let number = || reference.trim_start_matches('#').parse().ok().map(Self::Number);
-        let url = || Repo::item(reference, "issues").map(|(repo, number)| Self::Url(repo, number));
-        local().or_else(number).or_else(url).ok_or_else(|| {
-            Error::invalid(
-                format!("{:?} is not a plan's id", text::head(given, 100)),
-                "Give wp-3, 12, #12 or an issue's URL.",
-            )
-        })
+        if let Some(number) = reference.strip_prefix("wp-")
+            && let Ok(number) = number.parse()
+        {
+            return Ok(Self::Local(PlanId(number)));
+        }
+        if let Ok(number) = reference.trim_start_matches('#').parse() {
+            return Ok(Self::Number(number));
+        }
+        if let Some((repo, number)) = Repo::item(reference, "issues") {
+            return Ok(Self::Url(repo, number));
+        }
+        Err(Error::invalid(
+            format!("{:?} is not a plan's id", text::head(given, 100)),
+            "Give wp-3, 12, #12 or an issue's URL.",
+        ))
     }
 }

@@ -13,21 +13,30 @@ const QUIET_AT: &str = "@\u{200b}";
 /// Splits at line ends where it can. The parts join to the whole.
 pub fn split(mut text: &str) -> Vec<&str> {
     let mut parts = Vec::new();
-    loop {
-        let mut size = 0;
-        let over = text.char_indices().find(|&(_, character)| {
-            size += character.len_utf16() + usize::from(character == '@');
-            size > PART_SIZE
-        });
-        let Some((limit, _)) = over else { break };
-        let (part, rest) = text.split_at(
-            text[..limit].rfind('\n').filter(|&end| end > limit / 2).map_or(limit, |end| end + 1),
-        );
+    while let Some(limit) = first_over_limit(text) {
+        let end = match text[..limit].rfind('\n') {
+            Some(newline) if newline > limit / 2 => newline + 1,
+            _ => limit,
+        };
+        let (part, rest) = text.split_at(end);
         parts.push(part);
         text = rest;
     }
     parts.push(text);
     parts
+}
+
+/// The offset of the first character that does not fit in a part.
+fn first_over_limit(text: &str) -> Option<usize> {
+    let mut size = 0;
+    for (offset, character) in text.char_indices() {
+        // An `@` may become a `QUIET_AT`, which is one longer.
+        size += character.len_utf16() + usize::from(character == '@');
+        if size > PART_SIZE {
+            return Some(offset);
+        }
+    }
+    None
 }
 
 /// The hidden mark by which a later attempt recognises what an earlier one posted.
@@ -50,9 +59,10 @@ pub fn continuation(text: &str, key: &str) -> String {
 pub fn read(body: &str) -> (String, Vec<u64>) {
     let body = body.replace("\r\n", "\n").replace(QUIET_AT, "@");
     let body = body.strip_prefix(CONTINUED).unwrap_or(&body);
-    let marked =
-        body.rsplit_once(MARK).and_then(|(text, rest)| Some((text, rest.split_once("-->")?)));
-    let Some((text, (mark, added_below))) = marked else { return (body.into(), Vec::new()) };
+    let Some((text, rest)) = body.rsplit_once(MARK) else { return (body.into(), Vec::new()) };
+    let Some((mark, added_below)) = rest.split_once("-->") else {
+        return (body.into(), Vec::new());
+    };
     let ids = mark.split_whitespace().skip(1).filter_map(|id| id.parse().ok()).collect();
     (format!("{}{added_below}", text.strip_suffix("\n\n").unwrap_or(text)), ids)
 }
@@ -61,28 +71,27 @@ pub fn read(body: &str) -> (String, Vec<u64>) {
 fn without_mentions(text: &str) -> String {
     let (mut quiet, mut done) = (String::new(), 0);
     for (event, range) in Parser::new(text).into_offset_iter() {
-        if matches!(event, Event::Code(_) | Event::Start(Tag::CodeBlock(_))) && range.start >= done
-        {
-            quiet.extend([&quieten(&text[done..range.start]), &text[range.clone()]]);
+        let is_code = matches!(event, Event::Code(_) | Event::Start(Tag::CodeBlock(_)));
+        if is_code && range.start >= done {
+            quiet.extend([&silence_mentions(&text[done..range.start]), &text[range.clone()]]);
             done = range.end;
         }
     }
-    quiet + &quieten(&text[done..])
+    quiet + &silence_mentions(&text[done..])
 }
 
 /// An `@` inside an address or a URL is no mention.
-fn quieten(prose: &str) -> String {
+fn silence_mentions(prose: &str) -> String {
     let mut quiet = String::new();
     for piece in prose.split_inclusive('@') {
         let word = piece.rsplit(char::is_whitespace).next().unwrap_or(piece);
-        match piece.strip_suffix('@') {
-            Some(before)
-                if !before.ends_with(|c: char| c.is_ascii_alphanumeric())
-                    && !word.contains("://") =>
-            {
-                quiet.extend([before, QUIET_AT])
-            }
-            _ => quiet.push_str(piece),
+        if let Some(before) = piece.strip_suffix('@')
+            && !before.ends_with(|c: char| c.is_ascii_alphanumeric())
+            && !word.contains("://")
+        {
+            quiet.extend([before, QUIET_AT]);
+        } else {
+            quiet.push_str(piece);
         }
     }
     quiet

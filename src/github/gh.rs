@@ -13,7 +13,11 @@ use serde_json::Value;
 use crate::{
     domain::publication::Repo,
     error::{Code, Error, Result},
-    os::{child, child::Captured, search},
+    json::string,
+    os::{
+        child::{self, Captured},
+        search,
+    },
     text,
 };
 
@@ -32,7 +36,8 @@ pub struct Response {
 impl Gh {
     pub fn new(dir: &Path, deadline: Instant) -> Self {
         // Only finding the repository needs the directory, which may have moved since.
-        Self { dir: if dir.is_dir() { dir } else { Path::new("/") }.into(), deadline }
+        let dir = if dir.is_dir() { dir } else { Path::new("/") };
+        Self { dir: dir.into(), deadline }
     }
 
     fn run(&self, args: &[&str], input: &[u8]) -> Result<Captured> {
@@ -48,9 +53,9 @@ impl Gh {
             ("GH_NO_UPDATE_NOTIFIER", "1"),
             ("NO_COLOR", "1"),
         ]);
-        let patience =
+        let timeout =
             self.deadline.saturating_duration_since(Instant::now()).min(Duration::from_secs(60));
-        child::capture(command, input, patience).map_err(|error| match error.kind() {
+        child::capture(command, input, timeout).map_err(|error| match error.kind() {
             io::ErrorKind::NotFound => {
                 Code::Unavailable.error("gh was not found", "Install the GitHub CLI.")
             }
@@ -62,7 +67,8 @@ impl Gh {
         // Unlike `gh api`, this takes the host from the remote too.
         let output = self.run(&["browse", "--no-browser"], &[])?;
         let url = String::from_utf8_lossy(&output.stdout);
-        Repo::from_url(url.trim()).map(|(repo, _)| repo).ok_or_else(|| failure(&output.stderr))
+        let (repo, _) = Repo::from_url(url.trim()).ok_or_else(|| failure(&output.stderr))?;
+        Ok(repo)
     }
 
     /// `path` is relative to the repository. Bodies go on stdin, never into an argument.
@@ -87,7 +93,9 @@ impl Gh {
             &accept,
             &path,
         ];
-        args.extend(body.iter().flat_map(|_| ["--input", "-"]));
+        if body.is_some() {
+            args.extend(["--input", "-"]);
+        }
         let input = body.map(|body| body.to_string()).unwrap_or_default();
         loop {
             let output = self.run(&args, input.as_bytes())?;
@@ -127,31 +135,33 @@ impl Response {
     }
 
     fn requested_delay(&self) -> Option<Duration> {
-        let spent = self.status == 429 || self.body.contains("rate limit");
-        let seconds = self
-            .header("retry-after")
-            .and_then(|seconds| seconds.parse::<u32>().ok())
-            .or(spent.then_some(60))?;
-        matches!(self.status, 403 | 429).then(|| Duration::from_secs(seconds.max(1).into()))
+        if !matches!(self.status, 403 | 429) {
+            return None;
+        }
+        let retry_after = self.header("retry-after").and_then(|value| value.parse::<u32>().ok());
+        let seconds = match retry_after {
+            Some(seconds) => seconds.max(1),
+            None if self.status == 429 || self.body.contains("rate limit") => 60,
+            None => return None,
+        };
+        Some(Duration::from_secs(seconds.into()))
     }
 
     /// Followed by hand, because `--paginate` differs between versions of gh.
     pub fn next_query(&self) -> Option<String> {
         let next = self.header("link")?.split(',').find(|link| link.contains("rel=\"next\""))?;
-        Some(next.split_once('?')?.1.split_once('>')?.0.into())
+        let (_, rest) = next.split_once('?')?;
+        let (query, _) = rest.split_once('>')?;
+        Some(query.into())
     }
 
     pub fn text(&self) -> Result<String> {
         if self.status < 300 {
             return Ok(self.body.clone());
         }
-        let said: Value = serde_json::from_str(&self.body).unwrap_or_default();
-        let message = format!(
-            "GitHub answered {} to {}: {}",
-            self.status,
-            self.request,
-            text::head(crate::json::string(&said["message"]), 300)
-        );
+        let reply: Value = serde_json::from_str(&self.body).unwrap_or_default();
+        let reason = text::head(string(&reply["message"]), 300);
+        let message = format!("GitHub answered {} to {}: {reason}", self.status, self.request);
         Err(match self.status {
             404 | 410 => Code::NotFound.error(
                 message,

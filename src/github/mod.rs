@@ -17,6 +17,7 @@ use crate::{
 /// Yellhorn's, so that its users' filters keep working.
 pub const LABEL: &str = "yellhorn-mcp";
 pub const JUDGEMENT_LABEL: &str = "yellhorn-judgement-subissue";
+const DIFF_MEDIA_TYPE: &str = "application/vnd.github.diff";
 const MOST_PAGES: usize = 50;
 
 /// One repository's issues.
@@ -54,11 +55,12 @@ impl Issues {
     }
 
     fn all(&self, path: &str, query: &str) -> Result<Vec<Value>> {
-        let (mut all, mut query) = (Vec::new(), Some(format!("per_page=100{query}")));
+        let mut all = Vec::new();
+        let mut query = format!("per_page=100{query}");
         for _ in 0..MOST_PAGES {
-            let Some(this) = query else { break };
-            let (page, next) = self.page(path, &this)?;
+            let (page, next) = self.page(path, &query)?;
             all.extend(page);
+            let Some(next) = next else { break };
             query = next;
         }
         Ok(all)
@@ -67,8 +69,8 @@ impl Issues {
     pub fn identify(&self, issue: &Value) -> Result<Issue> {
         let unexpected =
             || Code::Unavailable.error("GitHub's answer is not an issue", "Try again.");
-        let (number, id) =
-            issue["number"].as_u64().zip(issue["id"].as_u64()).ok_or_else(unexpected)?;
+        let number = issue["number"].as_u64().ok_or_else(unexpected)?;
+        let id = issue["id"].as_u64().ok_or_else(unexpected)?;
         Ok(Issue {
             repo: self.repo.clone(),
             number: number.try_into().map_err(|_| unexpected())?,
@@ -82,7 +84,7 @@ impl Issues {
         if issue["pull_request"].is_object() {
             return Err(Error::invalid(
                 format!("#{number} is a pull request, not a plan"),
-                "Give it as `pr_url`.",
+                "Judge it as a pull request instead.",
             ));
         }
         Ok(issue)
@@ -91,44 +93,44 @@ impl Issues {
     /// The issue's whole text, with the comments that it continues in.
     pub fn text(&self, issue: &Value) -> Result<String> {
         let (mut text, parts) = body::read(string(&issue["body"]));
-        if !parts.is_empty() {
-            let comments = self.comments(self.identify(issue)?.number)?;
-            for comment in
-                parts.iter().filter_map(|&id| comments.iter().find(|comment| comment["id"] == id))
-            {
-                text += &body::read(string(&comment["body"])).0;
+        if parts.is_empty() {
+            return Ok(text);
+        }
+        let comments = self.comments(self.identify(issue)?.number)?;
+        for id in parts {
+            if let Some(comment) = comments.iter().find(|comment| comment["id"] == id) {
+                let (part, _) = body::read(string(&comment["body"]));
+                text += &part;
             }
         }
         Ok(text)
     }
 
     pub fn create(&self, title: &str, body: &str, labels: &[&str]) -> Result<Issue> {
-        self.identify(&self.call(
-            "POST",
-            "issues",
-            Some(json!({"title": title, "body": body, "labels": labels})),
-        )?)
+        let fields = json!({"title": title, "body": body, "labels": labels});
+        let created = self.call("POST", "issues", Some(fields))?;
+        self.identify(&created)
     }
 
-    /// Finds an issue whose creation we never heard the end of. Labels can be dropped, so all are read.
+    /// Finds an issue that we created without getting a reply. Labels can be dropped, so all
+    /// issues are read.
     pub fn find(&self, mark: &str, since: jiff::Timestamp) -> Result<Option<Issue>> {
-        let recent =
-            self.all("issues", &format!("&state=all&since={}", since.strftime("%FT%TZ")))?;
-        recent
-            .iter()
-            .rfind(|issue| string(&issue["body"]).contains(mark))
-            .map(|issue| self.identify(issue))
-            .transpose()
+        let query = format!("&state=all&since={}", since.strftime("%FT%TZ"));
+        let recent = self.all("issues", &query)?;
+        let marked = recent.iter().rfind(|issue| string(&issue["body"]).contains(mark));
+        marked.map(|issue| self.identify(issue)).transpose()
     }
 
     pub fn edit(&self, number: u32, title: Option<&str>, body: &str) -> Result<()> {
-        let changes = title
-            .map_or_else(|| json!({"body": body}), |title| json!({"title": title, "body": body}));
+        let changes = match title {
+            Some(title) => json!({"title": title, "body": body}),
+            None => json!({"body": body}),
+        };
         let saved = self.call("PATCH", &format!("issues/{number}"), Some(changes))?;
         // GitHub has been seen to answer 200 and save nothing.
         if string(&saved["body"]).trim() != body.trim() {
-            return Err(Code::Unavailable
-                .error(format!("GitHub did not save the text of #{number}"), "Try again."));
+            let message = format!("GitHub did not save the text of #{number}");
+            return Err(Code::Unavailable.error(message, "Try again."));
         }
         Ok(())
     }
@@ -142,37 +144,31 @@ impl Issues {
     }
 
     pub fn delete_comment(&self, id: u64) -> Result<()> {
-        self.call("DELETE", &format!("issues/comments/{id}"), None).map(drop)
+        self.call("DELETE", &format!("issues/comments/{id}"), None)?;
+        Ok(())
     }
 
     /// False if this GitHub has no sub-issues, or the parent has no room for more.
-    pub fn adopt(&self, parent: u32, child: &Issue) -> Result<bool> {
+    pub fn add_sub_issue(&self, parent: u32, child: &Issue) -> Result<bool> {
         let body = json!({"sub_issue_id": child.id});
-        let response = self.gh.api(
-            &self.repo,
-            "POST",
-            &format!("issues/{parent}/sub_issues"),
-            Some(body),
-            None,
-        )?;
+        let path = format!("issues/{parent}/sub_issues");
+        let response = self.gh.api(&self.repo, "POST", &path, Some(body), None)?;
         if matches!(response.status, 403 | 404 | 410 | 422) {
-            Ok(false)
-        } else {
-            response.json().map(|_| true)
+            return Ok(false);
         }
+        response.json()?;
+        Ok(true)
     }
 
     pub fn pull_request(&self, number: u32) -> Result<PullRequest> {
         let path = format!("pulls/{number}");
         let about = self.call("GET", &path, None)?;
+        let diff = self.gh.api(&self.repo, "GET", &path, None, Some(DIFF_MEDIA_TYPE))?.text()?;
         Ok(PullRequest {
             base: string(&about["base"]["ref"]).into(),
             base_commit: string(&about["base"]["sha"]).into(),
             head_commit: string(&about["head"]["sha"]).into(),
-            diff: self
-                .gh
-                .api(&self.repo, "GET", &path, None, Some("application/vnd.github.diff"))?
-                .text()?,
+            diff,
         })
     }
 }
