@@ -5,7 +5,11 @@ use std::{
     path::{Path, PathBuf},
 };
 
-use super::{Snapshots, git, git::Git, snapshot::index_record};
+use super::{
+    Snapshots,
+    git::{self, Git},
+    snapshot::index_record,
+};
 use crate::{
     domain::evidence::{ChangeStatus, FileChange},
     error::{Error, Result},
@@ -24,8 +28,14 @@ pub struct Version {
 pub struct Change {
     pub old: Option<Version>,
     pub new: Option<Version>,
-    /// Lines added and removed; unknown for a binary file.
-    lines: Option<(u64, u64)>,
+    /// Unknown for a binary file.
+    lines: Option<LineCounts>,
+}
+
+#[derive(Clone, Copy)]
+struct LineCounts {
+    added: u64,
+    removed: u64,
 }
 
 impl Change {
@@ -43,12 +53,14 @@ impl Change {
             (Some(old), Some(new)) if old.path != new.path => ChangeStatus::Renamed,
             _ => ChangeStatus::Modified,
         };
+        let old_path =
+            if status == ChangeStatus::Renamed { Some(name(self.paths().next())) } else { None };
         FileChange {
             path: name(self.paths().next_back()),
             status,
-            added: self.lines.map(|lines| lines.0),
-            removed: self.lines.map(|lines| lines.1),
-            old_path: (status == ChangeStatus::Renamed).then(|| name(self.paths().next())),
+            added: self.lines.map(|lines| lines.added),
+            removed: self.lines.map(|lines| lines.removed),
+            old_path,
         }
     }
 }
@@ -67,22 +79,24 @@ impl Snapshots {
 
     /// `onto`, with every file that differs between `from` and `to` as it is in `to`.
     pub fn graft(&self, onto: &TreeId, from: &TreeId, to: &TreeId) -> Result<TreeId> {
-        if onto == from || from == to {
-            return Ok(if onto == from { to } else { onto }.clone());
+        if onto == from {
+            return Ok(to.clone());
+        }
+        if from == to {
+            return Ok(onto.clone());
         }
         let changes = self.changes(from, to)?;
-        let removals =
-            changes.iter().flat_map(|change| &change.old).map(|old| index_record(None, &old.path));
-        let additions = changes.iter().flat_map(|change| &change.new);
-        let additions =
-            additions.map(|new| index_record(Some(&format!("{} {}", new.mode, new.id)), &new.path));
+        let mut records = Vec::new();
+        for old in changes.iter().flat_map(|change| &change.old) {
+            records.extend(index_record(None, &old.path));
+        }
+        for new in changes.iter().flat_map(|change| &change.new) {
+            records.extend(index_record(Some(&format!("{} {}", new.mode, new.id)), &new.path));
+        }
         let scratch = self.scratch()?;
         let git = self.git().work_tree(scratch.path(), &scratch.path().join("index"));
         git.run(&["read-tree", onto.as_str()])?;
-        git.feed(
-            &["update-index", "-z", "--index-info"],
-            &removals.chain(additions).collect::<Vec<_>>().concat(),
-        )?;
+        git.feed(&["update-index", "-z", "--index-info"], &records)?;
         git.line(&["write-tree"]).map(TreeId::new)
     }
 
@@ -94,16 +108,15 @@ impl Snapshots {
         let ids: String = versions.iter().map(|version| format!("{}\n", version.id)).collect();
         let output = self.git().feed(&["cat-file", "--batch=%(objectsize)"], ids.as_bytes())?;
         let mut rest = &output[..];
-        let mut next = || {
-            let (size, after) = rest.split_at(memchr::memchr(b'\n', rest)? + 1);
-            let (content, after) = after.split_at_checked(git::line(size).parse().ok()?)?;
-            rest = after.get(1..)?;
-            Some(content.to_vec())
-        };
-        versions
-            .iter()
-            .map(|_| next().ok_or_else(|| Error::internal("a snapshot has lost a file")))
-            .collect()
+        let mut contents = Vec::new();
+        for _ in versions {
+            let Some((content, after)) = split_object(rest) else {
+                return Err(Error::internal("a snapshot has lost a file"));
+            };
+            contents.push(content.to_vec());
+            rest = after;
+        }
+        Ok(contents)
     }
 
     /// A patch for `git apply` in `dir`, optionally for `only` one file or folder.
@@ -119,23 +132,35 @@ impl Snapshots {
             .and_then(|root| dir.strip_prefix(root).ok())
             .unwrap_or(Path::new(""));
         let only = only.map(|path| prefix.join(path.strip_prefix(dir).unwrap_or(path)));
-        let trees = [self.nested(from, prefix)?, self.nested(to, prefix)?];
-        let mut args =
-            ["diff-tree", "-r", "-M", "--binary", trees[0].as_str(), trees[1].as_str(), "--"]
-                .map(OsStr::new)
-                .to_vec();
-        args.extend(only.as_deref().map(Path::as_os_str).filter(|path| !path.is_empty()));
+        let from = self.nested(from, prefix)?;
+        let to = self.nested(to, prefix)?;
+        let args = ["diff-tree", "-r", "-M", "--binary", from.as_str(), to.as_str(), "--"];
+        let mut args = args.map(OsStr::new).to_vec();
+        if let Some(path) = &only
+            && !path.as_os_str().is_empty()
+        {
+            args.push(path.as_os_str());
+        }
         printable_patch(&self.git().env("GIT_LITERAL_PATHSPECS", "1"), &args)
     }
 
+    /// A tree that holds `tree` at `prefix`, and nothing else.
     fn nested(&self, tree: &TreeId, prefix: &Path) -> Result<TreeId> {
-        prefix.iter().rev().try_fold(tree.clone(), |tree, folder| {
-            let entry =
-                [format!("040000 tree {tree}\t").as_bytes(), folder.as_encoded_bytes(), b"\0"]
-                    .concat();
-            self.git().feed(&["mktree", "-z"], &entry).map(|id| TreeId::new(git::line(&id)))
-        })
+        let mut tree = tree.clone();
+        for folder in prefix.iter().rev() {
+            let header = format!("040000 tree {tree}\t");
+            let entry = [header.as_bytes(), folder.as_encoded_bytes(), b"\0"].concat();
+            tree = TreeId::new(git::line(&self.git().feed(&["mktree", "-z"], &entry)?));
+        }
+        Ok(tree)
     }
+}
+
+/// The first object in the output of `cat-file --batch=%(objectsize)`, and the output after it.
+fn split_object(output: &[u8]) -> Option<(&[u8], &[u8])> {
+    let (size, rest) = output.split_at(memchr::memchr(b'\n', output)? + 1);
+    let (content, rest) = rest.split_at_checked(git::line(size).parse().ok()?)?;
+    Some((content, rest.get(1..)?))
 }
 
 /// JSON cannot carry a Latin-1 or GBK hunk, and a terminal would obey an escape in one. Such a
@@ -160,11 +185,9 @@ fn printable_patch(git: &Git, args: &[&OsStr]) -> Result<String> {
             patch.push_str(text);
             continue;
         }
-        patch.extend(
-            text::file::decode_loosely(plain)
-                .lines()
-                .map(|line| format!("# {}\n", line.replace(is_unprintable, "\u{fffd}"))),
-        );
+        for line in text::file::decode_loosely(plain).lines() {
+            patch.push_str(&format!("# {}\n", line.replace(is_unprintable, "\u{fffd}")));
+        }
         patch.push_str(&String::from_utf8_lossy(binary));
     }
     Ok(patch)
@@ -187,19 +210,21 @@ fn parse_changes(output: &[u8]) -> Option<Vec<Change>> {
         let old_path = records.next()?;
         let new_path = if status.starts_with('R') { records.next()? } else { old_path };
         let version = |path, mode: &str, id: &str| {
-            (mode != "000000").then(|| Version {
-                path: os::path_from_bytes(path),
-                mode: mode.into(),
-                id: id.into(),
-            })
+            if mode == "000000" {
+                return None;
+            }
+            Some(Version { path: os::path_from_bytes(path), mode: mode.into(), id: id.into() })
         };
-        let (old, new) = (version(old_path, old_mode, old_id), version(new_path, new_mode, new_id));
+        let old = version(old_path, old_mode, old_id);
+        let new = version(new_path, new_mode, new_id);
         changes.push(Change { old, new, lines: None });
     }
     for change in &mut changes {
         let mut fields = records.next()?.splitn(3, |&byte| byte == b'\t');
         let mut count = || str::from_utf8(fields.next()?).ok()?.parse().ok();
-        change.lines = count().zip(count());
+        if let (Some(added), Some(removed)) = (count(), count()) {
+            change.lines = Some(LineCounts { added, removed });
+        }
         // A rename has its two paths in records of their own.
         if fields.next()?.is_empty() {
             records.nth(1)?;

@@ -11,10 +11,9 @@ use std::{
 
 use crate::{
     error::{Code, Error, Result},
-    os,
     os::{
-        child,
-        child::{Captured, Exit},
+        self,
+        child::{self, Captured, Exit},
     },
     text,
 };
@@ -76,9 +75,10 @@ impl Git {
     pub fn attempt<S: AsRef<OsStr>>(&self, args: &[S], input: &[u8]) -> Result<Captured> {
         let mut command = Command::new("git");
         for (name, _) in env::vars_os() {
-            let unwanted = match self.isolated {
-                true => name.as_encoded_bytes().starts_with(b"GIT_"),
-                false => REDIRECTIONS.iter().any(|redirection| name == *redirection),
+            let unwanted = if self.isolated {
+                name.as_encoded_bytes().starts_with(b"GIT_")
+            } else {
+                REDIRECTIONS.iter().any(|redirection| name == *redirection)
             };
             if unwanted {
                 command.env_remove(name);
@@ -156,6 +156,9 @@ pub fn is_repository(folder: &Path) -> bool {
 /// The top of the repository that `dir` belongs to. A folder that it ignores does not belong.
 pub fn repository_root(dir: &Path) -> Option<&Path> {
     let root = dir.ancestors().find(|folder| is_repository(folder))?;
-    let ignored = || Git::user(dir).succeeds(&["check-ignore", "-q", "."]).unwrap_or(true);
-    (root == dir || !ignored()).then_some(root)
+    if root == dir {
+        return Some(root);
+    }
+    let ignored = Git::user(dir).succeeds(&["check-ignore", "-q", "."]).unwrap_or(true);
+    if ignored { None } else { Some(root) }
 }

@@ -1,8 +1,14 @@
 //! Reading the user's commits. Nothing here writes to their repository.
 
-use std::{fs, path::Path};
+use std::{
+    fs,
+    path::{Path, PathBuf},
+};
 
-use super::{Found, Prober, git, git::Git};
+use super::{
+    Found, Prober,
+    git::{self, Git},
+};
 use crate::{
     error::{Code, Error, IoContext, Result},
     id::CommitId,
@@ -17,10 +23,10 @@ pub struct Repository<'a> {
 }
 
 impl<'a> Repository<'a> {
-    /// The repository that `dir` is in. `remedy` is the hint if there is none.
-    pub fn around(dir: &'a Path, remedy: &str) -> Result<Self> {
+    /// The repository that `dir` is in. `hint` is for the error if there is none.
+    pub fn around(dir: &'a Path, hint: &str) -> Result<Self> {
         let missing =
-            || Error::invalid(format!("{} is not in a git repository", dir.display()), remedy);
+            || Error::invalid(format!("{} is not in a git repository", dir.display()), hint);
         Ok(Self {
             dir,
             root: git::repository_root(dir).ok_or_else(missing)?,
@@ -34,11 +40,13 @@ impl<'a> Repository<'a> {
     }
 
     pub fn find_commit(&self, name: &str) -> Result<Option<CommitId>> {
-        let found = self.git.attempt(
-            &["rev-parse", "--verify", "-q", "--end-of-options", &format!("{name}^{{commit}}")],
-            &[],
-        )?;
-        Ok((found.exit == Exit::Code(0)).then(|| CommitId::new(git::line(&found.stdout))))
+        let revision = format!("{name}^{{commit}}");
+        let args = ["rev-parse", "--verify", "-q", "--end-of-options", &revision];
+        let found = self.git.attempt(&args, &[])?;
+        if found.exit != Exit::Code(0) {
+            return Ok(None);
+        }
+        Ok(Some(CommitId::new(git::line(&found.stdout))))
     }
 
     pub fn commit(&self, name: &str) -> Result<CommitId> {
@@ -76,33 +84,30 @@ impl<'a> Repository<'a> {
         let mut diff: String =
             super::sections(&patch).into_iter().map(text::file::decode_loosely).collect();
         if head.is_none() {
-            let mut prober = Prober::new(self.dir);
-            for path in self.git.paths(&["ls-files", "-z", "--others", "--exclude-standard"])? {
-                let is_small = matches!(prober.probe(&path), Found::File(..1_000_000))
-                    && diff.len() < 64 << 20;
-                let bytes = is_small.then(|| fs::read(self.dir.join(&path)).ok()).flatten();
-                let content = bytes
-                    .as_deref()
-                    .map(text::file::decode_loosely)
-                    .filter(|text| !text.contains('\0'));
-                diff.push_str(&format!(
-                    "diff --git a/{0} b/{0}\nnew file\n--- /dev/null\n+++ b/{0}\n@@ untracked @@\n",
-                    path.display()
-                ));
-                diff.extend(
-                    content
-                        .as_deref()
-                        .unwrap_or("(not shown)")
-                        .lines()
-                        .map(|line| format!("+{line}\n")),
-                );
-            }
+            self.append_untracked(&mut diff)?;
         }
         Ok(diff)
     }
 
+    fn append_untracked(&self, diff: &mut String) -> Result<()> {
+        let mut prober = Prober::new(self.dir);
+        for path in self.git.paths(&["ls-files", "-z", "--others", "--exclude-standard"])? {
+            let is_small = matches!(prober.probe(&path), Found::File(..1_000_000));
+            let has_room = diff.len() < 64 << 20;
+            let content =
+                if is_small && has_room { read_text(&self.dir.join(&path)) } else { None };
+            let name = path.display();
+            diff.push_str(&format!("diff --git a/{name} b/{name}\nnew file\n"));
+            diff.push_str(&format!("--- /dev/null\n+++ b/{name}\n@@ untracked @@\n"));
+            for line in content.as_deref().unwrap_or("(not shown)").lines() {
+                diff.extend(["+", line, "\n"]);
+            }
+        }
+        Ok(())
+    }
+
     /// Writes the directory's files, as they are in `commit`, to a new folder in `scratch`.
-    pub fn export(&self, commit: &CommitId, scratch: &Path) -> Result<std::path::PathBuf> {
+    pub fn export(&self, commit: &CommitId, scratch: &Path) -> Result<PathBuf> {
         let target = scratch.join("tree");
         fs::create_dir(&target).cannot("create", &target)?;
         let git_dir = self.git.line(&["rev-parse", "--absolute-git-dir"])?;
@@ -116,4 +121,11 @@ impl<'a> Repository<'a> {
         git.run(&["checkout-index", "--all"])?;
         Ok(target.join(self.prefix()))
     }
+}
+
+/// `None` if the file is unreadable or binary.
+fn read_text(path: &Path) -> Option<String> {
+    let bytes = fs::read(path).ok()?;
+    let content = text::file::decode_loosely(&bytes);
+    if content.contains('\0') { None } else { Some(content.into_owned()) }
 }

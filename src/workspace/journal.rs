@@ -2,10 +2,9 @@
 
 use std::{
     ffi::OsString,
-    fs,
-    fs::File,
-    io,
-    io::Write,
+    fs::{self, File},
+    io::{self, Write},
+    ops::Range,
     path::{Path, PathBuf},
 };
 
@@ -33,10 +32,10 @@ impl Content {
     pub(super) fn read(dir: &Path, relative: &Path) -> io::Result<Option<Self>> {
         let path = dir.join(relative);
         Ok(match Prober::new(dir).probe(relative) {
-            Found::Link => Some(Self::of_mode(
-                "120000",
-                fs::read_link(path)?.into_os_string().into_encoded_bytes(),
-            )),
+            Found::Link => {
+                let bytes = fs::read_link(path)?.into_os_string().into_encoded_bytes();
+                Some(Self { bytes, executable: false, is_link: true })
+            }
             Found::File(_) | Found::Unfit(_) if !path.is_dir() => {
                 let executable = os::file::owner_may_run(&path.metadata()?);
                 Some(Self { bytes: fs::read(path)?, executable, is_link: false })
@@ -62,7 +61,8 @@ pub struct Edit {
 struct Entry {
     path: OsString,
     /// Its bytes are at this place in the backup.
-    old: Option<(Content, std::ops::Range<usize>)>,
+    old: Option<(Content, Range<usize>)>,
+    /// The fingerprint of what we write.
     new: Option<String>,
 }
 
@@ -84,11 +84,12 @@ pub fn write_all(dir: &Path, edits: &[Edit]) -> io::Result<()> {
 pub fn write_undoably(dir: &Path, edits: &[Edit], journal: &Path) -> io::Result<()> {
     let (mut backup, mut entries) = (Vec::new(), Vec::new());
     for edit in edits {
-        let old = edit.old.clone().map(|old| {
-            backup.extend(&old.bytes);
-            let place = backup.len() - old.bytes.len()..backup.len();
-            (old, place)
-        });
+        let mut old = None;
+        if let Some(content) = &edit.old {
+            let start = backup.len();
+            backup.extend(&content.bytes);
+            old = Some((content.clone(), start..backup.len()));
+        }
         entries.push(Entry {
             path: edit.path.clone().into(),
             old,
@@ -108,8 +109,9 @@ pub fn is_open(journal: &Path) -> bool {
 /// Restores each file that is still as we wrote it. One that someone has edited since is theirs.
 pub fn roll_back(dir: &Path, journal: &Path) -> io::Result<()> {
     let Ok(entries) = fs::read(journal.join("entries")) else { return Ok(()) };
-    let (mut entries, backup): (Vec<Entry>, _) =
-        (serde_json::from_slice(&entries)?, fs::read(journal.join("backup"))?);
+    let mut entries: Vec<Entry> = serde_json::from_slice(&entries)?;
+    let backup = fs::read(journal.join("backup"))?;
+    // Removals first, as in `write_all`.
     entries.sort_by_key(|entry| entry.old.is_some());
     for Entry { path, old, new } in entries {
         let path = PathBuf::from(path);
@@ -130,7 +132,9 @@ pub fn roll_back(dir: &Path, journal: &Path) -> io::Result<()> {
 fn put(dir: &Path, relative: &Path, content: Option<&Content>) -> io::Result<()> {
     let path = dir.join(relative);
     let Some(content) = content else {
-        return fs::remove_file(path).map(|()| remove_empty_parents(dir, relative));
+        fs::remove_file(path)?;
+        remove_empty_parents(dir, relative);
+        return Ok(());
     };
     let draft = path.with_file_name(DRAFT);
     fs::create_dir_all(path.parent().unwrap_or(dir))?;
@@ -139,9 +143,11 @@ fn put(dir: &Path, relative: &Path, content: Option<&Content>) -> io::Result<()>
     } else {
         let mut file = File::create_new(&draft)?;
         // A private file stays private.
-        let existing = path.symlink_metadata().ok().filter(fs::Metadata::is_file);
-        let model = existing.map_or_else(|| file.metadata(), Ok)?;
-        file.set_permissions(os::file::permissions_like(&model, content.executable))?;
+        let template = match path.symlink_metadata() {
+            Ok(existing) if existing.is_file() => existing,
+            _ => file.metadata()?,
+        };
+        file.set_permissions(os::file::permissions_like(&template, content.executable))?;
         file.write_all(&content.bytes)?;
         file.sync_data()?;
     }
@@ -150,6 +156,9 @@ fn put(dir: &Path, relative: &Path, content: Option<&Content>) -> io::Result<()>
 }
 
 fn remove_empty_parents(dir: &Path, relative: &Path) {
-    let folders = relative.ancestors().skip(1).filter(|folder| !folder.as_os_str().is_empty());
-    let _ = folders.map(|folder| dir.join(folder)).try_for_each(fs::remove_dir);
+    for folder in relative.ancestors().skip(1) {
+        if folder.as_os_str().is_empty() || fs::remove_dir(dir.join(folder)).is_err() {
+            break;
+        }
+    }
 }

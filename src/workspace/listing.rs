@@ -5,7 +5,7 @@ use std::{
     path::{Path, PathBuf},
 };
 
-use super::{git, git::Git};
+use super::git::{self, Git};
 use crate::{error::Result, os};
 
 pub const LARGEST_FILE: u64 = 16 << 20;
@@ -34,8 +34,12 @@ impl Lister {
     fn list(&self, which: &[&str]) -> Result<Vec<PathBuf>> {
         let args = [&["ls-files", "-z", "--others", "--exclude-standard"], which].concat();
         // A repository that git refuses, being broken or someone else's, is still a folder.
-        let listed = self.repository.as_ref().and_then(|git| git.paths(&args).ok());
-        listed.map_or_else(|| self.plain.paths(&args), Ok)
+        if let Some(repository) = &self.repository
+            && let Ok(paths) = repository.paths(&args)
+        {
+            return Ok(paths);
+        }
+        self.plain.paths(&args)
     }
 }
 
@@ -71,18 +75,24 @@ impl<'a> Prober<'a> {
     }
 
     pub fn probe(&mut self, relative: &Path) -> Found {
-        let path = self.dir.join(relative);
         let reachable = relative.parent().is_some_and(|folder| self.is_real_folder(folder));
-        match path.symlink_metadata().ok().filter(|_| reachable) {
-            Some(meta) if meta.is_symlink() => Found::Link,
-            Some(meta) if meta.is_dir() && git::is_repository(&path) => {
-                Found::Unfit("a nested repository or submodule")
-            }
-            Some(meta) if !meta.is_file() => Found::Nothing,
-            Some(meta) if meta.len() > LARGEST_FILE => Found::Unfit("over 16 MiB"),
-            Some(meta) if !os::file::is_readable(&path, &meta) => Found::Unfit("unreadable"),
-            Some(meta) => Found::File(meta.len()),
-            None => Found::Nothing,
+        if !reachable {
+            return Found::Nothing;
+        }
+        let path = self.dir.join(relative);
+        let Ok(meta) = path.symlink_metadata() else { return Found::Nothing };
+        if meta.is_symlink() {
+            Found::Link
+        } else if meta.is_dir() && git::is_repository(&path) {
+            Found::Unfit("a nested repository or submodule")
+        } else if !meta.is_file() {
+            Found::Nothing
+        } else if meta.len() > LARGEST_FILE {
+            Found::Unfit("over 16 MiB")
+        } else if !os::file::is_readable(&path, &meta) {
+            Found::Unfit("unreadable")
+        } else {
+            Found::File(meta.len())
         }
     }
 }

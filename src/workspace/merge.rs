@@ -24,6 +24,17 @@ pub struct Merge<'a> {
     conflicts: Vec<PathBuf>,
 }
 
+/// A file before or after a change.
+struct Side<'a> {
+    path: &'a Path,
+    content: Content,
+}
+
+struct MergedLines {
+    bytes: Vec<u8>,
+    clean: bool,
+}
+
 impl<'a> Merge<'a> {
     pub fn new(snapshots: &'a Snapshots, dir: &'a Path) -> Self {
         Self { snapshots, dir, edits: BTreeMap::new(), conflicts: Vec::new() }
@@ -36,39 +47,43 @@ impl<'a> Merge<'a> {
                 batch.iter().flat_map(|change| change.old.iter().chain(&change.new)).collect();
             let mut contents = self.snapshots.contents(&versions)?.into_iter();
             for change in batch {
-                let [old, new] = [&change.old, &change.new].map(|side| {
-                    side.as_ref().map(|version| {
-                        (
-                            version.path.as_path(),
-                            Content::of_mode(&version.mode, contents.next().unwrap_or_default()),
-                        )
-                    })
+                let [old, new] = [&change.old, &change.new].map(|version| {
+                    let Version { path, mode, .. } = version.as_ref()?;
+                    let bytes = contents.next().unwrap_or_default();
+                    Some(Side { path, content: Content::of_mode(mode, bytes) })
                 });
-                match (old, new) {
-                    // A renamed file takes the other side's edits along.
-                    (Some((source, base)), Some((target, theirs)))
-                        if source == target
-                            || (self.current(target)?.is_none()
-                                && self.current(source)?.is_some()) =>
-                    {
-                        let ours = self.current(source)?;
-                        self.set(source, None);
-                        self.merge(target, Some(base), ours, Some(theirs))?;
-                    }
-                    (old, new) => {
-                        let removal = old.map(|(path, base)| (path, Some(base), None));
-                        for (path, base, theirs) in removal
-                            .into_iter()
-                            .chain(new.map(|(path, theirs)| (path, None, Some(theirs))))
-                        {
-                            let ours = self.current(path)?;
-                            self.merge(path, base, ours, theirs)?;
-                        }
-                    }
+                self.add_change(old, new)?;
+            }
+        }
+        Ok(())
+    }
+
+    fn add_change(&mut self, old: Option<Side>, new: Option<Side>) -> Result<()> {
+        match (old, new) {
+            // A renamed file takes the other side's edits along.
+            (Some(old), Some(new))
+                if old.path == new.path || self.can_rename(old.path, new.path)? =>
+            {
+                let ours = self.current(old.path)?;
+                self.set(old.path, None);
+                self.merge(new.path, Some(old.content), ours, Some(new.content))?;
+            }
+            (old, new) => {
+                if let Some(removed) = old {
+                    let ours = self.current(removed.path)?;
+                    self.merge(removed.path, Some(removed.content), ours, None)?;
+                }
+                if let Some(added) = new {
+                    let ours = self.current(added.path)?;
+                    self.merge(added.path, None, ours, Some(added.content))?;
                 }
             }
         }
         Ok(())
+    }
+
+    fn can_rename(&mut self, source: &Path, target: &Path) -> Result<bool> {
+        Ok(self.current(target)?.is_none() && self.current(source)?.is_some())
     }
 
     /// The edits, with conflict markers where lines clash, and the paths that conflict.
@@ -103,7 +118,9 @@ impl<'a> Merge<'a> {
     }
 
     fn set(&mut self, path: &Path, content: Option<Content>) {
-        self.edits.entry(path.into()).and_modify(|edit| edit.new = content);
+        if let Some(edit) = self.edits.get_mut(path) {
+            edit.new = content;
+        }
     }
 
     fn merge(
@@ -123,19 +140,25 @@ impl<'a> Merge<'a> {
                 } else {
                     ours.executable
                 };
-                let (bytes, clean) = self.merge_lines(&base.bytes, &ours.bytes, &theirs.bytes)?;
+                let MergedLines { bytes, clean } =
+                    self.merge_lines(&base.bytes, &ours.bytes, &theirs.bytes)?;
                 (Some(Content { bytes, executable, is_link: false }), clean)
             }
             (_, ours, theirs) => (ours.or(theirs), false),
         };
         self.set(path, merged);
-        self.conflicts.extend((!clean).then(|| path.into()));
+        if !clean {
+            self.conflicts.push(path.into());
+        }
         Ok(())
     }
 
-    fn merge_lines(&self, base: &[u8], ours: &[u8], theirs: &[u8]) -> Result<(Vec<u8>, bool)> {
-        if ours == base || theirs == base {
-            return Ok((if ours == base { theirs } else { ours }.into(), true));
+    fn merge_lines(&self, base: &[u8], ours: &[u8], theirs: &[u8]) -> Result<MergedLines> {
+        if ours == base {
+            return Ok(MergedLines { bytes: theirs.into(), clean: true });
+        }
+        if theirs == base {
+            return Ok(MergedLines { bytes: ours.into(), clean: true });
         }
         let scratch = self.snapshots.scratch()?;
         for (name, bytes) in [("current", ours), ("base", base), ("yours", theirs)] {
@@ -144,30 +167,35 @@ impl<'a> Merge<'a> {
         let git = self.snapshots.git().work_tree(scratch.path(), &scratch.path().join("index"));
         let output = git.attempt(&["merge-file", "--stdout", "current", "base", "yours"], &[])?;
         Ok(match output.exit {
-            Exit::Code(conflicts @ 0..128) => (output.stdout, conflicts == 0),
+            Exit::Code(conflicts @ 0..128) => {
+                MergedLines { bytes: output.stdout, clean: conflicts == 0 }
+            }
             // Binary files have no lines to merge.
-            _ => (ours.into(), false),
+            _ => MergedLines { bytes: ours.into(), clean: false },
         })
     }
 
     /// Whether a file stands where the path needs a folder, or a folder where it needs the file.
     fn is_obstructed(&self, path: &Path) -> bool {
-        let is_file = |path: &Path| match self.edits.get(path) {
+        if path.ancestors().skip(1).any(|parent| self.will_be_file(parent)) {
+            return true;
+        }
+        let target = self.dir.join(path);
+        if !target.symlink_metadata().is_ok_and(|meta| meta.is_dir()) {
+            return false;
+        }
+        let walk = ignore::WalkBuilder::new(&target).standard_filters(false).build();
+        walk.flatten().any(|entry| {
+            let inner = entry.path().strip_prefix(self.dir);
+            inner.is_ok_and(|inner| inner != path && self.will_be_file(inner))
+        })
+    }
+
+    /// Whether there is a file or a link at `path` once the edits are written.
+    fn will_be_file(&self, path: &Path) -> bool {
+        match self.edits.get(path) {
             Some(edit) if edit.old.is_some() || edit.new.is_some() => edit.new.is_some(),
             _ => self.dir.join(path).symlink_metadata().is_ok_and(|meta| !meta.is_dir()),
-        };
-        let target = self.dir.join(path);
-        let is_folder = target.symlink_metadata().is_ok_and(|meta| meta.is_dir());
-        let keeps_files = || {
-            let mut inside =
-                ignore::WalkBuilder::new(&target).standard_filters(false).build().flatten();
-            inside.any(|entry| {
-                entry
-                    .path()
-                    .strip_prefix(self.dir)
-                    .is_ok_and(|inner| inner != path && is_file(inner))
-            })
-        };
-        path.ancestors().skip(1).any(is_file) || (is_folder && keeps_files())
+        }
     }
 }

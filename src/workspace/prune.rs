@@ -16,24 +16,31 @@ impl Snapshots {
         }
         let Some(live) = live()? else { return Ok(()) };
         let wanted: String = live.iter().map(|tree| format!("{tree}\n")).collect();
-        let pack = git::line(&self.git().feed(
-            &["pack-objects", "--revs", "--quiet", "objects/pack/pack"],
-            wanted.as_bytes(),
-        )?);
-        let clear = |folder: &str, keep: &dyn Fn(&Path) -> bool| -> io::Result<()> {
-            let mut paths = fs::read_dir(self.path.join(folder))?
-                .flatten()
-                .map(|entry| entry.path())
-                .filter(|path| !keep(path));
-            paths.try_for_each(|path| {
-                if path.is_dir() { fs::remove_dir_all(path) } else { fs::remove_file(path) }
-            })
-        };
-        // The indexes go first, since they vouch for objects that are about to go.
-        clear("indexes", &|_| false)
-            .and_then(|()| clear("scratch", &|_| false))
-            .and_then(|()| clear("objects", &|path| path.ends_with("pack")))
-            .and_then(|()| clear("objects/pack", &|path| path.to_string_lossy().contains(&pack)))
-            .cannot("tidy", &self.path)
+        let args = ["pack-objects", "--revs", "--quiet", "objects/pack/pack"];
+        let pack = git::line(&self.git().feed(&args, wanted.as_bytes())?);
+        self.remove_all_but(&pack).cannot("tidy", &self.path)
     }
+
+    fn remove_all_but(&self, pack: &str) -> io::Result<()> {
+        // The indexes go first, since they refer to objects that are about to go.
+        clear(&self.path.join("indexes"), |_| false)?;
+        clear(&self.path.join("scratch"), |_| false)?;
+        clear(&self.path.join("objects"), |path| path.ends_with("pack"))?;
+        clear(&self.path.join("objects/pack"), |path| path.to_string_lossy().contains(pack))
+    }
+}
+
+fn clear(folder: &Path, keep: impl Fn(&Path) -> bool) -> io::Result<()> {
+    for entry in fs::read_dir(folder)?.flatten() {
+        let path = entry.path();
+        if keep(&path) {
+            continue;
+        }
+        if path.is_dir() {
+            fs::remove_dir_all(path)?;
+        } else {
+            fs::remove_file(path)?;
+        }
+    }
+    Ok(())
 }

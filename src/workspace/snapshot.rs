@@ -12,8 +12,7 @@ use std::{
 use tempfile::TempDir;
 
 use super::{
-    git,
-    git::Git,
+    git::{self, Git},
     listing::{Found, LARGEST_FILE, Lister, Prober},
 };
 use crate::{
@@ -54,27 +53,36 @@ pub struct Taken {
     pub left_out: Vec<(PathBuf, &'static str)>,
 }
 
+/// What an earlier snapshot covered, and what it did not. Empty if there is none.
+#[derive(Default)]
+struct Coverage {
+    /// Each file's "mode type id".
+    entries: HashMap<PathBuf, String>,
+    unseen: HashSet<PathBuf>,
+}
+
+impl Coverage {
+    fn was_unseen(&self, path: &Path) -> bool {
+        !self.unseen.is_empty()
+            && !self.entries.contains_key(path)
+            && path.ancestors().any(|part| self.unseen.contains(part))
+    }
+}
+
+/// The files that go into a snapshot, and those that cannot.
+struct Selection {
+    files: Vec<PathBuf>,
+    left_out: Vec<(PathBuf, &'static str)>,
+}
+
 impl Snapshots {
     pub fn open(state_dir: &Path) -> Result<Self> {
         let path = state_dir.join("snapshots");
-        let create = || -> io::Result<()> {
-            let draft = TempDir::new_in(state_dir)?;
-            for folder in ["objects/pack", "refs", "info", "indexes", "unseen", "scratch"] {
-                fs::create_dir_all(draft.path().join(folder))?;
-            }
-            SKELETON
-                .iter()
-                .try_for_each(|(name, text)| fs::write(draft.path().join(name), text))?;
-            // Losing the race to another process is as good as winning it.
-            fs::rename(draft.path(), &path)
-                .or_else(|error| if path.exists() { Ok(()) } else { Err(error) })
-        };
         if !path.exists() {
-            create().cannot("create", &path)?;
+            create_repository(state_dir, &path).cannot("create", &path)?;
         }
-        let in_use = fs::File::open(path.join("HEAD"))
-            .and_then(|file| file.lock_shared().map(|()| file))
-            .cannot("lock", &path)?;
+        let in_use = fs::File::open(path.join("HEAD")).cannot("lock", &path)?;
+        in_use.lock_shared().cannot("lock", &path)?;
         Ok(Self { path, in_use, state_dir: state_dir.into() })
     }
 
@@ -113,30 +121,45 @@ impl Snapshots {
     /// has happened to the ignore rules. Otherwise a file would seem deleted once it is ignored,
     /// and the user's own ignored file would seem to be the worker's once it is not.
     pub fn take(&self, dir: &Path, earlier: Option<&Snapshot>) -> Result<Taken> {
-        let earlier_entries =
-            earlier.map(|earlier| self.entries(&earlier.tree)).transpose()?.unwrap_or_default();
-        let unseen: HashSet<PathBuf> = earlier
-            .map(|earlier| self.unseen(earlier))
-            .transpose()?
-            .into_iter()
-            .flatten()
-            .collect();
+        let coverage = match earlier {
+            Some(earlier) => Coverage {
+                entries: self.entries(&earlier.tree)?,
+                unseen: self.unseen(earlier)?.into_iter().collect(),
+            },
+            None => Coverage::default(),
+        };
+        let Selection { files, left_out } = self.select(dir, &coverage)?;
+        // A file that has grown too large stays as it was, rather than seeming deleted.
+        let frozen = left_out
+            .iter()
+            .filter_map(|(path, _)| Some((path.as_path(), coverage.entries.get(path)?.as_str())));
+        let tree = self.write_tree(dir, &files, frozen)?;
+        let unseen = match earlier {
+            Some(earlier) => earlier.unseen.clone(),
+            None => {
+                let ignored = self.list_ignored(dir)?;
+                let unseen = ignored.iter().chain(left_out.iter().map(|(path, _)| path));
+                self.keep_unseen(&git::nul_list(unseen))?
+            }
+        };
+        Ok(Taken { snapshot: Snapshot { tree, unseen }, left_out })
+    }
+
+    fn select(&self, dir: &Path, earlier: &Coverage) -> Result<Selection> {
         let mut candidates = self.list(dir)?;
-        candidates.extend(earlier_entries.keys().cloned());
+        candidates.extend(earlier.entries.keys().cloned());
         candidates.sort_unstable_by(|a, b| a.as_os_str().cmp(b.as_os_str()));
         candidates.dedup_by(|a, b| a.as_os_str() == b.as_os_str());
 
-        let (mut files, mut left_out, mut bytes) = (Vec::new(), Vec::new(), 0);
+        let mut files = Vec::new();
+        let mut left_out = Vec::new();
+        let mut bytes = 0;
         let mut prober = Prober::new(dir);
         for path in candidates {
-            let was_unseen = || {
-                !earlier_entries.contains_key(&path)
-                    && path.ancestors().any(|part| unseen.contains(part))
-            };
             match prober.probe(&path) {
                 Found::Nothing => {}
                 Found::Unfit(reason) => left_out.push((path, reason)),
-                Found::File(_) | Found::Link if !unseen.is_empty() && was_unseen() => {
+                Found::File(_) | Found::Link if earlier.was_unseen(&path) => {
                     left_out.push((path, "ignored or left out when the task began"));
                 }
                 Found::Link => files.push(path),
@@ -152,22 +175,7 @@ impl Snapshots {
                 ));
             }
         }
-
-        // A file that has grown too large stays as it was, rather than seeming deleted.
-        let frozen = left_out
-            .iter()
-            .filter_map(|(path, _)| Some((path.as_path(), earlier_entries.get(path)?.as_str())));
-        let tree = self.write_tree(dir, &files, frozen)?;
-        let unseen = match earlier {
-            Some(earlier) => earlier.unseen.clone(),
-            None => {
-                let ignored = self.list_ignored(dir)?;
-                self.keep_unseen(&git::nul_list(
-                    ignored.iter().chain(left_out.iter().map(|(path, _)| path)),
-                ))?
-            }
-        };
-        Ok(Taken { snapshot: Snapshot { tree, unseen }, left_out })
+        Ok(Selection { files, left_out })
     }
 
     fn write_tree<'a>(
@@ -185,12 +193,10 @@ impl Snapshots {
         let mut corrections = Vec::new();
         if fs::hard_link(&cached, &index).is_ok() {
             let wanted: HashSet<_> = files.iter().map(|file| file.as_os_str()).collect();
-            for stale in git
-                .paths(&["ls-files", "-z"])?
-                .iter()
-                .filter(|path| !wanted.contains(path.as_os_str()))
-            {
-                corrections.extend(index_record(None, stale));
+            for path in git.paths(&["ls-files", "-z"])? {
+                if !wanted.contains(path.as_os_str()) {
+                    corrections.extend(index_record(None, &path));
+                }
             }
         } else {
             self.link_objects(dir);
@@ -212,16 +218,19 @@ impl Snapshots {
     /// snapshot need not compress and write every file. It is only a shortcut, and may fail.
     fn link_objects(&self, dir: &Path) -> Option<()> {
         let theirs = git::repository_root(dir)?.join(".git/objects");
-        for folder in
-            fs::read_dir(theirs).ok()?.flatten().filter(|folder| folder.file_name() != "info")
-        {
+        for folder in fs::read_dir(theirs).ok()?.flatten() {
+            if folder.file_name() == "info" {
+                continue;
+            }
             let ours = self.path.join("objects").join(folder.file_name());
             let _ = fs::create_dir(&ours);
-            for file in fs::read_dir(folder.path()).into_iter().flatten().flatten() {
+            let Ok(files) = fs::read_dir(folder.path()) else { continue };
+            for file in files.flatten() {
                 let name = file.file_name();
                 // The lengths leave out SHA-256 repositories and half-written files.
                 let is_pack = matches!(name.as_encoded_bytes().get(45..), Some(b".pack" | b".idx"));
-                if is_pack || (name.len() == 38 && folder.file_name().len() == 2) {
+                let is_loose = name.len() == 38 && folder.file_name().len() == 2;
+                if is_pack || is_loose {
                     let linked = fs::hard_link(file.path(), ours.join(name));
                     if linked.is_err_and(|error| error.kind() != io::ErrorKind::AlreadyExists) {
                         return None;
@@ -262,11 +271,27 @@ impl Snapshots {
     /// Tells whether a file outside the snapshots has changed, without keeping its content.
     pub fn fingerprint(path: &Path) -> Option<String> {
         let meta = path.metadata().ok().filter(|meta| meta.is_file())?;
-        let content = (meta.len() <= LARGEST_FILE).then(|| fs::read(path).ok()).flatten();
-        Some(content.map_or_else(
-            || format!("{} {:?}", meta.len(), meta.modified().ok()),
-            |bytes| digest(&bytes),
-        ))
+        if meta.len() <= LARGEST_FILE
+            && let Ok(bytes) = fs::read(path)
+        {
+            return Some(digest(bytes));
+        }
+        Some(format!("{} {:?}", meta.len(), meta.modified().ok()))
+    }
+}
+
+fn create_repository(state_dir: &Path, path: &Path) -> io::Result<()> {
+    let draft = TempDir::new_in(state_dir)?;
+    for folder in ["objects/pack", "refs", "info", "indexes", "unseen", "scratch"] {
+        fs::create_dir_all(draft.path().join(folder))?;
+    }
+    for (name, text) in SKELETON {
+        fs::write(draft.path().join(name), text)?;
+    }
+    match fs::rename(draft.path(), path) {
+        // Losing the race to another process is as good as winning it.
+        Err(_) if path.exists() => Ok(()),
+        result => result,
     }
 }
 
