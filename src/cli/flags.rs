@@ -26,21 +26,24 @@ pub struct Flags {
 
 impl Flags {
     pub fn variables(&self) -> Vec<(&'static str, String)> {
-        let given = [
-            ("REPO_PATH", self.repo_path.clone()),
-            ("WB_PLAN_MODEL", self.model.clone()),
-            ("YELLHORN_MCP_MODEL", self.model.clone()),
-            ("YELLHORN_MCP_SEARCH", self.no_search_grounding.then(|| "off".into())),
-            ("YELLHORN_MCP_REASONING_EFFORT", self.reasoning_effort.clone()),
-            (
-                "YELLHORN_MCP_REASONING",
-                self.codebase_reasoning
-                    .clone()
-                    .or(self.host.clone())
-                    .or(self.port.clone())
-                    .map(|_| "full".into()),
-            ),
-        ];
-        given.into_iter().filter_map(|(name, value)| Some((name, value?))).collect()
+        let mut variables = Vec::new();
+        if let Some(path) = &self.repo_path {
+            variables.push(("REPO_PATH", path.clone()));
+        }
+        if let Some(model) = &self.model {
+            variables.push(("WB_PLAN_MODEL", model.clone()));
+            variables.push(("YELLHORN_MCP_MODEL", model.clone()));
+        }
+        if self.no_search_grounding {
+            variables.push(("YELLHORN_MCP_SEARCH", "off".into()));
+        }
+        if let Some(effort) = &self.reasoning_effort {
+            variables.push(("YELLHORN_MCP_REASONING_EFFORT", effort.clone()));
+        }
+        // These still mark a Yellhorn setup, which publishes by default.
+        if self.codebase_reasoning.is_some() || self.host.is_some() || self.port.is_some() {
+            variables.push(("YELLHORN_MCP_REASONING", "full".into()));
+        }
+        variables
     }
 }

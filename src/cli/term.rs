@@ -1,8 +1,7 @@
 //! Writing to a terminal. Text from a worker, a model or a file passes through [`inert`] first.
 
 use std::{
-    io,
-    io::{IsTerminal, Write},
+    io::{self, IsTerminal, Write},
     time::Duration,
 };
 
@@ -58,9 +57,8 @@ pub fn note(line: &str) {
 }
 
 pub fn print_json(value: &Value) {
-    print_exactly(&escape_active(&format!("{value:#}\n"), |character| {
-        format!("\\u{:04x}", u32::from(character))
-    }));
+    let json_escape = |character| format!("\\u{:04x}", u32::from(character));
+    print_exactly(&escape_active(&format!("{value:#}\n"), json_escape));
 }
 
 /// The answer is no unless there is a person to say yes.
@@ -69,11 +67,8 @@ pub fn confirm(question: &str) -> bool {
         return false;
     }
     let _ = write!(io::stderr(), "{question} [y/N] ");
-    io::stdin()
-        .lines()
-        .next()
-        .and_then(Result::ok)
-        .is_some_and(|answer| answer.trim().to_lowercase().starts_with('y'))
+    let Some(Ok(answer)) = io::stdin().lines().next() else { return false };
+    answer.trim().to_lowercase().starts_with('y')
 }
 
 /// Shown only on a terminal, and cleared when dropped.
@@ -96,17 +91,24 @@ pub fn clip(text: &str, columns: usize) -> String {
     if text.width() <= columns {
         return text;
     }
+    let mut clipped = String::new();
+    // The ellipsis takes one column.
     let mut used = 1;
-    let fits = |character: &char| {
+    for character in text.chars() {
         used += character.width().unwrap_or(0);
-        used <= columns
-    };
-    text.chars().take_while(fits).chain(['…']).collect()
+        if used > columns {
+            break;
+        }
+        clipped.push(character);
+    }
+    clipped + "…"
 }
 
 /// A label, and its text wrapped beside it.
 pub fn field(label: &str, style: Style, text: &str) {
-    labelled(label, DIM, style, text, 10).iter().for_each(|line| print(line));
+    for line in labelled(label, DIM, style, text, 10) {
+        print(&line);
+    }
 }
 
 pub fn labelled(
@@ -116,36 +118,40 @@ pub fn labelled(
     text: &str,
     indent: usize,
 ) -> Vec<String> {
-    let (text, room) = (inert(text), width().saturating_sub(indent).clamp(20, 100_000));
+    let text = inert(text);
+    let room = width().saturating_sub(indent).clamp(20, 100_000);
     // At spaces only, so that a path is not split at its slashes.
     let options = textwrap::Options::new(room)
         .word_separator(textwrap::WordSeparator::AsciiSpace)
         .word_splitter(textwrap::WordSplitter::NoHyphenation);
-    let line = |(index, line): (usize, _)| {
-        format!(
-            "{}{}",
-            paint(label_style, format!("{:indent$}", if index == 0 { label } else { "" })),
-            paint(style, line)
-        )
-    };
-    textwrap::wrap(text.trim_end(), options).into_iter().enumerate().map(line).collect()
+    let mut lines = Vec::new();
+    for line in textwrap::wrap(text.trim_end(), options) {
+        let label = if lines.is_empty() { label } else { "" };
+        lines.push(paint(label_style, format!("{label:indent$}")) + &paint(style, line));
+    }
+    lines
 }
 
 /// Aligned columns. The last is cut to fit the terminal.
 pub fn table<const N: usize>(headings: [&str; N], rows: &[[(Style, String); N]]) {
+    const WIDEST_CELL: usize = 40;
+    const GAP: usize = 2;
     let heading = headings.map(|heading| (DIM, heading.to_owned()));
-    let all = || [&heading].into_iter().chain(rows);
+    let all_rows = || [&heading].into_iter().chain(rows);
     let widths: [usize; N] = std::array::from_fn(|column| {
-        all().map(|row| clip(&row[column].1, 40).width()).max().unwrap_or(0)
+        all_rows().map(|row| clip(&row[column].1, WIDEST_CELL).width()).max().unwrap_or(0)
     });
-    let room = width().saturating_sub(widths[..N - 1].iter().map(|width| width + 2).sum()).max(8);
-    for row in all() {
-        let cells = row.iter().zip(widths).enumerate().map(|(column, ((style, text), width))| {
-            match clip(text, 40) {
-                _ if column == N - 1 => paint(*style, clip(text, room)),
-                text => paint(*style, &text) + &" ".repeat(width + 2 - text.width()),
-            }
-        });
-        print(&cells.collect::<String>());
+    let before_last: usize = widths[..N - 1].iter().map(|width| width + GAP).sum();
+    let room_for_last = width().saturating_sub(before_last).max(8);
+    for row in all_rows() {
+        let mut line = String::new();
+        for ((style, text), width) in row[..N - 1].iter().zip(widths) {
+            let cell = clip(text, WIDEST_CELL);
+            line += &paint(*style, &cell);
+            line += &" ".repeat(width + GAP - cell.width());
+        }
+        let (style, text) = &row[N - 1];
+        line += &paint(*style, clip(text, room_for_last));
+        print(&line);
     }
 }

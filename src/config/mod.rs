@@ -56,19 +56,17 @@ pub struct Settings {
 impl Settings {
     /// `flags` are variables given on the command line. `workers` are the names to choose from.
     pub fn load(flags: Vec<(&str, String)>, workers: &[&str]) -> Result<Self> {
-        Self::resolve_all(Values::gather(Some(&config_dir()?.join("config.toml")), flags)?, workers)
+        let file = config_dir()?.join("config.toml");
+        Self::from_values(Values::gather(Some(&file), flags)?, workers)
     }
 
     /// For a supervisor, which is handed its caller's settings as variables.
     pub fn inherited(workers: &[&str]) -> Result<Self> {
-        Self::resolve_all(Values::gather(None, Vec::new())?, workers)
+        Self::from_values(Values::gather(None, Vec::new())?, workers)
     }
 
-    fn resolve_all(values: Values, workers: &[&str]) -> Result<Self> {
+    fn from_values(values: Values, workers: &[&str]) -> Result<Self> {
         let here = env::current_dir().ok().filter(|dir| dir.parent().is_some());
-        let environment = env::vars_os().filter_map(|(name, value)| {
-            Some((name.into_string().ok()?, value.into_string().ok()?))
-        });
         Ok(Self {
             model: values.word("WB_MODEL")?,
             worker: values.one_of("WB_WORKER", workers)?.unwrap_or(workers[0].into()),
@@ -78,27 +76,15 @@ impl Settings {
                 .paths("WB_ALLOWED_ROOTS")?
                 .unwrap_or_else(|| Vec::from_iter(here)),
             state_dir: values.path("WB_STATE_DIR").unwrap_or(base_dirs()?.data_dir().join(FOLDER)),
-            max_concurrent: values
-                .parse("WB_MAX_CONCURRENT", "a whole number from 1 to 256", |text| {
-                    text.parse().ok().filter(|count| (1..=256).contains(count))
-                })?
-                .unwrap_or(8),
+            max_concurrent: max_concurrent(&values)?,
             detach: values.switch("WB_DETACH")?.unwrap_or(false),
             tools: values.choice("WB_TOOLS")?.unwrap_or(ToolSet::All),
             plan_model: values.word("WB_PLAN_MODEL")?.or(values.word("YELLHORN_MCP_MODEL")?),
             plan_effort: values.choice("YELLHORN_MCP_REASONING_EFFORT")?,
             search: values.switch("YELLHORN_MCP_SEARCH")?.unwrap_or(true),
-            publish: values
-                .parse("WB_PUBLISH", "`github` or `none`", parse_destination)?
-                .unwrap_or_else(|| {
-                    values
-                        .iter()
-                        .any(|(name, _)| name == "REPO_PATH" || name.starts_with("YELLHORN_"))
-                }),
+            publish: publishes(&values)?,
             config_dir: config_dir()?,
-            secrets: Secrets::among(
-                environment.chain(values.iter().map(|(name, value)| (name.into(), value.into()))),
-            ),
+            secrets: secrets(&values),
             values,
         })
     }
@@ -139,17 +125,17 @@ impl Settings {
 
     /// Resolves `dir` to an existing directory under an allowed root.
     pub fn allowed_dir(&self, dir: &Path) -> Result<PathBuf> {
-        self.resolve(dir, None)
+        self.resolve_dir(dir, None)
     }
 
     /// The same for planning, which has `REPO_PATH` as its default and as a further root.
     pub fn planning_dir(&self, dir: Option<&Path>) -> Result<PathBuf> {
         let project = self.values.path("REPO_PATH");
         let default = project.clone().or_else(|| env::current_dir().ok()).unwrap_or_default();
-        self.resolve(dir.unwrap_or(&default), project.and_then(|path| path.canonicalize().ok()))
+        self.resolve_dir(dir.unwrap_or(&default), project.and_then(|path| path.canonicalize().ok()))
     }
 
-    fn resolve(&self, dir: &Path, further_root: Option<PathBuf>) -> Result<PathBuf> {
+    fn resolve_dir(&self, dir: &Path, further_root: Option<PathBuf>) -> Result<PathBuf> {
         let shown = dir.display();
         let wrong = |problem: &str| {
             let hint = "Give the absolute path of an existing directory.";
@@ -171,9 +157,31 @@ impl Settings {
         }
         Err(Code::OutsideAllowedRoots.error(
             format!("{} is outside the allowed roots {:?}", real.display(), self.allowed_roots),
-            "Use a directory under one of them, or add it to WB_ALLOWED_ROOTS and restart the server.",
+            "Use a directory under one of them, \
+             or add it to WB_ALLOWED_ROOTS and restart the server.",
         ))
     }
+}
+
+fn max_concurrent(values: &Values) -> Result<usize> {
+    let parse = |text: &str| text.parse().ok().filter(|count| (1..=256).contains(count));
+    let given = values.parse("WB_MAX_CONCURRENT", "a whole number from 1 to 256", parse)?;
+    Ok(given.unwrap_or(8))
+}
+
+/// Whoever uses Yellhorn's settings expects its issues too.
+fn publishes(values: &Values) -> Result<bool> {
+    let given = values.parse("WB_PUBLISH", "`github` or `none`", parse_destination)?;
+    let uses_yellhorn_settings =
+        values.iter().any(|(name, _)| name == "REPO_PATH" || name.starts_with("YELLHORN_"));
+    Ok(given.unwrap_or(uses_yellhorn_settings))
+}
+
+fn secrets(values: &Values) -> Secrets {
+    let environment = env::vars_os()
+        .filter_map(|(name, value)| Some((name.into_string().ok()?, value.into_string().ok()?)));
+    let settings = values.iter().map(|(name, value)| (name.into(), value.into()));
+    Secrets::among(environment.chain(settings))
 }
 
 fn base_dirs() -> Result<BaseDirs> {
@@ -194,11 +202,11 @@ pub fn parse_switch(text: &str) -> Option<bool> {
 
 /// Whether to publish: `github`, `none` or a switch.
 pub fn parse_destination(text: &str) -> Option<bool> {
-    ["none", "github"]
-        .iter()
-        .position(|name| text.eq_ignore_ascii_case(name))
-        .map(|index| index == 1)
-        .or_else(|| parse_switch(text))
+    match text.to_ascii_lowercase().as_str() {
+        "github" => Some(true),
+        "none" => Some(false),
+        _ => parse_switch(text),
+    }
 }
 
 /// Whether `text` is safe as the value of another program's option.

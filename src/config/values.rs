@@ -54,6 +54,19 @@ fn key_of(name: &str) -> String {
     name.trim_start_matches("WB_").to_lowercase()
 }
 
+/// The setting that a key in `config.toml` stands for.
+fn name_of(key: &str) -> Option<String> {
+    let spelled = key.to_uppercase().replace('-', "_");
+    let candidates = [format!("WB_{spelled}"), spelled];
+    candidates.into_iter().find(|name| is_setting(name) && !name.starts_with("WB_WB_"))
+}
+
+fn unknown_key(key: &str, origin: &str) -> Error {
+    let known = NAMES.iter().chain(KEYS).map(|name| key_of(name));
+    let nearest = text::nearest(key, known).unwrap_or_default();
+    Error::invalid(format!("{origin} is no setting"), format!("Did you mean `{nearest}`?"))
+}
+
 #[derive(Clone)]
 struct Given {
     value: String,
@@ -72,13 +85,15 @@ impl Values {
         }
         for (name, value) in env::vars_os() {
             let Some(name) = name.to_str().filter(|name| is_setting(name)) else { continue };
-            let not_text =
-                || Error::invalid(format!("{name} is not valid UTF-8"), "Set it to UTF-8 text.");
-            values.set(name, value.to_str().ok_or_else(not_text)?, name.into());
+            let Some(value) = value.to_str() else {
+                let message = format!("{name} is not valid UTF-8");
+                return Err(Error::invalid(message, "Set it to UTF-8 text."));
+            };
+            values.set(name, value, name.into());
         }
-        flags
-            .iter()
-            .for_each(|(name, value)| values.set(name, value, format!("the flag for {name}")));
+        for (name, value) in flags {
+            values.set(name, &value, format!("the flag for {name}"));
+        }
         Ok(values)
     }
 
@@ -95,37 +110,22 @@ impl Values {
         // The parser's own message quotes the line, which may hold a key.
         let table: BTreeMap<Spanned<String>, Value> =
             toml::from_str(&content).map_err(|error| {
-                let message = format!(
-                    "{}: {}",
-                    place(error.span().map_or(0, |span| span.start)),
-                    error.message()
-                );
+                let offset = error.span().map_or(0, |span| span.start);
                 Error::invalid(
-                    message,
+                    format!("{}: {}", place(offset), error.message()),
                     "Write each setting as name = \"value\", with straight quotes.",
                 )
             })?;
         for (key, value) in table {
             let origin = format!("`{}` at {}", key.get_ref(), place(key.span().start));
-            let spelled = key.get_ref().to_uppercase().replace('-', "_");
-            let Some(name) = [format!("WB_{spelled}"), spelled]
-                .into_iter()
-                .find(|name| is_setting(name) && !name.starts_with("WB_WB_"))
-            else {
-                let nearest =
-                    text::nearest(key.get_ref(), NAMES.iter().chain(KEYS).map(|name| key_of(name)));
-                return Err(Error::invalid(
-                    format!("{origin} is no setting"),
-                    format!("Did you mean `{}`?", nearest.unwrap_or_default()),
-                ));
+            let Some(name) = name_of(key.get_ref()) else {
+                return Err(unknown_key(key.get_ref(), &origin));
             };
             match value {
                 Value::String(text) => self.set(&name, &text, origin),
                 Value::Table(_) => {
-                    return Err(Error::invalid(
-                        format!("{origin} is a table"),
-                        "Give it a plain value.",
-                    ));
+                    let message = format!("{origin} is a table");
+                    return Err(Error::invalid(message, "Give it a plain value."));
                 }
                 other => self.set(&name, &serde_json::to_string(&other)?, origin),
             }
@@ -148,12 +148,11 @@ impl Values {
         parse: impl Fn(&str) -> Option<T>,
     ) -> Result<Option<T>> {
         let Some(Given { value, origin }) = self.0.get(name) else { return Ok(None) };
-        parse(value).map(Some).ok_or_else(|| {
-            Error::invalid(
-                format!("{origin} has the bad value {:?}", text::head(value, 200)),
-                format!("It must be {form}."),
-            )
-        })
+        let Some(parsed) = parse(value) else {
+            let message = format!("{origin} has the bad value {:?}", text::head(value, 200));
+            return Err(Error::invalid(message, format!("It must be {form}.")));
+        };
+        Ok(Some(parsed))
     }
 
     pub fn switch(&self, name: &str) -> Result<Option<bool>> {
@@ -161,13 +160,14 @@ impl Values {
     }
 
     pub fn word(&self, name: &str) -> Result<Option<String>> {
-        self.parse(name, "a model id", |id| is_word(id).then(|| id.into()))
+        self.parse(name, "a model id", |id| if is_word(id) { Some(id.into()) } else { None })
     }
 
     pub fn one_of(&self, name: &str, choices: &[&str]) -> Result<Option<String>> {
         let form = format!("one of `{}`", choices.join("`, `"));
         self.parse(name, &form, |text| {
-            Some(text.to_lowercase()).filter(|text| choices.contains(&text.as_str()))
+            let choice = text.to_lowercase();
+            if choices.contains(&choice.as_str()) { Some(choice) } else { None }
         })
     }
 
@@ -184,9 +184,10 @@ impl Values {
         let form =
             r#"a JSON array of directories such as ["/work/a", "/work/b"], or /work/a:/work/b"#;
         self.parse(name, form, |list| {
-            let items: Vec<String> = match list.starts_with(['[', '{', '"']) {
-                true => serde_json::from_str(list).ok()?,
-                false => list.split(':').map(String::from).collect(),
+            let items: Vec<String> = if list.starts_with(['[', '{', '"']) {
+                serde_json::from_str(list).ok()?
+            } else {
+                list.split(':').map(String::from).collect()
             };
             let paths = items.iter().filter(|item| !item.is_empty()).map(|item| expand(item));
             Some(paths.map(|path| path.canonicalize().unwrap_or(path)).collect())

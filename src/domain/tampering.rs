@@ -124,33 +124,46 @@ pub fn judge(old: Option<File>, new: Option<File>) -> Option<&'static str> {
     let lines =
         |file: Option<File>| file.map(|file| significant(extract(file.text))).unwrap_or_default();
     let (before, after) = (lines(old), lines(new));
-    if new.is_none() {
-        return (!before.is_empty()).then_some("deleted");
-    }
-    let moved_away =
-        |keeps: fn(&str) -> bool| keeps(path) && new.is_some_and(|new| !keeps(new.path));
-    if !before.is_empty() && [is_test, is_named_as_test, is_watched].into_iter().any(moved_away) {
+    let Some(new) = new else {
+        return if before.is_empty() { None } else { Some("deleted") };
+    };
+    if !before.is_empty() && is_moved_out_of_tests(path, new.path) {
         return Some("renamed so that it no longer runs");
     }
-    let (removed, added) = (surplus(&before, &after), surplus(&after, &before));
-    let adds = |signs: &[&str], spell: fn(&str) -> String| {
-        added
-            .iter()
-            .map(|line| spell(line))
-            .any(|line| signs.iter().any(|sign| line.contains(sign)))
-    };
+    let removed = surplus(&before, &after);
+    let added = surplus(&after, &before);
     match role {
         Role::Runner(_) if before.is_empty() => {
-            adds(EXCLUSIONS, str::to_lowercase).then_some("test settings added")
+            if added.iter().any(|line| is_exclusion(line)) {
+                Some("test settings added")
+            } else {
+                None
+            }
         }
-        Role::Runner(_) => {
-            (!removed.is_empty() || !added.is_empty()).then_some("test settings changed")
-        }
+        Role::Runner(_) if removed.is_empty() && added.is_empty() => None,
+        Role::Runner(_) => Some("test settings changed"),
         // A new test may skip itself; a new conftest.py can skip all the others.
         Role::Tests(_) if before.is_empty() && name(path) != "conftest.py" => None,
-        Role::Tests(_) if adds(SKIPS, |line| format!(" {line} ;")) => Some("skip added"),
-        Role::Tests(_) => (!removed.is_empty()).then_some("existing tests changed"),
+        Role::Tests(_) if added.iter().any(|line| is_skip(line)) => Some("skip added"),
+        Role::Tests(_) if removed.is_empty() => None,
+        Role::Tests(_) => Some("existing tests changed"),
     }
+}
+
+fn is_moved_out_of_tests(old_path: &str, new_path: &str) -> bool {
+    let traits = [is_test, is_named_as_test, is_watched];
+    traits.iter().any(|holds| holds(old_path) && !holds(new_path))
+}
+
+fn is_exclusion(line: &str) -> bool {
+    let line = line.to_lowercase();
+    EXCLUSIONS.iter().any(|sign| line.contains(sign))
+}
+
+fn is_skip(line: &str) -> bool {
+    // The padding lets a sign match the start or the end of the line.
+    let padded = format!(" {line} ;");
+    SKIPS.iter().any(|sign| padded.contains(sign))
 }
 
 /// Drops what adding a test may well touch: blank lines, comments, imports and last commas.
@@ -167,15 +180,18 @@ fn significant(lines: Vec<&str>) -> Vec<String> {
 
 /// The lines that `a` has more of than `b`.
 fn surplus<'a>(a: &'a [String], b: &[String]) -> Vec<&'a str> {
-    let mut counts: HashMap<&str, isize> = HashMap::new();
-    b.iter().for_each(|line| *counts.entry(line).or_default() += 1);
-    let unmatched = |line: &&str| {
-        counts.get_mut(*line).is_none_or(|count| {
-            *count -= 1;
-            *count < 0
-        })
-    };
-    a.iter().map(String::as_str).filter(unmatched).collect()
+    let mut unmatched: HashMap<&str, usize> = HashMap::new();
+    for line in b {
+        *unmatched.entry(line).or_default() += 1;
+    }
+    let mut surplus = Vec::new();
+    for line in a {
+        match unmatched.get_mut(line.as_str()) {
+            Some(count) if *count > 0 => *count -= 1,
+            _ => surplus.push(line.as_str()),
+        }
+    }
+    surplus
 }
 
 fn indent(line: &str) -> usize {
@@ -184,19 +200,23 @@ fn indent(line: &str) -> usize {
 
 /// Each line that `opens` a block, with the more deeply indented lines that follow it.
 fn blocks(text: &str, opens: fn(&str) -> bool) -> Vec<&str> {
-    // The block's indent, and whether its last line was an attribute, whose item is yet to come.
-    let mut open: Option<(usize, bool)> = None;
-    let inside = |line: &&str| {
+    let mut lines = Vec::new();
+    let mut block_indent = None;
+    // An attribute's item is yet to come, and is no deeper than the attribute.
+    let mut after_attribute = false;
+    for line in text.lines() {
         let content = line.trim();
-        let continues = |&(depth, attribute): &(usize, bool)| {
-            attribute || content.is_empty() || indent(line) > depth
-        };
-        let depth =
-            open.filter(continues).map(|(depth, _)| depth).or(opens(line).then(|| indent(line)));
-        open = depth.map(|depth| (depth, content.starts_with("#[")));
-        open.is_some()
-    };
-    text.lines().filter(inside).collect()
+        let continues = block_indent
+            .is_some_and(|depth| after_attribute || content.is_empty() || indent(line) > depth);
+        if !continues {
+            block_indent = if opens(line) { Some(indent(line)) } else { None };
+        }
+        if block_indent.is_some() {
+            lines.push(line);
+        }
+        after_attribute = content.starts_with("#[");
+    }
+    lines
 }
 
 fn rust_tests(text: &str) -> Vec<&str> {
@@ -229,17 +249,20 @@ fn package_json(text: &str) -> Vec<&str> {
 }
 
 fn test_sections(text: &str) -> Vec<&str> {
+    let mut lines = Vec::new();
     let mut in_section = false;
-    let matters = |line: &&str| {
+    for line in text.lines() {
         if line.starts_with('[') {
             in_section = line.contains("pytest") || line.contains("tox");
         }
         let key = line.split('=').next().unwrap_or_default().trim();
-        in_section
-            || (["test", "doctest", "autotests", "harness"].contains(&key)
-                && line.contains("false"))
-    };
-    text.lines().filter(matters).collect()
+        let turns_tests_off =
+            ["test", "doctest", "autotests", "harness"].contains(&key) && line.contains("false");
+        if in_section || turns_tests_off {
+            lines.push(line);
+        }
+    }
+    lines
 }
 
 fn java_build(text: &str) -> Vec<&str> {

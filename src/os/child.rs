@@ -2,8 +2,7 @@
 
 use std::{
     fs::File,
-    io,
-    io::{ErrorKind, Read, Write},
+    io::{self, ErrorKind, Read, Write},
     os::{
         fd::{AsFd, OwnedFd},
         unix::process::CommandExt,
@@ -88,7 +87,10 @@ pub fn run(
     };
     let mut child = Child { pid: Pid::from_raw(spawned.id().cast_signed()), exit: None };
     let mut tree = job.map(|job| {
-        let id = ProcessId::of(spawned.id()).inspect(|id| watcher.started(id));
+        let id = ProcessId::of(spawned.id());
+        if let Some(id) = &id {
+            watcher.started(id);
+        }
         ProcessTree::new(job.to_owned(), id.into_iter().chain(ProcessId::of(std::process::id())))
     });
 
@@ -97,7 +99,9 @@ pub fn run(
         pipes.pump(watcher);
         child.reap(tree.is_some());
         if child.exit.is_none() && kill_at.is_none() && watcher.should_stop() {
-            tree.as_mut().map(ProcessTree::survey);
+            if let Some(tree) = &mut tree {
+                tree.survey();
+            }
             let _ = killpg(child.pid, Signal::SIGTERM);
             kill_at = Some(Instant::now() + GRACE);
         }
@@ -137,8 +141,9 @@ struct Child {
 impl Child {
     /// Collects the child, and adopted orphans if asked. True if any of them still runs.
     fn reap(&mut self, orphans_too: bool) -> bool {
+        let target = if orphans_too { None } else { Some(self.pid) };
         while orphans_too || self.exit.is_none() {
-            match waitpid((!orphans_too).then_some(self.pid), Some(WaitPidFlag::WNOHANG)) {
+            match waitpid(target, Some(WaitPidFlag::WNOHANG)) {
                 Ok(WaitStatus::StillAlive) => return true,
                 Ok(WaitStatus::Exited(pid, code)) if pid == self.pid => {
                     self.exit = Some(Exit::Code(code))
@@ -190,7 +195,8 @@ impl Pipes<'_> {
             readers.chain(writer).map(|(pipe, flags)| PollFd::new(pipe.as_fd(), flags)).collect();
         if fds.is_empty() {
             let tick = Duration::from_millis(TICK_MS.into());
-            return self.all_closed.get_or_insert_with(|| Backoff::up_to(tick)).pause();
+            self.all_closed.get_or_insert_with(|| Backoff::up_to(tick)).pause();
+            return;
         }
         let _ = poll(&mut fds, TICK_MS);
         self.write();
@@ -202,7 +208,7 @@ impl Pipes<'_> {
         match stdin.write(self.input) {
             Ok(written) => self.input = &self.input[written..],
             Err(error) if is_transient(&error) => {}
-            // The child does not want its input, which is its own affair.
+            // The child does not want its input, which is not an error.
             Err(_) => self.input = &[],
         }
         if self.input.is_empty() {
@@ -212,9 +218,10 @@ impl Pipes<'_> {
 
     fn read(&mut self, watcher: &mut impl Watcher) {
         for (slot, stream) in self.outputs.iter_mut().zip([Stream::Stdout, Stream::Stderr]) {
-            match slot.as_mut().map(|pipe| pipe.read(&mut self.buffer)) {
-                Some(Ok(count @ 1..)) => watcher.output(stream, &self.buffer[..count]),
-                Some(Err(error)) if is_transient(&error) => {}
+            let Some(pipe) = slot else { continue };
+            match pipe.read(&mut self.buffer) {
+                Ok(count @ 1..) => watcher.output(stream, &self.buffer[..count]),
+                Err(error) if is_transient(&error) => {}
                 _ => *slot = None,
             }
         }
@@ -228,26 +235,39 @@ pub struct Captured {
     pub stderr: String,
 }
 
-/// Runs a helper command and keeps its output. It is stopped past `timeout` or 256 MiB.
-pub fn capture(command: Command, input: &[u8], timeout: Duration) -> io::Result<Captured> {
+struct Capture {
+    stdout: Vec<u8>,
+    stderr: Vec<u8>,
+    deadline: Instant,
+}
+
+impl Capture {
     const LIMIT: usize = 256 << 20;
-    struct Capture([Vec<u8>; 2], Instant);
-    impl Watcher for Capture {
-        fn output(&mut self, stream: Stream, bytes: &[u8]) {
-            let kept = &mut self.0[stream as usize];
-            if kept.len() <= LIMIT {
-                kept.extend_from_slice(bytes);
-            }
-        }
-        fn should_stop(&mut self) -> bool {
-            Instant::now() > self.1 || self.0[0].len() > LIMIT
+}
+
+impl Watcher for Capture {
+    fn output(&mut self, stream: Stream, bytes: &[u8]) {
+        let kept = match stream {
+            Stream::Stdout => &mut self.stdout,
+            Stream::Stderr => &mut self.stderr,
+        };
+        if kept.len() <= Self::LIMIT {
+            kept.extend_from_slice(bytes);
         }
     }
 
-    let mut capture = Capture(Default::default(), Instant::now() + timeout);
+    fn should_stop(&mut self) -> bool {
+        Instant::now() > self.deadline || self.stdout.len() > Self::LIMIT
+    }
+}
+
+/// Runs a helper command and keeps its output. It is stopped past `timeout` or 256 MiB.
+pub fn capture(command: Command, input: &[u8], timeout: Duration) -> io::Result<Captured> {
+    let deadline = Instant::now() + timeout;
+    let mut capture = Capture { stdout: Vec::new(), stderr: Vec::new(), deadline };
     let ended = run(command, input, None, &mut capture)?;
-    let [stdout, stderr] = capture.0;
-    if stdout.len() > LIMIT {
+    let Capture { stdout, stderr, .. } = capture;
+    if stdout.len() > Capture::LIMIT {
         return Err(io::Error::other("its output is over the limit of 256 MiB"));
     }
     if ended.stopped {

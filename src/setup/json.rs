@@ -11,10 +11,16 @@ pub fn variable(content: &str, section: &str, name: &str) -> Option<String> {
     env.get(name)?.value()?.as_string_lit()?.decoded_value().ok()
 }
 
+fn object(parent: &CstObject, key: &str) -> Result<CstObject, String> {
+    parent.object_value_or_create(key).ok_or_else(|| format!("`{key}` is not an object"))
+}
+
 fn set(object: &CstObject, key: &str, value: &str) {
     match object.get(key) {
         Some(member) => member.set_value(value.into()),
-        None => drop(object.append(key, value.into())),
+        None => {
+            object.append(key, value.into());
+        }
     }
 }
 
@@ -22,22 +28,22 @@ pub fn edit(content: &str, section: &str, entry: Option<&Entry>) -> Result<Strin
     let root =
         CstRootNode::parse(content, &Default::default()).map_err(|error| error.to_string())?;
     let Some(entry) = entry else {
-        if let Some(ours) = root.object_value().and_then(|top| top.object_value(section)?.get(NAME))
+        if let Some(top) = root.object_value()
+            && let Some(servers) = top.object_value(section)
+            && let Some(ours) = servers.get(NAME)
         {
             ours.remove();
         }
         return Ok(root.to_string());
     };
-    let object = |parent: &CstObject, key: &str| {
-        parent.object_value_or_create(key).ok_or_else(|| format!("`{key}` is not an object"))
-    };
-    let ours = object(
-        &object(&root.object_value_or_create().ok_or("it is not a JSON object")?, section)?,
-        NAME,
-    )?;
+    let top = root.object_value_or_create().ok_or("it is not a JSON object")?;
+    let servers = object(&top, section)?;
+    let ours = object(&servers, NAME)?;
     set(&ours, "type", "stdio");
     set(&ours, "command", &entry.command);
     let env = object(&ours, "env")?;
-    entry.env.iter().for_each(|(name, value)| set(&env, name, value));
+    for (name, value) in &entry.env {
+        set(&env, name, value);
+    }
     Ok(root.to_string())
 }

@@ -3,23 +3,26 @@
 mod json;
 mod toml;
 
-use std::{env, path::PathBuf};
+use std::{
+    env,
+    path::{Path, PathBuf},
+};
 
 use directories::BaseDirs;
 
 use crate::{
     config::{GITHUB_TOKENS, KEYS, Settings},
     error::{Error, IoContext, Result},
-    os,
-    os::search,
-    text, worker,
+    os::{self, search},
+    text,
+    worker::{self, Worker},
 };
 
 const NAME: &str = "workbuddy";
 const ROOTS: &str = "WB_ALLOWED_ROOTS";
 
 /// What Codex would otherwise strip from our environment, apart from keys.
-const SURROUNDINGS: &[&str] = &[
+const OTHER_VARIABLES: &[&str] = &[
     "OPENAI_BASE_URL",
     "GOOGLE_GEMINI_BASE_URL",
     "XAI_API_BASE_URL",
@@ -60,23 +63,14 @@ impl Entry {
         given: &[PathBuf],
         installed: Option<Vec<String>>,
     ) -> Result<Self> {
-        let real = |root: &PathBuf| {
-            let real = root
-                .canonicalize()
-                .ok()
-                .filter(|real| real.is_dir())
-                .map(|real| real.display().to_string());
-            real.ok_or_else(|| {
-                Error::invalid(
-                    format!("--root {} is not a directory", root.display()),
-                    "Give one that exists.",
-                )
-            })
-        };
-        let roots = match installed.filter(|_| settings.get(ROOTS).is_none()) {
-            _ if !given.is_empty() => given.iter().map(real).collect::<Result<_>>()?,
-            Some(installed) => installed,
-            None => settings.allowed_roots.iter().map(|root| root.display().to_string()).collect(),
+        let roots = if !given.is_empty() {
+            given.iter().map(|root| real_root(root)).collect::<Result<_>>()?
+        } else if settings.get(ROOTS).is_none()
+            && let Some(installed) = installed
+        {
+            installed
+        } else {
+            settings.allowed_roots.iter().map(|root| root.display().to_string()).collect()
         };
         if roots.is_empty() {
             return Err(Error::invalid(
@@ -89,25 +83,17 @@ impl Entry {
             ("WB_STATE_DIR".into(), settings.state_dir.display().to_string()),
         ];
         // The host will not have this shell's variables, nor its PATH.
-        for worker in worker::ALL {
-            let setting = worker.profile().setting;
-            let is_hard_to_find = |path: &PathBuf| {
-                settings.get(setting).is_none() && !search::is_in_a_usual_place(path)
-            };
-            let found = worker.locate(settings).ok().map(|program| program.path);
-            env.extend(
-                found
-                    .filter(|path| env::var_os(setting).is_some() || is_hard_to_find(path))
-                    .map(|path| (setting.into(), path.display().to_string())),
-            );
+        for &worker in worker::ALL {
+            if let Some(path) = path_to_pin(worker, settings) {
+                env.push((worker.profile().setting.into(), path.display().to_string()));
+            }
         }
         for (name, value) in settings.variables() {
             let is_plain =
                 name.starts_with("WB_") && !KEYS.contains(&name) && !name.ends_with("_URL");
-            if is_plain
-                && env::var(name).is_ok_and(|set| !set.is_empty())
-                && !env.iter().any(|(known, _)| known == name)
-            {
+            let is_from_shell = env::var(name).is_ok_and(|set| !set.is_empty());
+            let is_listed = env.iter().any(|(known, _)| known == name);
+            if is_plain && is_from_shell && !is_listed {
                 env.push((name.into(), value.into()));
             }
         }
@@ -116,9 +102,28 @@ impl Entry {
     }
 }
 
+fn real_root(root: &Path) -> Result<String> {
+    match root.canonicalize() {
+        Ok(real) if real.is_dir() => Ok(real.display().to_string()),
+        _ => Err(Error::invalid(
+            format!("--root {} is not a directory", root.display()),
+            "Give one that exists.",
+        )),
+    }
+}
+
+/// The worker's path, if a server that the host starts would not find it.
+fn path_to_pin(worker: &dyn Worker, settings: &Settings) -> Option<PathBuf> {
+    let setting = worker.profile().setting;
+    let path = worker.locate(settings).ok()?.path;
+    let is_from_shell = env::var_os(setting).is_some();
+    let is_hard_to_find = settings.get(setting).is_none() && !search::is_in_a_usual_place(&path);
+    if is_from_shell || is_hard_to_find { Some(path) } else { None }
+}
+
 fn forwarded_variables() -> impl Iterator<Item = &'static str> {
     let workers = worker::ALL.iter().flat_map(|worker| worker.profile().keys);
-    KEYS.iter().chain(workers).chain(GITHUB_TOKENS).chain(SURROUNDINGS).copied()
+    KEYS.iter().chain(workers).chain(GITHUB_TOKENS).chain(OTHER_VARIABLES).copied()
 }
 
 impl Host {
@@ -156,13 +161,14 @@ impl Host {
     pub fn current_roots(self) -> Option<Vec<String>> {
         let content = self.read().ok()?;
         let roots = if self == Self::Codex {
-            toml::variable(&content, ROOTS)
+            toml::variable(&content, ROOTS)?
         } else {
-            json::variable(&content, self.section(), ROOTS)
-        }?;
-        serde_json::from_str(&roots)
-            .ok()
-            .or_else(|| Some(roots.split(':').map(String::from).collect()))
+            json::variable(&content, self.section(), ROOTS)?
+        };
+        match serde_json::from_str(&roots) {
+            Ok(list) => Some(list),
+            Err(_) => Some(roots.split(':').map(String::from).collect()),
+        }
     }
 
     /// `content` with our entry set, or without it. The error says what is wrong with the content.
@@ -176,7 +182,8 @@ impl Host {
 
     /// Returns the file's path, and whether it changed.
     pub fn update(self, entry: Option<&Entry>) -> Result<(PathBuf, bool)> {
-        let (path, before) = (self.path()?, self.read()?);
+        let path = self.path()?;
+        let before = self.read()?;
         let mut after = self.edit(&before.replace("\r\n", "\n"), entry).map_err(|problem| {
             Error::invalid(
                 format!("{}: {problem}", path.display()),
@@ -186,9 +193,10 @@ impl Host {
         if before.contains("\r\n") {
             after = after.replace('\n', "\r\n");
         }
-        if after != before {
+        let changed = after != before;
+        if changed {
             os::file::replace(&path, after.as_bytes()).cannot("write", &path)?;
         }
-        Ok((path, after != before))
+        Ok((path, changed))
     }
 }

@@ -6,17 +6,17 @@ use super::{Entry, NAME, forwarded_variables};
 
 pub fn variable(content: &str, name: &str) -> Option<String> {
     let document: DocumentMut = content.parse().ok()?;
-    Some(document.get("mcp_servers")?.get(NAME)?.get("env")?.get(name)?.as_str()?.into())
+    Some(our_entry(&document)?.get("env")?.get(name)?.as_str()?.into())
 }
 
 pub fn is_approved(content: &str) -> bool {
-    let mode = |document: DocumentMut| {
-        Some(
-            document.get("mcp_servers")?.get(NAME)?.get("default_tools_approval_mode")?.as_str()?
-                == "approve",
-        )
-    };
-    content.parse().ok().and_then(mode).unwrap_or(false)
+    let Ok(document) = content.parse::<DocumentMut>() else { return false };
+    let mode = our_entry(&document).and_then(|ours| ours.get("default_tools_approval_mode"));
+    mode.and_then(Item::as_str) == Some("approve")
+}
+
+fn our_entry(document: &DocumentMut) -> Option<&Item> {
+    document.get("mcp_servers")?.get(NAME)
 }
 
 fn table<'a>(parent: &'a mut dyn TableLike, key: &str) -> Result<&'a mut dyn TableLike, String> {
@@ -39,7 +39,9 @@ fn set(table: &mut dyn TableLike, key: &str, new: impl Into<toml_edit::Value>) {
             *new.decor_mut() = old.decor().clone();
             *old = new;
         }
-        None => drop(table.insert(key, value(new))),
+        None => {
+            table.insert(key, value(new));
+        }
     }
 }
 
@@ -64,6 +66,16 @@ pub fn edit(content: &str, entry: Option<&Entry>) -> Result<String, String> {
     if entry.approve {
         set(ours, "default_tools_approval_mode", "approve");
     }
+    add_forwarded_variables(ours);
+    let env = table(ours, "env")?;
+    for (name, value) in &entry.env {
+        set(env, name, value);
+    }
+    Ok(document.to_string())
+}
+
+/// Adds the missing names to `env_vars`, three to a line.
+fn add_forwarded_variables(ours: &mut dyn TableLike) {
     let mut names: Array =
         ours.get("env_vars").and_then(Item::as_array).cloned().unwrap_or_default();
     for name in forwarded_variables() {
@@ -74,7 +86,4 @@ pub fn edit(content: &str, entry: Option<&Entry>) -> Result<String, String> {
         }
     }
     set(ours, "env_vars", names);
-    let env = table(ours, "env")?;
-    entry.env.iter().for_each(|(name, value)| set(env, name, value));
-    Ok(document.to_string())
 }

@@ -41,8 +41,8 @@ impl Secrets {
     /// The length of the longest end of `text` that more text could turn into a key.
     pub fn unfinished_len(&self, text: &str) -> usize {
         let overlap = |secret: &String| {
-            let prefixes = (1..secret.len()).rev().filter_map(|len| secret.get(..len));
-            prefixes.filter(|prefix| text.ends_with(prefix)).map(str::len).next()
+            let mut prefixes = (1..secret.len()).rev().filter_map(|len| secret.get(..len));
+            prefixes.find(|prefix| text.ends_with(prefix)).map(str::len)
         };
         self.0.iter().filter_map(overlap).max().unwrap_or(0)
     }

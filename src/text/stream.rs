@@ -2,8 +2,7 @@
 
 use std::{
     fs::File,
-    io,
-    io::{Read, Seek, Write},
+    io::{self, Read, Seek, Write},
     mem,
 };
 
@@ -62,8 +61,13 @@ impl ConsoleDecoder {
         let mut text = String::new();
         for line in ready.split_inclusive(|&byte| byte == b'\n') {
             // A line that we cut may end inside a character, which is no sign of another encoding.
-            let readable = (!endless).then(|| file::decode_loosely(line));
-            let readable = readable.as_deref().map_or(line, str::as_bytes);
+            let decoded;
+            let readable = if endless {
+                line
+            } else {
+                decoded = file::decode_loosely(line);
+                decoded.as_bytes()
+            };
             // A lone BOM reads as nothing, which must not pass for the end of the stream.
             if !readable.is_empty() {
                 text.push_str(&self.masking.decode(readable));
@@ -94,7 +98,9 @@ impl JsonLines {
 
     pub fn push(&mut self, text: &str, mut emit: impl FnMut(&str)) {
         for piece in text.split_inclusive('\n') {
-            self.skipping = self.skipping || !self.append(piece);
+            if !self.skipping {
+                self.skipping = !self.append(piece);
+            }
             if piece.ends_with('\n') {
                 self.end_line(&mut emit);
             }
@@ -107,11 +113,12 @@ impl JsonLines {
         if skipping || len == 0 {
             return;
         }
-        let read_back =
-            |mut file: File| file.rewind().and_then(|()| file.read_to_string(&mut line));
-        if spill.map(read_back).transpose().is_ok() {
-            emit(line.trim_end());
+        if let Some(mut file) = spill
+            && (file.rewind().is_err() || file.read_to_string(&mut line).is_err())
+        {
+            return;
         }
+        emit(line.trim_end());
     }
 
     /// False if the line is of no use.
@@ -133,7 +140,7 @@ impl JsonLines {
     fn write_to_disk(&mut self, piece: &str) -> io::Result<()> {
         let file = match &mut self.spill {
             Some(file) => file,
-            none => none.insert(tempfile::tempfile()?),
+            None => self.spill.insert(tempfile::tempfile()?),
         };
         file.write_all(piece.as_bytes())
     }

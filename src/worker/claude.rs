@@ -3,8 +3,8 @@
 use std::process::Command;
 
 use super::{
-    Invocation, Profile, Reader, Worker, stream_json,
-    stream_json::{RunTokens, StreamJson},
+    Invocation, Profile, Reader, Worker,
+    stream_json::{self, StreamJson, TokenSource},
 };
 use crate::domain::task::Effort;
 
@@ -23,7 +23,8 @@ impl Worker for Cli {
             temp_variables: &["CLAUDE_CODE_TMPDIR"],
             takes_session_id: true,
             how_to_install: "Run `npm install -g @anthropic-ai/claude-code`.",
-            how_to_sign_in: "Run `claude` and enter /login, or pass a valid ANTHROPIC_API_KEY to this server.",
+            how_to_sign_in: "Run `claude` and enter /login, \
+                or pass a valid ANTHROPIC_API_KEY to this server.",
         }
     }
 
@@ -36,6 +37,6 @@ impl Worker for Cli {
     }
 
     fn reader(&self, invocation: &Invocation) -> Box<dyn Reader> {
-        Box::new(StreamJson::new(invocation, RunTokens::Usage))
+        Box::new(StreamJson::new(invocation, TokenSource::Usage))
     }
 }

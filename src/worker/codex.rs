@@ -30,32 +30,34 @@ impl Worker for Cli {
     }
 
     fn configure(&self, command: &mut Command, invocation: &Invocation) {
-        let access = match (invocation.confined, invocation.read_only) {
+        let access = if invocation.confined {
             // Its own sandbox cannot start inside ours.
-            (true, _) => "danger-full-access",
-            (false, true) => "read-only",
-            (false, false) => "workspace-write",
+            "danger-full-access"
+        } else if invocation.read_only {
+            "read-only"
+        } else {
+            "workspace-write"
         };
         // All of this goes before `resume`, or a resumed session is read-only.
         command.args(["exec", "--json", "--skip-git-repo-check", "-s", access]);
-        let fixed = ["approval_policy=\"never\"", "features.multi_agent=false"].map(String::from);
-        let effort = invocation.effort.map(|effort| format!("model_reasoning_effort=\"{effort}\""));
-        let servers =
-            mcp_servers().into_iter().map(|name| format!("mcp_servers.{name}.enabled=false"));
-        for setting in fixed.into_iter().chain(effort).chain(servers) {
-            command.args(["-c", &setting]);
+        command.args(["-c", "approval_policy=\"never\""]);
+        command.args(["-c", "features.multi_agent=false"]);
+        if let Some(effort) = invocation.effort {
+            command.args(["-c", &format!("model_reasoning_effort=\"{effort}\"")]);
         }
-        command.args(invocation.model.iter().flat_map(|model| ["--model", model]));
-        command
-            .args(
-                invocation
-                    .session
-                    .id
-                    .iter()
-                    .filter(|_| invocation.session.started)
-                    .flat_map(|id| ["resume", id]),
-            )
-            .arg("-");
+        // Codex starts all of the user's servers, ours included, unless each is turned off by name.
+        for name in mcp_servers().unwrap_or_default() {
+            command.args(["-c", &format!("mcp_servers.{name}.enabled=false")]);
+        }
+        if let Some(model) = invocation.model {
+            command.args(["--model", model]);
+        }
+        if invocation.session.started
+            && let Some(id) = &invocation.session.id
+        {
+            command.args(["resume", id]);
+        }
+        command.arg("-");
     }
 
     fn reader(&self, invocation: &Invocation) -> Box<dyn Reader> {
@@ -68,22 +70,12 @@ impl Worker for Cli {
     }
 }
 
-/// Codex starts all of the user's servers, this one included, unless each is turned off by name.
-fn mcp_servers() -> Vec<String> {
-    let read = || {
-        let path = (&Cli as &dyn Worker).state_paths().first()?.join("config.toml");
-        let config: toml::Table = fs::read_to_string(path).ok()?.parse().ok()?;
-        Some(
-            config
-                .get("mcp_servers")?
-                .as_table()?
-                .keys()
-                .filter(|name| !name.contains(['.', '=']))
-                .cloned()
-                .collect(),
-        )
-    };
-    read().unwrap_or_default()
+/// The servers in the user's configuration whose names `-c` can spell.
+fn mcp_servers() -> Option<Vec<String>> {
+    let path = (&Cli as &dyn Worker).state_paths().first()?.join("config.toml");
+    let config: toml::Table = fs::read_to_string(path).ok()?.parse().ok()?;
+    let servers = config.get("mcp_servers")?.as_table()?;
+    Some(servers.keys().filter(|name| !name.contains(['.', '='])).cloned().collect())
 }
 
 struct Events {
@@ -95,35 +87,46 @@ struct Events {
     answer: String,
 }
 
+impl Events {
+    fn tool_started(&mut self, item: &Value) -> Vec<Event> {
+        let id = string(&item["id"]).into();
+        let writes: Vec<String> =
+            items(&item["changes"]).map(|change| string(&change["path"]).into()).collect();
+        let (tool, summary) = if item["type"] == "file_change" {
+            ("Edit", writes.join(", "))
+        } else {
+            ("Bash", string(&item["command"]).into())
+        };
+        let mut events = vec![Event::ToolStarted { id, tool: tool.into(), summary, writes }];
+        self.calls += 1;
+        if self.calls > self.max_turns {
+            let message = format!("Max turns ({}) exceeded", self.max_turns);
+            events.push(Event::Fatal(FailureKind::MaxTurns, message));
+        }
+        events
+    }
+
+    fn turn_completed(&mut self, usage: &Value) -> Vec<Event> {
+        let total = |key: &str| usage[key].as_u64().unwrap_or(0);
+        let used = Usage {
+            input_tokens: total("input_tokens").saturating_sub(self.earlier.input_tokens),
+            output_tokens: total("output_tokens").saturating_sub(self.earlier.output_tokens),
+            cost_usd: None,
+        };
+        vec![Event::Usage(used), Event::Answered(std::mem::take(&mut self.answer))]
+    }
+}
+
 impl Reader for Events {
     fn read(&mut self, line: &str) -> Vec<Event> {
         let Ok(event) = serde_json::from_str::<Value>(line) else { return Vec::new() };
-        let (item, id) = (&event["item"], string(&event["item"]["id"]).to_owned());
+        let item = &event["item"];
         match (string(&event["type"]), string(&item["type"])) {
             ("thread.started", _) => vec![Event::Session(string(&event["thread_id"]).into())],
-            ("item.started", kind @ ("command_execution" | "file_change")) => {
-                self.calls += 1;
-                let writes: Vec<String> =
-                    items(&item["changes"]).map(|change| string(&change["path"]).into()).collect();
-                let (tool, summary) = if kind == "file_change" {
-                    ("Edit", writes.join(", "))
-                } else {
-                    ("Bash", string(&item["command"]).into())
-                };
-                let over = (self.calls > self.max_turns).then(|| {
-                    Event::Fatal(
-                        FailureKind::MaxTurns,
-                        format!("Max turns ({}) exceeded", self.max_turns),
-                    )
-                });
-                [Event::ToolStarted { id, tool: tool.into(), summary, writes }]
-                    .into_iter()
-                    .chain(over)
-                    .collect()
-            }
+            ("item.started", "command_execution" | "file_change") => self.tool_started(item),
             ("item.completed", "command_execution" | "file_change") => {
                 vec![Event::ToolEnded {
-                    id,
+                    id: string(&item["id"]).into(),
                     ok: item["status"] == "completed",
                     denied: item["status"] == "declined",
                 }]
@@ -132,17 +135,7 @@ impl Reader for Events {
                 self.answer = string(&item["text"]).into();
                 Vec::new()
             }
-            ("turn.completed", _) => {
-                let since = |key: &str, earlier: u64| {
-                    event["usage"][key].as_u64().unwrap_or(0).saturating_sub(earlier)
-                };
-                let used = Usage {
-                    input_tokens: since("input_tokens", self.earlier.input_tokens),
-                    output_tokens: since("output_tokens", self.earlier.output_tokens),
-                    cost_usd: None,
-                };
-                vec![Event::Usage(used), Event::Answered(std::mem::take(&mut self.answer))]
-            }
+            ("turn.completed", _) => self.turn_completed(&event["usage"]),
             ("turn.failed", _) => {
                 let message = string(&event["error"]["message"]);
                 vec![Event::Failed(failure_kind(message), message.into())]
@@ -157,7 +150,11 @@ impl Reader for Events {
 }
 
 fn failure_kind(message: &str) -> FailureKind {
-    let status =
-        || message.split_once("status")?.1.trim_start_matches([':', ' ']).get(..3)?.parse().ok();
-    classify(message).or_else(|| classify_http(status()?)).unwrap_or(FailureKind::Model)
+    classify(message).or_else(|| classify_http(http_status(message)?)).unwrap_or(FailureKind::Model)
+}
+
+/// The code in a message such as "unexpected status 401".
+fn http_status(message: &str) -> Option<u64> {
+    let (_, rest) = message.split_once("status")?;
+    rest.trim_start_matches([':', ' ']).get(..3)?.parse().ok()
 }

@@ -30,34 +30,24 @@ impl Program {
         command.arg(&self.path);
         // The launcher's own children look for Node on PATH.
         let dirs = path_dirs().chain(node.parent().map(Path::to_owned));
-        command.envs(env::join_paths(dirs).ok().map(|path| ("PATH", path)));
+        if let Ok(path) = env::join_paths(dirs) {
+            command.env("PATH", path);
+        }
         command
     }
 }
 
 pub fn find(profile: &Profile, configured: Option<&str>) -> Result<Program> {
-    let Profile { title, setting, how_to_install, .. } = profile;
-    let candidates: Vec<PathBuf> = match configured {
-        Some(path) if path.contains('/') => vec![config::expand(path)],
-        Some(name) => in_usual_places(name).collect(),
-        None => {
-            let apps = application_dirs()
-                .into_iter()
-                .flat_map(|dir| profile.bundled.iter().map(move |path| dir.join(path)));
-            apps.chain(in_usual_places(profile.command)).collect()
-        }
-    };
+    let Profile { title, command, setting, how_to_install, .. } = profile;
+    let candidates = candidates(profile, configured);
     let Some(path) = candidates.iter().find(|path| path.is_file()).cloned() else {
-        return Err(Code::WorkerNotFound.error(
-            match configured {
-                Some(_) => format!("{title} was not found at {}", list(&candidates)),
-                None => format!(
-                    "{title} (`{}`) was not found on PATH or in the usual install folders",
-                    profile.command
-                ),
-            },
-            format!("{how_to_install} Or set {setting} to its full path."),
-        ));
+        let message = if configured.is_some() {
+            format!("{title} was not found at {}", list(&candidates))
+        } else {
+            format!("{title} (`{command}`) was not found on PATH or in the usual install folders")
+        };
+        let hint = format!("{how_to_install} Or set {setting} to its full path.");
+        return Err(Code::WorkerNotFound.error(message, hint));
     };
     if is_launcher(&path) {
         return Ok(Program { node: Some(find_node(&path)?), path });
@@ -71,24 +61,44 @@ pub fn find(profile: &Profile, configured: Option<&str>) -> Result<Program> {
     Ok(Program { path, node: None })
 }
 
+fn candidates(profile: &Profile, configured: Option<&str>) -> Vec<PathBuf> {
+    match configured {
+        Some(path) if path.contains('/') => vec![config::expand(path)],
+        Some(name) => in_usual_places(name).collect(),
+        None => {
+            let mut paths = Vec::new();
+            for dir in application_dirs() {
+                paths.extend(profile.bundled.iter().map(|path| dir.join(path)));
+            }
+            paths.extend(in_usual_places(profile.command));
+            paths
+        }
+    }
+}
+
 fn find_node(launcher: &Path) -> Result<PathBuf> {
     // The Node that came with the launcher is the one known to be new enough for it.
     let in_app = launcher.ancestors().any(|dir| dir.extension().is_some_and(|end| end == "app"));
-    let from_app = versioned_dirs(&VERSIONED[..2]).filter(|_| in_app).map(|dir| dir.join("node"));
-    let candidates: Vec<PathBuf> =
-        from_app.chain([launcher.with_file_name("node")]).chain(in_usual_places("node")).collect();
-    candidates.iter().find(|path| is_executable(path)).cloned().ok_or_else(|| {
-        let managers: Vec<String> = VERSIONED.iter().map(|(dir, _)| format!("~/{dir}")).collect();
-        Code::WorkerNotFound.error(
-            format!(
-                "{} needs Node, which was not found. Looked for: {}, and under {}",
-                launcher.display(),
-                list(&candidates),
-                managers.join(", ")
-            ),
-            "Install Node 22 or later, or add its folder to the PATH that the host gives this server.",
-        )
-    })
+    let mut candidates = Vec::new();
+    if in_app {
+        let installed_by_app = &VERSIONED[..2];
+        candidates.extend(versioned_dirs(installed_by_app).map(|dir| dir.join("node")));
+    }
+    candidates.push(launcher.with_file_name("node"));
+    candidates.extend(in_usual_places("node"));
+    if let Some(node) = candidates.iter().find(|path| is_executable(path)) {
+        return Ok(node.clone());
+    }
+    let managers: Vec<String> = VERSIONED.iter().map(|(dir, _)| format!("~/{dir}")).collect();
+    let message = format!(
+        "{} needs Node, which was not found. Looked for: {}, and under {}",
+        launcher.display(),
+        list(&candidates),
+        managers.join(", ")
+    );
+    let hint =
+        "Install Node 22 or later, or add its folder to the PATH that the host gives this server.";
+    Err(Code::WorkerNotFound.error(message, hint))
 }
 
 fn is_launcher(path: &Path) -> bool {

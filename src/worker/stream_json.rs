@@ -17,16 +17,6 @@ pub fn configure(command: &mut Command, invocation: &Invocation, lowest_effort: 
     } else {
         &["Read", "Write", "Edit", "Glob", "Grep", "Bash"]
     };
-    let options = [
-        ("--max-turns", Some(invocation.max_turns.to_string())),
-        // Repeated on resume, or the CLI may fall back to its default.
-        ("--model", invocation.model.map(String::from)),
-        (
-            if invocation.session.started { "--resume" } else { "--session-id" },
-            invocation.session.id.clone(),
-        ),
-        ("--effort", invocation.effort.map(|effort| effort.max(lowest_effort).to_string())),
-    ];
     command
         .args(["-p", "--output-format", "stream-json", "--permission-mode", "dontAsk"])
         .args(["--tools", &tools.join(",")])
@@ -36,22 +26,33 @@ pub fn configure(command: &mut Command, invocation: &Invocation, lowest_effort: 
         .args(["--strict-mcp-config", "--mcp-config", r#"{"mcpServers":{}}"#])
         // Otherwise hooks in the project's own settings run unasked.
         .args(["--setting-sources", "user"])
-        .args(options.into_iter().filter_map(|(name, value)| Some([name.into(), value?])).flatten())
+        .args(["--max-turns", &invocation.max_turns.to_string()])
         .env("DISABLE_AUTOUPDATER", "1")
         // Left by a host, it makes the CLI refuse to run nested.
         .env_remove("CLAUDECODE");
+    // Repeated on resume, or the CLI may fall back to its default.
+    if let Some(model) = invocation.model {
+        command.args(["--model", model]);
+    }
+    if let Some(id) = &invocation.session.id {
+        let option = if invocation.session.started { "--resume" } else { "--session-id" };
+        command.args([option, id]);
+    }
+    if let Some(effort) = invocation.effort {
+        command.args(["--effort", &effort.max(lowest_effort).to_string()]);
+    }
 }
 
-/// The member of a result that counts this run's tokens. The other counts the whole session's.
+/// The member of a result that counts this invocation's tokens. The other counts the session's.
 #[derive(Clone, Copy, PartialEq)]
-pub enum RunTokens {
+pub enum TokenSource {
     Usage,
     ModelUsage,
 }
 
 pub struct StreamJson {
-    run_tokens: RunTokens,
-    /// What the session had used before this run.
+    token_source: TokenSource,
+    /// What the session had used before this invocation.
     earlier: Usage,
     used: Usage,
     /// A message may come as several lines that each repeat its usage.
@@ -59,9 +60,9 @@ pub struct StreamJson {
 }
 
 impl StreamJson {
-    pub fn new(invocation: &Invocation, run_tokens: RunTokens) -> Self {
+    pub fn new(invocation: &Invocation, token_source: TokenSource) -> Self {
         Self {
-            run_tokens,
+            token_source,
             earlier: invocation.session.usage,
             used: Usage::default(),
             last_message: Value::Null,
@@ -80,12 +81,25 @@ impl StreamJson {
     }
 
     fn result(&mut self, result: &Value) -> Vec<Event> {
-        let models = result["modelUsage"].as_object().filter(|models| !models.is_empty());
-        if self.run_tokens == RunTokens::Usage {
-            self.used = tokens(&result["usage"], "input_tokens", "output_tokens");
-            self.used += tokens(&result["usage"], "cache_read_input_tokens", "");
-            self.used += tokens(&result["usage"], "cache_creation_input_tokens", "");
-        } else if let Some(models) = models {
+        self.take_final_usage(result);
+        let mut events: Vec<Event> = items(&result["permission_denials"])
+            .map(|denial| Event::Denied(string(&denial["tool_name"]).into()))
+            .collect();
+        events.push(Event::Usage(self.used));
+        events.push(self.ending(result));
+        events
+    }
+
+    /// The result's figures replace those that were summed from the messages.
+    fn take_final_usage(&mut self, result: &Value) {
+        if self.token_source == TokenSource::Usage {
+            let usage = &result["usage"];
+            self.used = tokens(usage, "input_tokens", "output_tokens");
+            self.used += tokens(usage, "cache_read_input_tokens", "");
+            self.used += tokens(usage, "cache_creation_input_tokens", "");
+        } else if let Some(models) = result["modelUsage"].as_object()
+            && !models.is_empty()
+        {
             self.used = Usage::default();
             for model in models.values() {
                 self.used += tokens(model, "inputTokens", "outputTokens");
@@ -93,12 +107,14 @@ impl StreamJson {
         }
         // A total of zero means that the CLI does not know the price.
         let total = result["total_cost_usd"].as_f64().filter(|&total| total > 0.0);
-        self.used.cost_usd =
-            total.map(|total| (total - self.earlier.cost_usd.unwrap_or(0.0)).max(0.0));
+        let earlier = self.earlier.cost_usd.unwrap_or(0.0);
+        self.used.cost_usd = total.map(|total| (total - earlier).max(0.0));
+    }
 
+    fn ending(&self, result: &Value) -> Event {
         let answer = string(&result["result"]);
         let failed = result["is_error"] == true || string(&result["subtype"]).starts_with("error");
-        let end = if failed {
+        if failed {
             let errors: Vec<&str> = items(&result["errors"]).filter_map(Value::as_str).collect();
             let message = if errors.is_empty() { answer.to_owned() } else { errors.join("; ") };
             Event::Failed(failure_kind(result, &message), message)
@@ -106,10 +122,7 @@ impl StreamJson {
             Event::Failed(FailureKind::Auth, answer.to_owned())
         } else {
             Event::Answered(answer.to_owned())
-        };
-        let denials = items(&result["permission_denials"])
-            .map(|denial| Event::Denied(string(&denial["tool_name"]).into()));
-        denials.chain([Event::Usage(self.used), end]).collect()
+        }
     }
 }
 
@@ -117,13 +130,7 @@ impl Reader for StreamJson {
     fn read(&mut self, line: &str) -> Vec<Event> {
         let Ok(event) = serde_json::from_str::<Value>(line) else { return Vec::new() };
         match string(&event["type"]) {
-            "system" if event["subtype"] == "init" => {
-                let session = event["session_id"].as_str().map(|id| Event::Session(id.into()));
-                session
-                    .into_iter()
-                    .chain(event["model"].as_str().map(|id| Event::Model(id.into())))
-                    .collect()
-            }
+            "system" if event["subtype"] == "init" => session_started(&event),
             // Claude Code would go on retrying a bad key for minutes.
             "system" if event["subtype"] == "api_retry" && event["error_status"] == 401 => {
                 vec![Event::Fatal(FailureKind::Auth, format!("401 {}", string(&event["error"])))]
@@ -135,13 +142,26 @@ impl Reader for StreamJson {
                 .collect(),
             "result" => self.result(&event),
             "error" => {
-                let error = &event["error"];
-                let message = error.as_str().map_or_else(|| error.to_string(), String::from);
+                let message = match &event["error"] {
+                    Value::String(message) => message.clone(),
+                    other => other.to_string(),
+                };
                 vec![Event::Failed(failure_kind(&event, &message), message)]
             }
             _ => Vec::new(),
         }
     }
+}
+
+fn session_started(init: &Value) -> Vec<Event> {
+    let mut events = Vec::new();
+    if let Some(id) = init["session_id"].as_str() {
+        events.push(Event::Session(id.into()));
+    }
+    if let Some(model) = init["model"].as_str() {
+        events.push(Event::Model(model.into()));
+    }
+    events
 }
 
 fn failure_kind(event: &Value, message: &str) -> FailureKind {
@@ -150,11 +170,13 @@ fn failure_kind(event: &Value, message: &str) -> FailureKind {
         category if category.contains("auth") => Some(FailureKind::Auth),
         "quota" => Some(FailureKind::Quota),
         "model_service" => Some(FailureKind::Model),
-        _ => (event["subtype"] == "error_max_turns").then_some(FailureKind::MaxTurns),
+        _ if event["subtype"] == "error_max_turns" => Some(FailureKind::MaxTurns),
+        _ => None,
     };
+    let status = info["status"].as_u64().or(event["api_error_status"].as_u64());
     by_category
         .or_else(|| classify(message))
-        .or_else(|| classify_http(info["status"].as_u64().or(event["api_error_status"].as_u64())?))
+        .or_else(|| classify_http(status?))
         .unwrap_or(FailureKind::WorkerError)
 }
 
@@ -162,13 +184,15 @@ fn tool_started(block: &Value) -> Event {
     let input = &block["input"];
     let summary =
         ["command", "file_path", "pattern", "path"].iter().find_map(|key| input[key].as_str());
+    let writes = match input["file_path"].as_str() {
+        Some(path) if block["name"] != "Read" => vec![path.into()],
+        _ => Vec::new(),
+    };
     Event::ToolStarted {
         id: string(&block["id"]).into(),
         tool: string(&block["name"]).into(),
         summary: summary.unwrap_or_default().into(),
-        writes: Vec::from_iter(
-            input["file_path"].as_str().filter(|_| block["name"] != "Read").map(String::from),
-        ),
+        writes,
     }
 }
 

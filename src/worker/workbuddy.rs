@@ -3,8 +3,8 @@
 use std::{env, process::Command};
 
 use super::{
-    Invocation, Profile, Reader, Worker, stream_json,
-    stream_json::{RunTokens, StreamJson},
+    Invocation, Profile, Reader, Worker,
+    stream_json::{self, StreamJson, TokenSource},
 };
 use crate::domain::task::Effort;
 
@@ -38,14 +38,14 @@ impl Worker for Cli {
             .env("CODEBUDDY_MEMORY_EXTRACTION_DISABLED", "1")
             .env("CODEBUDDY_CODE_DISABLE_BACKGROUND_TASKS", "1");
         // The desktop app leaves these behind, and they break a nested CLI.
-        for (name, _) in env::vars_os()
-            .filter(|(name, _)| name.as_encoded_bytes().starts_with(b"ACC_PRODUCT_CONFIG"))
-        {
-            command.env_remove(name);
+        for (name, _) in env::vars_os() {
+            if name.as_encoded_bytes().starts_with(b"ACC_PRODUCT_CONFIG") {
+                command.env_remove(name);
+            }
         }
     }
 
     fn reader(&self, invocation: &Invocation) -> Box<dyn Reader> {
-        Box::new(StreamJson::new(invocation, RunTokens::ModelUsage))
+        Box::new(StreamJson::new(invocation, TokenSource::ModelUsage))
     }
 }
