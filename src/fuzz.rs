@@ -10,17 +10,14 @@ use serde_json::{Value, json};
 use crate::{
     context::{outline, secrets, tokens},
     domain::{
-        tampering,
-        tampering::File,
+        tampering::{self, File},
         task::Session,
         workplan::{Judgement, Workplan},
     },
     github::body,
     planning::{diff, extract, render},
-    text,
-    text::{redact::Secrets, stream::ConsoleDecoder},
-    worker,
-    worker::Invocation,
+    text::{self, redact::Secrets, stream::ConsoleDecoder},
+    worker::{self, Invocation},
     workspace::Patterns,
 };
 

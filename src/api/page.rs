@@ -2,8 +2,7 @@
 
 use std::{
     fs::File,
-    io,
-    io::{Read, Seek, SeekFrom},
+    io::{self, Read, Seek, SeekFrom},
     path::PathBuf,
 };
 

@@ -5,8 +5,7 @@ use serde_json::{Value, json};
 use super::{page, without_nulls};
 use crate::{
     domain::{
-        plan,
-        plan::{Call, Goal, Plan, Readiness, Revision},
+        plan::{self, Call, Goal, Plan, Readiness, Revision},
         task::{Task, Warning, WarningKind},
     },
     error::{Error, Result},

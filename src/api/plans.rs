@@ -5,7 +5,10 @@ use std::path::PathBuf;
 use strum::VariantNames;
 
 use super::{
-    params::{Form, Form::*, request},
+    params::{
+        Form::{self, *},
+        request,
+    },
     tasks::{ID, PATH, PROSE, SECONDS, TURNS, WAIT, worker_request},
 };
 use crate::domain::{

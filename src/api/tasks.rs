@@ -4,7 +4,10 @@ use std::path::PathBuf;
 
 use strum::VariantNames;
 
-use super::params::{Form, Form::*, request};
+use super::params::{
+    Form::{self, *},
+    request,
+};
 use crate::domain::{
     delivery::DeliveryAction,
     job, named_enum,

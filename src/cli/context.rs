@@ -1,8 +1,8 @@
 //! `context`: what a plan would send to the model.
 
 use super::{
-    App, term,
-    term::{DIM, PLAIN},
+    App,
+    term::{self, DIM, PLAIN},
 };
 use crate::{domain::plan::Mode, error::Result};
 

@@ -4,7 +4,10 @@ use std::time::Duration;
 
 use serde_json::json;
 
-use super::{App, render, term, term::paint};
+use super::{
+    App, render,
+    term::{self, paint},
+};
 use crate::{
     api::params::Request,
     domain::{evidence::CheckResult, task::Task},

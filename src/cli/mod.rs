@@ -13,8 +13,7 @@ mod term;
 mod upkeep;
 
 use std::{
-    io,
-    io::IsTerminal,
+    io::{self, IsTerminal},
     path::{Path, PathBuf},
     process::ExitCode,
 };
@@ -27,8 +26,8 @@ use crate::{
     config::Settings,
     error::{Code, IoContext, Result},
     id::JobId,
-    mcp, service,
-    service::Service,
+    mcp,
+    service::{self, Service},
     worker,
 };
 

@@ -3,8 +3,8 @@
 use serde_json::{Value, json};
 
 use super::{
-    App, NAME, render, term,
-    term::{BAD, DIM, NOTED, PLAIN, field},
+    App, NAME, render,
+    term::{self, BAD, DIM, NOTED, PLAIN, field},
 };
 use crate::{
     api::{params::Request, plan_reply::Document},

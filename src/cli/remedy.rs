@@ -1,9 +1,6 @@
 //! Errors for a person. The service words its hints for a host, in tools and arguments.
 
-use super::{
-    term,
-    term::{BAD, NOTED, PLAIN},
-};
+use super::term::{self, BAD, NOTED, PLAIN};
 use crate::error::Error;
 
 /// What a host is told, and what a person would type. Longer phrases come first.

@@ -3,10 +3,7 @@
 use clap::builder::styling::Style;
 use jiff::Timestamp;
 
-use super::{
-    term,
-    term::{BAD, BOLD, DIM, GOOD, NOTED, PLAIN, WARY, field, paint},
-};
+use super::term::{self, BAD, BOLD, DIM, GOOD, NOTED, PLAIN, WARY, field, paint};
 use crate::{
     domain::{
         evidence::{CheckResult, some_of},

@@ -6,8 +6,8 @@ use clap::ValueEnum;
 use serde_json::json;
 
 use super::{
-    App, render, term,
-    term::{DIM, GOOD, NOTED, PLAIN, field},
+    App, render,
+    term::{self, DIM, GOOD, NOTED, PLAIN, field},
 };
 use crate::{
     error::Result,

@@ -1,6 +1,6 @@
 //! The task tools, for people. Arguments go through the same checks as a host's.
 
-use std::{io, io::IsTerminal};
+use std::io::{self, IsTerminal};
 
 use serde_json::{Value, json};
 

@@ -4,7 +4,10 @@ use indicatif::HumanBytes;
 use serde::Serialize;
 use serde_json::json;
 
-use super::{App, render, term, term::PLAIN};
+use super::{
+    App, render,
+    term::{self, PLAIN},
+};
 use crate::{domain::job::Kind, error::Result, service::Spending};
 
 #[derive(clap::Args)]

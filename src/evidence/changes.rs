@@ -5,8 +5,7 @@ use std::path::{Path, PathBuf};
 use crate::{
     domain::{
         evidence::{Changes, Evidence, LISTED, Snapshot, Trees, some_of},
-        tampering,
-        tampering::File,
+        tampering::{self, File},
         task::{Report, Task, WarningKind},
     },
     error::Result,

@@ -10,8 +10,7 @@ use crate::{
     domain::{evidence::CheckResult, task::Spec},
     jobs::{Supervisor, log::CappedLog},
     os::{
-        child,
-        child::{Exit, Stream, Watcher},
+        child::{self, Exit, Stream, Watcher},
         process::ProcessId,
     },
     text::{Tail, stream::ConsoleDecoder},

@@ -11,10 +11,8 @@ use crate::{
     config::Settings,
     domain::task::Spec,
     error::{Code, Error, IoContext, Result},
-    os,
-    os::sandbox,
-    worker,
-    worker::Worker,
+    os::{self, sandbox},
+    worker::{self, Worker},
 };
 
 /// Where a sandboxed child in `dir` may write, apart from its temporary folder.

@@ -7,8 +7,8 @@ use std::{
     collections::HashMap,
     io,
     sync::{
-        Arc, mpsc,
-        mpsc::{Receiver, Sender},
+        Arc,
+        mpsc::{self, Receiver, Sender},
     },
     thread,
     time::Duration,

@@ -1,6 +1,13 @@
 //! Accepts a job: takes its lock, records it, and hands both to a new supervisor.
 
-use std::{env, fs, fs::File, io, path::Path, process::Child, thread};
+use std::{
+    env,
+    fs::{self, File},
+    io,
+    path::Path,
+    process::Child,
+    thread,
+};
 
 use jiff::Timestamp;
 
@@ -8,8 +15,7 @@ use super::Jobs;
 use crate::{
     config::Settings,
     domain::{
-        admission,
-        admission::MAX_UNFINISHED,
+        admission::{self, MAX_UNFINISHED},
         job::{FailureKind, Job, Kind, Outcome},
     },
     error::{Code, IoContext, Result},

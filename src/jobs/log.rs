@@ -4,10 +4,8 @@
 //! which the last two are kept. Sealing appends those, and needs nothing but the files.
 
 use std::{
-    fs,
-    fs::File,
-    io,
-    io::Write,
+    fs::{self, File},
+    io::{self, Write},
     path::{Path, PathBuf},
 };
 

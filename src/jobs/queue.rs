@@ -2,7 +2,10 @@
 
 use super::supervisor::Supervisor;
 use crate::{
-    domain::{admission, admission::Turn, job::JobCommand},
+    domain::{
+        admission::{self, Turn},
+        job::JobCommand,
+    },
     error::Result,
     id::JobId,
     os::process::ProcessId,

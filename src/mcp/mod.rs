@@ -17,8 +17,7 @@ use std::{
 use rmcp::ServiceExt;
 use tokio::{
     io::{AsyncRead, ReadBuf},
-    runtime,
-    runtime::Runtime,
+    runtime::{self, Runtime},
     sync::Notify,
 };
 

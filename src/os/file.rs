@@ -1,10 +1,8 @@
 //! Files where the platform shows through: permissions, links and atomic replacement.
 
 use std::{
-    fs,
-    fs::{File, Metadata, Permissions},
-    io,
-    io::Write,
+    fs::{self, File, Metadata, Permissions},
+    io::{self, Write},
     os::unix::fs::{DirBuilderExt, PermissionsExt, symlink},
     path::Path,
 };

@@ -9,8 +9,8 @@ use std::{collections::HashSet, time::Duration};
 use nix::sys::signal::Signal;
 
 use super::{
-    Backoff, process,
-    process::{Entry, ProcessId},
+    Backoff,
+    process::{self, Entry, ProcessId},
 };
 
 /// Set to the job's id in every child of a supervisor.

@@ -9,15 +9,14 @@ use crate::{
     context::{Codebase, Rules},
     domain::{
         job::{FailureKind, Outcome},
-        plan,
-        plan::{Draft, Goal, JudgedChange, Mode, Plan, PlanningSpec},
+        plan::{self, Draft, Goal, JudgedChange, Mode, Plan, PlanningSpec},
     },
     error::{Error, IoContext, Result},
     id::{JobId, PlanId},
     jobs::{JobKind, Supervisor},
     llm::AskError,
-    os, publishing,
-    publishing::Publisher,
+    os,
+    publishing::{self, Publisher},
     store::Store,
     workspace::{Repository, Snapshots},
 };

@@ -1,8 +1,7 @@
 //! Who answers a planning job's prompts: a model API, or the user's worker CLI.
 
 use std::{
-    fs,
-    fs::File,
+    fs::{self, File},
     io::Write,
     mem,
     path::{Path, PathBuf},

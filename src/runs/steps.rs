@@ -10,7 +10,10 @@ use crate::{
     error::Result,
     id::{CommitId, JobId, StepId},
     jobs::{Supervisor, launch::Launch},
-    tasks::{new, new::Continuation, options},
+    tasks::{
+        new::{self, Continuation},
+        options,
+    },
     workspace::Repository,
 };
 

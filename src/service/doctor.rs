@@ -11,7 +11,10 @@ use crate::{
     domain::{job::Status, named_enum},
     error::{Code, Error, IoContext, Result},
     llm::Planner,
-    os::{child, child::Exit, sandbox, search},
+    os::{
+        child::{self, Exit},
+        sandbox, search,
+    },
     text, worker,
 };
 

@@ -5,8 +5,7 @@ use std::path::{Path, PathBuf};
 use super::Service;
 use crate::{
     api::{
-        page,
-        page::{Page, Part},
+        page::{self, Page, Part},
         task_reply,
         tasks::{Inspect, Scope, View},
     },

@@ -13,8 +13,7 @@ use crate::{
     github::{Gh, Issues, JUDGEMENT_LABEL, LABEL},
     id::PlanId,
     json::{items, string},
-    publishing,
-    publishing::{BRIEFLY, Publisher},
+    publishing::{self, BRIEFLY, Publisher},
     store::Owner,
 };
 

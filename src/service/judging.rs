@@ -11,8 +11,7 @@ use super::{Service, plans::Source};
 use crate::{
     api::{plan_reply::Document, plans::Judge, tasks::Scope},
     domain::{
-        plan,
-        plan::{Goal, JudgedChange},
+        plan::{self, Goal, JudgedChange},
         publication::Repo,
     },
     error::{Code, Error, IoContext, Result},

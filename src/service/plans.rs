@@ -15,8 +15,7 @@ use crate::{
     },
     domain::{
         job::Kind,
-        plan,
-        plan::{Draft, Goal, Mode, Plan, PlanningSpec},
+        plan::{self, Draft, Goal, Mode, Plan, PlanningSpec},
         task::{Task, Warning, WarningKind},
     },
     error::{Code, Result},

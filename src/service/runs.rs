@@ -17,8 +17,7 @@ use crate::{
     },
     domain::{
         job::{Job, JobCommand, Kind, Outcome, Status},
-        plan,
-        plan::{Draft, Revision},
+        plan::{self, Draft, Revision},
         run::{Gate, Run},
         task::{Origin, Spec, Task, WorkerOptions},
     },

@@ -7,10 +7,12 @@ use serde_json::{Map, Value};
 
 use super::{Service, locked};
 use crate::{
-    api::{params, tasks, tasks::Isolation},
+    api::{
+        params,
+        tasks::{self, Isolation},
+    },
     domain::{
-        plan,
-        plan::Revision,
+        plan::{self, Revision},
         task::{ModelSource, Origin, Spec, Task},
         workplan::Assignment,
     },
@@ -18,7 +20,10 @@ use crate::{
     id::StepId,
     jobs::launch::Launch,
     store::{Db, NewTask, RequestKey},
-    tasks::{new, new::Continuation, options},
+    tasks::{
+        new::{self, Continuation},
+        options,
+    },
     text,
     workspace::Repository,
 };

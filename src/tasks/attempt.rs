@@ -15,17 +15,14 @@ use crate::{
         task::{Spec, WarningKind},
     },
     os::{
-        child,
-        child::{Ended, Exit, Stream, Watcher},
+        child::{self, Ended, Exit, Stream, Watcher},
         process::ProcessId,
     },
-    text,
     text::{
-        Tail,
+        self, Tail,
         stream::{Decoder, JsonLines},
     },
-    worker,
-    worker::{Event, Invocation, Program, Reader, Worker},
+    worker::{self, Event, Invocation, Program, Reader, Worker},
 };
 
 /// How long a worker may take to exit once it has given its result.

@@ -2,7 +2,7 @@
 
 use std::path::{Path, PathBuf};
 
-use super::{brief, brief::EarlierTask};
+use super::brief::{self, EarlierTask};
 use crate::{
     domain::{
         delivery::Worktree,

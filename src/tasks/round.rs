@@ -2,10 +2,7 @@
 
 use std::{
     fs,
-    ops::{
-        ControlFlow,
-        ControlFlow::{Break, Continue},
-    },
+    ops::ControlFlow::{self, Break, Continue},
 };
 
 use jiff::Timestamp;

@@ -5,13 +5,15 @@ use std::{
     path::{Path, PathBuf},
 };
 
-use super::{Found, Prober, Repository, Snapshots, git, git::Git};
+use super::{
+    Found, Prober, Repository, Snapshots,
+    git::{self, Git},
+};
 use crate::{
     domain::delivery::Worktree,
     error::{IoContext, Result},
     id::CommitId,
-    os,
-    os::lock,
+    os::{self, lock},
 };
 
 const STEP_TRAILER: &str = "Workbuddy-Step";

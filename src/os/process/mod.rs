@@ -5,7 +5,7 @@
 mod table;
 
 use nix::{
-    sys::{signal, signal::Signal},
+    sys::signal::{self, Signal},
     unistd::Pid,
 };
 use serde::{Deserialize, Serialize};
