@@ -4,6 +4,8 @@ use std::{fmt, io, path::Path, sync::Arc};
 
 use serde::{Deserialize, Serialize};
 
+use crate::hint::Hint;
+
 pub type Result<T, E = Error> = std::result::Result<T, E>;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -23,17 +25,16 @@ pub enum Code {
 }
 
 impl Code {
-    pub fn error(self, message: impl Into<String>, hint: impl Into<String>) -> Error {
+    pub fn error(self, message: impl Into<String>, hint: impl Into<Hint>) -> Error {
         Error { code: self, message: message.into(), hint: hint.into(), source: None }
     }
 }
 
-#[derive(Clone, Debug, Serialize, Deserialize)]
+#[derive(Clone, Debug)]
 pub struct Error {
     pub code: Code,
     pub message: String,
-    pub hint: String,
-    #[serde(skip)]
+    pub hint: Hint,
     source: Option<Arc<dyn std::error::Error + Send + Sync>>,
 }
 
@@ -47,11 +48,11 @@ impl Error {
         self.source.as_ref()?.downcast_ref()
     }
 
-    pub fn with_hint(self, hint: impl Into<String>) -> Self {
+    pub fn with_hint(self, hint: impl Into<Hint>) -> Self {
         Self { hint: hint.into(), ..self }
     }
 
-    pub fn invalid(message: impl Into<String>, hint: impl Into<String>) -> Self {
+    pub fn invalid(message: impl Into<String>, hint: impl Into<Hint>) -> Self {
         Code::InvalidArgument.error(message, hint)
     }
 
@@ -104,4 +105,11 @@ impl<T> IoContext<T> for io::Result<T> {
                 .with_source(error)
         })
     }
+}
+
+pub fn bad_cursor() -> Error {
+    Error::invalid(
+        "`cursor` is not one that this call returned",
+        "Pass the next cursor as it came, or omit it.",
+    )
 }

@@ -109,7 +109,7 @@ proptest! {
         if let Ok(plan) = extract::object(&answer, Workplan::validated) {
             prop_assert!(!plan.steps.is_empty());
         }
-        let _ = extract::object(&answer, Ok::<Judgement, _>);
+        let _ = extract::object(&answer, Judgement::validated);
         render::references(&[&answer], &[]);
         let plain = answer.replace(['\r', '\u{200b}'], "");
         prop_assert_eq!(body::read(&body::write(&plain, "key", &[1])), (plain, vec![1]));

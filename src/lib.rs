@@ -6,7 +6,6 @@
 #[cfg(not(unix))]
 compile_error!("workbuddy-mcp runs on macOS and Linux");
 
-mod api;
 mod cli;
 mod config;
 mod context;
@@ -18,6 +17,7 @@ mod evidence;
 #[cfg(test)]
 mod fuzz;
 mod github;
+mod hint;
 mod id;
 mod jobs;
 mod json;
@@ -26,6 +26,7 @@ mod mcp;
 mod os;
 mod planning;
 mod publishing;
+mod reply;
 mod runs;
 mod service;
 mod setup;

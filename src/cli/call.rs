@@ -28,7 +28,10 @@ pub struct Args {
 }
 
 pub fn run(settings: &Settings, args: Args) -> Result<bool> {
-    let arguments = args.file.as_deref().map_or_else(|| Ok(Map::new()), read_arguments)?;
+    let arguments = match &args.file {
+        Some(path) => read_arguments(path)?,
+        None => Map::new(),
+    };
     term::print_json(&mcp::client::call(settings, &args.tool, arguments, args.wait)?);
     Ok(true)
 }

@@ -5,29 +5,34 @@ mod context;
 mod flags;
 mod follow;
 mod plan;
-mod remedy;
 mod render;
 mod setup;
 mod tasks;
 mod term;
 mod upkeep;
+mod words;
 
 use std::{
     io::{self, IsTerminal},
     path::{Path, PathBuf},
     process::ExitCode,
+    str::FromStr,
 };
 
-use clap::{CommandFactory, Parser, Subcommand};
+use clap::{
+    CommandFactory, Parser, Subcommand,
+    builder::{PossibleValuesParser, TypedValueParser},
+};
 use flags::Flags;
-use serde_json::json;
+use words::TerminalWords;
 
 use crate::{
     config::Settings,
     error::{Code, IoContext, Result},
     id::JobId,
     mcp,
-    service::{self, Service},
+    reply::ErrorReply,
+    service::{self, Service, request::Request},
     worker,
 };
 
@@ -94,9 +99,9 @@ pub fn main() -> ExitCode {
         Ok(false) => ExitCode::FAILURE,
         Err(error) => {
             if json {
-                term::print_json(&json!({"error": error}))
+                term::print_json(&ErrorReply::new(&error, &TerminalWords))
             } else {
-                remedy::report(&error)
+                render::error(&error)
             }
             ExitCode::from(if error.code == Code::InvalidArgument { 2 } else { 1 })
         }
@@ -146,7 +151,7 @@ fn run(cli: Cli) -> Result<bool> {
 impl App {
     /// Prints `value` under `--json`, and otherwise lets `show` print it for a person.
     fn output(&self, value: &impl serde::Serialize, show: impl FnOnce()) {
-        if self.json { term::print_json(&json!(value)) } else { show() }
+        if self.json { term::print_json(value) } else { show() }
     }
 }
 
@@ -161,4 +166,17 @@ fn text_or_stdin(argument: String) -> Result<String> {
     } else {
         Ok(argument)
     }
+}
+
+/// A request that a command has built, held to the same limits as a host's.
+fn checked<R: Request>(request: R) -> Result<R> {
+    request.validated(words::argument)
+}
+
+/// Parses an argument that is one of `names`, where a hyphen stands for an underscore.
+fn one_of<T>(names: &'static [&'static str]) -> impl TypedValueParser<Value = T>
+where
+    T: FromStr<Err = strum::ParseError> + Clone + Send + Sync + 'static,
+{
+    PossibleValuesParser::new(names).try_map(|name| name.replace('-', "_").parse())
 }

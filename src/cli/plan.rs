@@ -1,17 +1,31 @@
 //! `plan`: the planning tools, for people.
 
-use serde_json::{Value, json};
+use clap::builder::styling::Style;
+use serde_json::json;
+use strum::VariantNames;
 
 use super::{
-    App, NAME, render,
-    term::{self, BAD, DIM, NOTED, PLAIN, field},
+    App, checked, one_of, render,
+    term::{self, DIM, PLAIN},
+    text_or_stdin,
+    words::TerminalWords,
 };
 use crate::{
-    api::{params::Request, plan_reply::Document},
-    domain::plan::{Call, Readiness},
+    domain::{
+        plan::{Call, Mode, Readiness},
+        run::Gate,
+    },
     error::Result,
-    json::{items, string},
-    service::Judging,
+    id::PlanId,
+    reply::{
+        plan::{JudgeReply, PlanListReply, PlanReply, StartedReply, markdown},
+        run::RunReply,
+    },
+    service::{
+        Listed,
+        request::{self, RunAction},
+        view::{JudgeView, PlanSummary, PlanView, RunStatus, RunView, StepStatus},
+    },
 };
 
 #[derive(clap::Subcommand)]
@@ -67,8 +81,8 @@ pub enum Command {
     Run {
         id: String,
         /// What passes a step
-        #[arg(long, value_parser = ["checks", "review"])]
-        gate: Option<String>,
+        #[arg(long, value_parser = one_of::<Gate>(Gate::VARIANTS))]
+        gate: Option<Gate>,
         /// Steps at once [default: 4]
         #[arg(long, value_name = "N")]
         max_parallel: Option<u32>,
@@ -94,8 +108,8 @@ pub enum Command {
 #[derive(clap::Args)]
 pub struct Options {
     /// How much code the model sees
-    #[arg(long, value_parser = ["full", "lsp", "file_structure", "none"])]
-    mode: Option<String>,
+    #[arg(long, value_parser = one_of::<Mode>(Mode::VARIANTS))]
+    mode: Option<Mode>,
     /// An id, provider/id or worker
     #[arg(long)]
     model: Option<String>,
@@ -113,70 +127,78 @@ pub struct Options {
     detach: bool,
 }
 
-impl Options {
-    fn request<R: Request>(&self, mut arguments: Value) -> Result<R> {
-        arguments["codebase_reasoning"] = json!(self.mode);
-        arguments["model"] = json!(self.model);
-        arguments["disable_search_grounding"] = self.no_search.into();
-        arguments["publish"] = json!(self.publish.then_some(true));
-        arguments["debug"] = self.debug.into();
-        R::parse(arguments)
-    }
-
-    fn finish(&self, app: &App, mut document: Document) -> Result<bool> {
-        if self.detach {
-            app.output(&document.receipt(), || term::print(&document.plan.id.to_string()));
-            return Ok(true);
+/// Builds a request that calls a model, from its own fields and the [`Options`] that all share.
+macro_rules! with_options {
+    ($options:expr, $request:ident { $($fields:tt)* }) => {
+        request::$request {
+            $($fields)*
+            codebase_reasoning: $options.mode,
+            model: $options.model.clone(),
+            disable_search_grounding: Some($options.no_search),
+            publish: $options.publish.then_some(true),
+            debug: Some($options.debug),
         }
-        let (id, spinner) = (document.plan.id.to_string(), term::spinner());
-        spinner.set_message(format!("The model is writing {id}. It goes on if you press Ctrl-C."));
-        while document.revision().readiness() == Readiness::Pending {
-            document = app.service.get_plan(
-                &Request::parse(json!({"issue_number": id, "wait_seconds": 240}))?,
-                &mut |_| true,
-            )?;
-        }
-        drop(spinner);
-        show(app, &document)
-    }
+    };
 }
 
 pub fn run(app: &App, command: Command) -> Result<bool> {
     let service = &app.service;
     match command {
         Command::Create { title, description, options } => {
-            let cwd = service.settings.get("REPO_PATH").is_none().then(super::here).transpose()?;
-            let arguments = json!({"title": title, "detailed_description": super::text_or_stdin(description)?, "cwd": cwd.map(|dir| dir.display().to_string())});
-            options.finish(app, service.create_plan(options.request(arguments)?)?)
+            let has_project = service.settings.get("REPO_PATH").is_some();
+            let request = with_options!(
+                options,
+                Create {
+                    title,
+                    detailed_description: text_or_stdin(description)?,
+                    cwd: if has_project { None } else { Some(super::here()?) },
+                }
+            );
+            finish(app, service.create_plan(checked(request)?)?, options.detach)
         }
         Command::Revise { id, instructions, options } => {
-            let arguments = json!({"issue_number": id, "revision_instructions": super::text_or_stdin(instructions)?});
-            options.finish(app, service.revise_plan(options.request(arguments)?)?)
+            let request = with_options!(
+                options,
+                Revise {
+                    issue_number: id,
+                    revision_instructions: text_or_stdin(instructions)?,
+                    cwd: None,
+                }
+            );
+            finish(app, service.revise_plan(checked(request)?)?, options.detach)
         }
         Command::Judge { id, base, head, task, pr, options } => {
-            let arguments = json!({"issue_number": id, "base_ref": base, "head_ref": head, "task_id": task, "pr_url": pr});
-            match service.judge(options.request(arguments)?)? {
-                Judging::Started(document) => options.finish(app, *document),
-                nothing => {
-                    app.output(&nothing.json(), || {
-                        term::note(&term::inert(string(&nothing.json()["error"])))
-                    });
-                    Ok(false)
+            let request = with_options!(
+                options,
+                Judge {
+                    issue_number: id,
+                    base_ref: base,
+                    head_ref: head,
+                    task_id: task,
+                    pr_url: pr,
+                    subissue_to_update: None,
+                    cwd: None,
                 }
-            }
+            );
+            judge(app, checked(request)?, options.detach)
         }
-        Command::Show { id, revision } => show(
-            app,
-            &service.get_plan(
-                &Request::parse(json!({"issue_number": id, "revision": revision}))?,
-                &mut |_| true,
-            )?,
-        ),
+        Command::Show { id, revision } => {
+            let request = request::Get { issue_number: id, revision, ..Default::default() };
+            Ok(show(app, &service.get_plan(&checked(request)?, &mut |_| true)?))
+        }
         Command::List { limit } => list(app, limit),
         Command::Run { id, gate, max_parallel, setup, worker, model, cancel, detach } => {
-            let action = cancel.then_some("cancel");
-            let arguments = json!({"issue_number": id, "gate": gate, "max_parallel": max_parallel, "setup": setup, "worker": worker, "model": model, "action": action});
-            run_plan(app, arguments, cancel || detach)
+            let request = request::RunPlan {
+                issue_number: id,
+                action: Some(if cancel { RunAction::Cancel } else { RunAction::Run }),
+                gate,
+                max_parallel,
+                setup,
+                worker,
+                model,
+                ..Default::default()
+            };
+            run_plan(app, checked(request)?, cancel || detach)
         }
         Command::Publish { id } => {
             let url = service.publish_plan(&id, None)?.url();
@@ -186,119 +208,106 @@ pub fn run(app: &App, command: Command) -> Result<bool> {
     }
 }
 
-/// The text goes to stdout and all else to stderr, so that it can be saved with `>`.
-fn show(app: &App, document: &Document) -> Result<bool> {
-    let revision = document.revision();
-    app.output(&app.service.plan_json(document)?, || {
-        term::print(&term::inert(document.markdown().trim_end()));
-        let used = Call::total(&revision.draft.calls);
-        let usage = format!(
-            ", {} tokens in, {} out, {}",
-            used.input_tokens,
-            used.output_tokens,
-            render::cost(used.cost_usd)
-        );
-        let usage = if revision.job.is_some() { usage.as_str() } else { "" };
-        term::note(&term::paint(
-            DIM,
-            format!("\n{}, revision {}{usage}", document.plan.id, revision.number),
-        ));
-        for warning in document.warnings() {
+fn judge(app: &App, request: request::Judge, detach: bool) -> Result<bool> {
+    match app.service.judge(request)? {
+        JudgeView::Started(view) => finish(app, *view, detach),
+        ref unchanged @ JudgeView::NothingChanged { ref message, .. } => {
+            let reply = JudgeReply::new(unchanged, &TerminalWords);
+            app.output(&reply, || term::note(&term::inert(message)));
+            Ok(false)
+        }
+    }
+}
+
+/// Waits for the model and shows what it wrote, unless told to `detach`.
+fn finish(app: &App, mut view: PlanView, detach: bool) -> Result<bool> {
+    let id = view.plan.id.to_string();
+    if detach {
+        app.output(&StartedReply::new(&view, &TerminalWords), || term::print(&id));
+        return Ok(true);
+    }
+    let spinner = term::spinner();
+    spinner.set_message(format!("The model is writing {id}. It goes on if you press Ctrl-C."));
+    let wait = request::Get { issue_number: id, wait_seconds: Some(240), ..Default::default() };
+    while view.revision().readiness() == Readiness::Pending {
+        view = app.service.get_plan(&wait, &mut |_| true)?;
+    }
+    drop(spinner);
+    Ok(show(app, &view))
+}
+
+/// False if the revision failed. The text goes to stdout and all else to stderr, so that it can be
+/// saved with `>`.
+fn show(app: &App, view: &PlanView) -> bool {
+    let revision = view.revision();
+    app.output(&PlanReply::new(view, &TerminalWords), || {
+        term::print(&term::inert(markdown(view, &TerminalWords).trim_end()));
+        let mut footer = format!("\n{}, revision {}", view.plan.id, revision.number);
+        if revision.job.is_some() {
+            footer += &format!(", {}", render::usage(Call::total(&revision.draft.calls).usage()));
+        }
+        term::note(&term::paint(DIM, footer));
+        for warning in view.warnings() {
             term::note(&term::paint(term::WARY, format!("warning: {}", warning.message)));
         }
     });
-    Ok(revision.readiness() != Readiness::Failed)
+    revision.readiness() != Readiness::Failed
 }
 
 fn list(app: &App, limit: u32) -> Result<bool> {
-    app.service.recover()?;
-    let plans = app.service.plans(None, limit)?;
-    let documents =
-        plans.iter().map(|plan| app.service.document(plan.id, None)).collect::<Result<Vec<_>>>()?;
-    let entry = |document: &Document| {
-        let (plan, revision) = (&document.plan, document.revision());
-        let verdict = revision.draft.judgement.as_ref().map(|judgement| judgement.verdict);
-        json!({"plan_id": plan.id.to_string(), "status": revision.readiness(), "verdict": verdict, "issue_url": plan.url(), "cwd": plan.cwd, "title": plan.title})
-    };
-    let row = |document: &Document| {
-        let (plan, revision) = (&document.plan, document.revision());
-        [
-            (PLAIN, plan.id.to_string()),
-            revision
-                .draft
-                .judgement
-                .as_ref()
-                .map_or(render::status(revision.readiness()), |judgement| {
-                    render::status(judgement.verdict)
-                }),
-            plan.publication.issue.as_ref().map_or((DIM, "-".into()), |_| (PLAIN, plan.label())),
-            (PLAIN, plan.title.clone()),
-        ]
-    };
-    app.output(
-        &json!({"plans": documents.iter().map(entry).collect::<Value>()}),
-        || match documents.is_empty() {
-            true => term::note("No plans."),
-            false => term::table(
-                ["ID", "STATUS", "ISSUE", "TITLE"],
-                &documents.iter().map(row).collect::<Vec<_>>(),
-            ),
-        },
-    );
+    let plans = app.service.list_plans(None, limit)?;
+    app.output(&PlanListReply::new(&plans), || {
+        if plans.is_empty() {
+            return term::note("No plans.");
+        }
+        term::table(["ID", "STATUS", "ISSUE", "TITLE"], &plans.iter().map(row).collect::<Vec<_>>());
+    });
     Ok(true)
 }
 
-fn run_plan(app: &App, mut arguments: Value, at_once: bool) -> Result<bool> {
-    let spinner = term::spinner();
-    let is_under_way = |status: &Value| status == "queued" || status == "running";
-    let run = loop {
-        let run = app.service.run_plan(Request::parse(arguments.clone())?, &mut |_| true)?;
-        if at_once || !is_under_way(&run["status"]) {
-            break run;
-        }
-        let working: Vec<&str> = items(&run["steps"])
-            .filter(|step| is_under_way(&step["status"]))
-            .map(|step| string(&step["id"]))
-            .collect();
-        let done = items(&run["steps"]).filter(|step| step["status"] == "succeeded").count();
-        spinner.set_message(term::clip(
-            &format!(
-                "{done} of {} steps done: {}",
-                items(&run["steps"]).count(),
-                working.join(", ")
-            ),
-            200,
-        ));
-        // Only watching from here on, so that a cancel from elsewhere is not undone.
-        arguments = json!({"issue_number": arguments["issue_number"], "wait_seconds": 1, "action": "status"});
+fn row(entry: &Listed<PlanSummary, PlanId>) -> [(Style, String); 4] {
+    let none = (DIM, "-".to_owned());
+    match entry {
+        Listed::Readable(PlanSummary { plan, readiness, verdict }) => [
+            (PLAIN, plan.id.to_string()),
+            verdict.map_or(render::status(readiness), render::status),
+            if plan.publication.issue.is_some() { (PLAIN, plan.label()) } else { none },
+            (PLAIN, plan.title.clone()),
+        ],
+        Listed::Unreadable { id, error } => [
+            (PLAIN, id.to_string()),
+            render::status("unreadable"),
+            none,
+            (DIM, error.message.clone()),
+        ],
+    }
+}
+
+fn run_plan(app: &App, request: request::RunPlan, at_once: bool) -> Result<bool> {
+    // After the first call we only watch, so that a cancel from elsewhere is not undone.
+    let watch = request::RunPlan {
+        issue_number: request.issue_number.clone(),
+        action: Some(RunAction::Status),
+        wait_seconds: Some(1),
+        ..Default::default()
     };
+    let spinner = term::spinner();
+    let mut run = app.service.run_plan(request, &mut |_| true)?;
+    while !at_once && run.status.is_under_way() {
+        spinner.set_message(term::clip(&progress(&run), 200));
+        run = app.service.run_plan(watch.clone(), &mut |_| true)?;
+    }
     drop(spinner);
-    app.output(&run, || {
-        let row = |step: &Value| {
-            let task = string(&step["task_id"]).get(..8).unwrap_or("-");
-            [
-                render::status(string(&step["status"])),
-                (PLAIN, task.into()),
-                (PLAIN, string(&step["id"]).into()),
-            ]
-        };
-        term::table(["STATUS", "TASK", "STEP"], &items(&run["steps"]).map(row).collect::<Vec<_>>());
-        let (style, status) = render::status(string(&run["status"]));
-        term::print("");
-        field("run", style, &status);
-        field("branch", NOTED, string(&run["branch"]));
-        if let Some(message) = run["failure"]["message"].as_str() {
-            field("failure", BAD, message);
-        }
-        let (id, branch) = (string(&arguments["issue_number"]), string(&run["branch"]));
-        let next = match status.as_str() {
-            "succeeded" => format!("{NAME} plan judge {id} --head {branch}\ngit merge {branch}"),
-            "needs_review" | "failed" => {
-                format!("{NAME} show TASK, to review or continue a step\n{NAME} plan run {id}")
-            }
-            _ => format!("{NAME} plan run {id}"),
-        };
-        field("next", NOTED, &next);
-    });
-    Ok(at_once || run["status"] == "succeeded")
+    app.output(&RunReply::new(&run, &TerminalWords), || render::run(&run));
+    Ok(at_once || run.status == RunStatus::Succeeded)
+}
+
+fn progress(run: &RunView) -> String {
+    let done = run.steps.iter().filter(|step| step.status == StepStatus::Succeeded).count();
+    let live = run
+        .steps
+        .iter()
+        .filter(|step| matches!(step.status, StepStatus::Queued | StepStatus::Running));
+    let live: Vec<&str> = live.map(|step| step.id.as_str()).collect();
+    format!("{done} of {} steps done: {}", run.steps.len(), live.join(", "))
 }

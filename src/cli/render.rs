@@ -1,22 +1,50 @@
-//! Tasks and diffs as a person reads them.
+//! Tasks, runs, diffs and errors as a person reads them.
 
 use clap::builder::styling::Style;
 use jiff::Timestamp;
 
-use super::term::{self, BAD, BOLD, DIM, GOOD, NOTED, PLAIN, WARY, field, paint};
+use super::{
+    term::{self, BAD, BOLD, DIM, GOOD, NOTED, PLAIN, WARY, field, paint},
+    words::{self, TerminalWords},
+};
 use crate::{
     domain::{
-        evidence::{CheckResult, some_of},
-        job::Status,
+        evidence::{Changes, CheckResult, some_of},
+        history::Usage,
+        job::Failure,
         review::Verdict,
-        task::{Task, Warning},
+        task::Task,
     },
+    error::Error,
     id::JobId,
+    reply::Wording,
+    service::{
+        Listed,
+        view::{NextAction, RunFailure, RunView, StepView, TaskView},
+    },
     text,
 };
 
-pub fn short(id: JobId) -> String {
-    id.prefix(8)
+pub fn error(error: &Error) {
+    let message = term::labelled("error:", BAD, PLAIN, &error.message, 7);
+    let hint = term::labelled("hint:", NOTED, PLAIN, &TerminalWords.hint(&error.hint), 7);
+    for line in message.iter().chain(&hint) {
+        term::note(line);
+    }
+}
+
+/// The commands that come next, or else a word on why there are none.
+pub fn next(action: &NextAction) {
+    let commands = words::commands(action);
+    // Here the commands alone would leave out what has to be done first.
+    if commands.is_empty() || matches!(action, NextAction::FixBranch(_)) {
+        field("next", PLAIN, &format!("{}.", words::advice(action)));
+        for command in commands {
+            field("", NOTED, &command);
+        }
+    } else {
+        field("next", NOTED, &commands.join("\n"));
+    }
 }
 
 /// Any kind of status, coloured by what it means for the reader.
@@ -44,39 +72,54 @@ pub fn cost(usd: Option<f64>) -> String {
     usd.map_or("cost unknown".into(), |usd| format!("${usd:.4}"))
 }
 
-pub fn tasks(tasks: &[Task]) {
+pub fn tasks(tasks: &[Listed<Task, JobId>]) {
+    let rows: Vec<_> = tasks.iter().map(task_row).collect();
+    term::table(["ID", "STATUS", "CHECKS", "REVIEW", "AGE", "PROJECT", "TASK"], &rows);
+}
+
+fn task_row(entry: &Listed<Task, JobId>) -> [(Style, String); 7] {
+    let id = (PLAIN, words::short(entry.id()));
     let none = || (DIM, "-".to_owned());
-    let row = |task: &Task| {
-        let review = task
-            .verdict()
-            .map(|verdict| if verdict == Verdict::Approve { "approved" } else { "rework" });
-        [
-            (PLAIN, short(task.job.id)),
-            status(task.job.status()),
-            task.checks_passed()
-                .map_or_else(none, |passed| status(if passed { "passed" } else { "failed" })),
-            review.map_or_else(none, status),
-            (PLAIN, age(task.job.created_at)),
-            (PLAIN, term::clip(&task.cwd.file_name().unwrap_or_default().to_string_lossy(), 12)),
-            (PLAIN, task.title.clone()),
-        ]
+    let task = match entry {
+        Listed::Readable(task) => task,
+        Listed::Unreadable { error, .. } => {
+            return [
+                id,
+                status("unreadable"),
+                none(),
+                none(),
+                none(),
+                none(),
+                (DIM, error.message.clone()),
+            ];
+        }
     };
-    term::table(
-        ["ID", "STATUS", "CHECKS", "REVIEW", "AGE", "PROJECT", "TASK"],
-        &tasks.iter().map(row).collect::<Vec<_>>(),
-    );
+    let checks = match task.checks_passed() {
+        Some(true) => status("passed"),
+        Some(false) => status("failed"),
+        None => none(),
+    };
+    let review = match task.verdict() {
+        Some(Verdict::Approve) => status("approved"),
+        Some(Verdict::RequestChanges) => status("rework"),
+        Some(Verdict::Unknown) => status("unknown"),
+        None => none(),
+    };
+    let project = task.cwd.file_name().unwrap_or_default().to_string_lossy();
+    [
+        id,
+        status(task.job.status()),
+        checks,
+        review,
+        (PLAIN, age(task.job.created_at)),
+        (PLAIN, term::clip(&project, 12)),
+        (PLAIN, task.title.clone()),
+    ]
 }
 
-pub fn warnings(warnings: &[Warning]) {
-    warnings.iter().for_each(|warning| field("warning", WARY, &warning.message));
-}
-
-pub fn check(result: &CheckResult) {
-    field(
-        "check",
-        if result.passed() { GOOD } else { BAD },
-        &format!("{} ({})", result.command, result.ending()),
-    );
+fn check(result: &CheckResult) {
+    let style = if result.passed() { GOOD } else { BAD };
+    field("check", style, &format!("{} ({})", result.command, result.ending()));
     if !result.passed() {
         field("", DIM, &text::tail(&result.output_tail, 800));
     }
@@ -104,7 +147,8 @@ pub fn heading(task: &Task) {
 }
 
 /// What came of a task, and what to do about it.
-pub fn outcome(task: &Task) {
+pub fn outcome(view: &TaskView) {
+    let task = &view.task;
     let (report, evidence) = (&task.report, &task.report.evidence);
     let (style, name) = status(task.job.status());
     field(
@@ -114,76 +158,88 @@ pub fn outcome(task: &Task) {
     );
     if let Some(failure) = task.job.failure() {
         field("failure", BAD, &format!("{}: {}", failure.kind, failure.message));
-        field("hint", PLAIN, &super::remedy::for_a_person(&failure.hint));
+        field("hint", PLAIN, &TerminalWords.hint(&failure.hint));
     }
     if let Some(result) = &report.result {
         field("answer", PLAIN, result);
     }
-    if let Some(changes) = evidence.changes.as_ref().filter(|changes| changes.file_count > 0) {
-        let lines = changes.files.iter().take(20).map(|file| {
-            let counts = file
-                .added
-                .zip(file.removed)
-                .map_or("binary".into(), |(added, removed)| format!("+{added} -{removed}"));
-            format!("{} ({}, {counts})\n", file.path, file.status)
-        });
-        let more = changes.file_count.checked_sub(21).map(|more| format!("and {} more", more + 1));
-        field("changes", PLAIN, &lines.chain(more).collect::<String>());
+    if let Some(changed) = &evidence.changes
+        && changed.file_count > 0
+    {
+        changes(changed);
     }
-    task.history.checks().iter().for_each(check);
+    for result in task.history.checks() {
+        check(result);
+    }
     if !evidence.protected_changes.is_empty() {
         field("protected", BAD, &format!("changed: {}", some_of(&evidence.protected_changes)));
     }
-    warnings(&report.warnings);
+    if !evidence.unrecorded.is_empty() {
+        field("left out", WARY, &some_of(&evidence.unrecorded));
+    }
+    for warning in &report.warnings {
+        field("warning", WARY, &warning.message);
+    }
     if let Some(review) = &task.review {
-        let (style, name) = status(review.verdict);
-        field(
-            "review",
-            style,
-            &[Some(name), review.feedback.clone(), review.override_reason.clone()]
-                .into_iter()
-                .flatten()
-                .collect::<Vec<_>>()
-                .join(": "),
-        );
+        let (style, verdict) = status(review.verdict);
+        let parts = [Some(verdict), review.feedback.clone(), review.override_reason.clone()];
+        field("review", style, &parts.into_iter().flatten().collect::<Vec<_>>().join(": "));
     }
-    task.deliveries.iter().for_each(|action| field("delivery", GOOD, &action.to_string()));
-    let usage = task.history.usage;
-    field(
-        "usage",
-        DIM,
-        &format!(
-            "{} tokens in, {} out, {}",
-            usage.input_tokens,
-            usage.output_tokens,
-            cost(usage.cost_usd)
-        ),
-    );
-    if let Some(command) = next_command(task) {
-        field("next", NOTED, &format!("{} {command}", super::NAME));
+    for action in &task.deliveries {
+        field("delivery", GOOD, &action.to_string());
     }
+    field("usage", DIM, &usage(task.history.usage));
+    next(&view.next);
 }
 
-fn next_command(task: &Task) -> Option<String> {
-    let id = short(task.job.id);
-    Some(match (task.next, task.job.status(), task.verdict()) {
-        (Some(next), ..) => format!("show {}", short(next)),
-        _ if !task.deliveries.is_empty() => return None,
-        (_, Status::Queued | Status::Running, _) => format!("logs -f {id}"),
-        (_, _, Some(Verdict::Approve)) => task
-            .spec
-            .worktree
-            .as_ref()
-            .filter(|worktree| worktree.commit.is_none())
-            .map(|_| format!("deliver {id} apply"))?,
-        (_, _, Some(Verdict::RequestChanges)) if !task.has_rounds_left() => return None,
-        (_, Status::Succeeded, None) => format!(
-            "diff {id}{}\n{} review {id} approve -e \"what you checked\"",
-            if task.parent.is_some() { " --total" } else { "" },
-            super::NAME
-        ),
-        _ => format!("continue {id}"),
-    })
+fn changes(changes: &Changes) {
+    const SHOWN: usize = 20;
+    let mut lines = Vec::new();
+    for file in changes.files.iter().take(SHOWN) {
+        let counts = match (file.added, file.removed) {
+            (Some(added), Some(removed)) => format!("+{added} -{removed}"),
+            _ => "binary".into(),
+        };
+        lines.push(format!("{} ({}, {counts})", file.path, file.status));
+    }
+    if changes.file_count > SHOWN {
+        lines.push(format!("and {} more", changes.file_count - SHOWN));
+    }
+    field("changes", PLAIN, &lines.join("\n"));
+}
+
+pub fn usage(usage: Usage) -> String {
+    format!(
+        "{} tokens in, {} out, {}",
+        usage.input_tokens,
+        usage.output_tokens,
+        cost(usage.cost_usd)
+    )
+}
+
+pub fn run(run: &RunView) {
+    let row = |step: &StepView| {
+        let task = step.task.map_or("-".into(), words::short);
+        [status(step.status), (PLAIN, task), (PLAIN, step.id.to_string())]
+    };
+    term::table(["STATUS", "TASK", "STEP"], &run.steps.iter().map(row).collect::<Vec<_>>());
+    term::print("");
+    let (style, name) = status(run.status);
+    field("run", style, &name);
+    field("branch", NOTED, &run.branch);
+    for step in run.steps.iter().filter(|step| !step.conflicts.is_empty()) {
+        field("conflict", BAD, &format!("{}: {}", step.id, some_of(&step.conflicts)));
+    }
+    if let Some(failure) = &run.failure {
+        field("failure", BAD, &failure.message());
+        if let RunFailure::Job(Failure { hint, .. }) = failure {
+            field("hint", PLAIN, &TerminalWords.hint(hint));
+        }
+    }
+    for result in run.checks.iter().filter(|result| !result.passed()) {
+        check(result);
+    }
+    next(&run.next);
 }
 
 pub fn diff(patch: &str) {

@@ -8,9 +8,11 @@ use serde_json::json;
 use super::{
     App, render,
     term::{self, DIM, GOOD, NOTED, PLAIN, field},
+    words::TerminalWords,
 };
 use crate::{
     error::Result,
+    reply::Wording,
     service::{Diagnosis, Health},
     setup::{Entry, Host},
 };
@@ -81,28 +83,35 @@ pub struct Doctor {
 
 pub fn doctor(app: &App, args: Doctor) -> Result<bool> {
     let spinner = term::spinner().with_message("checking");
-    let mut findings = app.service.examine(args.live);
+    let mut diagnoses = app.service.examine(args.live);
     for host in Host::value_variants() {
         let (Some(roots), Some(name)) = (host.current_roots(), host.to_possible_value()) else {
             continue;
         };
         let name = name.get_name();
         let missing = roots.iter().find(|root| !std::path::Path::new(root).is_dir());
-        findings.push(Diagnosis {
+        diagnoses.push(Diagnosis {
             name: "host",
             health: if missing.is_some() { Health::Problem } else { Health::Ok },
             detail: format!("{name} allows {}", roots.join(", ")),
-            fix: missing
-                .map(|root| format!("{root} is not a directory. Run `install {name} --root DIR`.")),
+            fix: missing.map(|root| {
+                format!("{root} is not a directory. Run `install {name} --root DIR`.").into()
+            }),
         });
     }
     drop(spinner);
-    let healthy = findings.iter().all(|finding| finding.health != Health::Problem);
-    app.output(&json!({"ok": healthy, "checks": findings}), || {
-        for finding in &findings {
-            let (style, health) = render::status(finding.health);
-            field(finding.name, style, &format!("{health}: {}", finding.detail));
-            if let Some(fix) = &finding.fix {
+    let healthy = diagnoses.iter().all(|diagnosis| diagnosis.health != Health::Problem);
+    let fix_for = |diagnosis: &Diagnosis| diagnosis.fix.as_ref().map(|fix| TerminalWords.hint(fix));
+    let check = |diagnosis: &Diagnosis| {
+        let Diagnosis { name, health, detail, .. } = diagnosis;
+        json!({"name": name, "health": health, "detail": detail, "fix": fix_for(diagnosis)})
+    };
+    let checks: Vec<_> = diagnoses.iter().map(check).collect();
+    app.output(&json!({"ok": healthy, "checks": checks}), || {
+        for diagnosis in &diagnoses {
+            let (style, health) = render::status(diagnosis.health);
+            field(diagnosis.name, style, &format!("{health}: {}", diagnosis.detail));
+            if let Some(fix) = &fix_for(diagnosis) {
                 field("", PLAIN, fix);
             }
         }

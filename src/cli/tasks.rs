@@ -1,16 +1,29 @@
 //! The task tools, for people. Arguments go through the same checks as a host's.
 
-use std::io::{self, IsTerminal};
+use std::{
+    io::{self, IsTerminal},
+    path::PathBuf,
+};
 
-use serde_json::{Value, json};
+use serde_json::json;
+use strum::VariantNames;
 
-use super::{App, follow::Follower, render, term};
+use super::{
+    App, checked,
+    follow::LiveView,
+    one_of, render, term, text_or_stdin,
+    words::{self, TerminalWords},
+};
 use crate::{
-    api::params::Request,
-    domain::task::Task,
+    domain::{delivery::DeliveryAction, review::Verdict},
     error::{Error, Result},
     os::stop::Stop,
-    service::StatusReply,
+    reply::{list::ListReply, task::RecordReply},
+    service::{
+        Source,
+        request::{self, Isolation, Scope, View},
+        view::{Inspection, TaskView},
+    },
 };
 
 #[derive(clap::Subcommand)]
@@ -54,8 +67,8 @@ pub enum Command {
     /// Approve a task, or request changes
     Review {
         id: String,
-        #[arg(value_parser = ["approve", "request-changes"])]
-        verdict: String,
+        #[arg(value_parser = one_of::<Verdict>(&["approve", "request-changes"]))]
+        verdict: Verdict,
         /// What you checked; may be repeated
         #[arg(long, short, required = true, value_name = "TEXT", allow_hyphen_values = true)]
         evidence: Vec<String>,
@@ -82,8 +95,8 @@ pub enum Command {
     /// Apply or discard a worktree, or revert a task
     Deliver {
         id: String,
-        #[arg(value_parser = ["apply", "discard", "revert"])]
-        action: String,
+        #[arg(value_parser = one_of::<DeliveryAction>(DeliveryAction::VARIANTS))]
+        action: DeliveryAction,
     },
 }
 
@@ -136,134 +149,197 @@ pub struct Options {
 
 pub fn run(app: &App, command: Command) -> Result<bool> {
     let service = &app.service;
-    let show = |task: Task| {
-        service.task_json(&task).map(|reply| app.output(&reply, || render::outcome(&task)))
-    };
     match command {
-        Command::Run(run) => {
-            let arguments = json!({
-                "prompt": super::text_or_stdin(run.prompt)?,
-                "cwd": super::here()?.to_string_lossy(),
-                "acceptanceCriteria": run.criteria,
-                "checks": run.checks,
-                "protectedPaths": run.protect,
-                "isolation": run.worktree.then_some("worktree"),
-                "setup": run.setup,
-                "sandbox": run.sandbox,
-            });
-            return run
-                .options
-                .launch(app, arguments, |arguments| service.start(Request::parse(arguments)?));
-        }
+        Command::Run(args) => return start(app, *args),
         Command::Continue { id, prompt, fresh_session, options } => {
-            let arguments = json!({"taskId": id, "prompt": prompt.map(super::text_or_stdin).transpose()?, "freshSession": fresh_session});
-            return options.launch(app, arguments, |arguments| {
-                service.continue_task(Request::parse(arguments)?)
-            });
+            return continue_task(app, id, prompt, fresh_session, options);
         }
         Command::List { status, here, before } => list(app, status, here, before)?,
-        Command::Show { id } => {
-            let task = service.find_task(&id)?;
-            if !app.json {
-                render::heading(&task);
-            }
-            show(task)?;
-        }
+        Command::Show { id } => show(app, service.task(&id)?, |view| {
+            render::heading(&view.task);
+            render::outcome(view);
+        })?,
         Command::Logs { id, follow, raw } => logs(app, &id, follow, raw)?,
-        Command::Diff { id, path, total } => {
-            let patch = service.inspect_whole(Request::parse(json!({"taskId": id, "view": "diff", "path": path, "scope": total.then_some("total")}))?)?;
-            // A pipe gets the exact bytes, for `git apply`. A patch never holds an escape character.
-            app.output(&json!({"text": patch}), || {
-                if io::stdout().is_terminal() {
-                    render::diff(&patch)
-                } else {
-                    term::print_exactly(&patch)
-                }
-            });
-        }
+        Command::Diff { id, path, total } => diff(app, id, path, total)?,
         Command::Review { id, verdict, evidence, feedback, reason } => {
-            let arguments = json!({"taskId": id, "verdict": verdict.replace('-', "_"), "evidence": evidence, "feedback": feedback, "override": reason});
-            show(service.review(Request::parse(arguments)?)?)?;
+            let request =
+                request::Review { task_id: id, verdict, evidence, feedback, r#override: reason };
+            show(app, service.review(checked(request)?)?, render::outcome)?;
         }
-        Command::Cancel { id } => show(service.cancel(Request::parse(json!({"taskId": id}))?)?)?,
-        Command::Deliver { id, action } => {
-            let task = service.deliver(Request::parse(json!({"taskId": id, "action": action}))?)?;
-            app.output(&service.task_json(&task)?, || {
-                term::field(
-                    &action,
-                    term::GOOD,
-                    &match action.as_str() {
-                        "discard" => "the worktree is removed".into(),
-                        _ => format!("done in {}", task.cwd.display()),
-                    },
-                )
-            });
+        Command::Cancel { id } => {
+            let request = request::Cancel { task_id: id };
+            show(app, service.cancel(checked(request)?)?, render::outcome)?;
         }
+        Command::Deliver { id, action } => deliver(app, id, action)?,
     }
     Ok(true)
 }
 
-impl Options {
-    /// Starts a task and follows it. True only if it succeeded and nothing speaks against it.
-    fn launch(
-        self,
-        app: &App,
-        mut arguments: Value,
-        start: impl FnOnce(Value) -> Result<Task>,
-    ) -> Result<bool> {
-        let Self { worker, model, timeout, max_turns, queue, detach } = self;
-        let given = json!({"worker": worker, "model": model, "timeoutSeconds": timeout, "maxTurns": max_turns, "queue": queue, "detach": detach});
-        for (name, value) in given.as_object().into_iter().flatten() {
-            arguments[name] = value.clone();
-        }
-        let stop = Stop::on_signals().map_err(Error::internal)?;
-        let task = start(arguments)?;
-        if detach {
-            app.output(&app.service.task_json(&task)?, || term::print(&task.job.id.to_string()));
-            return Ok(true);
-        }
-        term::note(&format!("{}{}", term::paint(term::DIM, "task      "), task.job.id));
-        let task =
-            Follower { raw: false, emit: term::note, until_end: true, stop }.follow(app, task)?;
-        app.output(&app.service.task_json(&task)?, || render::outcome(&task));
-        Ok(task.objection().is_none())
+/// The whole record under `--json`, and otherwise what `as_text` makes of the task.
+fn show(app: &App, view: TaskView, as_text: impl FnOnce(&TaskView)) -> Result<()> {
+    if app.json {
+        term::print_json(&RecordReply::new(&app.service.record(view)?, &TerminalWords));
+    } else {
+        as_text(&view);
     }
+    Ok(())
+}
+
+fn start(app: &App, args: RunArgs) -> Result<bool> {
+    let RunArgs { prompt, criteria, checks, protect, worktree, setup, sandbox, options } = args;
+    let request = checked(request::Start {
+        prompt: Some(text_or_stdin(prompt)?),
+        cwd: super::here()?.to_string_lossy().into_owned().into(),
+        acceptance_criteria: Some(criteria),
+        checks: Some(checks),
+        protected_paths: Some(protect),
+        isolation: Some(if worktree { Isolation::Worktree } else { Isolation::None }),
+        setup,
+        sandbox: Some(sandbox),
+        worker: options.worker,
+        model: options.model,
+        timeout_seconds: options.timeout,
+        max_turns: options.max_turns,
+        queue: Some(options.queue),
+        detach: Some(options.detach),
+        ..Default::default()
+    })?;
+    if request.acceptance_criteria.is_none() {
+        return Err(request::missing("--criteria", &request::LINES));
+    }
+    launch(app, options.detach, || app.service.start(request))
+}
+
+fn continue_task(
+    app: &App,
+    id: String,
+    prompt: Option<String>,
+    fresh_session: bool,
+    options: Options,
+) -> Result<bool> {
+    let request = checked(request::Continue {
+        task_id: id,
+        prompt: prompt.map(text_or_stdin).transpose()?,
+        fresh_session: Some(fresh_session),
+        worker: options.worker,
+        model: options.model,
+        timeout_seconds: options.timeout,
+        max_turns: options.max_turns,
+        queue: Some(options.queue),
+        detach: Some(options.detach),
+        ..Default::default()
+    })?;
+    launch(app, options.detach, || app.service.continue_task(request))
+}
+
+/// Starts a task and follows it. True only if it succeeded and nothing speaks against it.
+fn launch(app: &App, detach: bool, start: impl FnOnce() -> Result<TaskView>) -> Result<bool> {
+    // Before the start, so that Ctrl-C at any time after it cancels the task.
+    let stop = Stop::on_signals().map_err(Error::internal)?;
+    let started = start()?;
+    let id = started.task.job.id.to_string();
+    if detach {
+        show(app, started, |_| term::print(&id))?;
+        return Ok(true);
+    }
+    term::note(&format!("{}{id}", term::paint(term::DIM, "task      ")));
+    let live = LiveView { source: Source::Steps, emit: term::note, until_end: true, stop };
+    let ended = live.follow(&app.service, &id)?;
+    let is_acceptable = ended.task.objection().is_none();
+    show(app, ended, render::outcome)?;
+    Ok(is_acceptable)
 }
 
 fn list(app: &App, status: Option<String>, here: bool, before: Option<String>) -> Result<()> {
-    let cwd = here.then(super::here).transpose()?.map(|dir| dir.to_string_lossy().into_owned());
-    let cursor = before.map(|id| app.service.find_task(&id)).transpose()?.map(|task| task.job.id);
-    let reply = app.service.status(
-        Request::parse(json!({"status": status, "cwd": cwd, "cursor": cursor}))?,
-        &mut |_| true,
-    )?;
-    app.output(&app.service.status_json(&reply)?, || match &reply {
-        StatusReply::List { tasks, more } if let Some(last) = tasks.last() => {
-            render::tasks(tasks);
-            if *more {
-                term::note(&term::paint(
-                    term::DIM,
-                    format!("For older tasks, add --before {}", render::short(last.job.id)),
-                ));
-            }
+    let mut request = request::Status::default();
+    if let Some(status) = status {
+        request.status = request::one_of("--status", &status)?;
+    }
+    if here {
+        request.cwd = Some(super::here()?);
+    }
+    if let Some(prefix) = before {
+        request.cursor = Some(app.service.task_id(&prefix)?.to_string());
+    }
+    let list = app.service.list_tasks(request)?;
+    app.output(&ListReply::new(&list, &app.service.info()), || {
+        if list.tasks.is_empty() {
+            return term::note("No tasks.");
         }
-        _ => term::note("No tasks."),
+        render::tasks(&list.tasks);
+        if let Some(last) = list.next_cursor() {
+            let more = format!("For older tasks, add --before {}", words::short(last));
+            term::note(&term::paint(term::DIM, more));
+        }
     });
     Ok(())
 }
 
 fn logs(app: &App, id: &str, until_end: bool, raw: bool) -> Result<()> {
-    let task = app.service.find_task(id)?;
-    let whole = |view: &str| {
-        app.service.inspect_whole(Request::parse(json!({"taskId": id, "view": view}))?)
+    let whole = || {
+        let view = Some(if raw { View::Log } else { View::Trace });
+        read(app, request::Inspect { task_id: id.into(), view, ..Default::default() })
     };
     if raw && !until_end && !app.json {
-        return whole("log").map(|log| term::print(&term::inert(log.trim_end())));
+        term::print(&term::inert(whole()?.trim_end()));
+        return Ok(());
     }
+    let source = if raw { Source::Raw } else { Source::Steps };
     let emit = if app.json { |_: &str| {} } else { term::print };
-    let task = Follower { raw, emit, until_end, stop: Stop::default() }.follow(app, task)?;
-    let (style, status) = render::status(task.job.status());
-    let reply = json!({"status": status, "text": if app.json { whole(if raw { "log" } else { "trace" })? } else { String::new() }});
-    app.output(&reply, || term::field("status", style, &status));
+    let view =
+        LiveView { source, emit, until_end, stop: Stop::default() }.follow(&app.service, id)?;
+    let (style, status) = render::status(view.task.job.status());
+    if app.json {
+        term::print_json(&json!({"status": status, "text": whole()?}));
+    } else {
+        term::field("status", style, &status);
+    }
     Ok(())
+}
+
+fn diff(app: &App, id: String, path: Option<String>, total: bool) -> Result<()> {
+    let request = request::Inspect {
+        task_id: id,
+        view: Some(View::Diff),
+        scope: Some(if total { Scope::Total } else { Scope::Round }),
+        path: path.map(PathBuf::from),
+        cursor: None,
+    };
+    let patch = read(app, request)?;
+    app.output(&json!({"text": patch}), || {
+        if io::stdout().is_terminal() {
+            render::diff(&patch);
+        } else {
+            // The exact bytes, for `git apply`. A patch never holds an escape character.
+            term::print_exactly(&patch);
+        }
+    });
+    Ok(())
+}
+
+/// All of a long part of a task.
+fn read(app: &App, request: request::Inspect) -> Result<String> {
+    let parts = match app.service.inspect(&checked(request)?)? {
+        Inspection::Text(parts) => parts,
+        Inspection::Record(_) => return Err(Error::internal("a record is not a text")),
+    };
+    let mut text = String::new();
+    for part in parts {
+        text += &String::from_utf8_lossy(&part.read(0, u64::MAX)?);
+    }
+    Ok(text)
+}
+
+fn deliver(app: &App, id: String, action: DeliveryAction) -> Result<()> {
+    let view = app.service.deliver(checked(request::Deliver { task_id: id, action })?)?;
+    show(app, view, |view| {
+        let done = match action {
+            DeliveryAction::Discard => "the worktree is removed".into(),
+            _ => format!("done in {}", view.task.cwd.display()),
+        };
+        term::field(&action.to_string(), term::GOOD, &done);
+        if action == DeliveryAction::Apply {
+            render::next(&view.next);
+        }
+    })
 }

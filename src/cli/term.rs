@@ -7,7 +7,7 @@ use std::{
 
 use clap::builder::styling::{AnsiColor, Style};
 use indicatif::{ProgressBar, ProgressStyle};
-use serde_json::Value;
+use serde::Serialize;
 use unicode_width::{UnicodeWidthChar, UnicodeWidthStr};
 
 pub const PLAIN: Style = Style::new();
@@ -56,7 +56,8 @@ pub fn note(line: &str) {
     let _ = writeln!(anstream::stderr(), "{line}");
 }
 
-pub fn print_json(value: &Value) {
+pub fn print_json(value: &impl Serialize) {
+    let value = serde_json::json!(value);
     let json_escape = |character| format!("\\u{:04x}", u32::from(character));
     print_exactly(&escape_active(&format!("{value:#}\n"), json_escape));
 }

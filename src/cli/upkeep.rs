@@ -7,6 +7,7 @@ use serde_json::json;
 use super::{
     App, render,
     term::{self, PLAIN},
+    words,
 };
 use crate::{domain::job::Kind, error::Result, service::Spending};
 
@@ -55,12 +56,13 @@ pub fn usage(app: &App, args: Usage) -> Result<bool> {
         ]
         .map(|text| (PLAIN, text))
     };
-    app.output(&json!({"days": args.days, "usage": rows.iter().map(SpendingReply::from).collect::<Vec<_>>()}), || match rows.is_empty() {
-        true => term::note(&format!("Nothing was used in the last {} days.", args.days)),
-        false => term::table(
-            ["KIND", "JOBS", "TOKENS IN", "TOKENS OUT", "COST", "MODEL"],
-            &rows.iter().map(cells).collect::<Vec<_>>(),
-        ),
+    let usage: Vec<_> = rows.iter().map(SpendingReply::from).collect();
+    app.output(&json!({"days": args.days, "usage": usage}), || {
+        if rows.is_empty() {
+            return term::note(&format!("Nothing was used in the last {} days.", args.days));
+        }
+        let headings = ["KIND", "JOBS", "TOKENS IN", "TOKENS OUT", "COST", "MODEL"];
+        term::table(headings, &rows.iter().map(cells).collect::<Vec<_>>());
     });
     Ok(true)
 }
@@ -81,7 +83,7 @@ pub fn gc(app: &App, args: Gc) -> Result<bool> {
         let rows = garbage.iter().map(|item| {
             [
                 item.kind.to_string(),
-                render::short(item.job),
+                words::short(item.job),
                 if item.bytes == 0 { "shared".into() } else { HumanBytes(item.bytes).to_string() },
                 item.title.clone(),
             ]
@@ -94,7 +96,7 @@ pub fn gc(app: &App, args: Gc) -> Result<bool> {
     let agreed = !garbage.is_empty()
         && (args.yes
             || (!app.json && term::confirm("Remove these? Records and reviews are kept.")));
-    let freed = agreed.then(|| app.service.collect_garbage(&garbage)).transpose()?;
+    let freed = if agreed { Some(app.service.collect_garbage(&garbage)?) } else { None };
     app.output(&json!({"items": garbage, "removed": agreed, "freedBytes": freed}), || {
         term::note(&match freed {
             Some(bytes) => format!("Freed {}.", HumanBytes(bytes)),

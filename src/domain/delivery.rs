@@ -7,6 +7,7 @@ use serde::{Deserialize, Serialize};
 use super::{evidence::Candidate, review::Verdict, stored_enum, task::Task};
 use crate::{
     error::{Code, Error, Result},
+    hint::Hint,
     id::{CommitId, TreeId},
 };
 
@@ -51,8 +52,9 @@ impl Task {
     /// The directory that the delivery has to have to itself.
     pub fn admit_delivery(&self, action: DeliveryAction) -> Result<PathBuf> {
         self.require_settled()?;
-        let refuse = |problem: &str, hint: &str| {
-            Err(Code::InvalidState.error(format!("task {} {problem}", self.job.id), hint))
+        let id = self.job.id;
+        let refuse = |problem: &str, hint: Hint| {
+            Err(Code::InvalidState.error(format!("task {id} {problem}"), hint))
         };
         match (action, &self.spec.worktree) {
             (DeliveryAction::Unknown, _) => {
@@ -60,20 +62,24 @@ impl Task {
             }
             (DeliveryAction::Apply | DeliveryAction::Discard, None) => refuse(
                 "worked in place, not in a worktree",
-                "Its edits are already there; `revert` undoes them.",
+                "Its edits are already there; `revert` undoes them.".into(),
             ),
             (DeliveryAction::Revert, Some(_)) => {
-                refuse("worked in a worktree", "Use `discard` to remove that.")
+                refuse("worked in a worktree", "Use `discard` to remove that.".into())
             }
             (DeliveryAction::Discard, Some(worktree)) => Ok(worktree.root.clone()),
             _ if self.deliveries.contains(&action) => {
-                refuse(&format!("has had its `{action}`"), "There is nothing more to do.")
+                refuse(&format!("has had its `{action}`"), "There is nothing more to do.".into())
             }
+            _ if self.deliveries.contains(&DeliveryAction::Unknown) => refuse(
+                "was delivered by a later version",
+                "Upgrade, and restart this server.".into(),
+            ),
             (DeliveryAction::Apply, _) if self.verdict() != Some(Verdict::Approve) => {
-                refuse("is not approved", "Approve it with workbuddy_review first.")
+                refuse("is not approved", Hint::ApproveFirst(id))
             }
             (DeliveryAction::Apply, _) if self.approved_work().is_none() => {
-                refuse("has no snapshot", "Copy its files from the worktree yourself.")
+                refuse("has no snapshot", "Copy its files from the worktree yourself.".into())
             }
             (DeliveryAction::Apply | DeliveryAction::Revert, _) => Ok(self.cwd.clone()),
         }

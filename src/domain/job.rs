@@ -3,10 +3,9 @@
 use std::path::PathBuf;
 
 use jiff::Timestamp;
-use serde::{Deserialize, Serialize};
 
 use super::{named_enum, stored_enum};
-use crate::{error::Error, id::JobId};
+use crate::{error::Error, hint::Hint, id::JobId};
 
 stored_enum! {
     pub enum Kind { Task, Planning, Delivery, Run }
@@ -52,7 +51,7 @@ stored_enum! {
 }
 
 impl FailureKind {
-    pub fn failure(self, message: impl Into<String>, hint: impl Into<String>) -> Failure {
+    pub fn failure(self, message: impl Into<String>, hint: impl Into<Hint>) -> Failure {
         Failure { kind: self, message: message.into(), hint: hint.into() }
     }
 
@@ -61,11 +60,11 @@ impl FailureKind {
     }
 }
 
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq)]
 pub struct Failure {
     pub kind: FailureKind,
     pub message: String,
-    pub hint: String,
+    pub hint: Hint,
 }
 
 /// How a job ends, as its supervisor sees it.

@@ -6,6 +6,7 @@ use serde::{Deserialize, Serialize};
 use super::{evidence::some_of, job::Status, stored_enum, task::Task};
 use crate::{
     error::{Code, Error, Result},
+    hint::Hint,
     id::TreeId,
 };
 
@@ -24,6 +25,13 @@ pub struct Review {
     pub snapshot: Option<TreeId>,
     pub edited_since_run: Vec<String>,
     pub reviewed_at: Timestamp,
+}
+
+impl Review {
+    /// An approval with no reason to override the evidence.
+    pub fn is_plain_approval(&self) -> bool {
+        self.verdict == Verdict::Approve && self.override_reason.is_none()
+    }
 }
 
 /// The round that follows a task, and the feedback that it has to act on.
@@ -51,10 +59,8 @@ impl Task {
             ));
         }
         if !status.has_ended() {
-            return Err(Code::InvalidState.error(
-                format!("task {id} is still {status}"),
-                "Wait for it with workbuddy_status, or stop it with workbuddy_cancel.",
-            ));
+            return Err(Code::InvalidState
+                .error(format!("task {id} is still {status}"), Hint::WaitForTask(id)));
         }
         Ok(())
     }
@@ -72,16 +78,18 @@ impl Task {
 
     pub fn admit_review(&self, review: &Review) -> Result<()> {
         self.require_settled()?;
-        match review.verdict {
-            Verdict::RequestChanges if review.feedback.is_none() => Err(Error::invalid(
-                "`feedback` is required to request changes",
-                "Say what the worker has to change.",
-            )),
-            Verdict::Approve if review.override_reason.is_none() => {
-                self.objection().map_or(Ok(()), Err)
-            }
-            _ => Ok(()),
+        if review.verdict == Verdict::RequestChanges && review.feedback.is_none() {
+            return Err(Error::invalid(
+                "feedback is required to request changes",
+                Hint::GiveFeedback,
+            ));
         }
+        if review.is_plain_approval()
+            && let Some(objection) = self.objection()
+        {
+            return Err(objection);
+        }
+        Ok(())
     }
 
     /// What speaks against approving the task, by our own evidence.
@@ -90,7 +98,7 @@ impl Task {
         if status != Status::Succeeded {
             return Some(Code::InvalidState.error(
                 format!("task {id} cannot be approved: its status is {status}"),
-                "Let the worker finish with workbuddy_continue, or give a reason in `override`.",
+                Hint::ContinueOrOverride(id),
             ));
         }
         let failed = self.history.checks().iter().filter(|check| !check.passed());
@@ -106,7 +114,7 @@ impl Task {
         };
         Some(Code::ChecksFailed.error(
             format!("task {id} cannot be approved: {problem}"),
-            "Request changes, or approve with a reason in `override`.",
+            Hint::RequestChangesOrOverride,
         ))
     }
 
@@ -125,7 +133,7 @@ impl Task {
             }
             _ if self.job.status() == Status::Succeeded => Err(Code::InvalidState.error(
                 format!("task {id} succeeded and no changes were requested"),
-                "Call workbuddy_review with verdict `request_changes` and feedback first.",
+                Hint::RequestChangesFirst(id),
             )),
             _ => Ok(NextRound { round: self.round, feedback: self.spec.feedback.clone() }),
         }

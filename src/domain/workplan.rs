@@ -1,8 +1,9 @@
 //! What a planning model has to answer with, and what makes an answer sound.
 
 use serde::{Deserialize, Serialize};
+use strum::VariantNames;
 
-use super::named_enum;
+use super::stored_enum;
 use crate::{
     error::{Code, Result},
     id::StepId,
@@ -131,7 +132,7 @@ impl Workplan {
     }
 }
 
-named_enum! {
+stored_enum! {
     pub enum JudgeVerdict { Approved, NeedsWork, Incomplete }
 }
 
@@ -143,6 +144,15 @@ pub struct Judgement {
     pub criteria: Vec<CriterionResult>,
     #[serde(default)]
     pub recommendations: Vec<String>,
+}
+
+impl Judgement {
+    pub fn validated(self) -> Result<Self, String> {
+        if self.verdict == JudgeVerdict::Unknown {
+            return Err(format!("`verdict` must be one of {:?}", JudgeVerdict::VARIANTS));
+        }
+        Ok(self)
+    }
 }
 
 #[derive(Clone, Debug, Serialize, Deserialize)]

@@ -160,7 +160,7 @@ impl<'a> ChangeRecorder<'a> {
     }
 
     fn protected(&self) -> Result<Patterns> {
-        Patterns::new("`protectedPaths`", &self.task.spec.protected_paths)
+        Patterns::new("the protected paths", &self.task.spec.protected_paths)
     }
 
     fn protected_changes(

@@ -53,7 +53,7 @@ pub fn writable(
 fn unenforceable(cause: std::io::Error) -> Error {
     Code::Unavailable.error(
         format!("the sandbox cannot be enforced: {cause}"),
-        "Run on a system that has it, or without `sandbox`.",
+        "Run on a system that has it, or without the sandbox.",
     )
 }
 

@@ -19,6 +19,7 @@ use crate::{
         job::{FailureKind, Job, Kind, Outcome},
     },
     error::{Code, IoContext, Result},
+    hint::Hint,
     id::JobId,
     os::{daemon, lock, process, tree::MARKER},
     store::{Db, StateDir, Store},
@@ -63,7 +64,7 @@ impl Launch {
             let dir = other.dir.clone().unwrap_or_default();
             return Err(Code::DirectoryBusy.error(
                 format!("{} {} is {} in {}", other.kind, other.id, other.status(), dir.display()),
-                "Wait for it or cancel it. A new task can also wait its turn, with `queue: true`.",
+                Hint::WaitOrQueue,
             ));
         }
         db.insert_job(&Job::queued(self.id, kind, dir.map(Path::to_owned), Timestamp::now()))

@@ -10,6 +10,7 @@ use crate::{
     config::Settings,
     error::{Code, Error, Result},
     os::daemon,
+    reply::ErrorReply,
 };
 
 /// Calls `tool`, and returns the tool's reply or its error. With `wait`, follows a task to its end.
@@ -40,15 +41,19 @@ pub fn call(
             let result = client.call_tool(request).await.map_err(lost)?;
             let reply = result.structured_content.unwrap_or_default();
             match result.is_error {
-                Some(true) => Err(serde_json::from_value::<Error>(reply["error"].clone())?),
+                Some(true) => {
+                    let ErrorReply { error } = serde_json::from_value(reply)?;
+                    Err(error.code.error(error.message, error.hint))
+                }
                 _ => Ok(reply),
             }
         };
 
         let first = (tool, Value::from(arguments));
         let mut reply = ask(first.0, first.1.clone()).await;
-        while let Some((tool, arguments)) =
-            reply.as_ref().ok().filter(|_| wait).and_then(|reply| follow_up(reply, &first))
+        while wait
+            && let Ok(latest) = &reply
+            && let Some((tool, arguments)) = follow_up(latest, &first)
         {
             reply = ask(tool, arguments).await;
         }

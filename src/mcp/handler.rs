@@ -3,13 +3,12 @@
 use std::sync::Arc;
 
 use rmcp::{ErrorData, RoleServer, ServerHandler, model::*, service::RequestContext};
-use serde_json::{Value, json};
+use serde_json::json;
 use tokio::{sync::mpsc, task::spawn_blocking};
 
-use super::{resources, tools};
+use super::{calls::Call, fit, resources, tools};
 use crate::{
     error::{Code, Error, Result},
-    json::string,
     service::Service,
     text,
 };
@@ -22,7 +21,7 @@ impl Handler {
         &self,
         request: CallToolRequestParams,
         context: RequestContext<RoleServer>,
-    ) -> Result<Value> {
+    ) -> Result<CallToolResult> {
         let tool = tools::find(self.0.settings.tools, &request.name)?;
         let (service, cancelled) = (self.0.clone(), context.ct.clone());
         let (news, mut inbox) = mpsc::channel(1);
@@ -31,7 +30,8 @@ impl Handler {
                 let _ = news.try_send(message.to_owned());
                 !cancelled.is_cancelled()
             };
-            (tool.call)(&service, request.arguments.unwrap_or_default().into(), &mut on_progress)
+            let arguments = request.arguments.unwrap_or_default().into();
+            (tool.call)(Call { service: &service, arguments, on_progress: &mut on_progress })
         });
         let mut count = 0.0;
         while let Some(message) = inbox.recv().await {
@@ -57,20 +57,10 @@ impl Handler {
                 Code::InvalidArgument => ErrorCode::INVALID_PARAMS,
                 _ => ErrorCode::INTERNAL_ERROR,
             };
-            ErrorData::new(code, error.message.clone(), Some(json!(error)))
+            let body = fit::error(&error, &self.0.settings.secrets).error;
+            ErrorData::new(code, body.message.clone(), Some(json!(body)))
         })
     }
-}
-
-/// The text alone for hosts that show text, and its object for those that prefer structure.
-fn as_markdown(page: Value) -> CallToolResult {
-    let more = page["next_cursor"]
-        .as_str()
-        .map(|cursor| format!("The text goes on: ask again with cursor \"{cursor}\"."));
-    let texts = [string(&page["result"]).to_owned()].into_iter().chain(more);
-    let mut result = CallToolResult::success(texts.map(ContentBlock::text).collect());
-    result.structured_content = Some(page);
-    result
 }
 
 impl ServerHandler for Handler {
@@ -135,9 +125,11 @@ impl ServerHandler for Handler {
         _: RequestContext<RoleServer>,
     ) -> Result<GetPromptResponse, ErrorData> {
         let goal = request.arguments.as_ref().and_then(|arguments| arguments.get("goal")?.as_str());
-        match goal.filter(|_| request.name == resources::prompt().name) {
-            Some(goal) => Ok(resources::walkthrough(goal).into()),
-            None => Err(ErrorData::invalid_params(
+        match goal {
+            Some(goal) if request.name == resources::prompt().name => {
+                Ok(resources::walkthrough(goal).into())
+            }
+            _ => Err(ErrorData::invalid_params(
                 "the only prompt is `delegate`, and it needs a `goal`",
                 None,
             )),
@@ -150,24 +142,10 @@ impl ServerHandler for Handler {
         context: RequestContext<RoleServer>,
     ) -> Result<CallToolResponse, ErrorData> {
         let tool = text::head(&request.name, 100);
-        let result = match self.run(request, context).await {
-            Ok(reply) if tool == "get_workplan" && reply["result"].is_string() => {
-                as_markdown(reply)
-            }
-            Ok(reply) => CallToolResult::structured(reply),
-            Err(mut error) => {
-                tracing::info!(?tool, code = ?error.code, "call refused");
-                // With no control characters, JSON at most doubles it, so it fits a reply.
-                for (text, room) in [(&mut error.message, 3500), (&mut error.hint, 1500)] {
-                    let plain = text.replace(
-                        |character: char| character.is_control() && character != '\n',
-                        " ",
-                    );
-                    *text = text::head(&self.0.settings.secrets.redact(plain), room);
-                }
-                CallToolResult::structured_error(json!({"error": error}))
-            }
-        };
+        let result = self.run(request, context).await.unwrap_or_else(|error| {
+            tracing::info!(?tool, code = ?error.code, "call refused");
+            CallToolResult::structured_error(json!(fit::error(&error, &self.0.settings.secrets)))
+        });
         Ok(result.into())
     }
 }

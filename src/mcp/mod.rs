@@ -1,22 +1,21 @@
 //! The MCP face: a stdio server over the service, and a client for `call`.
+//!
+//! A tool call goes from [`handler`], through the table in [`tools`], to its function in [`calls`].
 
+mod calls;
 pub mod client;
+mod fit;
 mod handler;
+mod page;
 mod resources;
 mod tools;
+mod transport;
+mod words;
 
-use std::{
-    io,
-    pin::Pin,
-    sync::Arc,
-    task::{Context, Poll, ready},
-    thread,
-    time::Duration,
-};
+use std::{io, sync::Arc, thread, time::Duration};
 
 use rmcp::ServiceExt;
 use tokio::{
-    io::{AsyncRead, ReadBuf},
     runtime::{self, Runtime},
     sync::Notify,
 };
@@ -49,8 +48,7 @@ pub fn serve(service: Service) -> Result<()> {
 async fn converse(service: Arc<Service>) -> io::Result<()> {
     let signalled = os::signals::stop_requested()?;
     let closed = Arc::new(Notify::new());
-    let (stdin, stdout) = rmcp::transport::io::stdio_pipes();
-    let transport = (EndWatch { inner: stdin, closed: closed.clone() }, stdout);
+    let transport = transport::stdio(closed.clone());
     let session = async {
         if let Ok(running) = handler::Handler(service).serve(transport).await {
             let _ = running.waiting().await;
@@ -67,25 +65,4 @@ async fn converse(service: Arc<Service>) -> io::Result<()> {
         () = signalled => {}
     }
     Ok(())
-}
-
-/// Reports the end of input at once; with a call in flight, rmcp takes five seconds to.
-struct EndWatch<R> {
-    inner: R,
-    closed: Arc<Notify>,
-}
-
-impl<R: AsyncRead + Unpin> AsyncRead for EndWatch<R> {
-    fn poll_read(
-        mut self: Pin<&mut Self>,
-        cx: &mut Context,
-        buf: &mut ReadBuf,
-    ) -> Poll<io::Result<()>> {
-        let room = buf.remaining();
-        let result = ready!(Pin::new(&mut self.inner).poll_read(cx, buf));
-        if room > 0 && buf.remaining() == room {
-            self.closed.notify_one();
-        }
-        Poll::Ready(result)
-    }
 }

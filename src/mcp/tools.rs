@@ -1,13 +1,12 @@
-//! The tools: what a host is told about each, and which operation it calls.
+//! The tools: what a host is told about each, and its entry in [`calls`].
 
-use rmcp::model::{JsonObject, ToolAnnotations};
-use serde_json::Value;
+use rmcp::model::{CallToolResult, JsonObject, ToolAnnotations};
 
+use super::calls;
 use crate::{
-    api::{params::Request, plans, tasks},
     config::ToolSet,
     error::{Code, Result},
-    service::{OnProgress, Service},
+    service::request::{self, Request},
     text,
 };
 
@@ -36,7 +35,7 @@ pub struct Tool {
     description: &'static str,
     effect: Effect,
     schema: fn() -> JsonObject,
-    pub call: fn(&Service, Value, OnProgress) -> Result<Value>,
+    pub call: fn(calls::Call) -> Result<CallToolResult>,
 }
 
 const TASK_TOOLS: &[Tool] = &[
@@ -45,57 +44,53 @@ const TASK_TOOLS: &[Tool] = &[
         description: "Hand a plan and acceptance criteria to a worker, which edits files and runs \
             commands in cwd. Returns the task at once; wait with workbuddy_status.",
         effect: Effect::ChangesFiles,
-        schema: tasks::Start::schema,
-        call: |service, args, _| service.task_json(&service.start(Request::parse(args)?)?),
+        schema: request::Start::schema,
+        call: calls::start,
     },
     Tool {
         name: "workbuddy_status",
         description: "Get a task, or wait for it to end; `next` says what to do. With no id, lists \
             the tasks and the allowed roots.",
         effect: Effect::Reads,
-        schema: tasks::Status::schema,
-        call: |service, args, on_progress| {
-            service.status_json(&service.status(Request::parse(args)?, on_progress)?)
-        },
+        schema: request::Status::schema,
+        call: calls::status,
     },
     Tool {
         name: "workbuddy_review",
         description: "Record your verdict on an ended task, after checking the work yourself.",
         effect: Effect::Records,
-        schema: tasks::Review::schema,
-        call: |service, args, _| service.task_json(&service.review(Request::parse(args)?)?),
+        schema: request::Review::schema,
+        call: calls::review,
     },
     Tool {
         name: "workbuddy_continue",
         description: "Send a task back to the same worker session, after request_changes or a \
             failure. Returns a new task, which inherits what you omit.",
         effect: Effect::ChangesFiles,
-        schema: tasks::Continue::schema,
-        call: |service, args, _| service.task_json(&service.continue_task(Request::parse(args)?)?),
+        schema: request::Continue::schema,
+        call: calls::continue_task,
     },
     Tool {
         name: "workbuddy_cancel",
         description: "Stop a task and all its processes. Files are kept.",
         effect: Effect::Stops,
-        schema: tasks::Cancel::schema,
-        call: |service, args, _| service.task_json(&service.cancel(Request::parse(args)?)?),
+        schema: request::Cancel::schema,
+        call: calls::cancel,
     },
     Tool {
         name: "workbuddy_inspect",
         description: "Read a task's exact diff, check output or another long part, in pages.",
         effect: Effect::Reads,
-        schema: tasks::Inspect::schema,
-        call: |service, args, _| {
-            Ok(serde_json::to_value(service.inspect(&Request::parse(args)?)?)?)
-        },
+        schema: request::Inspect::schema,
+        call: calls::inspect,
     },
     Tool {
         name: "workbuddy_deliver",
         description: "apply: merge an approved worktree task into the checkout, uncommitted. discard: \
             remove its worktree. revert: undo a task done in place, with all its rounds. All or nothing.",
         effect: Effect::EditsLocally,
-        schema: tasks::Deliver::schema,
-        call: |service, args, _| service.task_json(&service.deliver(Request::parse(args)?)?),
+        schema: request::Deliver::schema,
+        call: calls::deliver,
     },
 ];
 
@@ -105,45 +100,38 @@ const PLAN_TOOLS: &[Tool] = &[
         description: "Have a large model read the codebase and write a plan with steps and acceptance \
             criteria. Returns at once; wait with get_workplan.",
         effect: Effect::AsksModel,
-        schema: plans::Create::schema,
-        call: |service, args, _| Ok(service.create_plan(Request::parse(args)?)?.receipt()),
+        schema: request::Create::schema,
+        call: calls::create_plan,
     },
     Tool {
         name: "get_workplan",
         description: "Read a plan or a judgement, or wait for it.",
         effect: Effect::Reads,
-        schema: plans::Get::schema,
-        call: |service, args, on_progress| {
-            let request = plans::Get::parse(args)?;
-            let document = service.get_plan(&request, on_progress)?;
-            match request.format {
-                Some(plans::Format::Json) => service.plan_json(&document),
-                _ => document.page(request.cursor.as_deref()),
-            }
-        },
+        schema: request::Get::schema,
+        call: calls::get_plan,
     },
     Tool {
         name: "revise_workplan",
         description: "Have the model revise a plan. Earlier revisions are kept.",
         effect: Effect::AsksModel,
-        schema: plans::Revise::schema,
-        call: |service, args, _| Ok(service.revise_plan(Request::parse(args)?)?.receipt()),
+        schema: request::Revise::schema,
+        call: calls::revise_plan,
     },
     Tool {
         name: "judge_workplan",
         description: "Have the model judge a diff against a plan. It only advises. Returns at once; read \
             subissue_number with get_workplan.",
         effect: Effect::AsksModel,
-        schema: plans::Judge::schema,
-        call: |service, args, _| Ok(service.judge(Request::parse(args)?)?.json()),
+        schema: request::Judge::schema,
+        call: calls::judge,
     },
     Tool {
         name: "curate_context",
         description: "Have the model choose the directories that matter to a task, and write them to \
             .yellhorncontext, which limits all later planning.",
         effect: Effect::ChangesFiles,
-        schema: plans::Curate::schema,
-        call: |service, args, on_progress| service.curate(Request::parse(args)?, on_progress),
+        schema: request::Curate::schema,
+        call: calls::curate,
     },
 ];
 
@@ -153,8 +141,8 @@ const JOINT_TOOLS: &[Tool] = &[Tool {
     description: "Run a plan's steps, and their check commands, in parallel worktrees. Each passed step \
         becomes a commit on a new branch; the checkout is untouched. Call it again to see or resume the run.",
     effect: Effect::ChangesFiles,
-    schema: plans::RunPlan::schema,
-    call: |service, args, on_progress| service.run_plan(Request::parse(args)?, on_progress),
+    schema: request::RunPlan::schema,
+    call: calls::run_plan,
 }];
 
 fn offered(set: ToolSet) -> impl Iterator<Item = &'static Tool> {

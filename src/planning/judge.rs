@@ -20,10 +20,10 @@ impl Conversation<'_> {
         &mut self,
         opening: &str,
         plan: &str,
-        subject: &JudgedChange,
+        change: &JudgedChange,
         diff: &str,
     ) -> Result<(), AskError> {
-        let reply = self.shrink_to_fit(|this| this.ask_for_judgement(plan, subject, diff))?;
+        let reply = self.shrink_to_fit(|this| this.ask_for_judgement(plan, change, diff))?;
         let references = render::references(&[plan], &self.citations);
         let language = render::Language::for_request(plan);
         self.draft.markdown = render::judgement(opening, &reply, &references, language);
@@ -34,24 +34,24 @@ impl Conversation<'_> {
     fn ask_for_judgement(
         &mut self,
         plan: &str,
-        subject: &JudgedChange,
+        change: &JudgedChange,
         diff: &str,
     ) -> Result<Reply<Judgement>, AskError> {
         let request = |title: &str, body: &str| {
             Markdown::new("# The change to judge")
                 .section("The workplan", &fenced(plan))
-                .section("Check results", &subject.checks)
+                .section("Check results", &change.checks)
                 .section(title, body)
                 .finish()
         };
         let room = self.room;
         let parts = split_to_fit(diff, &request("", ""), room)?;
-        let title = format!("The diff from {} to {}", subject.base, subject.head);
+        let title = format!("The diff from {} to {}", change.base, change.head);
         if let [whole] = parts.as_slice() {
             let request = request(&title, &fenced(whole));
             let changed = diff::changed_files(whole);
             let user = self.with_codebase(prompts::JUDGE, &request, plan, &changed)?;
-            return self.ask_for(prompts::JUDGE, &user, Ok);
+            return self.ask_for(prompts::JUDGE, &user, Judgement::validated);
         }
 
         let mut findings = Vec::new();
@@ -66,7 +66,7 @@ impl Conversation<'_> {
         }
         let findings = findings.join("\n\n");
         let merge = request("Findings", &format!("{}\n\n{findings}", prompts::MERGE));
-        self.ask_for(prompts::JUDGE, &secrets::mask(merge), Ok)
+        self.ask_for(prompts::JUDGE, &secrets::mask(merge), Judgement::validated)
     }
 }
 

@@ -1,16 +1,16 @@
 //! What a planning model gets to see: previewing it, and having a model narrow it.
 
-use std::{path::Path, time::Duration};
+use std::path::Path;
 
-use serde_json::{Value, json};
-
-use super::{OnProgress, Service};
+use super::{OnProgress, Service, patience, plans::NewPlanningJob, request, view::CurationView};
 use crate::{
-    api::plans::Curate,
     context::{CONTEXT_FILE, Codebase, IGNORE_FILE, Pack, Rules, Wanted},
-    domain::plan::{Curation, Goal, Mode},
+    domain::{
+        job::Failure,
+        plan::{Curation, Draft, Goal, Mode},
+    },
     error::{Code, Error, Result},
-    jobs::launch::Launch,
+    id::JobId,
     llm::Planner,
     planning,
     store::Owner,
@@ -26,24 +26,49 @@ impl Service {
         mode: Mode,
         budget: Option<usize>,
     ) -> Result<Pack> {
-        let budget = budget.map_or_else(
-            || Planner::choose(None, &self.settings).map(|planner| planner.room()),
-            Ok,
-        )?;
+        let budget = match budget {
+            Some(budget) => budget,
+            None => Planner::choose(None, &self.settings)?.room(),
+        };
         let codebase = Codebase::select(&self.snapshots()?, dir, &Rules::load(dir)?)?;
         Ok(codebase.pack(&Wanted { task, mode, budget, pinned: &[] }))
     }
 
-    pub fn curate(&self, request: Curate, on_progress: OnProgress) -> Result<Value> {
+    pub fn curate(
+        &self,
+        request: request::Curate,
+        on_progress: OnProgress,
+    ) -> Result<CurationView> {
         let (store, cwd) = (self.store()?, self.settings.planning_dir(request.cwd.as_deref())?);
-        let output = planning::output_path(
-            &cwd,
-            request.output_path.as_deref().unwrap_or(CONTEXT_FILE.as_ref()),
-        )?;
+        let curation = self.curation(&request, &cwd)?;
+        let path = curation.output.clone();
+        let job = self.planning_job(cwd, &request.options(), Goal::Curate(curation))?;
+        let id = self.launch_once(*job)?;
+        // A second short of the limit on any call, for the work above.
+        if !self.wait_for_any(&[id], patience(request.wait_seconds.or(Some(24))), on_progress)? {
+            return Ok(CurationView::Pending { path });
+        }
+        let (revision, _) = store.write(|db| {
+            db.release_claim(id)?;
+            db.draft_of(id)
+        })?;
+        if let Some(Failure { message, hint, .. }) = revision.failure() {
+            return Err(
+                Code::Unavailable.error(format!("{message}; the context file is untouched"), hint)
+            );
+        }
+        let Draft { directories, context, warnings, .. } = revision.draft;
+        let files_analyzed = context.map_or(0, |seen| seen.full + seen.outline + seen.name);
+        Ok(CurationView::Ready { path, directories, files_analyzed, warnings })
+    }
+
+    fn curation(&self, request: &request::Curate, cwd: &Path) -> Result<Curation> {
+        let output = request.output_path.as_deref().unwrap_or(CONTEXT_FILE.as_ref());
+        let output = planning::output_path(cwd, output)?;
         let ignore_file = request.ignore_file_path.clone().unwrap_or(IGNORE_FILE.into());
-        if ignore_file != Path::new(IGNORE_FILE)
-            && !cwd.join(&ignore_file).canonicalize().is_ok_and(|real| real.starts_with(&cwd))
-        {
+        let is_inside =
+            cwd.join(&ignore_file).canonicalize().is_ok_and(|real| real.starts_with(cwd));
+        if ignore_file != Path::new(IGNORE_FILE) && !is_inside {
             let message = format!(
                 "`ignore_file_path` {} is not a file in the project",
                 ignore_file.display()
@@ -51,48 +76,22 @@ impl Service {
             return Err(Error::invalid(message, "Give it relative to `cwd`, or omit it."));
         }
         let task = self.settings.secrets.redact(request.user_task.clone());
-        let curation = Curation {
-            task,
-            ignore_file,
-            output: output.clone(),
-            depth_limit: request.depth_limit.unwrap_or(0),
-        };
-        let job = self.planning_job(cwd, &request.options(), Goal::Curate(curation))?;
+        Ok(Curation { task, ignore_file, output, depth_limit: request.depth_limit.unwrap_or(0) })
+    }
 
-        let key = text::digest(serde_json::to_vec(&job.spec)?);
-        let launch = Launch::prepare(&self.jobs()?)?;
-        let id = store.write(|db| match db.claimed_job(&key)? {
-            Some(earlier) => Ok(earlier),
-            None => job.record(db, &launch, &Owner::Claim(key.clone())).map(|()| launch.id),
+    /// Returns the job that an earlier, identical call left running, if there is one.
+    fn launch_once(&self, job: NewPlanningJob) -> Result<JobId> {
+        let claim = text::digest(serde_json::to_vec(&job.spec)?);
+        let id = self.store()?.write(|db| {
+            if let Some(earlier) = db.claimed_job(&claim)? {
+                return Ok(earlier);
+            }
+            job.record(db, &Owner::Claim(claim.clone()))?;
+            Ok(job.launch.id)
         })?;
-        if id == launch.id {
-            launch.spawn(&self.settings, false)?;
+        if id == job.launch.id {
+            job.launch.spawn(&self.settings, false)?;
         }
-        // A second short of the limit on any call, for the work above.
-        let patience = Duration::from_secs(request.wait_seconds.unwrap_or(24).into());
-        if !self.wait_for_any(&[id], patience, on_progress)? {
-            let message = "The model is still working. Repeat this call to get the result.";
-            return Ok(
-                json!({"status": "pending", "message": message, "context_file_path": output}),
-            );
-        }
-        let (revision, _) =
-            store.write(|db| db.release_claim(id).and_then(|()| db.draft_of(id)))?;
-        if let Some(failure) = revision.failure() {
-            return Err(Code::Unavailable.error(
-                format!("{}; the context file is untouched", failure.message),
-                failure.hint,
-            ));
-        }
-        let (directories, context) =
-            (revision.draft.directories, revision.draft.context.unwrap_or_default());
-        Ok(json!({
-            "status": "ready",
-            "message": format!("Planning now sees only: {}", text::head(&directories.join(", "), 4000)),
-            "context_file_path": output,
-            "directories_included": directories.len(),
-            "files_analyzed": context.full + context.outline + context.name,
-            "warnings": revision.draft.warnings,
-        }))
+        Ok(id)
     }
 }

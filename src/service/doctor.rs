@@ -2,14 +2,11 @@
 
 use std::{path::Path, process::Command, time::Duration};
 
-use serde::Serialize;
-use serde_json::json;
-
-use super::Service;
+use super::{Service, request};
 use crate::{
-    api::params::Request,
     domain::{job::Status, named_enum},
     error::{Code, Error, IoContext, Result},
+    hint::Hint,
     llm::Planner,
     os::{
         child::{self, Exit},
@@ -23,15 +20,14 @@ named_enum! {
     pub enum Health { Ok, Note, Problem }
 }
 
-#[derive(Serialize)]
 pub struct Diagnosis {
     pub name: &'static str,
     pub health: Health,
     pub detail: String,
-    pub fix: Option<String>,
+    pub fix: Option<Hint>,
 }
 
-fn finding(name: &'static str, needed: bool, result: Result<String>) -> Diagnosis {
+fn diagnosis(name: &'static str, needed: bool, result: Result<String>) -> Diagnosis {
     match result {
         Ok(detail) => Diagnosis { name, health: Health::Ok, detail, fix: None },
         Err(error) => Diagnosis {
@@ -46,23 +42,23 @@ fn finding(name: &'static str, needed: bool, result: Result<String>) -> Diagnosi
 impl Service {
     pub fn examine(&self, live: bool) -> Vec<Diagnosis> {
         let settings = &self.settings;
-        let mut findings = vec![finding("worker", true, self.examine_worker())];
+        let mut diagnoses = vec![diagnosis("worker", true, self.examine_worker())];
         let program = worker::named(&settings.worker).and_then(|worker| worker.locate(settings));
         if let Some(node) = program.ok().and_then(|program| program.node) {
-            findings.push(finding("node", true, examine_node(&node)));
+            diagnoses.push(diagnosis("node", true, examine_node(&node)));
         }
-        if live && findings.iter().all(|finding| finding.health == Health::Ok) {
-            findings.push(finding("login", true, self.examine_login()));
+        if live && diagnoses.iter().all(|diagnosis| diagnosis.health == Health::Ok) {
+            diagnoses.push(diagnosis("login", true, self.examine_login()));
         }
-        findings.extend([
-            finding(
+        diagnoses.extend([
+            diagnosis(
                 "git",
                 true,
                 output(Command::new("git"), &["--version"], "git", "Install git."),
             ),
-            finding("gh", settings.publish, examine_gh(settings.publish)),
-            finding("roots", true, self.examine_roots()),
-            finding(
+            diagnosis("gh", settings.publish, examine_gh(settings.publish)),
+            diagnosis("roots", true, self.examine_roots()),
+            diagnosis(
                 "state",
                 true,
                 self.store()
@@ -70,21 +66,21 @@ impl Service {
                     .map(|()| settings.state_dir.display().to_string()),
             ),
             self.examine_planner(),
-            finding(
+            diagnosis(
                 "sandbox",
                 settings.sandbox,
                 sandbox::probe().map(|()| "can be enforced".into()).map_err(|error| {
                     Code::Unavailable.error(
                         format!("cannot be enforced: {error}"),
-                        "Leave `sandbox` off on this system.",
+                        "Leave the sandbox off on this system.",
                     )
                 }),
             ),
         ]);
-        findings.iter_mut().for_each(|finding| {
-            finding.detail = settings.secrets.redact(std::mem::take(&mut finding.detail))
-        });
-        findings
+        for diagnosis in &mut diagnoses {
+            diagnosis.detail = settings.secrets.redact(std::mem::take(&mut diagnosis.detail));
+        }
+        diagnoses
     }
 
     fn examine_worker(&self) -> Result<String> {
@@ -103,16 +99,18 @@ impl Service {
         let mut settings = self.settings.clone();
         settings.allowed_roots = vec!["/".into()];
         let service = Self::new(settings);
-        let task = service.start(Request::parse(json!({
-            "prompt": "Check of the login: reply with the word ok, and use no tool.",
-            "cwd": dir.path().to_string_lossy(),
-            "acceptanceCriteria": "The reply is ok",
-            "maxTurns": 3,
-            "timeoutSeconds": 120,
-            "detach": false,
-        }))?)?;
-        service.wait_for_any(&[task.job.id], Duration::from_secs(150), &mut |_| true)?;
-        let task = service.find_task(&task.job.id.to_string())?;
+        let started = service.start(request::Start {
+            prompt: Some("Check of the login: reply with the word ok, and use no tool.".into()),
+            cwd: dir.path().into(),
+            acceptance_criteria: Some(vec!["The reply is ok".into()]),
+            max_turns: Some(3),
+            timeout_seconds: Some(120),
+            detach: Some(false),
+            ..Default::default()
+        })?;
+        let id = started.task.job.id;
+        service.jobs()?.wait_for(id, Duration::from_secs(150))?;
+        let task = service.find_task(&id.to_string())?;
         match (task.job.status(), task.job.failure().cloned()) {
             (Status::Succeeded, _) => Ok(format!(
                 "{} answered",
@@ -144,10 +142,10 @@ impl Service {
     fn examine_planner(&self) -> Diagnosis {
         match Planner::choose(None, &self.settings) {
             Ok(planner) if let Some(warning) = planner.retirement_warning() => {
-                finding("planner", false, Err(Error::invalid(warning, "Change WB_PLAN_MODEL.")))
+                diagnosis("planner", false, Err(Error::invalid(warning, "Change WB_PLAN_MODEL.")))
             }
-            Ok(Planner::Worker(_)) => finding("planner", true, Ok("the worker above".into())),
-            chosen => finding("planner", true, chosen.map(|planner| planner.name())),
+            Ok(Planner::Worker(_)) => diagnosis("planner", true, Ok("the worker above".into())),
+            chosen => diagnosis("planner", true, chosen.map(|planner| planner.name())),
         }
     }
 }

@@ -4,12 +4,11 @@ use std::{env, path::Path, time::Instant};
 
 use super::Service;
 use crate::{
-    api::page,
     domain::{
         plan::{Draft, Plan},
         publication::{Publication, Reference, Repo},
     },
-    error::{Error, Result},
+    error::{Error, Result, bad_cursor},
     github::{Gh, Issues, JUDGEMENT_LABEL, LABEL},
     id::PlanId,
     json::{items, string},
@@ -26,32 +25,39 @@ pub struct IssuePage {
 impl Service {
     pub(super) fn find_plan(&self, reference: &str, cwd: Option<&Path>) -> Result<Plan> {
         let store = self.store()?;
-        let dir = self.settings.planning_dir(cwd);
         let id = match Reference::parse(reference)? {
             Reference::Local(id) => id,
-            Reference::Number(number) => {
-                let known = store.read(|db| db.plans_published_as(number))?;
-                let here = known.iter().find(|plan| dir.as_ref().is_ok_and(|dir| *dir == plan.cwd));
-                match (here, &known[..]) {
-                    (Some(plan), _) => plan.id,
-                    _ if self.settings.publish => self.import(
-                        &Issues::of(&dir.clone()?, Instant::now() + BRIEFLY)?,
-                        number,
-                        &dir?,
-                        true,
-                    )?,
-                    (None, [only]) if cwd.is_none() => only.id,
-                    _ => PlanId(number),
+            Reference::Number(number) => self.plan_numbered(number, cwd)?,
+            Reference::Url(repo, number) => {
+                match store.read(|db| db.plan_published_in(&repo, number))? {
+                    Some(id) => id,
+                    None => {
+                        let dir = self.settings.planning_dir(cwd)?;
+                        self.import(&self.issues_at(repo, &dir)?, number, &dir, true)?
+                    }
                 }
             }
-            Reference::Url(repo, number) => match store
-                .read(|db| db.plan_published_in(&repo, number))?
-            {
-                Some(id) => id,
-                None => self.import(&self.issues_at(repo, &dir.clone()?)?, number, &dir?, true)?,
-            },
         };
         store.read(|db| db.plan(id))
+    }
+
+    /// A bare number is an issue's if it can be, and otherwise a local id.
+    fn plan_numbered(&self, number: u32, cwd: Option<&Path>) -> Result<PlanId> {
+        let known = self.store()?.read(|db| db.plans_published_as(number))?;
+        let dir = self.settings.planning_dir(cwd);
+        if let Ok(dir) = &dir
+            && let Some(here) = known.iter().find(|plan| plan.cwd == *dir)
+        {
+            return Ok(here.id);
+        }
+        if self.settings.publish {
+            let dir = dir?;
+            return self.import(&Issues::of(&dir, Instant::now() + BRIEFLY)?, number, &dir, true);
+        }
+        match &known[..] {
+            [only] if cwd.is_none() => Ok(only.id),
+            _ => Ok(PlanId(number)),
+        }
     }
 
     /// gh would send an Enterprise token to any host that a URL names, so only known ones will do.
@@ -82,13 +88,10 @@ impl Service {
         let (title, markdown) = (string(&found["title"]), issues.text(&found)?);
         let is_judgement = may_have_parent
             && items(&found["labels"]).any(|label| label["name"] == JUDGEMENT_LABEL);
-        let parent = title
-            .strip_prefix("Judgement for #")
-            .and_then(|rest| rest.split(':').next()?.parse().ok());
-        let parent = parent
-            .filter(|_| is_judgement)
-            .map(|parent| self.import(issues, parent, dir, false))
-            .transpose()?;
+        let parent = match judged_issue(title) {
+            Some(parent) if is_judgement => Some(self.import(issues, parent, dir, false)?),
+            _ => None,
+        };
         let imported = Publication {
             issue: Some(issues.identify(&found)?),
             seen: Some(publishing::digest(&markdown)),
@@ -106,12 +109,12 @@ impl Service {
     }
 
     /// Takes in any edit on GitHub. If that cannot be done, says why: our copy still serves.
-    pub(super) fn refresh(&self, plan: &Plan) -> Result<Option<Error>> {
+    pub(super) fn pull_edits(&self, plan: &Plan) -> Result<Option<Error>> {
+        if plan.publication.issue.is_none() && !plan.publication.wanted {
+            return Ok(None);
+        }
         let store = self.store()?;
-        let pull = || Publisher::take_turn(&store, BRIEFLY)?.pull(plan.id);
-        Ok((plan.publication.issue.is_some() || plan.publication.wanted)
-            .then(pull)
-            .and_then(Result::err))
+        Ok(Publisher::take_turn(&store, BRIEFLY).and_then(|turn| turn.pull(plan.id)).err())
     }
 
     /// Publishes a plan now, or finishes an attempt that failed.
@@ -126,23 +129,29 @@ impl Service {
     /// The labelled issues of the server's project, if it publishes and GitHub can be reached.
     pub fn labelled_issues(&self, query: &str) -> Result<Option<IssuePage>> {
         if !query.bytes().all(|byte| byte.is_ascii_alphanumeric() || b"=&%-_.".contains(&byte)) {
-            return Err(page::bad_cursor());
+            return Err(bad_cursor());
         }
-        let first = format!("labels={LABEL}&state=all&per_page=100");
-        let read = || {
-            let issues = Issues::of(&self.settings.planning_dir(None)?, Instant::now() + BRIEFLY)?;
-            let (page, next) =
-                issues.page("issues", if query.is_empty() { &first } else { query })?;
-            let issues = page.iter().filter(|issue| issue["pull_request"].is_null());
-            let issues = issues.filter_map(|issue| {
-                Some((issue["number"].as_u64()?, string(&issue["title"]).into()))
-            });
-            Ok(IssuePage { issues: issues.collect(), next })
-        };
-        // Past the first page, leaving issues out would pass for the end of the list.
-        match self.settings.publish.then(read) {
-            Some(Err(_)) if query.is_empty() => Ok(None),
-            page => page.transpose(),
+        if !self.settings.publish {
+            return Ok(None);
         }
+        if !query.is_empty() {
+            // Past the first page, leaving issues out would pass for the end of the list.
+            return self.page_of_issues(query).map(Some);
+        }
+        Ok(self.page_of_issues(&format!("labels={LABEL}&state=all&per_page=100")).ok())
     }
+
+    fn page_of_issues(&self, query: &str) -> Result<IssuePage> {
+        let issues = Issues::of(&self.settings.planning_dir(None)?, Instant::now() + BRIEFLY)?;
+        let (page, next) = issues.page("issues", query)?;
+        let issues = page.iter().filter(|issue| issue["pull_request"].is_null());
+        let issues = issues
+            .filter_map(|issue| Some((issue["number"].as_u64()?, string(&issue["title"]).into())));
+        Ok(IssuePage { issues: issues.collect(), next })
+    }
+}
+
+/// The number in a title such as "Judgement for #12: ...".
+fn judged_issue(title: &str) -> Option<u32> {
+    title.strip_prefix("Judgement for #")?.split(':').next()?.parse().ok()
 }

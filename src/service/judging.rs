@@ -5,117 +5,104 @@ use std::{
     path::{Path, PathBuf},
 };
 
-use serde_json::{Value, json};
-
-use super::{Service, plans::Source};
+use super::{
+    Service,
+    plans::Author,
+    request::{self, Scope},
+    view::{JudgeView, PlanView},
+};
 use crate::{
-    api::{plan_reply::Document, plans::Judge, tasks::Scope},
     domain::{
-        plan::{self, Goal, JudgedChange},
+        plan::{self, Goal, JudgedChange, Plan},
         publication::Repo,
     },
     error::{Code, Error, IoContext, Result},
-    jobs::launch::Launch,
+    hint::Hint,
+    id::PlanId,
     planning::diff,
     text::markdown::fenced,
     workspace::Repository,
 };
 
-pub enum Judging {
-    Started(Box<Document>),
-    NothingChanged { message: String, base_commit: String, head_commit: String },
-}
-
-impl Judging {
-    pub fn json(&self) -> Value {
-        match self {
-            Self::Started(document) => document.receipt(),
-            Self::NothingChanged { message, base_commit, head_commit } => {
-                json!({"error": message, "base_commit": base_commit, "head_commit": head_commit})
-            }
-        }
-    }
-}
-
-/// A change, with the ids of its two ends.
+/// A change to judge.
 struct Change {
+    /// Where to read the codebase.
     dir: PathBuf,
-    subject: JudgedChange,
-    ends: [String; 2],
+    about: JudgedChange,
+    /// The ids of its two ends: commits or, for a task, snapshots.
+    base_id: String,
+    head_id: String,
     diff: String,
 }
 
 impl Service {
-    pub fn judge(&self, request: Judge) -> Result<Judging> {
-        let (Document { plan, revisions, .. }, cwd) =
+    pub fn judge(&self, request: request::Judge) -> Result<JudgeView> {
+        let (PlanView { plan, revisions, .. }, cwd) =
             self.open_workplan(&request.issue_number, request.cwd.as_deref())?;
         if plan::current(&revisions).is_none() {
-            return Err(Code::InvalidState.error(
-                format!("{} has no finished text to judge by", plan.id),
-                "See get_workplan.",
-            ));
+            let message = format!("{} has no finished text to judge by", plan.id);
+            return Err(Code::InvalidState.error(message, Hint::WaitForPlan(plan.id)));
         }
-        let Change { dir, subject, ends: [base_commit, head_commit], diff } =
-            match (&request.task_id, &request.pr_url) {
-                (Some(_), Some(_)) => {
-                    return Err(Error::invalid(
-                        "`task_id` and `pr_url` do not go together",
-                        "Give one of them.",
-                    ));
-                }
-                (Some(task), None) => self.change_of_task(task)?,
-                (None, Some(url)) => self.change_of_pull_request(url, &cwd)?,
-                (None, None) => {
-                    change_between(&cwd, request.base_ref.as_deref(), request.head_ref.as_deref())?
-                }
-            };
-        let JudgedChange { base, head, .. } = subject.clone();
+        let Change { dir, about, base_id, head_id, diff } =
+            self.requested_change(&request, &cwd)?;
         if diff.is_empty() {
-            let message = format!("No changes found between {base} and {head}");
-            return Ok(Judging::NothingChanged { message, base_commit, head_commit });
-        }
-        let reused = request
-            .subissue_to_update
-            .as_ref()
-            .map(|reference| self.find_plan(reference, Some(&cwd)))
-            .transpose()?;
-        if let Some(other) = reused.as_ref().filter(|other| other.parent != Some(plan.id)) {
-            let message =
-                format!("`subissue_to_update` {} is not a judgement of {}", other.id, plan.id);
-            return Err(Error::invalid(
+            let message = format!("No changes found between {} and {}", about.base, about.head);
+            return Ok(JudgeView::NothingChanged {
                 message,
+                base_commit: base_id,
+                head_commit: head_id,
+            });
+        }
+        let reused = match &request.subissue_to_update {
+            Some(reference) => Some(self.judgement_of(&plan, reference, &cwd)?),
+            None => None,
+        };
+        let label = plan.label();
+        let title = format!("Judgement for {label}: {} vs {}", about.head, about.base);
+        let description =
+            format!("Parent workplan: {label}. Compares {base_id:.12}...{head_id:.12}.");
+
+        let job = self.planning_job(dir, &request.options(), Goal::Judge(about))?;
+        let path = self.store()?.dir.job(job.launch.id).judged_diff();
+        let diff = self.settings.secrets.redact(diff::without_secrets(&diff));
+        fs::write(&path, diff).cannot("write", &path)?;
+        let publish = self.publishes(&plan, request.publish);
+        let view = self.add_revision(Author::Model(job), publish, |db| match reused {
+            Some(id) => db.retitle_plan(id, &title, &description).map(|()| id),
+            None => db.insert_plan(&cwd, &title, &description, Some(plan.id)),
+        })?;
+        Ok(JudgeView::Started(Box::new(view)))
+    }
+
+    fn judgement_of(&self, plan: &Plan, reference: &str, cwd: &Path) -> Result<PlanId> {
+        let found = self.find_plan(reference, Some(cwd))?;
+        if found.parent != Some(plan.id) {
+            return Err(Error::invalid(
+                format!("`subissue_to_update` {} is not a judgement of {}", found.id, plan.id),
                 "Give an earlier `subissue_number` of this plan, or omit it.",
             ));
         }
+        Ok(found.id)
+    }
 
-        let job = self.planning_job(dir, &request.options(), Goal::Judge(subject))?;
-        let store = self.store()?;
-        let launch = Launch::prepare(&self.jobs()?)?;
-        let path = store.dir.job(launch.id).judged_diff();
-        fs::write(&path, self.settings.secrets.redact(diff::without_secrets(&diff)))
-            .cannot("write", &path)?;
-        let title = format!("Judgement for {}: {head} vs {base}", plan.label());
-        let description = format!(
-            "Parent workplan: {}. Compares {base_commit:.12}...{head_commit:.12}.",
-            plan.label()
-        );
-        let document = self.add_revision(
-            Source::Job(launch, job),
-            self.publishes(&plan, request.publish),
-            |db| match reused {
-                Some(earlier) => {
-                    db.retitle_plan(earlier.id, &title, &description).map(|()| earlier.id)
-                }
-                None => db.insert_plan(&cwd, &title, &description, Some(plan.id)),
-            },
-        )?;
-        Ok(Judging::Started(Box::new(document)))
+    fn requested_change(&self, request: &request::Judge, cwd: &Path) -> Result<Change> {
+        match (&request.task_id, &request.pr_url) {
+            (Some(_), Some(_)) => Err(Error::invalid(
+                "a task and a pull request cannot be judged together",
+                "Give one of them.",
+            )),
+            (Some(task), None) => self.change_of_task(task),
+            (None, Some(url)) => self.change_of_pull_request(url, cwd),
+            (None, None) => {
+                change_between(cwd, request.base_ref.as_deref(), request.head_ref.as_deref())
+            }
+        }
     }
 
     fn change_of_pull_request(&self, url: &str, dir: &Path) -> Result<Change> {
         let (repo, number) = Repo::item(url, "pull").ok_or_else(|| {
             Error::invalid(
-                "`pr_url` is not a pull request's URL",
+                format!("{url} is not a pull request's URL"),
                 "Give https://HOST/OWNER/REPO/pull/NUMBER.",
             )
         })?;
@@ -123,7 +110,7 @@ impl Service {
         let pull = self.issues_at(repo, dir)?.pull_request(number)?;
         let fetched = Repository::around(dir, "")
             .and_then(|repository| repository.find_commit(&pull.head_commit));
-        let subject = JudgedChange {
+        let about = JudgedChange {
             base: pull.base,
             head,
             commit: fetched.ok().flatten(),
@@ -131,8 +118,9 @@ impl Service {
         };
         Ok(Change {
             dir: dir.into(),
-            subject,
-            ends: [pull.base_commit, pull.head_commit],
+            about,
+            base_id: pull.base_commit,
+            head_id: pull.head_commit,
             diff: pull.diff,
         })
     }
@@ -141,13 +129,13 @@ impl Service {
         let task = self.find_task(prefix)?;
         let cwd = self.settings.planning_dir(Some(&task.cwd))?;
         let patch = self.patch(&task, Some(Scope::Total), None)?;
-        let evidence = &task.report.evidence;
+        let trees = task.report.evidence.trees.as_ref();
         let results = task.history.checks().iter().map(|check| {
             format!("`{}` {}:\n{}", check.command, check.ending(), fenced(&check.output_tail))
         });
         let warnings = task.report.warnings.iter().map(|warning| warning.message.clone());
         let objection = task.objection().map(|objection| objection.message);
-        let subject = JudgedChange {
+        let about = JudgedChange {
             base: "its start".into(),
             head: format!("task {}", task.job.id),
             commit: None,
@@ -155,30 +143,27 @@ impl Service {
         };
         Ok(Change {
             dir: if task.dir().is_dir() { task.dir().into() } else { cwd },
-            subject,
-            ends: evidence
-                .trees
-                .clone()
-                .map(|trees| [trees.base.to_string(), trees.total.to_string()])
-                .unwrap_or_default(),
+            about,
+            base_id: trees.map(|trees| trees.base.to_string()).unwrap_or_default(),
+            head_id: trees.map(|trees| trees.total.to_string()).unwrap_or_default(),
             diff: fs::read_to_string(&patch).cannot("read", &patch)?,
         })
     }
 }
 
 fn change_between(dir: &Path, base: Option<&str>, head: Option<&str>) -> Result<Change> {
-    let repository = Repository::around(dir, "Give `task_id` to judge a task's diff instead.")?;
+    let repository = Repository::around(dir, Hint::JudgeTaskInstead)?;
     let base = base.map_or_else(|| repository.default_branch(), Ok)?;
     let (base_commit, head_commit) =
         (repository.commit(base)?, repository.commit(head.unwrap_or("HEAD"))?);
-    let ends = [base_commit.to_string(), head_commit.to_string()];
+    let (base_id, head_id) = (base_commit.to_string(), head_commit.to_string());
     let commit = head.is_some().then_some(head_commit);
     let diff = repository.diff(&base_commit, commit.as_ref())?;
-    let subject = JudgedChange {
+    let about = JudgedChange {
         base: base.into(),
         head: head.unwrap_or("HEAD").into(),
         commit,
         checks: String::new(),
     };
-    Ok(Change { dir: dir.into(), subject, ends, diff })
+    Ok(Change { dir: dir.into(), about, base_id, head_id, diff })
 }

@@ -1,5 +1,11 @@
-//! The operations that both faces call. They block, so the MCP face runs them off its event loop.
+//! The operations that the faces call: a typed [`request`] in, a typed [`view`] out.
+//!
+//! An operation checks its request, records a job or reads the record, and may wait. The work itself
+//! is done by the job's supervisor; [`kinds`] says where that code is. Operations block, so the MCP
+//! face runs them off its event loop.
 
+mod activity;
+mod cancel;
 mod context;
 mod delivery;
 mod doctor;
@@ -8,24 +14,37 @@ mod issues;
 mod judging;
 mod kinds;
 mod plans;
+pub mod request;
 mod review;
 mod runs;
 mod start;
+mod status;
 mod upkeep;
-mod watch;
+pub mod view;
 
-use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
-
-pub use doctor::{Diagnosis, Health};
-pub use judging::Judging;
-pub use kinds::supervise;
-pub use watch::{OnProgress, StatusReply};
-
-pub use crate::store::Spending;
-use crate::{
-    api::task_reply, config::Settings, domain::task::Task, error::Result, id::JobId, jobs::Jobs,
-    store::Store, workspace::Snapshots,
+use std::{
+    sync::{Arc, Mutex, MutexGuard, PoisonError},
+    time::Duration,
 };
+
+pub use activity::{Activity, Source};
+pub use doctor::{Diagnosis, Health};
+pub use kinds::supervise;
+use view::TaskView;
+
+pub use crate::store::{Listed, Spending};
+use crate::{
+    config::Settings,
+    domain::{job::Kind, task::Task},
+    error::Result,
+    id::JobId,
+    jobs::Jobs,
+    store::Store,
+    workspace::Snapshots,
+};
+
+/// Hears now and then how a wait is going. Returns false to give the wait up.
+pub type OnProgress<'a> = &'a mut dyn FnMut(&str) -> bool;
 
 pub struct Service {
     pub settings: Settings,
@@ -72,15 +91,46 @@ impl Service {
         self.jobs()?.recover_all()
     }
 
-    /// The task with this id or id prefix, as it truly stands.
-    pub fn find_task(&self, prefix: &str) -> Result<Task> {
-        let store = self.store()?;
-        let id = store.read(|db| db.task_id(prefix))?;
-        self.jobs()?.recover(&[id])?;
-        store.read(|db| db.task(id))
+    /// The task with this id or id prefix.
+    pub fn task(&self, prefix: &str) -> Result<TaskView> {
+        self.view_of(self.find_task(prefix)?)
     }
 
-    pub fn task_json(&self, task: &Task) -> Result<serde_json::Value> {
-        Ok(task_reply::fitted(task, &self.store()?.dir))
+    /// The task as it truly stands, even if its supervisor has died.
+    fn find_task(&self, prefix: &str) -> Result<Task> {
+        let jobs = self.jobs()?;
+        let id = jobs.store.read(|db| db.task_id(prefix))?;
+        jobs.recover(&[id])?;
+        jobs.store.read(|db| db.task(id))
     }
+
+    fn task_view(&self, id: JobId) -> Result<TaskView> {
+        self.view_of(self.store()?.read(|db| db.task(id))?)
+    }
+
+    fn view_of(&self, task: Task) -> Result<TaskView> {
+        Ok(TaskView::new(task, &self.open_jobs()?.store.dir))
+    }
+
+    /// True if one of the jobs has ended within `patience`.
+    fn wait_for_any(
+        &self,
+        ids: &[JobId],
+        patience: Duration,
+        on_progress: OnProgress,
+    ) -> Result<bool> {
+        let jobs = self.jobs()?;
+        jobs.wait_for_any(ids, patience, &mut |waited| {
+            let news = jobs.store.read(|db| match ids {
+                [id] if db.job(*id)?.kind == Kind::Task => Ok(db.task(*id)?.activity()),
+                _ => Ok(format!("still working after {} s", waited.as_secs())),
+            })?;
+            Ok(on_progress(&news))
+        })
+    }
+}
+
+/// How long a request asks to wait.
+fn patience(wait_seconds: Option<u32>) -> Duration {
+    Duration::from_secs(wait_seconds.unwrap_or(0).into())
 }

@@ -4,15 +4,15 @@ use std::path::Path;
 
 use jiff::Timestamp;
 
-use super::Service;
+use super::{Service, request, view::TaskView};
 use crate::{
-    api::tasks,
     domain::{
         evidence::{LISTED, Trees},
-        review::{Review, Verdict},
+        review::Review,
         task::Task,
     },
     error::{Code, Result},
+    hint::Hint,
     id::TreeId,
     workspace::Patterns,
 };
@@ -24,7 +24,7 @@ pub(super) struct PresentFiles {
 }
 
 impl Service {
-    pub fn review(&self, request: tasks::Review) -> Result<Task> {
+    pub fn review(&self, request: request::Review) -> Result<TaskView> {
         let task = self.find_task(&request.task_id)?;
         let id = task.job.id;
         task.require_settled()?;
@@ -50,7 +50,7 @@ impl Service {
             db.task(id)
         })?;
         self.wake_run_of(&reviewed);
-        Ok(reviewed)
+        self.view_of(reviewed)
     }
 
     /// `None` if the task has no snapshot to compare with.
@@ -66,11 +66,10 @@ impl Service {
 
 /// In a worktree, an edit made after the run would be delivered along with the worker's.
 fn refuse_protected_edits(task: &Task, review: &Review) -> Result<()> {
-    let is_plain_approval = review.verdict == Verdict::Approve && review.override_reason.is_none();
-    if !is_plain_approval || task.spec.worktree.is_none() {
+    if !review.is_plain_approval() || task.spec.worktree.is_none() {
         return Ok(());
     }
-    let protected = Patterns::new("`protectedPaths`", &task.spec.protected_paths)?;
+    let protected = Patterns::new("the protected paths", &task.spec.protected_paths)?;
     let Some(path) = review.edited_since_run.iter().find(|path| protected.cover(Path::new(path)))
     else {
         return Ok(());
@@ -80,6 +79,6 @@ fn refuse_protected_edits(task: &Task, review: &Review) -> Result<()> {
             "task {} cannot be approved: the protected path {path} was edited after the run",
             task.job.id
         ),
-        "Put it back, or approve with a reason in `override`.",
+        Hint::RestoreOrOverride,
     ))
 }

@@ -6,15 +6,13 @@ use std::{
 };
 
 use jiff::Timestamp;
-use serde_json::Value;
 
-use super::{Service, watch::OnProgress};
+use super::{
+    OnProgress, Service, patience,
+    request::{RunAction, RunPlan},
+    view::{PlanView, RunView},
+};
 use crate::{
-    api::{
-        plan_reply::Document,
-        plans::{RunAction, RunPlan},
-        run_reply,
-    },
     domain::{
         job::{Job, JobCommand, Kind, Outcome, Status},
         plan::{self, Draft, Revision},
@@ -22,6 +20,7 @@ use crate::{
         task::{Origin, Spec, Task, WorkerOptions},
     },
     error::{Code, Result},
+    hint::Hint,
     id::{JobId, PlanId, RunId},
     jobs::launch::Launch,
     runs::{Action, decide, read_state},
@@ -31,35 +30,34 @@ use crate::{
 };
 
 impl Service {
-    pub fn run_plan(&self, request: RunPlan, on_progress: OnProgress) -> Result<Value> {
+    pub fn run_plan(&self, request: RunPlan, on_progress: OnProgress) -> Result<RunView> {
         let plan = self.find_workplan(&request.issue_number, request.cwd.as_deref())?.0.id;
         match request.action.unwrap_or(RunAction::Run) {
             RunAction::Run => self.start_or_resume(&request)?,
             RunAction::Cancel => self.cancel_run(plan)?,
             RunAction::Status => {}
         }
-        let patience = Duration::from_secs(request.wait_seconds.unwrap_or(0).into());
+        let patience = patience(request.wait_seconds);
         self.wait_for_any(&[self.latest_run(plan)?.0.id], patience, on_progress)?;
-        Ok(run_reply::render(&read_state(&self.jobs()?, self.latest_run(plan)?.0.id)?))
+        Ok(RunView::new(&read_state(&self.jobs()?, self.latest_run(plan)?.0.id)?))
     }
 
     fn latest_run(&self, plan: PlanId) -> Result<(Job, Run)> {
         let latest = self.store()?.read(|db| db.latest_run(plan))?;
-        latest.ok_or_else(|| {
-            Code::NotFound.error(format!("{plan} has no run"), "Start one with the action `run`.")
-        })
+        latest
+            .ok_or_else(|| Code::NotFound.error(format!("{plan} has no run"), Hint::StartRun(plan)))
     }
 
     fn start_or_resume(&self, request: &RunPlan) -> Result<()> {
-        let (document, cwd) = self.open_workplan(&request.issue_number, request.cwd.as_deref())?;
-        let revision = plan::current(&document.revisions).map(|revision| revision.number);
-        match self.store()?.read(|db| db.latest_run(document.plan.id))? {
+        let (view, cwd) = self.open_workplan(&request.issue_number, request.cwd.as_deref())?;
+        let revision = plan::current(&view.revisions).map(|revision| revision.number);
+        match self.store()?.read(|db| db.latest_run(view.plan.id))? {
             Some((job, run)) if !job.has_ended() => refuse_late_sandbox(&run, request),
             Some((job, run)) if Some(run.revision) == revision => {
                 self.resume(&job, &self.with_options(run, request)?)
             }
             earlier => {
-                let run = self.with_options(new_run(&document, cwd)?, request)?;
+                let run = self.with_options(new_run(&view, cwd)?, request)?;
                 self.launch_run(&run, earlier.map(|(job, _)| job.id))
             }
         }
@@ -175,21 +173,21 @@ impl Service {
     }
 }
 
-fn new_run(document: &Document, cwd: PathBuf) -> Result<Run> {
-    let plan = document.plan.id;
+fn new_run(view: &PlanView, cwd: PathBuf) -> Result<Run> {
+    let plan = view.plan.id;
     let Some(Revision { number, draft: Draft { workplan: Some(workplan), .. }, .. }) =
-        plan::current(&document.revisions)
+        plan::current(&view.revisions)
     else {
         return Err(Code::InvalidState.error(
             format!("{plan} has no steps: it is unfinished, or it is plain text"),
-            "Wait for it with get_workplan, or have revise_workplan turn its text into steps.",
+            Hint::WaitOrRevisePlan(plan),
         ));
     };
     Ok(Run {
         id: RunId::random(),
         plan,
         revision: *number,
-        title: document.plan.title.clone(),
+        title: view.plan.title.clone(),
         workplan: workplan.clone(),
         branch: unused_branch(&cwd, plan)?,
         cwd,

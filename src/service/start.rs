@@ -5,18 +5,15 @@ use std::path::{Path, PathBuf};
 use serde::Serialize;
 use serde_json::{Map, Value};
 
-use super::{Service, locked};
+use super::{Service, locked, request, view::TaskView};
 use crate::{
-    api::{
-        params,
-        tasks::{self, Isolation},
-    },
     domain::{
         plan::{self, Revision},
-        task::{ModelSource, Origin, Spec, Task},
+        task::{ModelSource, Origin, Spec},
         workplan::Assignment,
     },
     error::{Code, Error, Result},
+    hint::Hint,
     id::StepId,
     jobs::launch::Launch,
     store::{Db, NewTask, RequestKey},
@@ -29,9 +26,10 @@ use crate::{
 };
 
 impl Service {
-    pub fn start(&self, request: tasks::Start) -> Result<Task> {
+    pub fn start(&self, request: request::Start) -> Result<TaskView> {
         let cwd = self.settings.allowed_dir(&request.cwd)?;
-        let same = tasks::Start { cwd: cwd.clone(), detach: None, queue: None, ..request.clone() };
+        let same =
+            request::Start { cwd: cwd.clone(), detach: None, queue: None, ..request.clone() };
         let key = request_key(request.request_id.as_deref(), &same)?;
         let (origin, planned) = self.assignment(&request)?;
         let redact = |text| self.settings.secrets.redact(text);
@@ -46,10 +44,10 @@ impl Service {
         self.refuse_keys_in(spec.checks.iter().chain(&request.setup))?;
         let prompt = redact(request.prompt.unwrap_or(planned.prompt));
         if prompt.is_empty() {
-            return Err(params::missing("prompt", &tasks::PROSE));
+            return Err(request::missing("prompt", &request::PROSE));
         }
         if spec.criteria.is_empty() {
-            return Err(params::missing("acceptanceCriteria", &tasks::LINES));
+            return Err(request::missing("acceptanceCriteria", &request::LINES));
         }
         let repository = repository_to_copy(&cwd, request.isolation, request.setup.is_some())?;
         self.submit(key, request.queue, |_, launch| {
@@ -59,7 +57,7 @@ impl Service {
         })
     }
 
-    pub fn continue_task(&self, request: tasks::Continue) -> Result<Task> {
+    pub fn continue_task(&self, request: request::Continue) -> Result<TaskView> {
         let task = self.find_task(&request.task_id)?;
         let (id, cwd) = (task.job.id, self.require_project(&task.cwd)?);
         if task.report.worktree_ready && !task.dir().is_dir() {
@@ -75,7 +73,7 @@ impl Service {
         }
         let mut spec = options::apply(inherited, request.worker_options(), &cwd, &self.settings)?;
         spec.detach = request.detach.unwrap_or(spec.detach);
-        let same = tasks::Continue {
+        let same = request::Continue {
             task_id: id.to_string(),
             detach: None,
             queue: None,
@@ -94,7 +92,7 @@ impl Service {
             };
             new::next(db, parent, continuation)
         })?;
-        self.wake_run_of(&continued);
+        self.wake_run_of(&continued.task);
         Ok(continued)
     }
 
@@ -104,7 +102,7 @@ impl Service {
         key: Option<RequestKey>,
         queue: Option<bool>,
         make: impl FnOnce(&Db, &Launch) -> Result<NewTask>,
-    ) -> Result<Task> {
+    ) -> Result<TaskView> {
         let jobs = self.jobs()?;
         let launch = Launch::prepare(&jobs)?;
         let task = jobs.store.write(|db| {
@@ -125,11 +123,11 @@ impl Service {
                 locked(&self.attached).push(id);
             }
         }
-        jobs.store.read(|db| db.task(id))
+        self.task_view(id)
     }
 
     /// What the plan that a request names, if any, has to say.
-    fn assignment(&self, request: &tasks::Start) -> Result<(Option<Origin>, Assignment)> {
+    fn assignment(&self, request: &request::Start) -> Result<(Option<Origin>, Assignment)> {
         let Some(reference) = &request.plan_id else {
             if request.step.is_some() {
                 return Err(Error::invalid(
@@ -139,16 +137,16 @@ impl Service {
             }
             return Ok((None, Assignment::default()));
         };
-        let (document, _) = self.open_workplan(reference, Some(&request.cwd))?;
-        let id = document.plan.id;
-        let Some(Revision { draft, .. }) = plan::current(&document.revisions) else {
+        let (view, _) = self.open_workplan(reference, Some(&request.cwd))?;
+        let id = view.plan.id;
+        let Some(Revision { draft, .. }) = plan::current(&view.revisions) else {
             return Err(Code::InvalidState
-                .error(format!("{id} has no finished text"), "Wait for it with get_workplan."));
+                .error(format!("{id} has no finished text"), Hint::WaitForPlan(id)));
         };
         let workplan = draft.workplan.clone().unwrap_or_default();
         let step = request.step.clone().map(StepId::new);
         let assignment = match &step {
-            Some(step) => workplan.assignment(&document.plan.title, workplan.step(step)?),
+            Some(step) => workplan.assignment(&view.plan.title, workplan.step(step)?),
             None => Assignment {
                 prompt: draft.markdown.clone(),
                 checks: workplan.checks(),
@@ -189,11 +187,11 @@ impl Service {
 /// The top of the repository, if the task is to work in a worktree of it.
 fn repository_to_copy(
     cwd: &Path,
-    isolation: Option<Isolation>,
+    isolation: Option<request::Isolation>,
     has_setup: bool,
 ) -> Result<Option<PathBuf>> {
-    if isolation == Some(Isolation::Worktree) {
-        let repository = Repository::around(cwd, "Run `git init` there, or omit `isolation`.")?;
+    if isolation == Some(request::Isolation::Worktree) {
+        let repository = Repository::around(cwd, Hint::InitOrWorkInPlace)?;
         return Ok(Some(repository.root().to_owned()));
     }
     if has_setup {

@@ -69,6 +69,13 @@ impl<T, Id> Listed<T, Id> {
         }
     }
 
+    pub fn map<U>(self, convert: impl FnOnce(T) -> U) -> Listed<U, Id> {
+        match self {
+            Self::Readable(value) => Listed::Readable(convert(value)),
+            Self::Unreadable { id, error } => Listed::Unreadable { id, error },
+        }
+    }
+
     pub fn readable(&self) -> Option<&T> {
         match self {
             Self::Readable(value) => Some(value),

@@ -15,6 +15,7 @@ use crate::{
         publication::{Publication, Repo},
     },
     error::{Code, Result},
+    hint::Hint,
     id::{JobId, PlanId},
     store::columns::Columns,
 };
@@ -61,12 +62,8 @@ impl Db<'_> {
     }
 
     pub fn plan(&self, id: PlanId) -> Result<Plan> {
-        self.first("SELECT * FROM plans WHERE id = ?", [id.0], plan_from)?.ok_or_else(|| {
-            Code::NotFound.error(
-                format!("there is no plan {id}"),
-                "Use the `issue_number` that create_workplan returned.",
-            )
-        })
+        self.first("SELECT * FROM plans WHERE id = ?", [id.0], plan_from)?
+            .ok_or_else(|| Code::NotFound.error(format!("there is no plan {id}"), Hint::ListPlans))
     }
 
     /// The newest revision of each plan, newest plan first.

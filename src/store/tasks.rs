@@ -13,6 +13,7 @@ use crate::{
         task::{Report, Spec, Task},
     },
     error::{Code, Error, Result},
+    hint::Hint,
     id::{JobId, PlanId},
     store::columns::Columns,
     text,
@@ -46,6 +47,15 @@ pub struct NewTask {
     pub request: Option<String>,
     /// All that the worker will be told.
     pub message: String,
+}
+
+impl Listed<Task, JobId> {
+    pub fn id(&self) -> JobId {
+        match self {
+            Self::Readable(task) => task.job.id,
+            Self::Unreadable { id, .. } => *id,
+        }
+    }
 }
 
 #[derive(Default)]
@@ -230,8 +240,5 @@ impl Db<'_> {
 }
 
 fn no_such_task(id: &str) -> Error {
-    Code::NotFound.error(
-        format!("there is no task {}", text::head(id, 100)),
-        "List the tasks with workbuddy_status, and check that WB_STATE_DIR has not changed.",
-    )
+    Code::NotFound.error(format!("there is no task {}", text::head(id, 100)), Hint::ListTasks)
 }

@@ -76,6 +76,6 @@ fn protected_paths(cwd: &Path, mut patterns: Vec<String>) -> Result<Vec<String>>
             *pattern = format!("/{rest}");
         }
     }
-    Patterns::new("`protectedPaths`", &patterns)?;
+    Patterns::new("the protected paths", &patterns)?;
     Ok(patterns)
 }

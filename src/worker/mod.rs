@@ -15,6 +15,7 @@ use crate::{
         task::{Effort, Session},
     },
     error::{Error, Result},
+    hint::Hint,
     text,
 };
 
@@ -133,25 +134,22 @@ impl dyn Worker + '_ {
     pub fn explain(&self, kind: FailureKind, message: &str) -> Failure {
         let profile = self.profile();
         let hint = match kind {
-            FailureKind::Auth => profile.how_to_sign_in,
-            FailureKind::Quota => {
-                "The account is rate-limited or out of credit. Wait or top up, or continue with another `model`."
-            }
-            FailureKind::Model => {
-                "The model failed or does not exist. Continue to try again, or continue with another `model`."
-            }
-            FailureKind::MaxTurns => "The work so far is kept. Continue with a higher `maxTurns`.",
-            FailureKind::Stalled => {
-                "Check the worker's network and model, then continue. A slow model needs a higher `stallSeconds`."
-            }
-            FailureKind::SessionLost => {
-                "Continue with `freshSession`: the files are kept, and a new session gets the whole brief."
-            }
-            FailureKind::Spawn => &format!(
+            FailureKind::Auth => profile.how_to_sign_in.into(),
+            FailureKind::Quota => "The account is rate-limited or out of credit. \
+                Wait or top up, or continue with another model."
+                .into(),
+            FailureKind::Model => "The model failed or does not exist. \
+                Continue to try again, or continue with another model."
+                .into(),
+            FailureKind::MaxTurns => Hint::RaiseMaxTurns,
+            FailureKind::Stalled => Hint::RaiseStallLimit,
+            FailureKind::SessionLost => Hint::UseFreshSession,
+            FailureKind::Spawn => format!(
                 "Upgrade {}, or point {} at a working copy.",
                 profile.title, profile.setting
-            ),
-            _ => "Read the output with workbuddy_inspect (view `log`), then continue the task.",
+            )
+            .into(),
+            _ => Hint::ReadWorkerOutput,
         };
         kind.failure(text::head(message, 2000), hint)
     }

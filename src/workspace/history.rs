@@ -11,6 +11,7 @@ use super::{
 };
 use crate::{
     error::{Code, Error, IoContext, Result},
+    hint::Hint,
     id::CommitId,
     os::child::Exit,
     text,
@@ -24,7 +25,7 @@ pub struct Repository<'a> {
 
 impl<'a> Repository<'a> {
     /// The repository that `dir` is in. `hint` is for the error if there is none.
-    pub fn around(dir: &'a Path, hint: &str) -> Result<Self> {
+    pub fn around(dir: &'a Path, hint: impl Into<Hint>) -> Result<Self> {
         let missing =
             || Error::invalid(format!("{} is not in a git repository", dir.display()), hint);
         Ok(Self {

@@ -1,19 +1,13 @@
-//! Keeps kinds of warning and of failure that 0.1.0 does not know out of its sight.
+//! Warnings and failures as 0.1.0 stores them, with the kinds that it does not know out of its sight.
 
 use rusqlite::Row;
 use serde::{Deserialize, Serialize, de::DeserializeOwned};
 use serde_json::Value;
 
 use crate::{
-    domain::{
-        delivery::DeliveryAction,
-        evidence::ChangeStatus,
-        job::{Failure, FailureKind, Kind},
-        review::Verdict,
-        run::Gate,
-        task::{Effort, ModelSource, WarningKind},
-    },
+    domain::job::{Failure, FailureKind},
     error::Result,
+    hint::Hint,
     json::{items, string},
     store::columns::{Columns, decode},
 };
@@ -44,6 +38,23 @@ const FAILURES: &[&str] = &[
     "cut_off",
     "refused",
     "conflict",
+];
+
+/// A failure's hint is stored as text. These are 0.1.0's words for the ones that name a tool.
+const HINTS: &[(Hint, &str)] = &[
+    (Hint::RaiseMaxTurns, "The work so far is kept. Continue with a higher `maxTurns`."),
+    (
+        Hint::RaiseStallLimit,
+        "Check the worker's network and model, then continue. A slow model needs a higher `stallSeconds`.",
+    ),
+    (
+        Hint::UseFreshSession,
+        "Continue with `freshSession`: the files are kept, and a new session gets the whole brief.",
+    ),
+    (
+        Hint::ReadWorkerOutput,
+        "Read the output with workbuddy_inspect (view `log`), then continue the task.",
+    ),
 ];
 
 /// A record that has `warnings`, with the newer kinds moved to `later_warnings`.
@@ -83,18 +94,21 @@ pub fn failure_json(failure: &Failure) -> Result<String> {
     } else {
         (FailureKind::WorkerError, Some(failure.kind))
     };
-    let stored = StoredFailure {
-        kind,
-        later_kind,
-        message: failure.message.clone(),
-        hint: failure.hint.clone(),
+    let hint = match HINTS.iter().find(|(hint, _)| *hint == failure.hint) {
+        Some((_, text)) => text.to_string(),
+        None => failure.hint.to_string(),
     };
+    let stored = StoredFailure { kind, later_kind, message: failure.message.clone(), hint };
     Ok(serde_json::to_string(&stored)?)
 }
 
 pub fn read_failure(row: &Row) -> Result<Failure> {
     let stored: StoredFailure = row.json("failure")?;
-    Ok(stored.later_kind.unwrap_or(stored.kind).failure(stored.message, stored.hint))
+    let hint = match HINTS.iter().find(|(_, text)| *text == stored.hint) {
+        Some((hint, _)) => hint.clone(),
+        None => Hint::Text(stored.hint),
+    };
+    Ok(stored.later_kind.unwrap_or(stored.kind).failure(stored.message, hint))
 }
 
 #[cfg(test)]
@@ -102,7 +116,16 @@ mod tests {
     use strum::VariantNames;
 
     use super::*;
-    use crate::domain::{plan::Mode, task::Report, workplan::JudgeVerdict};
+    use crate::domain::{
+        delivery::DeliveryAction,
+        evidence::ChangeStatus,
+        job::Kind,
+        plan::Mode,
+        review::Verdict,
+        run::Gate,
+        task::{Effort, ModelSource, Report, WarningKind},
+        workplan::JudgeVerdict,
+    };
 
     #[test]
     fn a_newer_warning_or_failure_is_stored_where_0_1_does_not_look() {

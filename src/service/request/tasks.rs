@@ -25,8 +25,9 @@ pub const LINES: Form = List(100, 8192);
 
 /// Declares a request that runs workers, with the options that all such requests share.
 macro_rules! worker_request {
-    ($name:ident in $case:ident { $($fields:tt)* }) => {
+    ($(#[$meta:meta])* $name:ident in $case:ident { $($fields:tt)* }) => {
         request! {
+            $(#[$meta])*
             $name in $case {
                 $($fields)*
                 worker: Option<String> = OneOf(crate::worker::NAMES),
@@ -80,6 +81,7 @@ named_enum! {
 }
 
 worker_request! {
+    #[derive(Default)]
     Start in Camel {
         /// The plan; the worker sees nothing of your conversation. Required without planId.
         prompt: Option<String> = PROSE,
@@ -105,6 +107,7 @@ worker_request! {
 }
 
 request! {
+    #[derive(Default)]
     Status in Camel {
         /// An id, or a unique prefix of one.
         task_id: Option<String> = ID,
@@ -135,6 +138,7 @@ request! {
 }
 
 request! {
+    #[derive(Default)]
     Continue in Camel {
         task_id: String = ID; required,
         /// Added to the recorded feedback and criteria.
@@ -191,6 +195,7 @@ named_enum! {
 }
 
 request! {
+    #[derive(Default)]
     Inspect in Camel {
         task_id: String = ID; required,
         /// Default result. `task` is the uncut record, with all reviews.

@@ -1,7 +1,8 @@
 //! Arguments are declared once. The declaration gives the schema, the coercion and the limits.
 
-use serde::de::DeserializeOwned;
+use serde::{Serialize, de::DeserializeOwned};
 use serde_json::{Map, Value, json};
+use strum::VariantNames;
 
 use crate::{
     config,
@@ -49,7 +50,7 @@ impl Case {
     }
 }
 
-pub trait Request: DeserializeOwned {
+pub trait Request: Serialize + DeserializeOwned {
     const CASE: Case;
     const PARAMS: &[Param];
 
@@ -73,6 +74,21 @@ pub trait Request: DeserializeOwned {
     fn parse(arguments: Value) -> Result<Self> {
         Ok(serde_json::from_value(normalize(arguments, Self::PARAMS, Self::CASE)?)?)
     }
+
+    /// Holds a request that was built in code to the same limits, and drops what is blank.
+    /// `name_of` turns the name of a field into what the caller knows it as.
+    fn validated(self, name_of: impl Fn(&str) -> String) -> Result<Self> {
+        let mut fields = serde_json::to_value(self)?;
+        for param in Self::PARAMS {
+            let name = name_of(param.name);
+            fields[param.name] = match param.coerce(fields[param.name].take(), &name)? {
+                Some(value) => value,
+                None if param.required => return Err(missing(&name, &param.form)),
+                None => Value::Null,
+            };
+        }
+        Ok(serde_json::from_value(fields)?)
+    }
 }
 
 /// Declares a request. A field is `name: Type = Form`, with `; required` if it has to be given.
@@ -84,10 +100,10 @@ macro_rules! request {
         #[derive(Clone, serde::Serialize, serde::Deserialize)]
         pub struct $name { $(pub $field: $type,)* }
 
-        impl $crate::api::params::Request for $name {
-            const CASE: $crate::api::params::Case = $crate::api::params::Case::$case;
-            const PARAMS: &[$crate::api::params::Param] = &[$($crate::api::params::Param {
-                name: $crate::api::params::unraw(stringify!($field)),
+        impl $crate::service::request::params::Request for $name {
+            const CASE: $crate::service::request::params::Case = $crate::service::request::params::Case::$case;
+            const PARAMS: &[$crate::service::request::params::Param] = &[$($crate::service::request::params::Param {
+                name: $crate::service::request::params::unraw(stringify!($field)),
                 doc: concat!($($doc),*),
                 form: $form,
                 required: !stringify!($($required)?).is_empty(),
@@ -139,6 +155,12 @@ pub fn missing(name: &str, form: &Form) -> Error {
         format!("`{name}` is required and cannot be empty"),
         format!("Give {}.", form.describe()),
     )
+}
+
+/// The variant that `text` names, for an argument that a face has only as text.
+pub fn one_of<T: VariantNames + DeserializeOwned>(name: &str, text: &str) -> Result<Option<T>> {
+    let param = Param { name: "", doc: "", form: Form::OneOf(T::VARIANTS), required: false };
+    Ok(param.coerce(text.into(), name)?.map(serde_json::from_value).transpose()?)
 }
 
 impl Param {

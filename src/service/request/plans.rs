@@ -25,6 +25,7 @@ const REFERENCE: Form = Text(500);
 macro_rules! model_request {
     ($name:ident { $($fields:tt)* }) => {
         request! {
+            #[derive(Default)]
             $name in Snake {
                 $($fields)*
                 /// How much code the model sees; lsp is outlines.
@@ -116,6 +117,7 @@ named_enum! {
 }
 
 request! {
+    #[derive(Default)]
     Get in Snake {
         /// A plan's or a judgement's id, such as wp-3.
         issue_number: String = REFERENCE; required,
@@ -137,6 +139,7 @@ named_enum! {
 }
 
 worker_request! {
+    #[derive(Default)]
     RunPlan in Snake {
         issue_number: String = REFERENCE; required,
         /// What passes a step. Default checks; a step with none always needs review.

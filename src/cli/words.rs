@@ -1,0 +1,179 @@
+//! Hints and next actions for a person, in commands and flags.
+
+use super::NAME;
+use crate::{hint::Hint, id::JobId, reply::Wording, service::view::NextAction};
+
+pub struct TerminalWords;
+
+impl Wording for TerminalWords {
+    fn hint(&self, hint: &Hint) -> String {
+        match hint {
+            Hint::Text(text) => text.clone(),
+            Hint::ListTasks => "See `list`, and check that WB_STATE_DIR has not changed.".into(),
+            Hint::WaitForTask(task) => {
+                format!(
+                    "Wait for it with `logs -f {0}`, or stop it with `cancel {0}`.",
+                    short(*task)
+                )
+            }
+            Hint::WaitOrQueue => {
+                "Wait for it or cancel it. A new task can also wait its turn, with --queue.".into()
+            }
+            Hint::InitOrWorkInPlace => "Run `git init` there, or omit --worktree.".into(),
+            Hint::GiveFeedback => "Say with --feedback what the worker has to change.".into(),
+            Hint::RequestChangesFirst(task) => format!("Run `{}` first.", request_changes(*task)),
+            Hint::RequestChangesOrOverride => {
+                "Request changes, or approve with --override REASON.".into()
+            }
+            Hint::RestoreOrOverride => "Put it back, or approve with --override REASON.".into(),
+            Hint::ContinueOrOverride(task) => {
+                format!(
+                    "Let the worker finish with `continue {}`, or add --override REASON.",
+                    short(*task)
+                )
+            }
+            Hint::ApproveFirst(task) => format!("Run `{}` first.", approve(*task)),
+            Hint::RaiseMaxTurns => {
+                "The work so far is kept. Continue with a higher --max-turns.".into()
+            }
+            Hint::RaiseStallLimit => "Check the worker's network and model, then continue.".into(),
+            Hint::UseFreshSession => {
+                "Continue with --fresh-session: the files are kept, and a new session gets the \
+                 whole brief."
+                    .into()
+            }
+            Hint::ReadWorkerOutput => {
+                "Read the output with `logs --raw`, then continue the task.".into()
+            }
+            Hint::ListPlans => "See `plan list`.".into(),
+            Hint::WaitForPlan(plan) => format!("See how it stands with `plan show {plan}`."),
+            Hint::WaitOrRevisePlan(plan) => {
+                format!("See `plan show {plan}`. `plan revise` turns plain text into steps.")
+            }
+            Hint::JudgeTaskInstead => "Give --task to judge a task's diff instead.".into(),
+            Hint::StartRun(plan) => format!("Start one with `plan run {plan}`."),
+        }
+    }
+
+    fn next(&self, action: &NextAction) -> String {
+        let commands: Vec<String> =
+            commands(action).iter().map(|line| format!("`{line}`")).collect();
+        if commands.is_empty() {
+            return format!("{}.", advice(action));
+        }
+        format!("{}: {}.", advice(action), commands.join(", then "))
+    }
+}
+
+/// What to do, without a full stop.
+pub fn advice(action: &NextAction) -> &'static str {
+    match action {
+        NextAction::WaitForTask(_) | NextAction::WaitForRun(_) => "Wait for it to end",
+        NextAction::FollowTask(_) => "This round is over; see the next",
+        NextAction::Review { .. } => "Read the diff, verify each criterion, and review it",
+        NextAction::RequestChanges(_) => "The evidence is against the work; request changes",
+        NextAction::SendFeedback(_) => "Send your feedback to the worker",
+        NextAction::FixAndContinue(_) => "Follow the failure's hint, and continue",
+        NextAction::ContinueWithMoreTime(_) => "The files are kept; continue with more time",
+        NextAction::ContinueIfWanted(_) => "The files are kept; continue if the work should go on",
+        NextAction::Apply(_) => "Put the work into the checkout",
+        NextAction::CopyUnrecorded => {
+            "Some files could not be applied; copy them from the worktree before you discard it"
+        }
+        NextAction::Discard(_) => "The work is in the checkout, uncommitted; remove the worktree",
+        NextAction::FollowRun(_) => "The run commits this step",
+        NextAction::ReportApproved => "The work is approved",
+        NextAction::ReportUnresolved => "No review rounds are left",
+        NextAction::StartAnew => "This chain is closed",
+        NextAction::Upgrade => "A later version has acted on this task; upgrade to go on with it",
+        NextAction::ReviewSteps { .. } => "Review the steps that need it",
+        NextAction::FixSteps { .. } => "Review or continue the steps that did not pass",
+        NextAction::FixBranch(_) => {
+            "The steps fail together; commit a fix to the branch, and resume"
+        }
+        NextAction::ResumeRun(_) => "Resume the run; passed steps are kept",
+        NextAction::JudgeOrMerge { .. } => "Judge the branch, and merge it",
+        NextAction::ReadJudgement(_) => "Read it",
+    }
+}
+
+/// The command lines that do it, in order.
+pub fn commands(action: &NextAction) -> Vec<String> {
+    let ours = |arguments: String| format!("{NAME} {arguments}");
+    let lines = match action {
+        NextAction::WaitForTask(task) => vec![format!("logs -f {}", short(*task))],
+        NextAction::FollowTask(task) => vec![format!("show {}", short(*task))],
+        NextAction::Review { task, has_earlier_rounds } => {
+            let scope = if *has_earlier_rounds { " --total" } else { "" };
+            vec![format!("diff {}{scope}", short(*task)), approve(*task)]
+        }
+        NextAction::RequestChanges(task) => vec![request_changes(*task)],
+        NextAction::SendFeedback(task)
+        | NextAction::FixAndContinue(task)
+        | NextAction::ContinueIfWanted(task) => {
+            vec![format!("continue {}", short(*task))]
+        }
+        NextAction::ContinueWithMoreTime(task) => {
+            vec![format!("continue {} --timeout SECONDS", short(*task))]
+        }
+        NextAction::Apply(task) => vec![format!("deliver {} apply", short(*task))],
+        NextAction::Discard(task) => vec![format!("deliver {} discard", short(*task))],
+        NextAction::FollowRun(plan)
+        | NextAction::WaitForRun(plan)
+        | NextAction::FixBranch(plan)
+        | NextAction::ResumeRun(plan) => {
+            vec![format!("plan run {plan}")]
+        }
+        NextAction::ReviewSteps { plan, tasks } | NextAction::FixSteps { plan, tasks } => {
+            let shows = tasks.iter().map(|task| format!("show {}", short(*task)));
+            shows.chain([format!("plan run {plan}")]).collect()
+        }
+        NextAction::JudgeOrMerge { plan, branch } => {
+            return vec![
+                ours(format!("plan judge {plan} --head {branch}")),
+                format!("git merge {branch}"),
+            ];
+        }
+        NextAction::ReadJudgement(number) => vec![format!("plan show {number}")],
+        NextAction::CopyUnrecorded
+        | NextAction::ReportApproved
+        | NextAction::ReportUnresolved
+        | NextAction::StartAnew
+        | NextAction::Upgrade => Vec::new(),
+    };
+    lines.into_iter().map(ours).collect()
+}
+
+fn approve(task: JobId) -> String {
+    format!("review {} approve -e \"what you checked\"", short(task))
+}
+
+fn request_changes(task: JobId) -> String {
+    format!("review {} request-changes -e EVIDENCE -f FEEDBACK", short(task))
+}
+
+/// As much of an id as a person needs to type.
+pub fn short(id: JobId) -> String {
+    id.prefix(8)
+}
+
+/// What a person knows a field of a request as.
+pub fn argument(field: &str) -> String {
+    let name = match field {
+        "task_id" | "issue_number" => "ID",
+        "prompt" => "PROMPT",
+        "title" => "TITLE",
+        "detailed_description" => "DESCRIPTION",
+        "revision_instructions" => "INSTRUCTIONS",
+        "path" => "PATH",
+        "acceptance_criteria" => "--criteria",
+        "checks" => "--check",
+        "protected_paths" => "--protect",
+        "timeout_seconds" => "--timeout",
+        "base_ref" => "--base",
+        "head_ref" => "--head",
+        "pr_url" => "--pr",
+        other => return format!("--{}", other.replace('_', "-")),
+    };
+    name.into()
+}

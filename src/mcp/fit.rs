@@ -1,0 +1,191 @@
+//! Cuts replies to the size that a host will take.
+
+use std::collections::BTreeSet;
+
+use serde::Serialize;
+
+use super::words::HostWords;
+use crate::{
+    error::Error,
+    reply::{
+        ErrorReply,
+        list::ListReply,
+        plan::CurationReply,
+        run::RunReply,
+        task::{CheckReply, ReviewReply, TaskReply},
+    },
+    service::view::{CurationView, RunView, ServerInfo, TaskList, TaskView},
+    text::{self, redact::Secrets},
+};
+
+/// Every reply stays under this many bytes of JSON, because Codex cuts longer ones in the middle.
+pub const REPLY_LIMIT: usize = 10_900;
+
+/// The percentages of their usual room that fields are tried at, until a reply fits.
+const SHARES: [usize; 10] = [300, 100, 70, 50, 35, 25, 15, 10, 5, 0];
+
+pub fn task(view: &TaskView) -> Fitted<TaskReply> {
+    let hint = "Read them whole with workbuddy_inspect: view `result`, `checks`, `diff` or `task`.";
+    fit(&TaskReply::new(view, &HostWords), hint, Cutter::task)
+}
+
+pub fn run(view: &RunView) -> Fitted<RunReply> {
+    let hint = "`workbuddy-mcp plan run ID --json` resumes the run, and prints them whole.";
+    fit(&RunReply::new(view, &HostWords), hint, Cutter::run)
+}
+
+/// As many of the tasks as fit. The cursor leads to the rest.
+pub fn list(mut list: TaskList, server: &ServerInfo) -> ListReply {
+    loop {
+        let mut reply = ListReply::new(&list, server);
+        for row in &mut reply.tasks {
+            row.cwd = text::tail(&row.cwd, 200);
+        }
+        if fits(&reply) || list.tasks.len() <= 1 {
+            return reply;
+        }
+        list.tasks.pop();
+        list.has_more = true;
+    }
+}
+
+pub fn curation(view: &CurationView) -> CurationReply<'_> {
+    let mut reply = CurationReply::new(view);
+    reply.message = text::head(&reply.message, 4000);
+    reply
+}
+
+pub fn error(error: &Error, secrets: &Secrets) -> ErrorReply {
+    let mut reply = ErrorReply::new(error, &HostWords);
+    // With no control characters, JSON at most doubles a text, so these fit.
+    for (text, room) in [(&mut reply.error.message, 3500), (&mut reply.error.hint, 1500)] {
+        let plain =
+            text.replace(|character: char| character.is_control() && character != '\n', " ");
+        *text = text::head(&secrets.redact(plain), room);
+    }
+    reply
+}
+
+#[derive(Serialize)]
+pub struct Fitted<T> {
+    #[serde(flatten)]
+    reply: T,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    truncated: Option<Truncated>,
+}
+
+#[derive(Serialize)]
+struct Truncated {
+    fields: BTreeSet<&'static str>,
+    hint: &'static str,
+}
+
+fn fits(reply: &impl Serialize) -> bool {
+    serde_json::to_vec(reply).is_ok_and(|json| json.len() < REPLY_LIMIT)
+}
+
+fn fit<T: Clone + Serialize>(
+    whole: &T,
+    hint: &'static str,
+    cut: fn(&mut Cutter, &mut T),
+) -> Fitted<T> {
+    let cut_to = |percent| {
+        let (mut cutter, mut reply) = (Cutter { percent, cut: BTreeSet::new() }, whole.clone());
+        cut(&mut cutter, &mut reply);
+        let truncated =
+            if cutter.cut.is_empty() { None } else { Some(Truncated { fields: cutter.cut, hint }) };
+        Fitted { reply, truncated }
+    };
+    SHARES.into_iter().map(cut_to).find(fits).unwrap_or_else(|| cut_to(0))
+}
+
+/// Cuts texts and lists to a share of their usual room, and notes which fields lost something.
+struct Cutter {
+    percent: usize,
+    cut: BTreeSet<&'static str>,
+}
+
+impl Cutter {
+    fn task(&mut self, task: &mut TaskReply) {
+        self.lines("acceptanceCriteria", &mut task.acceptance_criteria);
+        if let Some(result) = &mut task.result {
+            self.text("result", result, 3000);
+        }
+        if let Some(failure) = &mut task.failure {
+            self.text("failure", &mut failure.message, 8000);
+        }
+        if let Some(changes) = &mut task.changes {
+            self.list("changes", &mut changes.files, 40);
+            self.lines("changes", &mut changes.written_by_checks);
+            self.lines("changes", &mut changes.unrecorded);
+        }
+        self.checks(&mut task.checks);
+        self.lines("protectedChanges", &mut task.protected_changes);
+        let calls = task.tool_trace.len();
+        task.tool_trace.drain(..calls - self.room("toolTrace", calls, 10));
+        if let Some(review) = &mut task.review {
+            self.review(review);
+        }
+        for warning in &mut task.warnings {
+            self.text("warnings", &mut warning.message, 2000);
+        }
+    }
+
+    fn run(&mut self, run: &mut RunReply) {
+        for conflicts in run.steps.iter_mut().filter_map(|step| step.conflicts.as_mut()) {
+            self.text("steps", conflicts, 200);
+        }
+        if let Some(failure) = &mut run.failure {
+            self.text("failure", &mut failure.message, 3000);
+        }
+        self.checks(&mut run.checks);
+    }
+
+    fn review(&mut self, review: &mut ReviewReply) {
+        self.lines("review", &mut review.evidence);
+        self.lines("review", &mut review.edited_since_run);
+        if let Some(feedback) = &mut review.feedback {
+            self.text("review", feedback, 1500);
+        }
+        if let Some(reason) = &mut review.override_reason {
+            self.text("review", reason, 1000);
+        }
+    }
+
+    /// Failures go first if some checks must go, and keep far more of their output.
+    fn checks(&mut self, checks: &mut Vec<CheckReply>) {
+        if self.room("checks", checks.len(), 50) < checks.len() {
+            checks.sort_by_key(|check| check.passed);
+        }
+        self.list("checks", checks, 50);
+        for check in checks {
+            self.text("checks", &mut check.command, 1000);
+            let usual = if check.passed { 100 } else { 2000 };
+            let room = self.room("checks", check.output_tail.len(), usual);
+            check.output_tail = text::tail(&check.output_tail, room);
+        }
+    }
+
+    fn lines(&mut self, field: &'static str, lines: &mut Vec<String>) {
+        self.list(field, lines, 40);
+        for line in lines {
+            self.text(field, line, 600);
+        }
+    }
+
+    fn list<T>(&mut self, field: &'static str, items: &mut Vec<T>, usual: usize) {
+        items.truncate(self.room(field, items.len(), usual));
+    }
+
+    fn text(&mut self, field: &'static str, text: &mut String, usual: usize) {
+        *text = text::head(text, self.room(field, text.len(), usual));
+    }
+
+    fn room(&mut self, field: &'static str, len: usize, usual: usize) -> usize {
+        let room = usual * self.percent / 100;
+        if len > room {
+            self.cut.insert(field);
+        }
+        room.min(len)
+    }
+}

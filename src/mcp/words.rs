@@ -1,0 +1,123 @@
+//! Hints and next actions for a host, in tools and arguments.
+
+use crate::{hint::Hint, reply::Wording, service::view::NextAction};
+
+pub struct HostWords;
+
+impl Wording for HostWords {
+    fn hint(&self, hint: &Hint) -> String {
+        let sentence = match hint {
+            Hint::Text(text) => text,
+            Hint::ListTasks => {
+                "List the tasks with workbuddy_status, and check that WB_STATE_DIR has not changed."
+            }
+            Hint::WaitForTask(_) => {
+                "Wait for it with workbuddy_status, or stop it with workbuddy_cancel."
+            }
+            Hint::WaitOrQueue => {
+                "Wait for it or cancel it. A new task can also wait its turn, with `queue: true`."
+            }
+            Hint::InitOrWorkInPlace => "Run `git init` there, or omit `isolation`.",
+            Hint::GiveFeedback => "Say in `feedback` what the worker has to change.",
+            Hint::RequestChangesFirst(_) => {
+                "Call workbuddy_review with verdict `request_changes` and feedback first."
+            }
+            Hint::RequestChangesOrOverride => {
+                "Request changes, or approve with a reason in `override`."
+            }
+            Hint::RestoreOrOverride => "Put it back, or approve with a reason in `override`.",
+            Hint::ContinueOrOverride(_) => {
+                "Let the worker finish with workbuddy_continue, or give a reason in `override`."
+            }
+            Hint::ApproveFirst(_) => "Approve it with workbuddy_review first.",
+            Hint::RaiseMaxTurns => "The work so far is kept. Continue with a higher `maxTurns`.",
+            Hint::RaiseStallLimit => {
+                "Check the worker's network and model, then continue. \
+                 A slow model needs a higher `stallSeconds`."
+            }
+            Hint::UseFreshSession => {
+                "Continue with `freshSession`: the files are kept, and a new session gets the \
+                 whole brief."
+            }
+            Hint::ReadWorkerOutput => {
+                "Read the output with workbuddy_inspect (view `log`), then continue the task."
+            }
+            Hint::ListPlans => "Use the `issue_number` that create_workplan returned.",
+            Hint::WaitForPlan(_) => "Wait for it with get_workplan and wait_seconds 25.",
+            Hint::WaitOrRevisePlan(_) => {
+                "Wait for it with get_workplan, or have revise_workplan turn its text into steps."
+            }
+            Hint::JudgeTaskInstead => "Give `task_id` to judge a task's diff instead.",
+            Hint::StartRun(_) => "Start one with the action `run`.",
+        };
+        sentence.into()
+    }
+
+    fn next(&self, action: &NextAction) -> String {
+        let sentence = match action {
+            NextAction::WaitForTask(_) => {
+                "Call workbuddy_status with waitSeconds 25 until the task ends."
+            }
+            NextAction::FollowTask(next) => &format!("This round is over; follow task {next}."),
+            NextAction::Review { .. } => {
+                "Read the diff with workbuddy_inspect, verify each criterion yourself, then call \
+                 workbuddy_review."
+            }
+            NextAction::RequestChanges(_) => {
+                "The work is not acceptable by `checks` or `protectedChanges`; request changes \
+                 with workbuddy_review."
+            }
+            NextAction::SendFeedback(_) => {
+                "Call workbuddy_continue to send your feedback to the worker."
+            }
+            NextAction::FixAndContinue(_) => {
+                "Follow `failure.hint`; workbuddy_continue then spends no review round."
+            }
+            NextAction::ContinueWithMoreTime(_) => {
+                "The files are kept; call workbuddy_continue with a higher timeoutSeconds."
+            }
+            NextAction::ContinueIfWanted(_) => {
+                "The files are kept; call workbuddy_continue if the work should go on."
+            }
+            NextAction::Apply(_) => {
+                "Put the work into the checkout with workbuddy_deliver, action `apply`."
+            }
+            NextAction::CopyUnrecorded => {
+                "Applied, except for `changes.unrecorded`: copy those from the worktree before \
+                 you discard it."
+            }
+            NextAction::Discard(_) => {
+                "The work is in the checkout, uncommitted; discard the worktree with \
+                 workbuddy_deliver."
+            }
+            NextAction::FollowRun(_) => "The run commits this step; follow it with run_workplan.",
+            NextAction::ReportApproved => "The work is approved; report it to the user.",
+            NextAction::ReportUnresolved => {
+                "No review rounds are left; tell the user what is still wrong."
+            }
+            NextAction::StartAnew => "This chain is closed; start a new task for more work.",
+            NextAction::Upgrade => {
+                "A later version has acted on this task; have the user restart this server."
+            }
+            NextAction::WaitForRun(_) => "Call run_workplan again with wait_seconds 25.",
+            NextAction::ReviewSteps { .. } => {
+                "Review the steps that need it with workbuddy_review, then call run_workplan again."
+            }
+            NextAction::FixSteps { .. } => {
+                "Review or continue the failed steps' tasks, then call run_workplan again."
+            }
+            NextAction::FixBranch(_) => {
+                "The steps fail together. Commit a fix to the branch, or cancel to have the checks \
+                 repeated; then run it again."
+            }
+            NextAction::ResumeRun(_) => "Call run_workplan again to resume; passed steps are kept.",
+            NextAction::JudgeOrMerge { .. } => {
+                "Judge the branch with judge_workplan and head_ref, or merge it."
+            }
+            NextAction::ReadJudgement(number) => {
+                &format!("Read it with get_workplan, issue_number {number}.")
+            }
+        };
+        sentence.into()
+    }
+}

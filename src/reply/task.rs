@@ -1,0 +1,217 @@
+//! One task.
+
+use jiff::Timestamp;
+use serde::Serialize;
+
+use super::{FailureReply, Wording, path_text};
+use crate::{
+    domain::{
+        delivery::DeliveryAction,
+        evidence::{CheckResult, Evidence, FileChange},
+        history::{Attempt, Usage},
+        job::Status,
+        review::{Review, Verdict},
+        task::{ModelSource, Task, ToolCall, Warning},
+    },
+    id::{JobId, StepId, TreeId},
+    service::view::{TaskRecord, TaskView},
+};
+
+#[derive(Clone, Serialize)]
+#[serde(rename_all = "camelCase")]
+pub struct TaskReply {
+    pub task_id: JobId,
+    pub status: Status,
+    pub next: String,
+    pub cwd: String,
+    pub worktree: Option<String>,
+    pub branch: Option<String>,
+    pub deliveries: Vec<DeliveryAction>,
+    pub plan_id: Option<String>,
+    pub step: Option<StepId>,
+    pub session_id: Option<String>,
+    pub round: u32,
+    pub max_review_rounds: u32,
+    pub parent_task_id: Option<JobId>,
+    pub next_task_id: Option<JobId>,
+    pub acceptance_criteria: Vec<String>,
+    pub worker: String,
+    pub sandbox: bool,
+    pub model: Option<String>,
+    pub model_source: ModelSource,
+    pub reported_model: Option<String>,
+    pub result: Option<String>,
+    pub failure: Option<FailureReply>,
+    pub changes: Option<ChangesReply>,
+    pub checks: Vec<CheckReply>,
+    pub checks_passed: Option<bool>,
+    pub protected_changes: Vec<String>,
+    pub fix_attempts: usize,
+    pub tool_trace: Vec<ToolCall>,
+    pub tool_calls: u64,
+    pub idle_seconds: Option<i64>,
+    pub usage: Usage,
+    pub review: Option<ReviewReply>,
+    pub warnings: Vec<Warning>,
+    pub log_path: String,
+    pub created_at: Timestamp,
+    pub started_at: Option<Timestamp>,
+    pub ended_at: Option<Timestamp>,
+}
+
+impl TaskReply {
+    pub fn new(view: &TaskView, words: &dyn Wording) -> Self {
+        let task = &view.task;
+        let Task { job, spec, report, history, .. } = task;
+        Self {
+            task_id: job.id,
+            status: job.status(),
+            next: words.next(&view.next),
+            cwd: path_text(&task.cwd),
+            worktree: spec.worktree.as_ref().map(|worktree| path_text(&worktree.root)),
+            branch: spec.worktree.as_ref().and_then(|worktree| worktree.branch.clone()),
+            deliveries: task.deliveries.clone(),
+            plan_id: spec.origin.as_ref().map(|origin| origin.plan.to_string()),
+            step: spec.origin.as_ref().and_then(|origin| origin.step.clone()),
+            session_id: report.session.id.clone(),
+            round: task.round,
+            max_review_rounds: spec.max_review_rounds,
+            parent_task_id: task.parent,
+            next_task_id: task.next,
+            acceptance_criteria: spec.criteria.clone(),
+            worker: spec.worker.clone(),
+            sandbox: spec.sandbox,
+            model: spec.model.clone(),
+            model_source: spec.model_source,
+            reported_model: report.reported_model.clone(),
+            result: report.result.clone(),
+            failure: job.failure().map(|failure| FailureReply::new(failure, words)),
+            changes: ChangesReply::new(&report.evidence),
+            checks: history.checks().iter().map(CheckReply::from).collect(),
+            checks_passed: task.checks_passed(),
+            protected_changes: report.evidence.protected_changes.clone(),
+            fix_attempts: history.repairs(),
+            tool_trace: report.latest_calls.clone(),
+            tool_calls: report.tool_calls,
+            idle_seconds: view.idle_seconds,
+            usage: history.usage,
+            review: task.review.as_ref().map(ReviewReply::from),
+            warnings: report.warnings.clone(),
+            log_path: path_text(&view.log_path),
+            created_at: job.created_at,
+            started_at: job.started_at(),
+            ended_at: job.ended_at(),
+        }
+    }
+}
+
+/// A task with its whole answer and all its history.
+#[derive(Serialize)]
+pub struct RecordReply {
+    #[serde(flatten)]
+    task: TaskReply,
+    reviews: Vec<ReviewReply>,
+    attempts: Vec<AttemptReply>,
+}
+
+impl RecordReply {
+    pub fn new(record: &TaskRecord, words: &dyn Wording) -> Self {
+        Self {
+            task: TaskReply {
+                result: record.answer.clone(),
+                ..TaskReply::new(&record.view, words)
+            },
+            reviews: record.reviews.iter().map(ReviewReply::from).collect(),
+            attempts: record.view.task.history.attempts.iter().map(AttemptReply::from).collect(),
+        }
+    }
+}
+
+#[derive(Clone, Serialize)]
+#[serde(rename_all = "camelCase")]
+pub struct ChangesReply {
+    pub files: Vec<FileChange>,
+    pub file_count: usize,
+    pub written_by_checks: Vec<String>,
+    pub unrecorded: Vec<String>,
+}
+
+impl ChangesReply {
+    fn new(evidence: &Evidence) -> Option<Self> {
+        let changes = evidence.changes.as_ref()?;
+        Some(Self {
+            files: changes.files.clone(),
+            file_count: changes.file_count,
+            written_by_checks: evidence.written_by_checks.clone(),
+            unrecorded: evidence.unrecorded.clone(),
+        })
+    }
+}
+
+#[derive(Clone, Serialize)]
+#[serde(rename_all = "camelCase")]
+pub struct CheckReply {
+    pub command: String,
+    pub passed: bool,
+    pub exit_code: Option<i32>,
+    pub timed_out: bool,
+    pub seconds: f64,
+    pub output_tail: String,
+}
+
+impl From<&CheckResult> for CheckReply {
+    fn from(result: &CheckResult) -> Self {
+        let CheckResult { command, exit_code, timed_out, seconds, output_tail } = result.clone();
+        Self { command, passed: result.passed(), exit_code, timed_out, seconds, output_tail }
+    }
+}
+
+#[derive(Clone, Serialize)]
+#[serde(rename_all = "camelCase")]
+pub struct ReviewReply {
+    pub verdict: Verdict,
+    pub evidence: Vec<String>,
+    pub feedback: Option<String>,
+    #[serde(rename = "override")]
+    pub override_reason: Option<String>,
+    pub snapshot: Option<TreeId>,
+    pub edited_since_run: Vec<String>,
+    pub reviewed_at: Timestamp,
+}
+
+impl From<&Review> for ReviewReply {
+    fn from(review: &Review) -> Self {
+        Self {
+            verdict: review.verdict,
+            evidence: review.evidence.clone(),
+            feedback: review.feedback.clone(),
+            override_reason: review.override_reason.clone(),
+            snapshot: review.snapshot.clone(),
+            edited_since_run: review.edited_since_run.clone(),
+            reviewed_at: review.reviewed_at,
+        }
+    }
+}
+
+#[derive(Serialize)]
+#[serde(rename_all = "camelCase")]
+struct AttemptReply {
+    started_at: Option<Timestamp>,
+    ended_at: Option<Timestamp>,
+    result: Option<String>,
+    snapshot: Option<TreeId>,
+    checks: Vec<CheckReply>,
+}
+
+impl From<&Attempt> for AttemptReply {
+    fn from(attempt: &Attempt) -> Self {
+        let end = attempt.end.clone().unwrap_or_default();
+        Self {
+            started_at: attempt.started_at,
+            ended_at: end.at,
+            result: end.answer,
+            snapshot: end.tree,
+            checks: attempt.checks.iter().map(CheckReply::from).collect(),
+        }
+    }
+}

@@ -1,0 +1,42 @@
+//! Stopping tasks.
+
+use std::time::{Duration, Instant};
+
+use super::{Service, locked, request, view::TaskView};
+use crate::{
+    domain::job::JobCommand,
+    error::{Code, Result},
+    hint::Hint,
+};
+
+impl Service {
+    pub fn cancel(&self, request: request::Cancel) -> Result<TaskView> {
+        let (jobs, id) = (self.jobs()?, self.find_task(&request.task_id)?.job.id);
+        jobs.send(id, JobCommand::Stop)?;
+        if !jobs.wait_for(id, Duration::from_secs(20))? {
+            let message = format!("task {id} was told to stop but has not ended yet");
+            return Err(Code::Unavailable.error(message, Hint::WaitForTask(id)));
+        }
+        self.task_view(id)
+    }
+
+    /// Cancels the attached tasks, and waits for them as long as a host waits for us.
+    pub fn shut_down(&self) -> Result<()> {
+        let deadline = Instant::now() + Duration::from_millis(1700);
+        let mut ids = std::mem::take(&mut *locked(&self.attached));
+        if ids.is_empty() {
+            return Ok(());
+        }
+        let jobs = self.open_jobs()?;
+        let unfinished = jobs.store.read(|db| db.unfinished_jobs())?;
+        ids.retain(|&id| unfinished.iter().any(|job| job.id == id));
+        // Newest first, so that a queued task does not start as the one before it stops.
+        for &id in ids.iter().rev() {
+            jobs.send(id, JobCommand::Stop)?;
+        }
+        for id in ids {
+            jobs.wait_for(id, deadline.saturating_duration_since(Instant::now()))?;
+        }
+        Ok(())
+    }
+}

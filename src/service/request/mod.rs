@@ -1,0 +1,9 @@
+//! What each operation can be asked. Every face goes through the same declarations and limits.
+
+mod params;
+mod plans;
+mod tasks;
+
+pub use params::{Request, missing, one_of};
+pub use plans::*;
+pub use tasks::*;

@@ -1,0 +1,74 @@
+//! Looking at tasks, and waiting for them.
+
+use super::{
+    OnProgress, Service, patience, request,
+    view::{ServerInfo, StatusView, TaskList},
+};
+use crate::{
+    error::{Error, Result, bad_cursor},
+    id::JobId,
+    store::TaskFilter,
+    worker,
+};
+
+const PAGE: usize = 20;
+
+impl Service {
+    pub fn status(&self, request: request::Status, on_progress: OnProgress) -> Result<StatusView> {
+        let patience = patience(request.wait_seconds);
+        let is_filtered = request.status.is_some() || request.cursor.is_some();
+        match (&request.task_id, &request.task_ids) {
+            (None, None) => self.list_tasks(request).map(StatusView::List),
+            (Some(prefix), None) if !is_filtered => {
+                let id = self.task_id(prefix)?;
+                self.wait_for_any(&[id], patience, on_progress)?;
+                Ok(StatusView::One(Box::new(self.task_view(id)?)))
+            }
+            (None, Some(prefixes)) if !is_filtered => {
+                let store = self.store()?;
+                let ids: Vec<JobId> =
+                    store.read(|db| prefixes.iter().map(|prefix| db.task_id(prefix)).collect())?;
+                self.wait_for_any(&ids, patience, on_progress)?;
+                store
+                    .read(|db| ids.iter().map(|&id| db.task(id)).collect())
+                    .map(StatusView::Several)
+            }
+            _ => Err(Error::invalid(
+                "`taskId`, `taskIds` and the list's `status` and `cursor` do not go together",
+                "Give one task, several tasks, or the list's filters.",
+            )),
+        }
+    }
+
+    /// The cursor is the id of the last task of the page before.
+    pub fn list_tasks(&self, request: request::Status) -> Result<TaskList> {
+        self.recover()?;
+        let store = self.store()?;
+        let older_than = request.cursor.map(|cursor| cursor.parse().map_err(|_| bad_cursor()));
+        let filter = TaskFilter {
+            status: request.status,
+            cwd: request.cwd.map(|cwd| cwd.canonicalize().unwrap_or(cwd.components().collect())),
+            older_than: older_than.transpose()?,
+        };
+        let mut tasks = store.read(|db| db.tasks(&filter, PAGE as u32 + 1))?;
+        let has_more = tasks.len() > PAGE;
+        tasks.truncate(PAGE);
+        Ok(TaskList { tasks, has_more })
+    }
+
+    /// The id that starts with `prefix`, even if its task cannot be read.
+    pub fn task_id(&self, prefix: &str) -> Result<JobId> {
+        self.store()?.read(|db| db.task_id(prefix))
+    }
+
+    pub fn info(&self) -> ServerInfo {
+        let settings = &self.settings;
+        let program = worker::named(&settings.worker).and_then(|worker| worker.locate(settings));
+        ServerInfo {
+            default_worker: settings.worker.clone(),
+            default_model: settings.model.clone(),
+            allowed_roots: settings.allowed_roots.clone(),
+            worker_path: program.ok().map(|program| program.path),
+        }
+    }
+}

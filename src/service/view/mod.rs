@@ -1,0 +1,12 @@
+//! What the operations answer with. A view is whole, and worded for no caller in particular.
+//! Making one reads the state directory and git, and never the network.
+
+mod next;
+mod plan;
+mod run;
+mod task;
+
+pub use next::NextAction;
+pub use plan::{CurationView, JudgeView, PlanSummary, PlanView};
+pub use run::{RunFailure, RunStatus, RunView, StepStatus, StepView};
+pub use task::{Inspection, Part, ServerInfo, StatusView, TaskList, TaskRecord, TaskView};

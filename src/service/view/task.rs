@@ -1,0 +1,114 @@
+//! Views of tasks.
+
+use std::{
+    fs::File,
+    io::{self, Read, Seek, SeekFrom},
+    path::PathBuf,
+};
+
+use jiff::Timestamp;
+
+use super::next::NextAction;
+use crate::{
+    domain::{job::State, review::Review, task::Task},
+    error::{Error, IoContext, Result},
+    id::JobId,
+    store::{Listed, StateDir},
+};
+
+pub struct TaskView {
+    pub task: Task,
+    pub next: NextAction,
+    pub log_path: PathBuf,
+    /// The time since the worker's last event, while it runs.
+    pub idle_seconds: Option<i64>,
+}
+
+impl TaskView {
+    pub(in crate::service) fn new(task: Task, state_dir: &StateDir) -> Self {
+        let idle_seconds = match task.job.state {
+            State::Running { since } => {
+                let last_event = task.report.last_event_at.unwrap_or(since);
+                Some(Timestamp::now().duration_since(last_event).as_secs().max(0))
+            }
+            _ => None,
+        };
+        Self {
+            next: NextAction::for_task(&task),
+            log_path: state_dir.job(task.job.id).stdout(),
+            idle_seconds,
+            task,
+        }
+    }
+}
+
+/// A task, with the parts that are read only on request.
+pub struct TaskRecord {
+    pub view: TaskView,
+    /// The whole of the worker's answer, of which the task holds the start.
+    pub answer: Option<String>,
+    /// Oldest first.
+    pub reviews: Vec<Review>,
+}
+
+pub enum StatusView {
+    One(Box<TaskView>),
+    Several(Vec<Task>),
+    List(TaskList),
+}
+
+/// One page, newest first.
+pub struct TaskList {
+    pub tasks: Vec<Listed<Task, JobId>>,
+    pub has_more: bool,
+}
+
+impl TaskList {
+    /// What the next page is older than.
+    pub fn next_cursor(&self) -> Option<JobId> {
+        if self.has_more { self.tasks.last().map(Listed::id) } else { None }
+    }
+}
+
+/// What a caller needs to know before it starts a task.
+pub struct ServerInfo {
+    pub default_worker: String,
+    pub default_model: Option<String>,
+    pub allowed_roots: Vec<PathBuf>,
+    /// Absent if the default worker cannot be found.
+    pub worker_path: Option<PathBuf>,
+}
+
+pub enum Inspection {
+    /// The parts join to one text, which may be too long to hold in memory.
+    Text(Vec<Part>),
+    Record(Box<TaskRecord>),
+}
+
+pub enum Part {
+    Text(String),
+    /// A missing file reads as empty.
+    File(PathBuf),
+}
+
+impl Part {
+    /// At most `limit` bytes, from `offset` on.
+    pub fn read(&self, offset: u64, limit: u64) -> Result<Vec<u8>> {
+        match self {
+            Self::Text(text) => {
+                window(io::Cursor::new(text), offset, limit).map_err(Error::internal)
+            }
+            Self::File(path) if !path.exists() => Ok(Vec::new()),
+            Self::File(path) => {
+                File::open(path).and_then(|file| window(file, offset, limit)).cannot("read", path)
+            }
+        }
+    }
+}
+
+fn window(mut source: impl Read + Seek, offset: u64, limit: u64) -> io::Result<Vec<u8>> {
+    let mut bytes = Vec::new();
+    source.seek(SeekFrom::Start(offset))?;
+    source.take(limit).read_to_end(&mut bytes)?;
+    Ok(bytes)
+}
