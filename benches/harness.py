@@ -117,8 +117,9 @@ class Client:
     def call(self, tool: str, **arguments: object) -> Json:
         return dict(json.loads(self.text(tool, **arguments)))
 
-    def start(self, cwd: Path) -> Json:
-        return self.call("workbuddy_start", prompt="p", cwd=str(cwd), acceptanceCriteria="c")
+    def start(self, cwd: Path, **more: object) -> Json:
+        brief = {"prompt": "p", "acceptanceCriteria": "c"}
+        return self.call("workbuddy_start", cwd=str(cwd), **brief, **more)
 
     def wait(self, task: Json) -> Json:
         task = self.call("workbuddy_status", taskId=task["taskId"], waitSeconds=240)
@@ -129,6 +130,12 @@ class Client:
 def status_kib(pid: int, field: str) -> int:
     lines = Path(f"/proc/{pid}/status").read_text().splitlines()
     return next((int(line.split()[1]) for line in lines if line.startswith(field)), 0)
+
+
+def cpu_nanoseconds(pid: int) -> int:
+    """The time that the process's living threads have run for."""
+    threads = Path(f"/proc/{pid}/task").iterdir()
+    return sum(int((thread / "schedstat").read_text().split()[0]) for thread in threads)
 
 
 def timed(work: Callable[[], object]) -> float:

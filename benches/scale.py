@@ -4,9 +4,8 @@ import sqlite3
 import time
 from contextlib import closing
 from functools import partial
-from pathlib import Path
 
-from harness import Client, Home, home, median_time, status_kib
+from harness import Client, Home, cpu_nanoseconds, home, median_time, status_kib
 
 COPIES = """
 WITH RECURSIVE n(i) AS (SELECT {have} UNION ALL SELECT i + 1 FROM n WHERE i < {want} - 1)
@@ -33,15 +32,12 @@ def flood(place: Home, label: str, opening: str, block: str) -> None:
 
 
 def idle(server: Client) -> None:
-    def cpu_nanoseconds() -> int:
-        threads = Path(f"/proc/{server.process.pid}/task").iterdir()
-        return sum(int((thread / "schedstat").read_text().split()[0]) for thread in threads)
-
+    pid = server.process.pid
     # The pool's threads retire ten seconds after the last call.
     time.sleep(11)
-    before = cpu_nanoseconds()
+    before = cpu_nanoseconds(pid)
     time.sleep(5)
-    spent, memory = cpu_nanoseconds() - before, status_kib(server.process.pid, "VmRSS")
+    spent, memory = cpu_nanoseconds(pid) - before, status_kib(pid, "VmRSS")
     print(f"| Idle server after a task, over 5 s | {spent} ns of CPU, {memory / 1024:.1f} MiB |")
 
 

@@ -17,7 +17,6 @@ mod evidence;
 #[cfg(test)]
 mod fuzz;
 mod github;
-mod hint;
 mod id;
 mod jobs;
 mod json;

@@ -1,7 +1,7 @@
 //! Hints and next actions for a person, in commands and flags.
 
 use super::NAME;
-use crate::{hint::Hint, id::JobId, reply::Wording, service::view::NextAction};
+use crate::{error::Hint, id::JobId, reply::Wording, service::view::NextAction};
 
 pub struct TerminalWords;
 

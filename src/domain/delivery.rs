@@ -6,8 +6,7 @@ use serde::{Deserialize, Serialize};
 
 use super::{evidence::Candidate, review::Verdict, stored_enum, task::Task};
 use crate::{
-    error::{Code, Error, Result},
-    hint::Hint,
+    error::{Code, Error, Hint, Result},
     id::{CommitId, TreeId},
 };
 

@@ -5,7 +5,10 @@ use std::path::PathBuf;
 use jiff::Timestamp;
 
 use super::{named_enum, stored_enum};
-use crate::{error::Error, hint::Hint, id::JobId};
+use crate::{
+    error::{Error, Hint},
+    id::JobId,
+};
 
 stored_enum! {
     pub enum Kind { Task, Planning, Delivery, Run }

@@ -5,8 +5,7 @@ use serde::{Deserialize, Serialize};
 
 use super::{evidence::some_of, job::Status, stored_enum, task::Task};
 use crate::{
-    error::{Code, Error, Result},
-    hint::Hint,
+    error::{Code, Error, Hint, Result},
     id::TreeId,
 };
 

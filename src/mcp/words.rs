@@ -1,6 +1,6 @@
 //! Hints and next actions for a host, in tools and arguments.
 
-use crate::{hint::Hint, reply::Wording, service::view::NextAction};
+use crate::{error::Hint, reply::Wording, service::view::NextAction};
 
 pub struct HostWords;
 

@@ -2,20 +2,31 @@
 
 use std::path::Path;
 
-use crate::{
-    context::{secrets, tokens},
-    workspace,
-};
+use crate::context::{secrets, tokens};
 
-fn sections(diff: &str) -> impl Iterator<Item = &str> {
-    workspace::sections(diff.as_bytes())
-        .into_iter()
-        .filter_map(|section| str::from_utf8(section).ok())
+/// Splits by file. In a task's diff, the readable copy of a file that is not UTF-8 is a section too.
+fn sections(diff: &str) -> Vec<&str> {
+    let mut sections = Vec::new();
+    let (mut start, mut end) = (0, 0);
+    for line in diff.split_inclusive('\n') {
+        if end > start && uncommented(line).starts_with("diff --git ") {
+            sections.push(&diff[start..end]);
+            start = end;
+        }
+        end += line.len();
+    }
+    sections.push(&diff[start..]);
+    sections
+}
+
+/// Each line of such a copy is a comment.
+fn uncommented(line: &str) -> &str {
+    line.strip_prefix("# ").unwrap_or(line)
 }
 
 /// The files that a section is about, as its header names them.
 fn paths(section: &str) -> impl Iterator<Item = &str> {
-    let header = section.lines().take_while(|line| !line.starts_with("@@"));
+    let header = section.lines().map(uncommented).take_while(|line| !line.starts_with("@@"));
     header.filter_map(path_in).map(|path| path.trim_end_matches('\t').trim_matches('"'))
 }
 
@@ -30,13 +41,14 @@ fn path_in(line: &str) -> Option<&str> {
 }
 
 pub fn changed_files(diff: &str) -> Vec<String> {
-    let mut files: Vec<String> = sections(diff).flat_map(paths).map(String::from).collect();
+    let mut files: Vec<String> =
+        sections(diff).into_iter().flat_map(paths).map(String::from).collect();
     files.dedup();
     files
 }
 
 pub fn without_secrets(diff: &str) -> String {
-    let cleaned = sections(diff).map(|section| {
+    let cleaned = sections(diff).into_iter().map(|section| {
         let title = section.lines().next().unwrap_or_default();
         if paths(section).any(|path| secrets::is_secret_file(Path::new(path))) {
             return format!("{title}\n(withheld: this file holds secrets)\n");

@@ -13,8 +13,7 @@ use serde::{Deserialize, Serialize};
 
 use crate::{
     domain::job::Failure,
-    error::{Code, Error},
-    hint::Hint,
+    error::{Code, Error, Hint},
     service::{Listed, view::NextAction},
 };
 

@@ -11,7 +11,7 @@ use crate::{
         task::Warning,
         workplan::{CriterionResult, JudgeVerdict, Step},
     },
-    hint::Hint,
+    error::Hint,
     id::{JobId, PlanId, StepId},
     service::{
         Listed,

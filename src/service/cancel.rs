@@ -5,8 +5,7 @@ use std::time::{Duration, Instant};
 use super::{Service, locked, request, view::TaskView};
 use crate::{
     domain::job::JobCommand,
-    error::{Code, Result},
-    hint::Hint,
+    error::{Code, Hint, Result},
 };
 
 impl Service {

@@ -5,8 +5,7 @@ use std::{path::Path, process::Command, time::Duration};
 use super::{Service, request};
 use crate::{
     domain::{job::Status, named_enum},
-    error::{Code, Error, IoContext, Result},
-    hint::Hint,
+    error::{Code, Error, Hint, IoContext, Result},
     llm::Planner,
     os::{
         child::{self, Exit},

@@ -11,8 +11,7 @@ use crate::{
         review::Review,
         task::Task,
     },
-    error::{Code, Result},
-    hint::Hint,
+    error::{Code, Hint, Result},
     id::TreeId,
     workspace::Patterns,
 };

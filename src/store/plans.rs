@@ -14,8 +14,7 @@ use crate::{
         plan::{Call, Draft, Plan, PlanningSpec, Revision},
         publication::{Publication, Repo},
     },
-    error::{Code, Result},
-    hint::Hint,
+    error::{Code, Hint, Result},
     id::{JobId, PlanId},
     store::columns::Columns,
 };

@@ -14,8 +14,7 @@ use crate::{
         job::{Failure, FailureKind},
         task::{Effort, Session},
     },
-    error::{Error, Result},
-    hint::Hint,
+    error::{Error, Hint, Result},
     text,
 };
 

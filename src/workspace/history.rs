@@ -10,8 +10,7 @@ use super::{
     git::{self, Git},
 };
 use crate::{
-    error::{Code, Error, IoContext, Result},
-    hint::Hint,
+    error::{Code, Error, Hint, IoContext, Result},
     id::CommitId,
     os::child::Exit,
     text,

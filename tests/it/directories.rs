@@ -6,6 +6,8 @@ use std::{
     thread,
 };
 
+use nix::sys::signal::Signal::SIGKILL;
+
 use crate::support::*;
 
 fn gated() -> World {
@@ -100,4 +102,45 @@ fn of_32_servers_racing_for_a_new_state_directory_and_one_folder_exactly_one_run
         .filter_map(|(result, _)| Some(text(&result.as_ref().err()?["code"])))
         .collect();
     assert_eq!(refusals, ["directory_busy"; 31]);
+}
+
+#[test]
+fn a_queue_for_slots_moves_on_whatever_becomes_of_those_ahead() {
+    let world = gated().with("WB_MAX_CONCURRENT", "1");
+    let mut server = world.serve();
+    let tasks = ["a", "b", "c", "d", "e", "f"]
+        .map(|name| server.begin(json!({"cwd": world.dir(name), "detach": true})));
+    let running = world.call(0)["parent"].as_i64().unwrap() as i32;
+    let waiting: Vec<i32> = tasks[1..].iter().map(|task| world.queued_supervisor(task)).collect();
+    server.on("cancel", &tasks[2], json!({})).unwrap();
+    // From here on no server is left to recover or to wake anyone.
+    drop(server);
+    kill(waiting[2], SIGKILL);
+    kill(running, SIGKILL);
+    for (call, name) in [(1, "b"), (2, "e"), (3, "f")] {
+        world.call(call);
+        world.write(world.dir(name).join("go"), "");
+    }
+    let mut server = world.serve();
+    let statuses = tasks.map(|task| server.wait(&task)["status"].clone());
+    assert_eq!(
+        statuses,
+        ["interrupted", "succeeded", "cancelled", "interrupted", "succeeded", "succeeded"]
+    );
+}
+
+#[test]
+fn a_task_that_starts_hands_its_place_in_the_queue_to_the_next() {
+    let world = gated().with("WB_MAX_CONCURRENT", "2");
+    let mut server = world.serve();
+    let tasks = ["a", "b", "c", "d"].map(|name| server.begin(json!({"cwd": world.dir(name)})));
+    world.queued_supervisor(&tasks[2]);
+    world.queued_supervisor(&tasks[3]);
+    // `d` waited on `c`, which never ends. It still gets the slot that `b` frees.
+    world.write(world.dir("a").join("go"), "");
+    world.call(2);
+    world.write(world.dir("b").join("go"), "");
+    world.write(world.dir("d").join("go"), "");
+    assert_eq!(server.wait(&tasks[3])["status"], "succeeded");
+    assert_eq!(server.status(&tasks[2])["status"], "running");
 }

@@ -167,3 +167,43 @@ fn gc_shows_first_and_keeps_what_is_running_or_undelivered() {
     server.on("deliver", &undelivered, json!({"action": "apply"})).unwrap();
     assert_eq!(world.sh("cat made-* | wc -c").trim(), "600000");
 }
+
+#[test]
+fn json_is_whole_however_long() {
+    let answer = "很长 ".repeat(20_000);
+    let world = World::new().worker(json!([[{"bash": "touch $(seq 300)"}, {"say": answer}]]));
+    let criterion = "c".repeat(8000);
+    let task = data(&world, &["run", "p", "--criteria", &criterion, "--check", "seq 1000"]);
+    assert_has(
+        &task,
+        json!({"result": answer, "acceptanceCriteria": [criterion], "truncated": null}),
+    );
+    assert_eq!(changed(&task).as_array().unwrap().len(), 300);
+    assert!(text(&task["checks"][0]["outputTail"]).starts_with("1\n2\n"));
+    assert_eq!(data(&world, &["show", text(&task["taskId"])]), task);
+}
+
+#[test]
+fn a_person_is_told_of_commands_and_a_host_of_tools() {
+    let world = World::new().worker(json!([[{"bash": "true"}, {"bash": "true"}, {"say": "done"}]]));
+    let mut server = world.serve();
+    let short = server.run(json!({"maxTurns": 1}));
+    let failing =
+        server.run(json!({"checks": "echo workbuddy_status; false", "maxFixAttempts": 0}));
+    assert_says(&short["failure"]["hint"], &["`maxTurns`"]);
+    assert_says(&failing["next"], &["workbuddy_review"]);
+
+    let [short, failing] = [&short, &failing].map(|task| &text(&task["taskId"])[..8]);
+    assert_says(&says(&world, &["show", short]), &["--max-turns", &format!("continue {short}")]);
+    assert_says(
+        &data(&world, &["show", failing])["next"],
+        &[&format!("review {failing} request-changes")],
+    );
+    // The user's own words are never reworded.
+    let refusal = stderr(&world.run(&["review", failing, "approve", "-e", "e"]));
+    assert_says(&refusal, &["echo workbuddy_status", "--override"]);
+    assert_says(
+        &stderr(&world.run(&["continue", short, "--timeout", "0"])),
+        &["`--timeout` cannot be 0"],
+    );
+}

@@ -133,3 +133,20 @@ fn ten_thousand_tasks_are_listed_in_short_pages() {
         &["several"],
     );
 }
+
+#[test]
+fn a_request_that_cannot_be_parsed_is_refused_and_not_left_unanswered() {
+    let world = World::new();
+    let mut server = world.serve();
+    let deep = "[".repeat(100_000) + &"]".repeat(100_000);
+    let prompts: [&[u8]; 4] = [deep.as_bytes(), br#""\ud83d""#, b"\"\xd6\xd0\"", b"1e999"];
+    for (id, prompt) in (900..).zip(prompts) {
+        let opening = r#"{"jsonrpc":"2.0","method":"tools/call","params":{"name":"workbuddy_start","arguments":{"prompt":"#;
+        server.write_line(
+            &[opening.as_bytes(), prompt, format!("}}}},\"id\":{id}}}").as_bytes()].concat(),
+        );
+        assert_has(&server.next_message(), json!({"id": id, "error": {"code": -32600}}));
+    }
+    server.write_line(b"not JSON, and with no id to answer to");
+    assert_eq!(server.run(json!({}))["status"], "succeeded");
+}

@@ -8,7 +8,12 @@ pub const FIXTURES: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/tests/fixtures"
 
 /// Everything that can be read from a state directory, less the paths that lead into it.
 pub fn read_everything(world: &World) -> Value {
-    let mut server = world.serve();
+    read_everything_with(world, BINARY)
+}
+
+pub fn read_everything_with(world: &World, binary: impl AsRef<Path>) -> Value {
+    let program = || world.program(binary.as_ref());
+    let mut server = Server::start(program(), &world.project);
     let mut all = Vec::new();
     for row in server.call("workbuddy_status", json!({}))["tasks"].as_array().unwrap().clone() {
         let mut task: Value =
@@ -36,9 +41,8 @@ pub fn read_everything(world: &World) -> Value {
             all.push(merged(revision, json!({"markdown": server.markdown(ask(index + 1))})));
         }
     }
-    all.push(
-        serde_json::from_slice(&world.run(&["usage", "--json", "--days", "60000"]).stdout).unwrap(),
-    );
+    let usage = program().args(["usage", "--json", "--days", "60000"]).output().unwrap();
+    all.push(serde_json::from_slice(&usage.stdout).unwrap());
     all.into()
 }
 
@@ -69,7 +73,7 @@ fn every_released_state_directory_opens_whole() {
         let watch = json!({"issue_number": "wp-1", "action": "status", "cwd": world.project});
         assert_has(
             &world.serve().call("run_workplan", watch),
-            json!({"branch": "workbuddy/wp-1", "steps": [{"id": "a"}]}),
+            json!({"status": "succeeded", "branch": "workbuddy/wp-1", "steps": [{"id": "a", "status": "succeeded"}], "checks": [{"passed": true}]}),
         );
         assert_eq!(world.serve().run(json!({}))["status"], "succeeded");
         assert!(world.run(&["gc", "--older-than", "0"]).status.success());

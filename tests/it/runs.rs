@@ -22,27 +22,31 @@ pub fn diamond() -> Vec<Value> {
 }
 
 /// A stored plan, and for each step the shell scripts that its worker's runs perform.
-fn planned(steps: Vec<Value>, work: &[(&str, &[&str])]) -> (World, Server) {
+pub fn planned(steps: Vec<Value>, work: &[(&str, &[&str])]) -> (World, Server) {
     let (world, _) =
         with_answers(World::new().repository(&[("shared", "1\n2\n3\n")]), &[plan_of(steps)]);
+    script_steps(&world, work);
+    let mut server = world.serve();
+    server.planned(json!({}));
+    (world, server)
+}
+
+pub fn script_steps(world: &World, work: &[(&str, &[&str])]) {
     let runs = |scripts: &[&str]| {
         scripts.iter().map(|script| json!([{"bash": script}, {"say": "done"}])).collect::<Value>()
     };
     world.script(work.iter().map(|(id, scripts)| (format!("make {id}"), runs(scripts))).collect());
-    let mut server = world.serve();
-    server.planned(json!({}));
-    (world, server)
 }
 
 pub fn run(server: &mut Server, extra: Value) -> Value {
     server.call("run_workplan", merged(json!({"issue_number": "wp-1", "wait_seconds": 110}), extra))
 }
 
-fn task_of(run: &Value, index: usize) -> Value {
+pub fn task_of(run: &Value, index: usize) -> Value {
     json!({"taskId": run["steps"][index]["task_id"]})
 }
 
-fn subjects(world: &World) -> String {
+pub fn subjects(world: &World) -> String {
     world.sh("git log --reverse --format=%s main..workbuddy/wp-1")
 }
 

@@ -1,6 +1,9 @@
 //! Confinement of writes.
 
-use crate::support::*;
+use crate::{
+    runs::{planned, run, step},
+    support::*,
+};
 
 /// Not every kernel has Landlock. There, the task has to be refused instead.
 fn run_confined(world: &World, extra: Value) -> Option<Value> {
@@ -54,4 +57,24 @@ fn a_task_is_refused_if_the_state_directory_would_be_writable() {
         &["the sandbox"],
     );
     assert!(world.calls().is_empty());
+}
+
+#[test]
+fn a_run_that_is_resumed_in_the_sandbox_confines_the_steps_that_began_outside_it() {
+    let escape = "touch a; touch $HOME/outside";
+    let (mut world, _) = planned(
+        vec![step("a", "test -f a", &[])],
+        &[("a", &["echo $$ > $HOME/pid; sleep 300", escape])],
+    );
+    world.set("FAKE_CLI_HOME", world.root.join("home/.codebuddy"));
+    let mut server = world.serve();
+    run(&mut server, json!({"wait_seconds": 0}));
+    world.pid_in("../../home/pid");
+    run(&mut server, json!({"action": "cancel"}));
+    let resume = json!({"issue_number": "wp-1", "sandbox": true, "wait_seconds": 110});
+    match server.try_call("run_workplan", resume) {
+        Ok(ended) => assert_eq!(ended["status"], "succeeded"),
+        Err(error) => assert_says(&error["message"], &["cannot be enforced"]),
+    }
+    assert!(!world.root.join("home/outside").exists());
 }

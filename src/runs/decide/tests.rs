@@ -1,1 +1,292 @@
-//! Table tests.
+use jiff::Timestamp;
+
+use super::*;
+use crate::{
+    domain::{
+        delivery::DeliveryAction,
+        evidence::{Changes, CheckResult, Snapshot, Trees},
+        history::{Attempt, AttemptEnd, History},
+        job::{FailureKind, Job, Kind, Outcome},
+        review::{Review, Verdict},
+        run::{FinalChecks, Gate, Run, RunEntry, RunHistory, StepEvent},
+        task::{Report, Spec, Task, WorkerOptions},
+        workplan::{Step, Workplan},
+    },
+    id::{PlanId, RunId, TreeId},
+    runs::state::BranchState,
+};
+
+const NOW: Timestamp = Timestamp::UNIX_EPOCH;
+
+/// The facts about a run of the steps `a`, `b` and `c`, where `c` depends on the other two.
+struct Facts {
+    job: Job,
+    run: Run,
+    history: Vec<RunEntry>,
+    tasks: Vec<Option<Task>>,
+    branch: BranchState,
+    retry_stopped: bool,
+}
+
+fn check(passed: bool) -> CheckResult {
+    let exit_code = Some(if passed { 0 } else { 1 });
+    let (command, output_tail) = ("check".into(), String::new());
+    CheckResult { command, exit_code, timed_out: false, seconds: 0.0, output_tail }
+}
+
+fn queued_task() -> Task {
+    let job = Job::queued(JobId::random(), Kind::Task, None, NOW);
+    Task {
+        chain: job.id,
+        job,
+        cwd: "/p".into(),
+        parent: None,
+        next: None,
+        round: 1,
+        title: String::new(),
+        spec: Spec::default(),
+        report: Report::default(),
+        history: History::default(),
+        review: None,
+        deliveries: Vec::new(),
+    }
+}
+
+fn end(task: &mut Task, outcome: Outcome) {
+    task.job = task.job.start(NOW).unwrap().end(outcome, NOW).unwrap();
+}
+
+fn succeed(task: &mut Task, passed: bool) {
+    end(task, Outcome::Succeeded);
+    let snapshot = Snapshot { tree: TreeId::new("tree"), unseen: None };
+    task.report.evidence.trees = Some(Trees::starting_at(snapshot, Default::default()));
+    task.report.evidence.changes = Some(Changes { files: Vec::new(), file_count: 0 });
+    let end = Some(AttemptEnd { answer: Some("done".into()), ..AttemptEnd::default() });
+    task.history.attempts.push(Attempt { end, checks: vec![check(passed)], ..Attempt::default() });
+}
+
+fn review(task: &mut Task, verdict: Verdict) {
+    task.review = Some(Review {
+        verdict,
+        evidence: Vec::new(),
+        feedback: None,
+        override_reason: None,
+        snapshot: Some(TreeId::new("reviewed")),
+        edited_since_run: Vec::new(),
+        reviewed_at: NOW,
+    });
+}
+
+impl Facts {
+    fn new() -> Self {
+        let step = |id: &str, after: &[&str]| Step {
+            id: StepId::new(id),
+            checks: vec!["check".into()],
+            depends_on: after.iter().copied().map(StepId::new).collect(),
+            ..Step::default()
+        };
+        let steps = vec![step("a", &[]), step("b", &[]), step("c", &["a", "b"])];
+        let run = Run {
+            id: RunId::random(),
+            plan: PlanId(1),
+            revision: 1,
+            title: String::new(),
+            workplan: Workplan { steps, ..Workplan::default() },
+            cwd: "/p".into(),
+            branch: "branch".into(),
+            gate: Gate::Checks,
+            max_parallel: 4,
+            template: Spec::default(),
+            setup: None,
+            retry_stopped: false,
+            retry_options: WorkerOptions::default(),
+        };
+        Self {
+            job: Job::queued(JobId::random(), Kind::Run, None, NOW),
+            run,
+            history: vec![RunEntry::Based(CommitId::new("base"))],
+            tasks: vec![None; 3],
+            branch: BranchState { tip: Some(CommitId::new("tip")), steps: Vec::new() },
+            retry_stopped: false,
+        }
+    }
+
+    /// Takes in one thing that happened: to the run, or with a prefix such as `a.` to a step.
+    fn then(&mut self, happening: &str) {
+        match happening.split_once('.') {
+            Some((step, what)) => self.to_step(step, what),
+            None => self.to_run(happening),
+        }
+    }
+
+    fn to_run(&mut self, what: &str) {
+        match what {
+            "new" => self.history.clear(),
+            "no-branch" => self.branch = BranchState { tip: None, steps: Vec::new() },
+            "branch-moved" => self.branch.tip = Some(CommitId::new("moved")),
+            "branch-reset" => self.branch.steps.clear(),
+            "one-at-a-time" => self.run.max_parallel = 1,
+            "review-gate" => self.run.gate = Gate::Review,
+            "unknown-gate" => self.run.gate = Gate::Unknown,
+            "next-job" => self.job.id = JobId::random(),
+            "retry" => self.retry_stopped = true,
+            "all-committed" => {
+                for step in ["a", "b", "c"] {
+                    self.to_step(step, "passes");
+                    self.to_step(step, "committed");
+                }
+            }
+            "checks-pass" | "checks-fail" => self.history.push(RunEntry::Checked(FinalChecks {
+                job: self.job.id,
+                commit: self.branch.tip.clone().unwrap(),
+                results: vec![check(what == "checks-pass")],
+            })),
+            other => panic!("{other}?"),
+        }
+    }
+
+    fn to_step(&mut self, step: &str, what: &str) {
+        let index = "abc".find(step).unwrap();
+        let task = self.tasks[index].get_or_insert_with(queued_task);
+        let id = task.job.id;
+        let mut record = |event| {
+            self.history.push(RunEntry::Step { step: StepId::new(step), task: id, event });
+        };
+        match what {
+            "queued" => {}
+            "passes" => succeed(task, true),
+            "fails-checks" => succeed(task, false),
+            "fails" => end(task, Outcome::Failed(FailureKind::Quota.failure("", ""))),
+            "times-out" => end(task, Outcome::TimedOut),
+            "stopped" => end(task, Outcome::Stopped),
+            "has-no-checks" => self.run.workplan.steps[index].checks.clear(),
+            "too-large" => task.report.evidence.unrecorded.push("big".into()),
+            "no-snapshot" => task.report.evidence.changes = None,
+            "approved" => review(task, Verdict::Approve),
+            "rejected" => review(task, Verdict::RequestChanges),
+            "discarded" => task.deliveries.push(DeliveryAction::Discard),
+            "continued" => *task = Task { parent: Some(id), ..queued_task() },
+            "conflicts" => record(StepEvent::Conflicted(vec!["file".into()])),
+            "returned" => {
+                record(StepEvent::Returned);
+                *task = Task { parent: Some(id), ..queued_task() };
+            }
+            "committed" => {
+                record(StepEvent::Committed(Some(CommitId::new(step))));
+                self.branch.steps.push(StepId::new(step));
+            }
+            other => panic!("{other}?"),
+        }
+    }
+
+    /// The action, with steps in place of their tasks.
+    fn decision(self) -> String {
+        let history = RunHistory(self.history);
+        let mut state = RunState::new(self.job, self.run, history, self.tasks, self.branch);
+        if self.retry_stopped {
+            state.to_retry = state.stopped_tasks();
+        }
+        let step_of = |id: &JobId| {
+            let is_its =
+                |step: &&StepState| step.task.as_ref().is_some_and(|task| task.job.id == *id);
+            state.steps.iter().find(is_its).unwrap().id.to_string()
+        };
+        match decide(&state) {
+            Action::CreateBranch => "create".into(),
+            Action::Start { step, at } => format!("start {step} at {at}"),
+            Action::Retry { task } => format!("retry {}", step_of(&task)),
+            Action::Commit(work) => format!("commit {} {}", work.step, work.candidate.tree),
+            Action::ReturnConflict { work, files } => format!("return {} {}", work.step, files[0]),
+            Action::CheckBranch { at } => format!("check {at}"),
+            Action::Wait(tasks) => {
+                format!("wait {}", tasks.iter().map(step_of).collect::<String>())
+            }
+            Action::End => "end".into(),
+        }
+    }
+}
+
+#[track_caller]
+fn assert_decisions(table: &[(&str, &str)]) {
+    for (story, expected) in table {
+        let mut facts = Facts::new();
+        for happening in story.split_whitespace() {
+            facts.then(happening);
+        }
+        assert_eq!(facts.decision(), *expected, "after: {story}");
+    }
+}
+
+#[test]
+fn steps_start_once_their_dependencies_are_on_the_branch() {
+    assert_decisions(&[
+        ("new no-branch", "create"),
+        ("no-branch", "create"),
+        ("", "start a at tip"),
+        ("a.queued", "start b at tip"),
+        ("a.queued one-at-a-time", "wait a"),
+        ("a.queued b.queued", "wait ab"),
+        ("a.passes", "commit a tree"),
+        ("a.passes a.committed b.queued", "wait b"),
+        ("a.passes a.committed b.passes b.committed branch-moved", "start c at moved"),
+    ]);
+}
+
+#[test]
+fn only_work_that_has_passed_is_committed() {
+    assert_decisions(&[
+        ("a.fails-checks b.queued", "wait b"),
+        ("a.fails-checks a.approved", "commit a reviewed"),
+        ("a.fails b.times-out", "end"),
+        ("a.passes a.no-snapshot b.fails", "end"),
+        ("a.passes a.too-large b.fails", "end"),
+        ("a.passes a.has-no-checks b.fails", "end"),
+        ("a.passes a.rejected b.fails", "end"),
+        ("a.passes a.rejected a.continued b.fails", "wait a"),
+        ("review-gate a.passes b.passes", "end"),
+        ("unknown-gate a.passes b.passes", "end"),
+        ("review-gate a.passes b.passes b.approved", "commit b reviewed"),
+    ]);
+}
+
+#[test]
+fn a_stopped_step_is_retried_only_on_request() {
+    assert_decisions(&[
+        ("a.stopped b.fails", "end"),
+        ("a.stopped b.fails retry", "retry a"),
+        ("a.stopped b.queued retry one-at-a-time", "wait b"),
+        ("a.stopped a.discarded b.fails retry", "end"),
+        ("a.times-out b.fails retry", "end"),
+    ]);
+}
+
+#[test]
+fn a_conflict_goes_back_once_and_again_for_each_round_of_the_host() {
+    let once = "b.fails a.passes a.conflicts";
+    let twice = &format!("{once} a.returned a.passes a.conflicts");
+    let after_host = &format!("{twice} a.continued a.passes a.conflicts");
+    assert_decisions(&[
+        (once, "return a file"),
+        (&format!("{once} a.discarded"), "end"),
+        (&format!("{once} a.returned"), "wait a"),
+        (&format!("{once} a.returned a.passes"), "commit a tree"),
+        (twice, "end"),
+        (&format!("{twice} a.approved"), "end"),
+        (after_host, "return a file"),
+        (&format!("{after_host} a.returned a.passes a.conflicts"), "end"),
+    ]);
+}
+
+#[test]
+fn the_finished_branch_is_checked_once_by_each_job() {
+    assert_decisions(&[
+        ("all-committed", "check tip"),
+        ("all-committed checks-fail", "end"),
+        ("all-committed checks-fail next-job", "check tip"),
+        ("all-committed checks-fail branch-moved", "check moved"),
+        ("all-committed checks-fail branch-reset", "commit a tree"),
+        ("all-committed checks-pass next-job no-branch", "end"),
+        // Passed checks do not stand for a step that never ran.
+        ("a.passes a.committed checks-pass", "start b at tip"),
+    ]);
+}

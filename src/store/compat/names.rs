@@ -6,8 +6,7 @@ use serde_json::Value;
 
 use crate::{
     domain::job::{Failure, FailureKind},
-    error::Result,
-    hint::Hint,
+    error::{Hint, Result},
     json::{items, string},
     store::columns::{Columns, decode},
 };

@@ -92,3 +92,23 @@ fn a_huge_diff_is_split_between_files_and_merged_into_one_verdict() {
     }
     assert_says(&prompt(&model, 3), &["Parse things.", "Merge these", "incomplete"]);
 }
+
+#[test]
+fn a_verdict_that_we_do_not_know_is_asked_for_again() {
+    let (world, model, plan) = judged_by(&[verdict("perhaps"), verdict("approved")]);
+    world.write("new.rs", "made");
+    assert_eq!(world.serve().consult("judge_workplan", &plan, json!({}))["verdict"], "approved");
+    assert_says(&prompt(&model, 1), &["`verdict` must be one of"]);
+}
+
+#[test]
+fn a_secret_file_in_a_legacy_encoding_is_withheld_from_a_tasks_diff_too() {
+    let (world, model, plan) = judged_by(&[verdict("approved")]);
+    let write = r"printf 'caf\351 hush\n' > .env; printf 'caf\351 shown\n' > notes";
+    let world = world.editing(&[write]);
+    let mut server = world.serve();
+    let task = server.run(json!({}));
+    server.consult("judge_workplan", &plan, json!({"task_id": task["taskId"]}));
+    assert_says(&prompt(&model, 0), &["withheld", "shown"]);
+    assert!(!prompt(&model, 0).contains("hush"));
+}

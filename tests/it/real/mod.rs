@@ -10,6 +10,7 @@ mod installed;
 mod model;
 mod runs;
 mod sdks;
+mod upgrade;
 mod workers;
 
 use std::{env, fs, path::PathBuf};

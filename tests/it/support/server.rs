@@ -48,7 +48,11 @@ impl Server {
     }
 
     fn write(&mut self, message: Value) {
-        self.child.stdin.as_mut().unwrap().write_all(format!("{message}\n").as_bytes()).unwrap();
+        self.write_line(message.to_string().as_bytes());
+    }
+
+    pub fn write_line(&mut self, line: &[u8]) {
+        self.child.stdin.as_mut().unwrap().write_all(&[line, b"\n"].concat()).unwrap();
     }
 
     pub fn send(&mut self, method: &str, params: Value) {

@@ -176,6 +176,17 @@ impl World {
         until("a supervisor", || self.database().query_row(sql, [kind], |row| row.get(0)).ok())
     }
 
+    /// Waits for a task's supervisor to take its place in the queue, and returns it.
+    pub fn queued_supervisor(&self, task: &Value) -> i32 {
+        let sql = "SELECT supervisor ->> 'pid' FROM jobs WHERE id = ? AND status = 'queued'";
+        let id = text(&task["taskId"]);
+        until("a queued supervisor", || self.database().query_row(sql, [id], |row| row.get(0)).ok())
+    }
+
+    pub fn count(&self, sql: &str) -> u32 {
+        self.database().query_row(sql, [], |row| row.get(0)).unwrap()
+    }
+
     /// Whether `needle` is anywhere in the state directory.
     pub fn state_holds(&self, needle: &str) -> bool {
         fn search(path: &Path, needle: &[u8]) -> bool {

@@ -1,10 +1,11 @@
 //! The one error type: a code for programs, a cause and a remedy for people.
 
+mod hint;
+
 use std::{fmt, io, path::Path, sync::Arc};
 
+pub use hint::Hint;
 use serde::{Deserialize, Serialize};
-
-use crate::hint::Hint;
 
 pub type Result<T, E = Error> = std::result::Result<T, E>;
 

@@ -1,0 +1,257 @@
+//! The last release and this build, on one state directory. `.ci/install-released` builds it.
+
+use std::process::Command;
+
+use nix::sys::signal::Signal::SIGKILL;
+
+use super::*;
+use crate::{
+    planning::with_answers,
+    release::read_everything_with,
+    runs::{plan_of, run, script_steps, step, subjects, task_of},
+};
+
+fn released(world: &World) -> Server {
+    Server::start(world.program(tool("released")), &world.project)
+}
+
+/// Runs a shell script once the file `go` is in HOME.
+fn on_go(script: &str) -> String {
+    format!("until [ -e $HOME/go ]; do sleep 0.02; done; {script}")
+}
+
+fn go(world: &World) {
+    world.write(world.root.join("home/go"), "");
+}
+
+/// A world whose model answers with this plan, and the released server, which has stored it.
+fn planned_by_release(steps: Vec<Value>, work: &[(&str, &[&str])]) -> (World, Server) {
+    let (world, _) = with_answers(World::new().repository(&[("shared", "0\n")]), &[plan_of(steps)]);
+    script_steps(&world, work);
+    let mut old = released(&world);
+    old.planned(json!({}));
+    (world, old)
+}
+
+#[test]
+#[ignore = "needs the released version"]
+fn tasks_that_it_is_running_at_the_upgrade_finish_and_read_whole() {
+    let world = World::new().editing(&[&on_go("echo 1 > n"), "echo 2 > n"]);
+    let mut old = released(&world);
+    let running = old.begin(json!({"checks": "grep 2 n"}));
+    let queued = old.begin(json!({"queue": true}));
+    world.call(0);
+    assert_eq!(world.count("SELECT count(*) FROM sqlite_schema WHERE name = 'attempts'"), 0);
+
+    let mut new = world.serve();
+    assert_eq!(new.status(&running)["status"], "running");
+    let behind = new.begin(json!({"queue": true}));
+    go(&world);
+    let ended = new.wait(&running);
+    assert_has(
+        &ended,
+        json!({
+            "status": "succeeded", "checksPassed": true, "fixAttempts": 1,
+            "checks": [{"outputTail": "2"}], "usage": {"inputTokens": 400}, "changes": {"fileCount": 1},
+        }),
+    );
+    assert_eq!(ended, old.status(&running));
+    assert_eq!([&new.wait(&queued)["status"], &old.wait(&behind)["status"]], ["succeeded"; 2]);
+    assert_says(&stdout(&world.run(&["logs", text(&running["taskId"])])), &["repair", "passed"]);
+}
+
+#[test]
+#[ignore = "needs the released version"]
+fn both_versions_keep_working_and_read_the_same_records() {
+    let (world, mut old) = planned_by_release(vec![step("a", "true", &[])], &[]);
+    world.script(json!({
+        "fail": [[{"bash": "true"}, {"bash": "true"}, {"say": "too late"}]],
+        "": [[{"bash": "echo 1 >> n"}, {"say": "完成"}]],
+    }));
+    let mut new = world.serve();
+    new.planned(json!({}));
+    for server in [&mut new, &mut old] {
+        assert_has(
+            &server.run(json!({"checks": ["true", "false"]})),
+            json!({"status": "succeeded", "checksPassed": false}),
+        );
+        assert_eq!(
+            server.run(json!({"prompt": "fail", "maxTurns": 1}))["failure"]["kind"],
+            "max_turns"
+        );
+    }
+    // Each takes up a chain and a request of the other's.
+    let first = new.run(json!({"checks": "false", "maxFixAttempts": 0, "requestId": "once"}));
+    let repeat = json!({"checks": "false", "maxFixAttempts": 0, "requestId": "once"});
+    assert_eq!(old.begin(repeat)["taskId"], first["taskId"]);
+    assert_eq!(old.approve(&first).unwrap_err()["code"], "checks_failed");
+    old.request_changes(&first, "more");
+    let second = old.resume(&first, json!({}));
+    new.request_changes(&second, "more");
+    assert_has(
+        &new.resume(&second, json!({})),
+        json!({"round": 3, "sessionId": first["sessionId"]}),
+    );
+
+    assert_has(
+        &read_everything_with(&world, BINARY),
+        read_everything_with(&world, tool("released")),
+    );
+}
+
+#[test]
+#[ignore = "needs the released version"]
+fn each_can_cancel_queue_behind_and_recover_the_others_tasks() {
+    let world = World::new().worker(json!([[{"bash": "echo 1 >> n"}, {"await": "never"}]]));
+    let mut servers = [released(&world), world.serve()];
+    for turn in 0..2 {
+        let [one, other] = &mut servers;
+        let calls = world.calls().len();
+        let cancelled = one.begin(json!({}));
+        let killed = other.begin(json!({"queue": true}));
+        let last = one.begin(json!({"queue": true}));
+        world.call(calls);
+        assert_eq!(
+            other.on("cancel", &cancelled, json!({})).unwrap()["status"],
+            "cancelled",
+            "{turn}"
+        );
+        kill(world.call(calls + 1)["parent"].as_i64().unwrap() as i32, SIGKILL);
+        world.call(calls + 2);
+        assert_eq!(one.wait(&killed)["status"], "interrupted");
+        one.on("cancel", &last, json!({})).unwrap();
+        servers.reverse();
+    }
+}
+
+#[test]
+#[ignore = "needs the released version"]
+fn its_unfinished_chains_are_finished_here() {
+    let world = World::new().repository(&[]).editing(&["echo 1 >> made"]);
+    let mut old = released(&world);
+    let apart = old.run(json!({"isolation": "worktree"}));
+    old.approve(&apart).unwrap();
+    let in_place = old.run(json!({}));
+    drop(old);
+
+    let mut new = world.serve();
+    new.request_changes(&in_place, "more");
+    let reworked = new.resume(&in_place, json!({}));
+    assert_has(
+        &reworked,
+        json!({"sessionId": in_place["sessionId"], "usage": {"inputTokens": 200}}),
+    );
+    new.on("deliver", &reworked, json!({"action": "revert"})).unwrap();
+    new.on("deliver", &apart, json!({"action": "apply"})).unwrap();
+    assert_eq!(world.read("made"), "1\n");
+}
+
+#[test]
+#[ignore = "needs the released version"]
+fn a_run_passes_between_the_versions_without_redoing_a_step() {
+    let steps = vec![
+        step("a", "test -f a", &[]),
+        step("b", "", &["a"]),
+        step("c", "", &["b"]),
+        step("d", "", &["c"]),
+    ];
+    let work: &[(&str, &[&str])] =
+        &[("a", &["touch a"]), ("b", &["touch b"]), ("c", &["touch c"]), ("d", &["touch d"])];
+    let (world, old) = planned_by_release(steps, work);
+    let mut servers = [old, world.serve()];
+    let mut state = run(&mut servers[0], json!({}));
+    for index in 1..4 {
+        servers.reverse();
+        assert_eq!(state["status"], "needs_review");
+        assert_eq!(run(&mut servers[0], json!({"action": "status"})), state);
+        servers[0].approve(&task_of(&state, index)).unwrap();
+        state = run(&mut servers[0], json!({}));
+    }
+    assert_eq!((text(&state["status"]), world.calls().len()), ("succeeded", 4));
+    assert_eq!(run(&mut servers[1], json!({})), state);
+    assert_eq!(subjects(&world), "Do a\nDo b\nDo c\nDo d\n");
+}
+
+#[test]
+#[ignore = "needs the released version"]
+fn a_run_that_it_is_carrying_out_goes_on_and_can_be_taken_over() {
+    let steps = vec![step("a", "true", &[]), step("b", "test -f a", &["a"])];
+    let (a, b) = (on_go("touch a"), "echo $$ > $HOME/pid; sleep 300");
+    let (world, mut old) = planned_by_release(steps, &[("a", &[&a]), ("b", &[b, "touch b"])]);
+    run(&mut old, json!({"wait_seconds": 0}));
+    world.call(0);
+    let mut new = world.serve();
+    assert_eq!(run(&mut new, json!({"wait_seconds": 0}))["status"], "running");
+    go(&world);
+    world.pid_in("../../home/pid");
+    assert_has(
+        &run(&mut new, json!({"action": "cancel"})),
+        json!({"status": "cancelled", "steps": [{"status": "succeeded"}, {"status": "cancelled"}]}),
+    );
+    assert_eq!(run(&mut new, json!({}))["status"], "succeeded");
+    assert_eq!(subjects(&world), "Do a\nDo b\n");
+}
+
+#[test]
+#[ignore = "needs the released version"]
+fn a_conflict_that_one_version_returned_is_not_returned_again_by_the_other() {
+    for swapped in [false, true] {
+        let steps = vec![step("a", "", &[]), step("b", "", &[]), step("c", "", &[])];
+        let write = |id: &str| format!("echo {id} > shared");
+        let work: &[(&str, &[&str])] =
+            &[("a", &[&write("a")]), ("b", &[&write("b")]), ("c", &[&write("c")])];
+        let (world, old) = planned_by_release(steps, work);
+        let mut servers = [old, world.serve()];
+        if swapped {
+            servers.reverse();
+        }
+        let [one, other] = &mut servers;
+        // `b` comes back with its conflict settled, but by then `c` has gone in before it too.
+        let mut state = run(one, json!({}));
+        for index in [0, 1, 2, 2] {
+            one.approve(&task_of(&state, index)).unwrap();
+            state = run(one, json!({}));
+        }
+        other.approve(&task_of(&state, 1)).unwrap();
+        let stuck = run(other, json!({}));
+        assert_has(&stuck, json!({"status": "failed", "steps": [{}, {"conflicts": "shared"}, {}]}));
+        assert_eq!(run(one, json!({}))["steps"], stuck["steps"]);
+        assert_eq!(world.calls().len(), 5);
+    }
+}
+
+/// On macOS a server starts whatever is at its own path, which after an upgrade is the new version.
+/// Here the released binary is patched to do the same.
+#[test]
+#[ignore = "needs the released version"]
+fn its_server_can_start_our_supervisors() {
+    let (world, _) = with_answers(
+        World::new().repository(&[]).editing(&["echo 1 >> a"]),
+        &[plan_of(vec![step("a", "test -f a", &[]), step("b", "", &["a"])])],
+    );
+    let mut binary = fs::read(tool("released")).unwrap();
+    let places: Vec<usize> = memchr::memmem::find_iter(&binary, b"/proc/self/exe").collect();
+    for at in places {
+        binary[at..at + 14].copy_from_slice(b"../../upgraded");
+    }
+    world.write(world.root.join("draft"), binary);
+    // By a child, because a file that this process has had open may be too busy to run.
+    let install =
+        Command::new("install").current_dir(&world.root).args(["draft", "patched"]).status();
+    assert!(install.unwrap().success());
+    std::os::unix::fs::symlink(BINARY, world.root.join("upgraded")).unwrap();
+
+    let mut old = Server::start(world.program(world.root.join("patched")), &world.project);
+    old.planned(json!({}));
+    let waiting = run(&mut old, json!({}));
+    old.approve(&task_of(&waiting, 1)).unwrap();
+    assert_eq!(run(&mut old, json!({}))["status"], "succeeded");
+    let task = old.run(json!({"checks": "test $(wc -l < a) = 2"}));
+    assert_has(
+        &task,
+        json!({"checksPassed": true, "fixAttempts": 1, "usage": {"inputTokens": 400}}),
+    );
+    old.on("deliver", &task, json!({"action": "revert"})).unwrap();
+    assert!(!world.project.join("a").exists());
+    assert_eq!(world.count("SELECT count(*) FROM jobs WHERE format IS NULL"), 0);
+}

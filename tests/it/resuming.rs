@@ -1,0 +1,152 @@
+//! Plan runs that are resumed, after the user has done things to their branch or their steps.
+
+use crate::{
+    planning::with_answers,
+    runs::{plan_of, planned, run, script_steps, step, subjects, task_of},
+    support::*,
+};
+
+/// `a` is on the branch, and `b` waits for review.
+fn half_done() -> (World, Server, Value) {
+    let steps = vec![step("a", "test -f a", &[]), step("b", "", &["a"])];
+    let (world, mut server) = planned(steps, &[("a", &["echo a > a"]), ("b", &["touch b"])]);
+    let waiting = run(&mut server, json!({}));
+    assert_eq!(column(&waiting["steps"], "status"), json!(["succeeded", "needs_review"]));
+    (world, server, waiting)
+}
+
+#[test]
+fn the_commits_of_another_plan_do_not_stand_for_steps_of_the_same_name() {
+    let plan = || plan_of(vec![step("a", "true", &[]), step("b", "true", &["a"])]);
+    let (world, _) = with_answers(World::new().repository(&[]), &[plan(), plan()]);
+    script_steps(&world, &[("a", &["touch a$$"]), ("b", &["touch b$$"])]);
+    let mut server = world.serve();
+    server.planned(json!({}));
+    server.planned(json!({}));
+    run(&mut server, json!({}));
+    run(&mut server, json!({"issue_number": "wp-2", "gate": "review"}));
+    world.sh("git checkout -q workbuddy/wp-2; git merge -q workbuddy/wp-1; git checkout -q main");
+    assert_has(
+        &run(&mut server, json!({"issue_number": "wp-2"})),
+        json!({"status": "needs_review", "steps": [{"status": "needs_review"}, {"status": "pending"}]}),
+    );
+}
+
+#[test]
+fn a_step_whose_commit_was_amended_is_not_committed_again() {
+    let (world, mut server, waiting) = half_done();
+    world.sh("git checkout -q workbuddy/wp-1; echo mine > a; git commit -qa --amend --no-edit; git checkout -q main");
+    server.approve(&task_of(&waiting, 1)).unwrap();
+    assert_eq!(run(&mut server, json!({}))["status"], "succeeded");
+    assert_eq!(subjects(&world) + &world.sh("git show workbuddy/wp-1:a"), "Do a\nDo b\nmine\n");
+}
+
+#[test]
+fn a_step_whose_commit_has_gone_is_committed_again_without_its_worker() {
+    for undo in ["git branch -qf workbuddy/wp-1 main", "git branch -qD workbuddy/wp-1"] {
+        let (world, mut server, waiting) = half_done();
+        world.sh(undo);
+        server.approve(&task_of(&waiting, 1)).unwrap();
+        assert_eq!(run(&mut server, json!({}))["status"], "succeeded");
+        assert_eq!((subjects(&world).as_str(), world.calls().len()), ("Do a\nDo b\n", 2));
+    }
+}
+
+#[test]
+fn a_commit_after_failed_checks_is_not_a_success_until_it_has_been_checked() {
+    let steps = vec![step("a", "test ! -f b", &[]), step("b", "true", &[])];
+    let (world, mut server) = planned(steps, &[("a", &["touch a"]), ("b", &["touch b"])]);
+    assert_eq!(run(&mut server, json!({}))["failure"]["kind"], "checks_failed");
+    let commit = |edit: &str| {
+        world.sh(&format!(
+            "git checkout -q workbuddy/wp-1; {edit}; git commit -qam fix; git checkout -q main"
+        ))
+    };
+    commit("echo other > a");
+    assert_has(
+        &run(&mut server, json!({"action": "status"})),
+        json!({"status": "interrupted", "checks": []}),
+    );
+    assert_eq!(run(&mut server, json!({}))["status"], "failed");
+    commit("rm b");
+    assert_eq!(run(&mut server, json!({}))["status"], "succeeded");
+}
+
+#[test]
+fn the_users_encodings_for_commits_and_logs_change_nothing() {
+    for encoding in ["GBK", "UTF-16"] {
+        let (world, mut server) =
+            planned(vec![step("步骤一", "true", &[])], &[("步骤一", &["touch a"])]);
+        world.sh(&format!(
+            "git config i18n.logOutputEncoding {encoding}; git config i18n.commitEncoding GBK"
+        ));
+        assert_eq!(run(&mut server, json!({}))["status"], "succeeded");
+        assert_eq!(
+            world.sh("git log --encoding=UTF-8 --format=%s main..workbuddy/wp-1"),
+            "Do 步骤一\n"
+        );
+    }
+}
+
+#[test]
+fn a_discarded_step_that_conflicts_fails_instead_of_being_tried_for_ever() {
+    let steps = vec![step("a", "", &[]), step("b", "", &[])];
+    let (_world, mut server) =
+        planned(steps, &[("a", &["echo a > shared"]), ("b", &["echo b > shared"])]);
+    let waiting = run(&mut server, json!({}));
+    run(&mut server, json!({"action": "cancel"}));
+    for index in 0..2 {
+        server.approve(&task_of(&waiting, index)).unwrap();
+    }
+    server.on("deliver", &task_of(&waiting, 1), json!({"action": "discard"})).unwrap();
+    assert_has(
+        &run(&mut server, json!({})),
+        json!({"status": "failed", "steps": [{"status": "succeeded"}, {"status": "failed", "conflicts": "shared"}]}),
+    );
+}
+
+#[test]
+fn a_review_is_taken_up_while_another_step_still_runs() {
+    let steps = vec![step("a", "", &[]), step("b", "true", &[])];
+    let slow = "until [ -e $HOME/go ]; do sleep 0.02; done";
+    let (world, mut server) = planned(steps, &[("a", &["touch a"]), ("b", &[slow])]);
+    let waiting = until("the first step", || {
+        let state = run(&mut server, json!({"wait_seconds": 0}));
+        (state["steps"][0]["status"] == "needs_review").then_some(state)
+    });
+    server.approve(&task_of(&waiting, 0)).unwrap();
+    until("its commit", || (subjects(&world) == "Do a\n").then_some(()));
+    world.write(world.root.join("home/go"), "");
+    assert_eq!(run(&mut server, json!({}))["status"], "succeeded");
+}
+
+#[test]
+fn options_given_on_resuming_reach_the_steps_that_are_resumed() {
+    let (world, mut server) = planned(
+        vec![step("a", "true", &[])],
+        &[("a", &["echo $$ > $HOME/pid; sleep 300", "touch a"])],
+    );
+    run(&mut server, json!({"wait_seconds": 0}));
+    world.pid_in("../../home/pid");
+    let late = json!({"issue_number": "wp-1", "sandbox": true});
+    assert_says(&server.try_call("run_workplan", late).unwrap_err(), &["without the sandbox"]);
+    run(&mut server, json!({"action": "cancel"}));
+    let ended =
+        run(&mut server, json!({"model": "other", "protected_paths": "a", "max_fix_attempts": 0}));
+    assert_has(
+        &server.status(&task_of(&ended, 0)),
+        json!({"model": "other", "protectedChanges": ["a"]}),
+    );
+    assert_eq!(ended["status"], "failed");
+}
+
+#[test]
+fn options_given_while_a_run_waits_for_review_hold_for_its_later_steps() {
+    let steps = vec![step("a", "", &[]), step("b", "true", &["a"])];
+    let (_world, mut server) = planned(steps, &[("a", &["touch a"]), ("b", &["touch b"])]);
+    run(&mut server, json!({}));
+    let waiting = run(&mut server, json!({"model": "other"}));
+    server.approve(&task_of(&waiting, 0)).unwrap();
+    let ended = run(&mut server, json!({"action": "status"}));
+    assert_eq!(server.status(&task_of(&ended, 1))["model"], "other");
+}
