@@ -4,6 +4,7 @@ mod call;
 mod context;
 mod flags;
 mod follow;
+mod inspect;
 mod plan;
 mod render;
 mod setup;
@@ -135,7 +136,8 @@ fn run(cli: Cli) -> Result<bool> {
         Command::Completions { shell } => {
             let mut script = Vec::new();
             clap_complete::generate(shell, &mut Cli::command(), NAME, &mut script);
-            // clap_complete spells a hyphen in our name in two ways, which would leave bash matching nothing.
+            // clap_complete spells a hyphen in our name in two ways,
+            // which would leave bash matching nothing.
             term::print_exactly(
                 &String::from_utf8_lossy(&script)
                     .replace("workbuddy__subcmd__mcp", "workbuddy__mcp"),

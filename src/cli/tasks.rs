@@ -1,28 +1,20 @@
 //! The task tools, for people. Arguments go through the same checks as a host's.
 
-use std::{
-    io::{self, IsTerminal},
-    path::PathBuf,
-};
-
-use serde_json::json;
 use strum::VariantNames;
 
 use super::{
-    App, checked,
-    follow::LiveView,
-    one_of, render, term, text_or_stdin,
-    words::{self, TerminalWords},
+    App, checked, follow::LiveView, inspect, one_of, render, term, text_or_stdin,
+    words::TerminalWords,
 };
 use crate::{
     domain::{delivery::DeliveryAction, review::Verdict},
     error::{Error, Result},
     os::stop::Stop,
-    reply::{list::ListReply, task::RecordReply},
+    reply::task::RecordReply,
     service::{
         Source,
-        request::{self, Isolation, Scope, View},
-        view::{Inspection, TaskView},
+        request::{self, Isolation},
+        view::TaskView,
     },
 };
 
@@ -154,13 +146,13 @@ pub fn run(app: &App, command: Command) -> Result<bool> {
         Command::Continue { id, prompt, fresh_session, options } => {
             return continue_task(app, id, prompt, fresh_session, options);
         }
-        Command::List { status, here, before } => list(app, status, here, before)?,
+        Command::List { status, here, before } => inspect::list(app, status, here, before)?,
         Command::Show { id } => show(app, service.task(&id)?, |view| {
             render::heading(&view.task);
             render::outcome(view);
         })?,
-        Command::Logs { id, follow, raw } => logs(app, &id, follow, raw)?,
-        Command::Diff { id, path, total } => diff(app, id, path, total)?,
+        Command::Logs { id, follow, raw } => inspect::logs(app, &id, follow, raw)?,
+        Command::Diff { id, path, total } => inspect::diff(app, id, path, total)?,
         Command::Review { id, verdict, evidence, feedback, reason } => {
             let request =
                 request::Review { task_id: id, verdict, evidence, feedback, r#override: reason };
@@ -248,86 +240,6 @@ fn launch(app: &App, detach: bool, start: impl FnOnce() -> Result<TaskView>) -> 
     let is_acceptable = ended.task.objection().is_none();
     show(app, ended, render::outcome)?;
     Ok(is_acceptable)
-}
-
-fn list(app: &App, status: Option<String>, here: bool, before: Option<String>) -> Result<()> {
-    let mut request = request::Status::default();
-    if let Some(status) = status {
-        request.status = request::one_of("--status", &status)?;
-    }
-    if here {
-        request.cwd = Some(super::here()?);
-    }
-    if let Some(prefix) = before {
-        request.cursor = Some(app.service.task_id(&prefix)?.to_string());
-    }
-    let list = app.service.list_tasks(request)?;
-    app.output(&ListReply::new(&list, &app.service.info()), || {
-        if list.tasks.is_empty() {
-            return term::note("No tasks.");
-        }
-        render::tasks(&list.tasks);
-        if let Some(last) = list.next_cursor() {
-            let more = format!("For older tasks, add --before {}", words::short(last));
-            term::note(&term::paint(term::DIM, more));
-        }
-    });
-    Ok(())
-}
-
-fn logs(app: &App, id: &str, until_end: bool, raw: bool) -> Result<()> {
-    let whole = || {
-        let view = Some(if raw { View::Log } else { View::Trace });
-        read(app, request::Inspect { task_id: id.into(), view, ..Default::default() })
-    };
-    if raw && !until_end && !app.json {
-        term::print(&term::inert(whole()?.trim_end()));
-        return Ok(());
-    }
-    let source = if raw { Source::Raw } else { Source::Steps };
-    let emit = if app.json { |_: &str| {} } else { term::print };
-    let view =
-        LiveView { source, emit, until_end, stop: Stop::default() }.follow(&app.service, id)?;
-    let (style, status) = render::status(view.task.job.status());
-    if app.json {
-        term::print_json(&json!({"status": status, "text": whole()?}));
-    } else {
-        term::field("status", style, &status);
-    }
-    Ok(())
-}
-
-fn diff(app: &App, id: String, path: Option<String>, total: bool) -> Result<()> {
-    let request = request::Inspect {
-        task_id: id,
-        view: Some(View::Diff),
-        scope: Some(if total { Scope::Total } else { Scope::Round }),
-        path: path.map(PathBuf::from),
-        cursor: None,
-    };
-    let patch = read(app, request)?;
-    app.output(&json!({"text": patch}), || {
-        if io::stdout().is_terminal() {
-            render::diff(&patch);
-        } else {
-            // The exact bytes, for `git apply`. A patch never holds an escape character.
-            term::print_exactly(&patch);
-        }
-    });
-    Ok(())
-}
-
-/// All of a long part of a task.
-fn read(app: &App, request: request::Inspect) -> Result<String> {
-    let parts = match app.service.inspect(&checked(request)?)? {
-        Inspection::Text(parts) => parts,
-        Inspection::Record(_) => return Err(Error::internal("a record is not a text")),
-    };
-    let mut text = String::new();
-    for part in parts {
-        text += &String::from_utf8_lossy(&part.read(0, u64::MAX)?);
-    }
-    Ok(text)
 }
 
 fn deliver(app: &App, id: String, action: DeliveryAction) -> Result<()> {

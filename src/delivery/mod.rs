@@ -95,7 +95,8 @@ fn merge_into(dir: &Path, changes: &[Candidate], store: &Store, journal: &Path) 
     if !conflicts.is_empty() {
         return Ok(Outcome::Failed(FailureKind::Conflict.failure(
             format!("these files have since changed in the same places: {}", some_of(&conflicts)),
-            "Nothing was changed. Set those edits aside and try again, or merge the task's diff by hand.",
+            "Nothing was changed. Set those edits aside and try again, \
+             or merge the task's diff by hand.",
         )));
     }
     journal::write_undoably(dir, &edits, journal).cannot("write to", dir)?;

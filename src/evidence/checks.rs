@@ -10,7 +10,7 @@ use crate::{
     domain::{evidence::CheckResult, task::Spec},
     jobs::{Supervisor, log::CappedLog},
     os::{
-        child::{self, Exit, Stream, Watcher},
+        child::{self, Ended, Exit, Stream, Watcher},
         process::ProcessId,
     },
     text::{Tail, stream::ConsoleDecoder},
@@ -32,7 +32,7 @@ impl Shell<'_> {
         let mut command = Command::new("/bin/sh");
         command.args(["-c", "--", script]);
         let started = Instant::now();
-        let mut check = Check {
+        let mut check = CheckWatcher {
             supervisor,
             deadline: started + Duration::from_secs(spec.check_timeout_seconds.into()),
             decoders: [(); 2].map(|()| ConsoleDecoder::new(supervisor.settings.secrets.clone())),
@@ -47,13 +47,12 @@ impl Shell<'_> {
         check.output(Stream::Stdout, &[]);
         check.output(Stream::Stderr, &[]);
         let (exit_code, timed_out) = match ended {
-            Ok(ended) if ended.stopped => (None, !supervisor.stop.is_requested()),
-            Ok(ended) => (if let Exit::Code(code) = ended.exit { Some(code) } else { None }, false),
+            Ok(Ended { stopped: true, .. }) => (None, !supervisor.stop.is_requested()),
+            Ok(Ended { exit: Exit::Code(code), .. }) => (Some(code), false),
+            Ok(Ended { exit: Exit::Killed, .. }) => (None, false),
             Err(error) => {
-                check.output(
-                    Stream::Stderr,
-                    format!("cannot start in {}: {error}\n", dir.display()).as_bytes(),
-                );
+                let message = format!("cannot start in {}: {error}\n", dir.display());
+                check.output(Stream::Stderr, message.as_bytes());
                 (None, false)
             }
         };
@@ -67,11 +66,11 @@ impl Shell<'_> {
         };
         check.log.write(&format!("\n[{} after {seconds} s]\n\n", result.ending()));
         check.log.close();
-        (!supervisor.stop.is_requested()).then_some(result)
+        if supervisor.stop.is_requested() { None } else { Some(result) }
     }
 }
 
-struct Check<'a> {
+struct CheckWatcher<'a> {
     supervisor: &'a Supervisor,
     deadline: Instant,
     decoders: [ConsoleDecoder; 2],
@@ -79,7 +78,7 @@ struct Check<'a> {
     tail: Tail,
 }
 
-impl Watcher for Check<'_> {
+impl Watcher for CheckWatcher<'_> {
     fn started(&mut self, child: &ProcessId) {
         self.supervisor.record_child(child);
     }

@@ -97,7 +97,9 @@ mod tests {
     fn logged(text: &str) -> (String, bool) {
         let dir = tempfile::tempdir().unwrap();
         let mut log = CappedLog::create(dir.path().join("out.log"), 1000);
-        text.split_inclusive('文').for_each(|part| log.write(part));
+        for part in text.split_inclusive('文') {
+            log.write(part);
+        }
         let whole = log.close();
         assert_eq!(fs::read_dir(dir.path()).unwrap().count(), 1);
         (fs::read_to_string(dir.path().join("out.log")).unwrap(), whole)

@@ -19,7 +19,10 @@ impl Supervisor {
             let ahead = match self.store.write(|db| self.try_to_start(db))? {
                 Admission::Started { behind } => {
                     for id in behind {
-                        self.jobs.send(id, JobCommand::Wake)?;
+                        // It also watches our lock, so without this it is only late.
+                        if let Err(error) = self.jobs.send(id, JobCommand::Wake) {
+                            tracing::warn!(job = %id, ?error, "cannot wake the job");
+                        }
                     }
                     return Ok(true);
                 }

@@ -49,11 +49,10 @@ pub fn call(
             }
         };
 
-        let first = (tool, Value::from(arguments));
-        let mut reply = ask(first.0, first.1.clone()).await;
+        let mut reply = ask(tool, arguments.clone().into()).await;
         while wait
             && let Ok(latest) = &reply
-            && let Some((tool, arguments)) = follow_up(latest, &first)
+            && let Some((tool, arguments)) = follow_up(latest, tool, &arguments)
         {
             reply = ask(tool, arguments).await;
         }
@@ -64,8 +63,14 @@ pub fn call(
 }
 
 /// The call that waits for whatever `reply` left unfinished.
-fn follow_up<'a>(reply: &Value, first: &(&'a str, Value)) -> Option<(&'a str, Value)> {
-    if let Some(id) = reply["plan_id"].as_str().filter(|_| reply["status"] == "pending") {
+fn follow_up<'a>(
+    reply: &Value,
+    tool: &'a str,
+    arguments: &Map<String, Value>,
+) -> Option<(&'a str, Value)> {
+    if reply["status"] == "pending"
+        && let Some(id) = reply["plan_id"].as_str()
+    {
         return Some((
             "get_workplan",
             json!({"issue_number": id, "wait_seconds": 25, "format": "json"}),
@@ -78,10 +83,10 @@ fn follow_up<'a>(reply: &Value, first: &(&'a str, Value)) -> Option<(&'a str, Va
         return Some(("workbuddy_status", json!({"taskId": id, "waitSeconds": 25})));
     }
     // A curation or a run is picked up by the same call.
-    let mut again = first.1.as_object()?.clone();
+    let mut again = arguments.clone();
     again.remove("waitSeconds");
     again.insert("wait_seconds".into(), 25.into());
-    Some((first.0, again.into()))
+    Some((tool, again.into()))
 }
 
 fn lost(cause: impl std::fmt::Display) -> Error {

@@ -64,7 +64,9 @@ impl ProcessTree {
                 tracing::warn!(?alive, "some processes survived SIGKILL");
                 break;
             }
-            alive.iter().for_each(|process| process.signal(Signal::SIGKILL));
+            for process in &alive {
+                process.signal(Signal::SIGKILL);
+            }
             backoff.pause();
             alive = self.survey();
         }

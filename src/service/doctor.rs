@@ -50,31 +50,12 @@ impl Service {
             diagnoses.push(diagnosis("login", true, self.examine_login()));
         }
         diagnoses.extend([
-            diagnosis(
-                "git",
-                true,
-                output(Command::new("git"), &["--version"], "git", "Install git."),
-            ),
+            diagnosis("git", true, examine_git()),
             diagnosis("gh", settings.publish, examine_gh(settings.publish)),
             diagnosis("roots", true, self.examine_roots()),
-            diagnosis(
-                "state",
-                true,
-                self.store()
-                    .and_then(|store| store.probe())
-                    .map(|()| settings.state_dir.display().to_string()),
-            ),
+            diagnosis("state", true, self.examine_state()),
             self.examine_planner(),
-            diagnosis(
-                "sandbox",
-                settings.sandbox,
-                sandbox::probe().map(|()| "can be enforced".into()).map_err(|error| {
-                    Code::Unavailable.error(
-                        format!("cannot be enforced: {error}"),
-                        "Leave the sandbox off on this system.",
-                    )
-                }),
-            ),
+            diagnosis("sandbox", settings.sandbox, examine_sandbox()),
         ]);
         for diagnosis in &mut diagnoses {
             diagnosis.detail = settings.secrets.redact(std::mem::take(&mut diagnosis.detail));
@@ -85,10 +66,9 @@ impl Service {
     fn examine_worker(&self) -> Result<String> {
         let worker = worker::named(&self.settings.worker)?;
         let (program, profile) = (worker.locate(&self.settings)?, worker.profile());
-        let (path, fix) = (
-            program.path.display(),
-            format!("{} Or set {} to a working copy.", profile.how_to_install, profile.setting),
-        );
+        let path = program.path.display();
+        let fix =
+            format!("{} Or set {} to a working copy.", profile.how_to_install, profile.setting);
         output(program.command(), &["--version"], &format!("{path} was found, but it"), &fix)
             .map(|version| format!("{version} at {path}"))
     }
@@ -138,6 +118,11 @@ impl Service {
         }
     }
 
+    fn examine_state(&self) -> Result<String> {
+        self.store()?.probe()?;
+        Ok(self.settings.state_dir.display().to_string())
+    }
+
     fn examine_planner(&self) -> Diagnosis {
         match Planner::choose(None, &self.settings) {
             Ok(planner) if let Some(warning) = planner.retirement_warning() => {
@@ -163,6 +148,20 @@ fn output(mut command: Command, args: &[&str], subject: &str, fix: &str) -> Resu
         Err(error) => format!("cannot run: {error}"),
     };
     Err(Code::Unavailable.error(format!("{subject} {problem}"), fix))
+}
+
+fn examine_git() -> Result<String> {
+    output(Command::new("git"), &["--version"], "git", "Install git.")
+}
+
+fn examine_sandbox() -> Result<String> {
+    match sandbox::probe() {
+        Ok(()) => Ok("can be enforced".into()),
+        Err(error) => Err(Code::Unavailable.error(
+            format!("cannot be enforced: {error}"),
+            "Leave the sandbox off on this system.",
+        )),
+    }
 }
 
 fn examine_node(node: &Path) -> Result<String> {

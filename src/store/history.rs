@@ -18,16 +18,23 @@ impl Db<'_> {
     /// Appends what is not yet stored, so a save that failed is made up for by the next.
     pub(super) fn append_attempts(&self, job: JobId, attempts: &[Attempt]) -> Result<()> {
         for (number, attempt) in (0i64..).zip(attempts) {
+            let started_at = attempt.started_at.map(Timestamp::as_millisecond);
             self.execute(
-                "INSERT INTO attempts (job, number, tool_calls_before, started_at) VALUES (?, ?, ?, ?)
-                 ON CONFLICT DO NOTHING",
-                params![job, number, attempt.tool_calls_before.cast_signed(), attempt.started_at.map(Timestamp::as_millisecond)],
+                "INSERT INTO attempts (job, number, tool_calls_before, started_at)
+                 VALUES (?, ?, ?, ?) ON CONFLICT DO NOTHING",
+                params![job, number, attempt.tool_calls_before.cast_signed(), started_at],
             )?;
             if let Some(end) = &attempt.end {
                 self.execute(
-                    "INSERT INTO attempt_ends (job, number, answer, tree, ended_at) VALUES (?, ?, ?, ?, ?)
-                     ON CONFLICT DO NOTHING",
-                    params![job, number, end.answer, end.tree, end.at.map(Timestamp::as_millisecond)],
+                    "INSERT INTO attempt_ends (job, number, answer, tree, ended_at)
+                     VALUES (?, ?, ?, ?, ?) ON CONFLICT DO NOTHING",
+                    params![
+                        job,
+                        number,
+                        end.answer,
+                        end.tree,
+                        end.at.map(Timestamp::as_millisecond)
+                    ],
                 )?;
             }
             self.append_check_runs(job, number, &attempt.checks)?;
@@ -44,9 +51,19 @@ impl Db<'_> {
         for (position, result) in (0i64..).zip(results) {
             let CheckResult { command, exit_code, timed_out, seconds, output_tail } = result;
             self.execute(
-                "INSERT INTO check_runs (job, attempt, position, command, exit_code, timed_out, seconds, output_tail)
+                "INSERT INTO check_runs
+                     (job, attempt, position, command, exit_code, timed_out, seconds, output_tail)
                  VALUES (?, ?, ?, ?, ?, ?, ?, ?) ON CONFLICT DO NOTHING",
-                params![job, attempt, position, command, exit_code, timed_out, seconds, output_tail],
+                params![
+                    job,
+                    attempt,
+                    position,
+                    command,
+                    exit_code,
+                    timed_out,
+                    seconds,
+                    output_tail
+                ],
             )?;
         }
         Ok(())

@@ -57,9 +57,11 @@ impl Db<'_> {
             _ => (None, None),
         };
         let files = files.map(serde_json::to_string).transpose()?;
+        let at = Timestamp::now().as_millisecond();
         self.execute(
-            "INSERT INTO run_history (run, job, kind, step, task, commit_id, files, at) VALUES (?, ?, ?, ?, ?, ?, ?, ?)",
-            params![run.id, job, kind.to_string(), step, task, commit, files, Timestamp::now().as_millisecond()],
+            "INSERT INTO run_history (run, job, kind, step, task, commit_id, files, at)
+             VALUES (?, ?, ?, ?, ?, ?, ?, ?)",
+            params![run.id, job, kind.to_string(), step, task, commit, files, at],
         )?;
         if let RunEntry::Checked(checks) = entry {
             self.append_check_runs(job, self.0.last_insert_rowid(), &checks.results)?;

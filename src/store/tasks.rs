@@ -20,7 +20,8 @@ use crate::{
 
 const SELECT: &str = "
     SELECT jobs.*, cwd, chain, parent, round, title, spec, report,
-        (SELECT id FROM tasks AS later JOIN jobs AS its USING (seq) WHERE later.parent = jobs.id) AS next,
+        (SELECT id FROM tasks AS later JOIN jobs AS its USING (seq)
+         WHERE later.parent = jobs.id) AS next,
         (SELECT review FROM reviews WHERE task = jobs.id ORDER BY seq DESC LIMIT 1) AS review,
         (SELECT json_group_array(DISTINCT action) FROM deliveries JOIN jobs AS its ON its.id = job
          WHERE task = jobs.id AND its.status IN ('queued', 'running', 'succeeded')) AS deliveries
@@ -96,7 +97,8 @@ impl Db<'_> {
     /// The task's job must have been inserted first.
     pub fn insert_task(&self, id: JobId, task: &NewTask, key: Option<&RequestKey>) -> Result<()> {
         self.execute(
-            "INSERT INTO tasks (seq, cwd, chain, parent, round, request_id, fingerprint, title, spec, report, plan)
+            "INSERT INTO tasks
+                 (seq, cwd, chain, parent, round, request_id, fingerprint, title, spec, report, plan)
              VALUES ((SELECT seq FROM jobs WHERE id = ?), ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)",
             params![
  id,

@@ -62,7 +62,8 @@ impl Db<'_> {
             return Ok(());
         }
         self.execute(
-            "INSERT INTO usage (job, model, input_tokens, output_tokens, cost_usd, at) VALUES (?, ?, ?, ?, ?, ?)",
+            "INSERT INTO usage (job, model, input_tokens, output_tokens, cost_usd, at)
+             VALUES (?, ?, ?, ?, ?, ?)",
             params![job, model, input, output, cost, Timestamp::now().as_millisecond()],
         )
         .map(drop)

@@ -114,12 +114,12 @@ impl Facts {
     /// Takes in one thing that happened: to the run, or with a prefix such as `a.` to a step.
     fn then(&mut self, happening: &str) {
         match happening.split_once('.') {
-            Some((step, what)) => self.to_step(step, what),
-            None => self.to_run(happening),
+            Some((step, what)) => self.happen_to_step(step, what),
+            None => self.happen_to_run(happening),
         }
     }
 
-    fn to_run(&mut self, what: &str) {
+    fn happen_to_run(&mut self, what: &str) {
         match what {
             "new" => self.history.clear(),
             "no-branch" => self.branch = BranchState { tip: None, steps: Vec::new() },
@@ -132,8 +132,8 @@ impl Facts {
             "retry" => self.retry_stopped = true,
             "all-committed" => {
                 for step in ["a", "b", "c"] {
-                    self.to_step(step, "passes");
-                    self.to_step(step, "committed");
+                    self.happen_to_step(step, "passes");
+                    self.happen_to_step(step, "committed");
                 }
             }
             "checks-pass" | "checks-fail" => self.history.push(RunEntry::Checked(FinalChecks {
@@ -145,7 +145,7 @@ impl Facts {
         }
     }
 
-    fn to_step(&mut self, step: &str, what: &str) {
+    fn happen_to_step(&mut self, step: &str, what: &str) {
         let index = "abc".find(step).unwrap();
         let task = self.tasks[index].get_or_insert_with(queued_task);
         let id = task.job.id;

@@ -25,7 +25,9 @@ pub struct RunView {
 }
 
 named_enum! {
-    pub enum RunStatus { Queued, Running, NeedsReview, Succeeded, Failed, TimedOut, Cancelled, Interrupted }
+    pub enum RunStatus {
+        Queued, Running, NeedsReview, Succeeded, Failed, TimedOut, Cancelled, Interrupted,
+    }
 }
 
 impl RunStatus {
@@ -68,7 +70,10 @@ pub struct StepView {
 }
 
 named_enum! {
-    pub enum StepStatus { Pending, Blocked, Queued, Running, NeedsReview, Succeeded, Failed, TimedOut, Cancelled, Interrupted }
+    pub enum StepStatus {
+        Pending, Blocked, Queued, Running, NeedsReview, Succeeded, Failed, TimedOut, Cancelled,
+        Interrupted,
+    }
 }
 
 impl RunView {

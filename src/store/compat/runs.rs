@@ -67,13 +67,14 @@ impl Db<'_> {
     ) -> Result<()> {
         match entry {
             RunEntry::Step { step, task, event: StepEvent::Started } => {
-                let sql = "UPDATE tasks SET request_id = ?, fingerprint = '' WHERE chain = ? AND parent IS NULL";
+                let sql = "UPDATE tasks SET request_id = ?, fingerprint = ''
+                           WHERE chain = ? AND parent IS NULL";
                 self.execute(sql, params![first_request(run, step), task])?;
             }
             RunEntry::Step { step, task, event: StepEvent::Returned } => {
                 // Only the first return has one.
-                let sql =
-                    "UPDATE OR IGNORE tasks SET request_id = ?, fingerprint = '' WHERE parent = ?";
+                let sql = "UPDATE OR IGNORE tasks SET request_id = ?, fingerprint = ''
+                           WHERE parent = ?";
                 self.execute(sql, params![conflict_request(run, step), task])?;
             }
             _ => {}
@@ -88,7 +89,8 @@ impl Db<'_> {
         run: &Run,
     ) -> Result<Option<(i64, Vec<RunEntry>)>> {
         let sql = "SELECT jobs.seq, job, run FROM runs JOIN jobs ON id = job
-                   WHERE plan = ? AND format IS NULL AND started_at NOT NULL ORDER BY runs.seq DESC LIMIT 1";
+                   WHERE plan = ? AND format IS NULL AND started_at NOT NULL
+                   ORDER BY runs.seq DESC LIMIT 1";
         let last = self.first(sql, [run.plan.0], |row| {
             if row.json::<Run>("run")?.id != run.id {
                 return Ok(None);

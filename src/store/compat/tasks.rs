@@ -66,9 +66,11 @@ impl Db<'_> {
     /// What the jobs that wrote no rows to the ledger used. Bad rows are passed over.
     pub(in crate::store) fn usage_of_0_1(&self, since: Timestamp) -> Result<Vec<JobUsage>> {
         let since = [since.as_millisecond()];
-        let sql = "SELECT spec, report FROM tasks JOIN jobs USING (seq) WHERE format IS NULL AND created_at >= ?";
+        let sql = "SELECT spec, report FROM tasks JOIN jobs USING (seq)
+                   WHERE format IS NULL AND created_at >= ?";
         let tasks = self.all(sql, since, |row| Ok(task_usage(row).ok()))?;
-        let sql = "SELECT request, draft FROM drafts JOIN jobs ON id = job WHERE format IS NULL AND created_at >= ?";
+        let sql = "SELECT request, draft FROM drafts JOIN jobs ON id = job
+                   WHERE format IS NULL AND created_at >= ?";
         let drafts = self.all(sql, since, |row| Ok(planning_usage(row).ok().flatten()))?;
         Ok(tasks.into_iter().chain(drafts).flatten().collect())
     }
