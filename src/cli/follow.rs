@@ -32,7 +32,7 @@ impl LiveView {
             if view.task.job.has_ended() || !self.until_end {
                 return Ok(view);
             }
-            spinner.set_message(term::clip(&view.task.activity(), 200));
+            spinner.set_message(term::clip(&view.task.status_line(), 200));
             while !self.stop.is_requested() && !follower.wait(Duration::from_millis(100))? {}
             if self.stop.is_requested() {
                 service.cancel(request::Cancel { task_id: id.into() })?;

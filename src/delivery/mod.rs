@@ -12,14 +12,14 @@ use crate::{
         task::Task,
     },
     error::{Error, IoContext, Result},
-    jobs::{JobKind, Supervisor},
+    jobs::{JobHandler, Supervisor},
     store::Store,
     workspace::{Merge, Snapshots, journal, worktree},
 };
 
 pub struct DeliveryJob;
 
-impl JobKind for DeliveryJob {
+impl JobHandler for DeliveryJob {
     fn run(&self, supervisor: &Supervisor) -> Result<Outcome> {
         let Supervisor { id, store, files, .. } = supervisor;
         let (task, action) = store.read(|db| db.delivery(*id))?;

@@ -65,7 +65,7 @@ impl Trees {
         }
     }
 
-    pub fn next_round(self, snapshot: Snapshot) -> Self {
+    pub fn for_next_task(self, snapshot: Snapshot) -> Self {
         Self { base: self.base, total: self.total, ..Self::starting_at(snapshot, self.guarded) }
     }
 }

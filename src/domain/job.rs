@@ -29,7 +29,7 @@ stored_enum! {
 }
 
 /// An entry in the feed. It says what to read again, not what the record now holds.
-pub struct Event {
+pub struct FeedEvent {
     pub seq: i64,
     pub job: JobId,
     pub kind: EventKind,

@@ -51,7 +51,7 @@ impl Task {
     /// Only the newest task of a chain, once it has ended, can be acted on.
     pub fn require_settled(&self) -> Result<()> {
         let (id, status) = (self.job.id, self.job.status());
-        if let Some(next) = self.next {
+        if let Some(next) = self.continued_as {
             return Err(Code::InvalidState.error(
                 format!("task {id} was already continued as {next}"),
                 format!("Use the newer task, {next}."),

@@ -119,7 +119,7 @@ impl RunHistory {
     }
 
     /// The first task of the step's chain.
-    pub fn chain(&self, step: &StepId) -> Option<JobId> {
+    pub fn first_task(&self, step: &StepId) -> Option<JobId> {
         self.of_step(step).find_map(|(task, event)| (*event == StepEvent::Started).then_some(task))
     }
 

@@ -22,7 +22,7 @@ pub struct Task {
     /// The first task of the chain.
     pub chain: JobId,
     pub parent: Option<JobId>,
-    pub next: Option<JobId>,
+    pub continued_as: Option<JobId>,
     pub round: u32,
     /// The start of the chain's request, for lists.
     pub title: String,
@@ -36,13 +36,18 @@ pub struct Task {
 }
 
 impl Task {
+    /// Only a run starts a worktree from a commit.
+    pub fn is_step_of_run(&self) -> bool {
+        self.spec.worktree.as_ref().is_some_and(|worktree| worktree.commit.is_some())
+    }
+
     /// Where the worker runs.
     pub fn dir(&self) -> &Path {
         self.job.dir.as_deref().unwrap_or(&self.cwd)
     }
 
     /// What the task is doing, in a line.
-    pub fn activity(&self) -> String {
+    pub fn status_line(&self) -> String {
         let status = self.job.status();
         let next_check = self.spec.checks.get(self.history.checks().len());
         if self.history.is_answered()

@@ -35,7 +35,7 @@ impl<'a> ChangeRecorder<'a> {
             let snapshot =
                 self.take(snapshots, earlier.as_ref().map(|trees| &trees.latest), report)?.snapshot;
             report.evidence.trees = Some(match earlier {
-                Some(earlier) => earlier.next_round(snapshot),
+                Some(earlier) => earlier.for_next_task(snapshot),
                 None => {
                     let (protected, unseen) = (self.protected()?, snapshots.unseen(&snapshot)?);
                     let guarded =

@@ -4,7 +4,7 @@ use std::time::{Duration, Instant};
 
 use super::Jobs;
 use crate::{
-    domain::job::{Event, EventKind},
+    domain::job::{EventKind, FeedEvent},
     error::Result,
     id::JobId,
     os::Backoff,
@@ -67,7 +67,7 @@ impl Jobs {
 
 impl Feed {
     /// The next events of these jobs, or none if there are none by `deadline`.
-    pub fn wait(&mut self, ids: &[JobId], deadline: Instant) -> Result<Vec<Event>> {
+    pub fn wait(&mut self, ids: &[JobId], deadline: Instant) -> Result<Vec<FeedEvent>> {
         loop {
             // A supervisor that is killed writes no event. Its recovery does.
             self.jobs.recover(ids)?;

@@ -1,11 +1,11 @@
 //! All that a supervisor can be woken by: commands, signals, and the end of jobs that it watches.
 //!
-//! A command is a row, and a signal tells the supervisor to read it. Nothing here polls.
+//! A command is a row, and a signal tells the supervisor to read it.
 
 use std::{
     cell::RefCell,
     collections::HashMap,
-    io,
+    io, iter,
     sync::{
         Arc,
         mpsc::{self, Receiver, Sender},
@@ -58,7 +58,7 @@ pub struct Inbox {
 }
 
 enum Watch {
-    Waiting,
+    Armed,
     Fired,
 }
 
@@ -89,24 +89,25 @@ impl Inbox {
     }
 
     /// Sleeps until there is a command or a stop, or the supervisor of one of `others` is gone.
-    /// It may also return early, so look again at what you were waiting for.
-    pub fn wait(&self, others: &[JobId]) {
+    /// That may not be what you were waiting for, so look again. False if `patience` ran out first.
+    pub fn wait(&self, others: &[JobId], patience: Duration) -> bool {
         for &id in others {
             self.watch(id);
         }
-        let first = self.wakeups.recv();
-        for wakeup in first.into_iter().chain(self.wakeups.try_iter()) {
+        let Ok(first) = self.wakeups.recv_timeout(patience) else { return false };
+        for wakeup in iter::once(first).chain(self.wakeups.try_iter()) {
             if let Wakeup::Released(id) = wakeup {
                 self.watches.borrow_mut().insert(id, Watch::Fired);
             }
         }
+        true
     }
 
     /// The system frees a job's lock whether its supervisor exits, is killed or is of 0.1.0.
     fn watch(&self, id: JobId) {
-        let pause = match self.watches.borrow_mut().insert(id, Watch::Waiting) {
+        let pause = match self.watches.borrow_mut().insert(id, Watch::Armed) {
             None => Duration::ZERO,
-            Some(Watch::Waiting) => return,
+            Some(Watch::Armed) => return,
             // Its lock is free and yet it has not ended: only a later version can recover it.
             Some(Watch::Fired) => Duration::from_secs(1),
         };

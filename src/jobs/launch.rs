@@ -120,8 +120,8 @@ fn outlive(jobs: &Jobs, id: JobId, mut supervisor: Child) {
         return;
     }
     let _ = jobs.recover(&[id]);
-    if let Ok(Some(kind)) = jobs.kind_of(id) {
-        kind.after_crash(&jobs.store, id);
+    if let Ok(Some(handler)) = jobs.handler_of(id) {
+        handler.after_crash(&jobs.store, id);
     }
 }
 

@@ -1,7 +1,7 @@
 //! What all jobs share, whatever their kind. In the order of a job's life:
 //!
 //! 1. [`launch`] records it and starts its supervisor process;
-//! 2. in that process, [`supervisor`] waits in the [`queue`], then hands over to its [`JobKind`];
+//! 2. in that process, [`supervisor`] waits in the [`queue`], then hands over to its [`JobHandler`];
 //! 3. meanwhile others send it commands through its [`inbox`], and follow it in the [`feed`];
 //! 4. if the supervisor dies, [`recovery`] cleans up after it.
 
@@ -27,7 +27,7 @@ use crate::{
 };
 
 /// What one kind of job does.
-pub trait JobKind: Sync {
+pub trait JobHandler: Sync {
     /// Carries the job out, in its supervisor, once it has its turn.
     fn run(&self, supervisor: &Supervisor) -> Result<Outcome>;
 
@@ -42,19 +42,19 @@ pub trait JobKind: Sync {
 }
 
 /// `None` for a kind that a later version added.
-pub type Kinds = fn(Kind) -> Option<&'static dyn JobKind>;
+pub type Handlers = fn(Kind) -> Option<&'static dyn JobHandler>;
 
 /// The jobs of one state directory.
 #[derive(Clone)]
 pub struct Jobs {
     pub store: Arc<Store>,
-    kinds: Kinds,
+    handlers: Handlers,
 }
 
 impl Jobs {
-    pub fn open(state_dir: &Path, kinds: Kinds) -> Result<Self> {
+    pub fn open(state_dir: &Path, handlers: Handlers) -> Result<Self> {
         let store = Store::open(state_dir)?;
         diagnostics::start(&store.dir.diagnostics());
-        Ok(Self { store: Arc::new(store), kinds })
+        Ok(Self { store: Arc::new(store), handlers })
     }
 }

@@ -1,5 +1,7 @@
 //! Waiting for a slot and a directory. The rules are in `domain::admission`.
 
+use std::time::Duration;
+
 use super::supervisor::Supervisor;
 use crate::{
     domain::{
@@ -29,7 +31,7 @@ impl Supervisor {
                 Admission::Refused => return Ok(false),
                 Admission::Waiting { ahead } => ahead,
             };
-            self.inbox.wait(&ahead);
+            self.inbox.wait(&ahead, Duration::MAX);
             self.jobs.recover(&ahead)?;
         }
         Ok(false)

@@ -1,6 +1,6 @@
 //! Cleans up after supervisors that died. Any process may do it, at any time and more than once.
 
-use super::{JobKind, Jobs, log};
+use super::{JobHandler, Jobs, log};
 use crate::{
     domain::job::{Outcome, Status},
     error::Result,
@@ -11,8 +11,7 @@ use crate::{
 
 impl Jobs {
     pub fn recover_all(&self) -> Result<()> {
-        let unfinished = self.store.read(|db| db.unfinished_jobs())?;
-        self.recover(&unfinished.iter().map(|job| job.id).collect::<Vec<_>>())
+        self.recover(&self.store.read(|db| db.unfinished_ids())?)
     }
 
     /// Ends those of the jobs whose supervisors are gone.
@@ -24,37 +23,46 @@ impl Jobs {
             {
                 continue;
             }
-            // Only the version that added a kind of job knows what has to be undone.
-            let Some(kind) = self.kind_of(id)? else { continue };
-            tracing::warn!(job = %id, "the supervisor is gone");
-            self.sweep(id, kind)?;
-            self.store.write(|db| db.end_job(id, Outcome::Stopped))?;
+            match self.handler_of(id) {
+                Ok(Some(handler)) => {
+                    tracing::warn!(job = %id, "the supervisor is gone");
+                    self.clean_up_and_end(id, handler, Outcome::Stopped)?;
+                }
+                // Only the version that added a kind of job knows what has to be undone.
+                Ok(None) => {}
+                Err(error) if is_bad_row(&error) => {}
+                Err(error) => return Err(error),
+            }
         }
         Ok(())
     }
 
-    pub(super) fn kind_of(&self, id: JobId) -> Result<Option<&'static dyn JobKind>> {
-        Ok((self.kinds)(self.store.read(|db| db.job(id))?.kind))
+    pub(super) fn handler_of(&self, id: JobId) -> Result<Option<&'static dyn JobHandler>> {
+        Ok((self.handlers)(self.store.read(|db| db.job(id))?.kind))
     }
 
-    /// Leaves nothing of the job running, and its record whole.
-    pub(super) fn sweep(&self, id: JobId, kind: &dyn JobKind) -> Result<()> {
+    /// Leaves nothing of the job running and its record whole, and only then frees its directory.
+    pub(super) fn clean_up_and_end(
+        &self,
+        id: JobId,
+        handler: &dyn JobHandler,
+        outcome: Outcome,
+    ) -> Result<()> {
         ProcessTree::new(id.to_string(), self.store.read(|db| db.child(id))?).sweep();
         let files = self.store.dir.job(id);
-        // Two recoverers must not both append the same pieces of a log.
+        // A second recoverer waits here, and then finds the job ended.
         let _turn = lock::exclusive(&files.recovery_lock());
         let _ = log::seal_all(&files.dir);
         let job = self.store.read(|db| db.job(id))?;
-        if job.status() != Status::Running {
-            return Ok(());
-        }
-        match kind.salvage(&self.store, &job) {
-            // It would fail every time, and every list and start recovers first.
-            Err(error) if is_bad_row(&error) => {
-                tracing::error!(job = %id, ?error, "cannot salvage the job");
-                Ok(())
+        if job.status() == Status::Running {
+            match handler.salvage(&self.store, &job) {
+                // It would fail every time, and every list and start recovers first.
+                Err(error) if is_bad_row(&error) => {
+                    tracing::error!(job = %id, ?error, "cannot salvage the job")
+                }
+                salvaged => salvaged?,
             }
-            salvaged => salvaged,
         }
+        self.store.write(|db| db.end_job(id, outcome)).map(drop)
     }
 }

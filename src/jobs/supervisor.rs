@@ -4,7 +4,7 @@ use std::{cell::OnceCell, panic, sync::Arc};
 
 use tempfile::TempDir;
 
-use super::{JobKind, Jobs, Kinds, inbox::Inbox};
+use super::{Handlers, JobHandler, Jobs, inbox::Inbox};
 use crate::{
     config::Settings,
     domain::job::{FailureKind, Outcome},
@@ -28,11 +28,12 @@ pub struct Supervisor {
 }
 
 /// The life of a supervisor process. It was started holding the job's lock.
-pub fn main(settings: Settings, kinds: Kinds, id: JobId, attached: bool) -> Result<()> {
+pub fn main(settings: Settings, handlers: Handlers, id: JobId, attached: bool) -> Result<()> {
     let signals = Signals::catch().map_err(Error::internal)?;
     daemon::adopt_orphans().map_err(Error::internal)?;
-    let jobs = Jobs::open(&settings.state_dir, kinds)?;
-    let kind = jobs.kind_of(id)?.ok_or_else(|| Error::internal("the job is of an unknown kind"))?;
+    let jobs = Jobs::open(&settings.state_dir, handlers)?;
+    let handler =
+        jobs.handler_of(id)?.ok_or_else(|| Error::internal("the job is of an unknown kind"))?;
     let (store, stop) = (jobs.store.clone(), Stop::default());
     let inbox = Inbox::open(&store, id, signals, &stop);
     if attached {
@@ -42,25 +43,24 @@ pub fn main(settings: Settings, kinds: Kinds, id: JobId, attached: bool) -> Resu
     let supervisor =
         Supervisor { id, settings, jobs, store, files, stop, inbox, temp: OnceCell::new() };
 
-    let carried_out = panic::catch_unwind(panic::AssertUnwindSafe(|| supervisor.carry_out(kind)));
-    let outcome =
-        match carried_out.unwrap_or_else(|_| Err(Error::internal("the supervisor panicked"))) {
-            Ok(outcome) => outcome,
-            Err(error) => {
-                tracing::error!(job = %id, ?error, "the supervisor failed");
-                supervisor.jobs.sweep(id, kind)?;
-                Outcome::Failed(FailureKind::Crashed.caused_by(error))
-            }
-        };
-    supervisor.store.write(|db| db.end_job(id, outcome)).map(drop)
+    let carried_out =
+        panic::catch_unwind(panic::AssertUnwindSafe(|| supervisor.carry_out(handler)));
+    match carried_out.unwrap_or_else(|_| Err(Error::internal("the supervisor panicked"))) {
+        Ok(outcome) => supervisor.store.write(|db| db.end_job(id, outcome)).map(drop),
+        Err(error) => {
+            tracing::error!(job = %id, ?error, "the supervisor failed");
+            let outcome = Outcome::Failed(FailureKind::Crashed.caused_by(error));
+            supervisor.jobs.clean_up_and_end(id, handler, outcome)
+        }
+    }
 }
 
 impl Supervisor {
-    fn carry_out(&self, kind: &dyn JobKind) -> Result<Outcome> {
+    fn carry_out(&self, handler: &dyn JobHandler) -> Result<Outcome> {
         if !self.wait_for_turn()? {
             return Ok(Outcome::Stopped);
         }
-        kind.run(self)
+        handler.run(self)
     }
 
     /// Records the child, so that recovery can find it even if it drops the marker variable.

@@ -18,7 +18,7 @@ use crate::{
     },
 };
 
-pub struct Call<'a> {
+pub struct ToolRequest<'a> {
     pub service: &'a Service,
     pub arguments: Value,
     pub on_progress: OnProgress<'a>,
@@ -28,11 +28,11 @@ fn json(reply: impl Serialize) -> Result<CallToolResult> {
     Ok(CallToolResult::structured(serde_json::to_value(reply)?))
 }
 
-pub fn start(call: Call) -> Result<CallToolResult> {
+pub fn start(call: ToolRequest) -> Result<CallToolResult> {
     json(fit::task(&call.service.start(Request::parse(call.arguments)?)?))
 }
 
-pub fn status(call: Call) -> Result<CallToolResult> {
+pub fn status(call: ToolRequest) -> Result<CallToolResult> {
     match call.service.status(Request::parse(call.arguments)?, call.on_progress)? {
         StatusView::One(task) => json(fit::task(&task)),
         StatusView::Several(tasks) => json(SeveralReply::new(&tasks)),
@@ -40,33 +40,33 @@ pub fn status(call: Call) -> Result<CallToolResult> {
     }
 }
 
-pub fn review(call: Call) -> Result<CallToolResult> {
+pub fn review(call: ToolRequest) -> Result<CallToolResult> {
     json(fit::task(&call.service.review(Request::parse(call.arguments)?)?))
 }
 
-pub fn continue_task(call: Call) -> Result<CallToolResult> {
+pub fn continue_task(call: ToolRequest) -> Result<CallToolResult> {
     json(fit::task(&call.service.continue_task(Request::parse(call.arguments)?)?))
 }
 
-pub fn cancel(call: Call) -> Result<CallToolResult> {
+pub fn cancel(call: ToolRequest) -> Result<CallToolResult> {
     json(fit::task(&call.service.cancel(Request::parse(call.arguments)?)?))
 }
 
-pub fn inspect(call: Call) -> Result<CallToolResult> {
+pub fn inspect(call: ToolRequest) -> Result<CallToolResult> {
     let request = request::Inspect::parse(call.arguments)?;
     json(page::of_inspection(call.service.inspect(&request)?, request.cursor.as_deref())?)
 }
 
-pub fn deliver(call: Call) -> Result<CallToolResult> {
+pub fn deliver(call: ToolRequest) -> Result<CallToolResult> {
     json(fit::task(&call.service.deliver(Request::parse(call.arguments)?)?))
 }
 
-pub fn create_plan(call: Call) -> Result<CallToolResult> {
+pub fn create_plan(call: ToolRequest) -> Result<CallToolResult> {
     let view = call.service.create_plan(Request::parse(call.arguments)?)?;
     json(StartedReply::new(&view, &HostWords))
 }
 
-pub fn get_plan(call: Call) -> Result<CallToolResult> {
+pub fn get_plan(call: ToolRequest) -> Result<CallToolResult> {
     let request = request::Get::parse(call.arguments)?;
     let view = call.service.get_plan(&request, call.on_progress)?;
     if request.format == Some(Format::Json) {
@@ -85,19 +85,19 @@ pub fn get_plan(call: Call) -> Result<CallToolResult> {
     Ok(result)
 }
 
-pub fn revise_plan(call: Call) -> Result<CallToolResult> {
+pub fn revise_plan(call: ToolRequest) -> Result<CallToolResult> {
     let view = call.service.revise_plan(Request::parse(call.arguments)?)?;
     json(StartedReply::new(&view, &HostWords))
 }
 
-pub fn judge(call: Call) -> Result<CallToolResult> {
+pub fn judge(call: ToolRequest) -> Result<CallToolResult> {
     json(JudgeReply::new(&call.service.judge(Request::parse(call.arguments)?)?, &HostWords))
 }
 
-pub fn curate(call: Call) -> Result<CallToolResult> {
+pub fn curate(call: ToolRequest) -> Result<CallToolResult> {
     json(fit::curation(&call.service.curate(Request::parse(call.arguments)?, call.on_progress)?))
 }
 
-pub fn run_plan(call: Call) -> Result<CallToolResult> {
+pub fn run_plan(call: ToolRequest) -> Result<CallToolResult> {
     json(fit::run(&call.service.run_plan(Request::parse(call.arguments)?, call.on_progress)?))
 }

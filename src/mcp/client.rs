@@ -84,6 +84,10 @@ fn follow_up<'a>(
     }
     // A curation or a run is picked up by the same call.
     let mut again = arguments.clone();
+    if tool == "run_workplan" {
+        // Only watching, so that a cancel from elsewhere is not undone.
+        again.insert("action".into(), "status".into());
+    }
     again.remove("waitSeconds");
     again.insert("wait_seconds".into(), 25.into());
     Some((tool, again.into()))

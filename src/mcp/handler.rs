@@ -6,7 +6,7 @@ use rmcp::{ErrorData, RoleServer, ServerHandler, model::*, service::RequestConte
 use serde_json::json;
 use tokio::{sync::mpsc, task::spawn_blocking};
 
-use super::{calls::Call, fit, resources, tools};
+use super::{calls::ToolRequest, fit, resources, tools};
 use crate::{
     error::{Code, Error, Result},
     service::Service,
@@ -31,7 +31,7 @@ impl Handler {
                 !cancelled.is_cancelled()
             };
             let arguments = request.arguments.unwrap_or_default().into();
-            (tool.call)(Call { service: &service, arguments, on_progress: &mut on_progress })
+            (tool.call)(ToolRequest { service: &service, arguments, on_progress: &mut on_progress })
         });
         let mut count = 0.0;
         while let Some(message) = inbox.recv().await {

@@ -35,7 +35,7 @@ pub struct Tool {
     description: &'static str,
     effect: Effect,
     schema: fn() -> JsonObject,
-    pub call: fn(calls::Call) -> Result<CallToolResult>,
+    pub call: fn(calls::ToolRequest) -> Result<CallToolResult>,
 }
 
 const TASK_TOOLS: &[Tool] = &[

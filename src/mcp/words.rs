@@ -99,7 +99,9 @@ impl Wording for HostWords {
             NextAction::Upgrade => {
                 "A later version has acted on this task; have the user restart this server."
             }
-            NextAction::WaitForRun(_) => "Call run_workplan again with wait_seconds 25.",
+            NextAction::WaitForRun(_) => {
+                "Call run_workplan with action `status` and wait_seconds 25."
+            }
             NextAction::ReviewSteps { .. } => {
                 "Review the steps that need it with workbuddy_review, then call run_workplan again."
             }

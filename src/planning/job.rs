@@ -13,7 +13,7 @@ use crate::{
     },
     error::{Error, IoContext, Result},
     id::{JobId, PlanId},
-    jobs::{JobKind, Supervisor},
+    jobs::{JobHandler, Supervisor},
     llm::AskError,
     os,
     publishing::{self, Publisher},
@@ -23,7 +23,7 @@ use crate::{
 
 pub struct PlanningJob;
 
-impl JobKind for PlanningJob {
+impl JobHandler for PlanningJob {
     fn run(&self, supervisor: &Supervisor) -> Result<Outcome> {
         let Supervisor { id, store, .. } = supervisor;
         let (revision, plan) = store.read(|db| db.draft_of(*id))?;

@@ -77,7 +77,7 @@ impl TaskReply {
             round: task.round,
             max_review_rounds: spec.max_review_rounds,
             parent_task_id: task.parent,
-            next_task_id: task.next,
+            next_task_id: task.continued_as,
             acceptance_criteria: spec.criteria.clone(),
             worker: spec.worker.clone(),
             sandbox: spec.sandbox,

@@ -2,7 +2,7 @@
 
 use std::path::PathBuf;
 
-use super::decide::StepWork;
+use super::{decide::StepWork, state::Standing};
 use crate::{
     context::secrets,
     domain::{
@@ -25,14 +25,14 @@ pub fn credit(task: JobId) -> String {
 pub struct Branch<'a> {
     supervisor: &'a Supervisor,
     run: &'a Run,
-    /// Ours alone, for merging and checking, so that the user's checkout is never touched.
-    /// Its `commit` is set only while it holds that commit and nothing else.
-    worktree: Option<Worktree>,
+    /// The run has a worktree of its own for merging and checking, so the user's checkout is never
+    /// touched. This is the commit that it holds, while it holds nothing else.
+    clean_at: Option<CommitId>,
 }
 
 impl<'a> Branch<'a> {
     pub fn new(supervisor: &'a Supervisor, run: &'a Run) -> Self {
-        Self { supervisor, run, worktree: None }
+        Self { supervisor, run, clean_at: None }
     }
 
     /// Makes the branch at the run's `base`. A new run starts from the checkout as it now is.
@@ -55,51 +55,45 @@ impl<'a> Branch<'a> {
 
     /// Makes a step's work one commit on the branch, or else records its conflict.
     pub fn commit(&mut self, work: &StepWork) -> Result<()> {
-        let step_entry = |event| RunEntry::Step { step: work.step.clone(), task: work.task, event };
         let snapshots = Snapshots::open(self.supervisor.store.dir.root())?;
-        let mut worktree = self.check_out(&work.onto, &snapshots)?;
+        let worktree = self.check_out(&work.onto, &snapshots)?;
         let dir = worktree.dir_for(&self.run.cwd);
         let mut merge = Merge::new(&snapshots, &dir);
         merge.add(&work.candidate.base, &work.candidate.tree)?;
         let (edits, conflicts) = merge.finish();
         if !conflicts.is_empty() {
-            return self.record(step_entry(StepEvent::Conflicted(conflicts)));
+            return self.record_if_still_passed(work, StepEvent::Conflicted(conflicts)).map(drop);
         }
 
         journal::write_all(&dir, &edits).cannot("write to", &dir)?;
         let repository = self.repository()?;
         let paths: Vec<PathBuf> =
             edits.iter().map(|edit| repository.prefix().join(&edit.path)).collect();
-        let step = self.run.workplan.step(&work.step)?;
-        let message = format!(
-            "{}\n\nFrom plan {}, {}.",
-            text::one_line(step.name(), 200),
-            self.run.plan,
-            credit(work.task)
-        );
+        let (step, task) = (self.run.workplan.step(&work.step)?, work.standing.task);
+        let subject = text::one_line(step.name(), 200);
+        let message = format!("{subject}\n\nFrom plan {}, {}.", self.run.plan, credit(task));
         let commit = Repository::around(&worktree.root, "Run it again.")?.commit_step(
             &paths,
             &message,
             &step.key(),
         )?;
-        worktree.commit = Some(commit.clone());
-        self.worktree = Some(worktree);
+        self.clean_at = Some(commit.clone());
 
-        // If someone has committed to the branch meanwhile, the next pass merges onto that.
-        if repository.branch_tip(&self.run.branch)?.as_ref() != Some(&work.onto) {
+        // The merge took time. If the branch or the task has moved, the next pass decides anew.
+        if repository.branch_tip(&self.run.branch)?.as_ref() != Some(&work.onto)
+            || !self.record_if_still_passed(work, StepEvent::Committed(Some(commit.clone())))?
+        {
             return Ok(());
         }
-        self.record(step_entry(StepEvent::Committed(Some(commit.clone()))))?;
         repository.set_branch(&self.run.branch, &commit)?;
-        self.remove_worktree_of(work.task)
+        self.remove_worktree_of(task)
     }
 
     /// Runs the setup and every step's checks `at` this commit. A stop leaves no record of them.
     pub fn check(&mut self, at: &CommitId) -> Result<()> {
         let Supervisor { id, store, files, .. } = self.supervisor;
-        let worktree = self.check_out(at, &Snapshots::open(store.dir.root())?)?;
-        let dir = worktree.dir_for(&self.run.cwd);
-        self.worktree = Some(Worktree { commit: None, ..worktree });
+        let dir = self.check_out(at, &Snapshots::open(store.dir.root())?)?.dir_for(&self.run.cwd);
+        self.clean_at = None;
 
         let shell = Shell { supervisor: self.supervisor, dir: &dir, spec: &self.run.template };
         let checks = self.run.workplan.checks();
@@ -113,25 +107,25 @@ impl<'a> Branch<'a> {
         self.record(RunEntry::Checked(FinalChecks { job: *id, commit: at.clone(), results }))
     }
 
-    /// Removes our worktree, or one that a killed job of this run has left.
+    /// Removes the run's worktree, even if a job that was killed left it.
     pub fn remove_worktree(&mut self) -> Result<()> {
-        let worktree = match self.worktree.take() {
-            Some(worktree) => worktree,
-            None if self.worktree_root().exists() => self.describe_worktree(None)?,
-            None => return Ok(()),
-        };
-        worktree::remove(&worktree)
+        self.clean_at = None;
+        if !self.worktree_root().exists() {
+            return Ok(());
+        }
+        worktree::remove(&self.worktree(None)?)
     }
 
     fn check_out(&mut self, commit: &CommitId, snapshots: &Snapshots) -> Result<Worktree> {
-        let wanted = self.describe_worktree(Some(commit.clone()))?;
-        if self.worktree.replace(wanted.clone()).as_ref() != Some(&wanted) {
-            worktree::create(&wanted, snapshots)?;
+        let worktree = self.worktree(Some(commit.clone()))?;
+        if self.clean_at != worktree.commit {
+            worktree::create(&worktree, snapshots)?;
+            self.clean_at = Some(commit.clone());
         }
-        Ok(wanted)
+        Ok(worktree)
     }
 
-    fn describe_worktree(&self, commit: Option<CommitId>) -> Result<Worktree> {
+    fn worktree(&self, commit: Option<CommitId>) -> Result<Worktree> {
         let repository = self.repository()?.root().into();
         Ok(Worktree {
             repository,
@@ -145,6 +139,19 @@ impl<'a> Branch<'a> {
 
     fn worktree_root(&self) -> PathBuf {
         self.supervisor.store.dir.run_worktree(self.run.id)
+    }
+
+    /// False if the host has reviewed, continued or closed the task since its work passed.
+    fn record_if_still_passed(&self, work: &StepWork, event: StepEvent) -> Result<bool> {
+        let task = work.standing.task;
+        self.supervisor.store.write(|db| {
+            if Standing::of(&db.task(task)?) != work.standing {
+                return Ok(false);
+            }
+            let entry = RunEntry::Step { step: work.step.clone(), task, event };
+            db.append_to_run(self.supervisor.id, self.run, &entry)?;
+            Ok(true)
+        })
     }
 
     fn remove_worktree_of(&self, task: JobId) -> Result<()> {

@@ -1,8 +1,8 @@
 //! The scheduler: what a run does next. It is pure, and nothing else makes this choice.
 
-use super::state::{RunState, Stage, StepState};
+use super::state::{RunState, Stage, Standing, StepState};
 use crate::{
-    domain::evidence::Candidate,
+    domain::{evidence::Candidate, job::Status, run::Run},
     id::{CommitId, JobId, StepId},
 };
 
@@ -41,7 +41,8 @@ pub enum Action {
 #[derive(Clone, Debug, PartialEq)]
 pub struct StepWork {
     pub step: StepId,
-    pub task: JobId,
+    /// The step's task, as it stood when its work was found to have passed.
+    pub standing: Standing,
     pub candidate: Candidate,
     pub onto: CommitId,
 }
@@ -59,7 +60,7 @@ pub fn decide(state: &RunState) -> Action {
     }
     let live = live_tasks(state);
     if live.len() < state.run.max_parallel as usize
-        && let Some(action) = state.steps.iter().find_map(|step| launch(step, tip, &state.to_retry))
+        && let Some(action) = state.steps.iter().find_map(|step| launch(step, tip, state))
     {
         return action;
     }
@@ -72,11 +73,21 @@ pub fn decide(state: &RunState) -> Action {
     Action::End
 }
 
+/// Whether a run whose job has ended needs another, now that `wanted` is asked of it.
+pub fn needs_new_job(state: &RunState, wanted: &Run) -> bool {
+    let was_stopped = state.job.status() != Status::Succeeded;
+    let has_retries =
+        wanted.retry_stopped && state.steps.iter().any(|step| step.stopped_task().is_some());
+    // Options are kept with a job, so new ones need a job even if it has nothing to do yet.
+    let has_new_options = !state.is_finished() && !wanted.has_options_of(&state.run);
+    was_stopped || has_retries || has_new_options || decide(state) != Action::End
+}
+
 fn merge(step: &StepState, tip: &CommitId) -> Option<Action> {
-    let task = step.task.as_ref()?.job.id;
+    let task = step.task.as_ref()?;
     let work = |candidate: &Candidate| StepWork {
         step: step.id.clone(),
-        task,
+        standing: Standing::of(task),
         candidate: candidate.clone(),
         onto: tip.clone(),
     };
@@ -89,16 +100,14 @@ fn merge(step: &StepState, tip: &CommitId) -> Option<Action> {
     }
 }
 
-fn launch(step: &StepState, tip: &CommitId, to_retry: &[JobId]) -> Option<Action> {
-    match (&step.stage, &step.task) {
-        (Stage::Ready, _) => Some(Action::Start { step: step.id.clone(), at: tip.clone() }),
-        (Stage::Cancelled | Stage::Interrupted, Some(task))
-            if to_retry.contains(&task.job.id) && !task.is_closed() =>
-        {
-            Some(Action::Retry { task: task.job.id })
-        }
-        _ => None,
+fn launch(step: &StepState, tip: &CommitId, state: &RunState) -> Option<Action> {
+    if step.stage == Stage::Ready {
+        return Some(Action::Start { step: step.id.clone(), at: tip.clone() });
     }
+    let task = &step.stopped_task()?.job;
+    // A step that is stopped after the run was asked for stays stopped.
+    let is_asked_for = state.run.retry_stopped && task.ended_at() <= Some(state.job.created_at);
+    is_asked_for.then_some(Action::Retry { task: task.id })
 }
 
 fn live_tasks(state: &RunState) -> Vec<JobId> {

@@ -1,73 +1,73 @@
 //! Plan runs: every step of a plan becomes a task, and then a commit on the run's branch.
 //!
-//! The run's supervisor repeats three things: read the [`state`], [`decide`] on one action, and
-//! carry it out with [`steps`] or [`branch`]. Steps are ordinary detached tasks, which outlive this
-//! job. The job ends when only the host can move the run on, and a new job resumes it.
+//! A caller starts, wakes or cancels a run through [`control`]. The run's supervisor repeats three
+//! things: [`read`] the [`state`], [`decide`] on one action, and carry it out with [`steps`] or
+//! [`branch`]. Steps are ordinary detached tasks, which outlive this job. The job ends when only
+//! the host can move the run on, and a new job resumes it.
 
 mod branch;
+mod control;
 mod decide;
 mod read;
 mod state;
 mod steps;
 
+use std::time::Duration;
+
 use branch::Branch;
+pub use control::{Control, require_sandboxed, require_uncommitted};
 pub use decide::{Action, decide};
+use read::has_moved;
 pub use read::read_state;
 pub use state::{RunState, Stage, StepState};
 
 use crate::{
     domain::{job::Outcome, run::Run},
     error::{Error, Result},
-    jobs::{JobKind, Supervisor},
+    id::JobId,
+    jobs::{JobHandler, Supervisor},
 };
+
+/// A server of 0.1.0 that reviews a step wakes nobody, so a waiting run looks this often.
+const LOOK_EVERY: Duration = Duration::from_secs(2);
 
 pub struct RunJob;
 
-impl JobKind for RunJob {
+impl JobHandler for RunJob {
     fn run(&self, supervisor: &Supervisor) -> Result<Outcome> {
         let run = supervisor.store.read(|db| db.run(supervisor.id))?;
-        let mut scheduler =
-            Scheduler { supervisor, run: &run, branch: Branch::new(supervisor, &run) };
-        let outcome = scheduler.drive();
+        let mut driver = Driver { supervisor, run: &run, branch: Branch::new(supervisor, &run) };
+        let outcome = driver.drive();
         // A job that succeeds has removed it already, and the next may by now have made another.
         if !matches!(outcome, Ok(Outcome::Succeeded)) {
-            let removed = scheduler.branch.remove_worktree();
+            let removed = driver.branch.remove_worktree();
             return outcome.and_then(|outcome| removed.map(|()| outcome));
         }
         outcome
     }
 }
 
-struct Scheduler<'a> {
+struct Driver<'a> {
     supervisor: &'a Supervisor,
     run: &'a Run,
     branch: Branch<'a>,
 }
 
-impl Scheduler<'_> {
+impl Driver<'_> {
     fn drive(&mut self) -> Result<Outcome> {
-        let Supervisor { id, jobs, store, inbox, stop, .. } = self.supervisor;
-        let to_retry = read_state(jobs, *id)?.stopped_tasks();
-        let mut last_change = None;
+        let Supervisor { id, jobs, stop, .. } = self.supervisor;
+        let mut last_action = None;
         while !stop.is_requested() {
-            let commands_seen = store.read(|db| db.commands(*id))?.len();
-            let mut state = read_state(jobs, *id)?;
-            if self.run.retry_stopped {
-                state.to_retry.clone_from(&to_retry);
-            }
+            let state = read_state(jobs, *id)?;
             let action = decide(&state);
-            if last_change.take().as_ref() == Some(&action) {
-                return Err(Error::internal(format!("the run cannot get past {action:?}")));
-            }
             match &action {
-                Action::Wait(tasks) => {
-                    inbox.wait(tasks);
-                    continue;
+                Action::Wait(tasks) => self.wait(tasks, &state)?,
+                Action::End if self.end_unless_moved(&state)? => return Ok(Outcome::Succeeded),
+                Action::End => {}
+                // Every other action changes the state. If one did not, trying it again would spin.
+                _ if last_action.as_ref() == Some(&action) => {
+                    return Err(Error::internal(format!("the run cannot get past {action:?}")));
                 }
-                Action::End if self.end_unless_woken(commands_seen)? => {
-                    return Ok(Outcome::Succeeded);
-                }
-                Action::End => continue,
                 Action::CreateBranch => self.branch.create(state.history.base())?,
                 Action::Start { step, at } => steps::start(self.supervisor, self.run, step, at)?,
                 Action::Retry { task } => steps::retry(self.supervisor, self.run, *task)?,
@@ -77,21 +77,29 @@ impl Scheduler<'_> {
                 }
                 Action::CheckBranch { at } => self.branch.check(at)?,
             }
-            last_change = Some(action);
+            last_action = Some(action);
         }
         Ok(Outcome::Stopped)
     }
 
-    /// A review that comes now either wakes this job in time, or finds it ended and starts another.
-    fn end_unless_woken(&mut self, commands_seen: usize) -> Result<bool> {
-        let Supervisor { id, store, .. } = self.supervisor;
+    fn wait(&self, tasks: &[JobId], state: &RunState) -> Result<()> {
+        let Supervisor { store, inbox, .. } = self.supervisor;
+        loop {
+            if inbox.wait(tasks, LOOK_EVERY) || store.read(|db| has_moved(db, state))? {
+                return Ok(());
+            }
+        }
+    }
+
+    /// One transaction, so a review is either seen here, or finds the job ended and starts another.
+    fn end_unless_moved(&mut self, state: &RunState) -> Result<bool> {
         // First, because the next job uses the same path.
         self.branch.remove_worktree()?;
-        store.write(|db| {
-            if db.commands(*id)?.len() > commands_seen {
+        self.supervisor.store.write(|db| {
+            if has_moved(db, state)? {
                 return Ok(false);
             }
-            db.end_job(*id, Outcome::Succeeded)?;
+            db.end_job(self.supervisor.id, Outcome::Succeeded)?;
             Ok(true)
         })
     }

@@ -2,13 +2,14 @@
 
 use super::{
     branch,
-    state::{BranchState, RunState},
+    state::{BranchState, RunState, Standing},
 };
 use crate::{
     domain::run::{Run, RunHistory, StepEvent},
     error::Result,
     id::{JobId, StepId},
     jobs::Jobs,
+    store::Db,
     workspace::{Repository, worktree::Commit},
 };
 
@@ -30,6 +31,14 @@ pub fn read_state(jobs: &Jobs, id: JobId) -> Result<RunState> {
         None => read_branch(&run, &history)?,
     };
     Ok(RunState::new(job, run, history, tasks, branch))
+}
+
+/// Whether any step's task has ended, or been reviewed, continued or closed, since `state` was read.
+pub(super) fn has_moved(db: &Db, state: &RunState) -> Result<bool> {
+    let tasks = db.step_tasks(&state.run, &state.history)?;
+    let mut pairs = tasks.iter().zip(&state.steps);
+    Ok(pairs
+        .any(|(now, step)| now.as_ref().map(Standing::of) != step.task.as_ref().map(Standing::of)))
 }
 
 fn read_branch(run: &Run, history: &RunHistory) -> Result<BranchState> {

@@ -1,5 +1,7 @@
 //! Where a run and each of its steps stand, worked out from the facts. No I/O.
 
+use jiff::Timestamp;
+
 use crate::{
     domain::{
         evidence::Candidate,
@@ -21,8 +23,6 @@ pub struct RunState {
     pub tip: Option<CommitId>,
     /// In the plan's order, so each follows those that it depends on.
     pub steps: Vec<StepState>,
-    /// The stopped tasks that this job was asked to take up again.
-    pub to_retry: Vec<JobId>,
 }
 
 pub struct BranchState {
@@ -40,9 +40,8 @@ pub struct StepState {
 
 #[derive(Clone, Debug, PartialEq)]
 pub enum Stage {
-    /// For the steps that it depends on.
-    Waiting,
-    /// One of those cannot go on by itself.
+    AwaitsDependencies,
+    /// One of its dependencies cannot go on by itself.
     Blocked,
     Ready,
     Queued,
@@ -60,6 +59,38 @@ pub enum Stage {
     TimedOut,
     Cancelled,
     Interrupted,
+}
+
+/// All that can change about a task, and that its stage rests on.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Standing {
+    pub task: JobId,
+    has_ended: bool,
+    reviewed_at: Option<Timestamp>,
+    continued_as: Option<JobId>,
+    is_closed: bool,
+}
+
+impl Standing {
+    pub fn of(task: &Task) -> Self {
+        Self {
+            task: task.job.id,
+            has_ended: task.job.has_ended(),
+            reviewed_at: task.review.as_ref().map(|review| review.reviewed_at),
+            continued_as: task.continued_as,
+            is_closed: task.is_closed(),
+        }
+    }
+}
+
+impl StepState {
+    /// Its task, if that was cancelled or interrupted and can still be continued.
+    pub fn stopped_task(&self) -> Option<&Task> {
+        match (&self.stage, &self.task) {
+            (Stage::Cancelled | Stage::Interrupted, Some(task)) if !task.is_closed() => Some(task),
+            _ => None,
+        }
+    }
 }
 
 impl Stage {
@@ -95,7 +126,7 @@ impl RunState {
             };
             steps.push(StepState { id: step.id.clone(), task, stage });
         }
-        Self { job, run, history, tip: branch.tip, steps, to_retry: Vec::new() }
+        Self { job, run, history, tip: branch.tip, steps }
     }
 
     pub fn is_finished(&self) -> bool {
@@ -106,16 +137,6 @@ impl RunState {
     pub fn final_checks(&self) -> Option<&FinalChecks> {
         self.history.final_checks().filter(|checks| Some(&checks.commit) == self.tip.as_ref())
     }
-
-    /// The tasks that were cancelled or interrupted, and can still be continued.
-    pub fn stopped_tasks(&self) -> Vec<JobId> {
-        let stopped = self
-            .steps
-            .iter()
-            .filter(|step| matches!(step.stage, Stage::Cancelled | Stage::Interrupted));
-        let tasks = stopped.filter_map(|step| step.task.as_ref());
-        tasks.filter(|task| !task.is_closed()).map(|task| task.job.id).collect()
-    }
 }
 
 fn stage_before_start(step: &Step, earlier: &[StepState]) -> Stage {
@@ -125,7 +146,7 @@ fn stage_before_start(step: &Step, earlier: &[StepState]) -> Stage {
     } else if dependencies().all(|other| other.stage == Stage::Committed) {
         Stage::Ready
     } else {
-        Stage::Waiting
+        Stage::AwaitsDependencies
     }
 }
 
@@ -169,9 +190,12 @@ fn with_conflict(stage: Stage, history: &RunHistory, step: &StepId, task: &Task)
     let Some(files) = history.open_conflict(step, task.job.id) else { return stage };
     let Stage::Passed(work) = stage else { return Stage::Failed };
     let was_returned = history.of_step(step).any(|(_, event)| *event == StepEvent::Returned);
-    let host_asked =
+    // Had the run continued the parent, it would have recorded that conflict as returned.
+    let is_round_of_host =
         task.parent.is_some_and(|parent| history.open_conflict(step, parent).is_some());
-    if task.is_closed() || (was_returned && !host_asked) {
+    // A return makes the worktree anew, which would lose the files that no snapshot holds.
+    let can_be_remade = !task.is_closed() && task.report.evidence.unrecorded.is_empty();
+    if !can_be_remade || (was_returned && !is_round_of_host) {
         return Stage::Failed;
     }
     Stage::Conflicted { work, files: files.to_vec() }

@@ -17,8 +17,9 @@ use crate::{
     workspace::Repository,
 };
 
-/// Fails while conflict markers are left, so the usual repair deals with them.
-const NO_MARKERS: &str = "! git grep --untracked -nE '^(<{7} current|>{7} yours)'";
+/// Fails while conflict markers are left, so the usual repair deals with them. Only exit code 1
+/// means that git looked and found none.
+const NO_MARKERS: &str = "git grep --untracked -nE '^(<{7} current|>{7} yours)'; test $? = 1";
 
 /// Starts the step's first task, in a new worktree `at` this commit.
 pub fn start(supervisor: &Supervisor, run: &Run, id: &StepId, at: &CommitId) -> Result<()> {
@@ -58,7 +59,7 @@ pub fn return_conflict(
     work: &StepWork,
     files: &[String],
 ) -> Result<()> {
-    let mut spec = spec_to_continue(supervisor, run, work.task)?;
+    let mut spec = spec_to_continue(supervisor, run, work.standing.task)?;
     spec.feedback = None;
     spec.checks.retain(|check| check != NO_MARKERS);
     spec.checks.push(NO_MARKERS.into());
@@ -72,9 +73,12 @@ pub fn return_conflict(
          conflict markers.",
         some_of(files)
     );
-    let entry =
-        RunEntry::Step { step: work.step.clone(), task: work.task, event: StepEvent::Returned };
-    send_back(supervisor, run, work.task, spec, Some(request), Some(entry))
+    let entry = RunEntry::Step {
+        step: work.step.clone(),
+        task: work.standing.task,
+        event: StepEvent::Returned,
+    };
+    send_back(supervisor, run, work.standing.task, spec, Some(request), Some(entry))
 }
 
 /// The task's own spec, with what has been asked of the run since the task began.
@@ -108,7 +112,7 @@ fn send_back(
         }
         let continuation =
             Continuation { spec, round: parent.round, request, fresh_session: false };
-        new::record(db, &launch, &new::next(db, parent, continuation)?, None, true)?;
+        new::record(db, &launch, &new::continued(db, parent, continuation)?, None, true)?;
         if let Some(entry) = &entry {
             db.append_to_run(supervisor.id, run, entry)?;
         }

@@ -27,8 +27,8 @@ impl Service {
             return Ok(());
         }
         let jobs = self.open_jobs()?;
-        let unfinished = jobs.store.read(|db| db.unfinished_jobs())?;
-        ids.retain(|&id| unfinished.iter().any(|job| job.id == id));
+        let unfinished = jobs.store.read(|db| db.unfinished_ids())?;
+        ids.retain(|id| unfinished.contains(id));
         // Newest first, so that a queued task does not start as the one before it stops.
         for &id in ids.iter().rev() {
             jobs.send(id, JobCommand::Stop)?;

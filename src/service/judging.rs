@@ -23,8 +23,7 @@ use crate::{
     workspace::Repository,
 };
 
-/// A change to judge.
-struct Change {
+struct ChangeToJudge {
     /// Where to read the codebase.
     dir: PathBuf,
     about: JudgedChange,
@@ -42,7 +41,7 @@ impl Service {
             let message = format!("{} has no finished text to judge by", plan.id);
             return Err(Code::InvalidState.error(message, Hint::WaitForPlan(plan.id)));
         }
-        let Change { dir, about, base_id, head_id, diff } =
+        let ChangeToJudge { dir, about, base_id, head_id, diff } =
             self.requested_change(&request, &cwd)?;
         if diff.is_empty() {
             let message = format!("No changes found between {} and {}", about.base, about.head);
@@ -84,7 +83,7 @@ impl Service {
         Ok(found.id)
     }
 
-    fn requested_change(&self, request: &request::Judge, cwd: &Path) -> Result<Change> {
+    fn requested_change(&self, request: &request::Judge, cwd: &Path) -> Result<ChangeToJudge> {
         match (&request.task_id, &request.pr_url) {
             (Some(_), Some(_)) => Err(Error::invalid(
                 "a task and a pull request cannot be judged together",
@@ -98,7 +97,7 @@ impl Service {
         }
     }
 
-    fn change_of_pull_request(&self, url: &str, dir: &Path) -> Result<Change> {
+    fn change_of_pull_request(&self, url: &str, dir: &Path) -> Result<ChangeToJudge> {
         let (repo, number) = Repo::item(url, "pull").ok_or_else(|| {
             Error::invalid(
                 format!("{url} is not a pull request's URL"),
@@ -115,7 +114,7 @@ impl Service {
             commit: fetched.ok().flatten(),
             checks: String::new(),
         };
-        Ok(Change {
+        Ok(ChangeToJudge {
             dir: dir.into(),
             about,
             base_id: pull.base_commit,
@@ -124,7 +123,7 @@ impl Service {
         })
     }
 
-    fn change_of_task(&self, prefix: &str) -> Result<Change> {
+    fn change_of_task(&self, prefix: &str) -> Result<ChangeToJudge> {
         let task = self.find_task(prefix)?;
         let cwd = self.settings.planning_dir(Some(&task.cwd))?;
         let patch = self.patch(&task, Some(Scope::Total), None)?;
@@ -140,7 +139,7 @@ impl Service {
             commit: None,
             checks: results.chain(warnings).chain(objection).collect::<Vec<_>>().join("\n\n"),
         };
-        Ok(Change {
+        Ok(ChangeToJudge {
             dir: if task.dir().is_dir() { task.dir().into() } else { cwd },
             about,
             base_id: trees.map(|trees| trees.base.to_string()).unwrap_or_default(),
@@ -150,7 +149,7 @@ impl Service {
     }
 }
 
-fn change_between(dir: &Path, base: Option<&str>, head: Option<&str>) -> Result<Change> {
+fn change_between(dir: &Path, base: Option<&str>, head: Option<&str>) -> Result<ChangeToJudge> {
     let repository = Repository::around(dir, Hint::JudgeTaskInstead)?;
     let base = base.map_or_else(|| repository.default_branch(), Ok)?;
     let (base_commit, head_commit) =
@@ -164,5 +163,5 @@ fn change_between(dir: &Path, base: Option<&str>, head: Option<&str>) -> Result<
         commit,
         checks: String::new(),
     };
-    Ok(Change { dir: dir.into(), about, base_id, head_id, diff })
+    Ok(ChangeToJudge { dir: dir.into(), about, base_id, head_id, diff })
 }

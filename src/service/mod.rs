@@ -1,7 +1,7 @@
 //! The operations that the faces call: a typed [`request`] in, a typed [`view`] out.
 //!
 //! An operation checks its request, records a job or reads the record, and may wait. The work itself
-//! is done by the job's supervisor; [`kinds`] says where that code is. Operations block, so the MCP
+//! is done by the job's supervisor; [`handlers`] says where that code is. Operations block, so the MCP
 //! face runs them off its event loop.
 
 mod activity;
@@ -9,10 +9,10 @@ mod cancel;
 mod context;
 mod delivery;
 mod doctor;
+mod handlers;
 mod inspect;
 mod issues;
 mod judging;
-mod kinds;
 mod plans;
 pub mod request;
 mod review;
@@ -29,7 +29,7 @@ use std::{
 
 pub use activity::{Activity, Source};
 pub use doctor::{Diagnosis, Health};
-pub use kinds::supervise;
+pub use handlers::supervise;
 use view::TaskView;
 
 pub use crate::store::{Listed, Spending};
@@ -75,7 +75,7 @@ impl Service {
         if let Some(jobs) = &*slot {
             return Ok(jobs.clone());
         }
-        Ok(slot.insert(Jobs::open(&self.settings.state_dir, kinds::of)?).clone())
+        Ok(slot.insert(Jobs::open(&self.settings.state_dir, handlers::of)?).clone())
     }
 
     fn store(&self) -> Result<Arc<Store>> {
@@ -122,7 +122,7 @@ impl Service {
         let jobs = self.jobs()?;
         jobs.wait_for_any(ids, patience, &mut |waited| {
             let news = jobs.store.read(|db| match ids {
-                [id] if db.job(*id)?.kind == Kind::Task => Ok(db.task(*id)?.activity()),
+                [id] if db.job(*id)?.kind == Kind::Task => Ok(db.task(*id)?.status_line()),
                 _ => Ok(format!("still working after {} s", waited.as_secs())),
             })?;
             Ok(on_progress(&news))

@@ -15,6 +15,7 @@ use crate::{
     error::{Code, Error, Hint, Result},
     id::StepId,
     jobs::launch::Launch,
+    runs::require_uncommitted,
     store::{Db, NewTask, RequestKey},
     tasks::{
         new::{self, Continuation},
@@ -83,13 +84,14 @@ impl Service {
         let continued = self.submit(key, request.queue, |db, _| {
             let parent = db.task(id)?;
             let next = parent.next_round()?;
+            require_uncommitted(db, &parent)?;
             let continuation = Continuation {
                 spec: Spec { feedback: next.feedback, ..spec },
                 round: next.round,
                 request: request.prompt.map(|prompt| self.settings.secrets.redact(prompt)),
                 fresh_session: request.fresh_session == Some(true),
             };
-            new::next(db, parent, continuation)
+            new::continued(db, parent, continuation)
         })?;
         self.wake_run_of(&continued.task);
         Ok(continued)

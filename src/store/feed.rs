@@ -1,7 +1,7 @@
 //! The feed of events. Triggers write it, so no change can commit without its event.
 
 use super::Db;
-use crate::{domain::job::Event, error::Result, store::columns::Columns};
+use crate::{domain::job::FeedEvent, error::Result, store::columns::Columns};
 
 impl Db<'_> {
     /// The place to follow the feed from, for someone who has read how things stand now.
@@ -11,11 +11,15 @@ impl Db<'_> {
     }
 
     /// Oldest first.
-    pub fn events_since(&self, seq: i64) -> Result<Vec<Event>> {
+    pub fn events_since(&self, seq: i64) -> Result<Vec<FeedEvent>> {
         let sql = "SELECT events.seq, id, events.kind FROM events JOIN jobs ON jobs.seq = job
                    WHERE events.seq > ? ORDER BY events.seq";
         self.all(sql, [seq], |row| {
-            Ok(Event { seq: row.value("seq")?, job: row.parsed("id")?, kind: row.variant("kind")? })
+            Ok(FeedEvent {
+                seq: row.value("seq")?,
+                job: row.parsed("id")?,
+                kind: row.variant("kind")?,
+            })
         })
     }
 }

@@ -68,6 +68,12 @@ impl Db<'_> {
         self.find_job(id)?.ok_or_else(missing)
     }
 
+    pub fn unfinished_ids(&self) -> Result<Vec<JobId>> {
+        let sql = "SELECT id FROM jobs WHERE ended_at IS NULL ORDER BY seq";
+        let ids = self.all(sql, [], |row| Ok(row.parsed("id").ok()))?;
+        Ok(ids.into_iter().flatten().collect())
+    }
+
     pub fn has_ended(&self, id: JobId) -> Result<bool> {
         let sql = "SELECT 1 FROM jobs WHERE id = ? AND ended_at IS NULL";
         Ok(self.first(sql, [id], |_| Ok(()))?.is_none())

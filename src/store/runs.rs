@@ -107,7 +107,7 @@ impl Db<'_> {
 
     /// For each of the plan's steps, the newest task of its chain.
     pub fn step_tasks(&self, run: &Run, history: &RunHistory) -> Result<Vec<Option<Task>>> {
-        let newest = |step: &Step| match history.chain(&step.id) {
+        let newest = |step: &Step| match history.first_task(&step.id) {
             Some(chain) => Ok(self.chain(chain)?.pop()),
             None => Ok(None),
         };

@@ -21,7 +21,7 @@ use crate::{
 const SELECT: &str = "
     SELECT jobs.*, cwd, chain, parent, round, title, spec, report,
         (SELECT id FROM tasks AS later JOIN jobs AS its USING (seq)
-         WHERE later.parent = jobs.id) AS next,
+         WHERE later.parent = jobs.id) AS continued_as,
         (SELECT review FROM reviews WHERE task = jobs.id ORDER BY seq DESC LIMIT 1) AS review,
         (SELECT json_group_array(DISTINCT action) FROM deliveries JOIN jobs AS its ON its.id = job
          WHERE task = jobs.id AND its.status IN ('queued', 'running', 'succeeded')) AS deliveries
@@ -79,7 +79,7 @@ impl Db<'_> {
             cwd: row.parsed("cwd")?,
             chain: row.parsed("chain")?,
             parent: row.optional("parent")?,
-            next: row.optional("next")?,
+            continued_as: row.optional("continued_as")?,
             round: row.value("round")?,
             title: row.value("title")?,
             spec: row.json("spec")?,

@@ -1,15 +1,16 @@
 //! Tasks. A task is one round of work by a worker; continuing it makes the next task of a chain.
 //!
 //! In the caller's process, [`new`] records a task, with the [`options`] given and a [`brief`] for
-//! the worker. In its supervisor, [`round`] makes each [`attempt`] and gathers the evidence.
+//! the worker. In its supervisor, [`execute`] makes the attempts and gathers the evidence. Each
+//! attempt is a [`worker_run`], and then the checks.
 
-mod attempt;
 mod brief;
+mod execute;
 pub mod new;
 pub mod options;
 mod recording;
-mod round;
 mod trace;
+mod worker_run;
 
 pub use recording::Recording;
 pub use trace::TraceLine;
@@ -18,15 +19,15 @@ use crate::{
     domain::job::{Job, Outcome},
     error::Result,
     evidence::changes::ChangeRecorder,
-    jobs::{JobKind, Supervisor},
+    jobs::{JobHandler, Supervisor},
     store::Store,
 };
 
 pub struct TaskJob;
 
-impl JobKind for TaskJob {
+impl JobHandler for TaskJob {
     fn run(&self, supervisor: &Supervisor) -> Result<Outcome> {
-        round::run(supervisor)
+        execute::run(supervisor)
     }
 
     /// The directory is still the task's, so this is the last chance to see what the worker did.

@@ -58,7 +58,8 @@ pub struct Continuation {
     pub fresh_session: bool,
 }
 
-pub fn next(db: &Db, parent: Task, continuation: Continuation) -> Result<NewTask> {
+/// The task that continues `parent`.
+pub fn continued(db: &Db, parent: Task, continuation: Continuation) -> Result<NewTask> {
     let Continuation { spec, round, request, fresh_session } = continuation;
     let is_lost =
         parent.job.failure().is_some_and(|failure| failure.kind == FailureKind::SessionLost);

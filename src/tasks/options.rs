@@ -33,6 +33,9 @@ pub fn apply(
             _ => (None, ModelSource::WorkbuddyDefault),
         };
     }
+    if spec.model_source == ModelSource::Unknown {
+        spec.model_source = ModelSource::Inherited;
+    }
     if let Some(model) = given.model {
         (spec.model, spec.model_source) = (Some(model), ModelSource::Request);
     }

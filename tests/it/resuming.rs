@@ -150,3 +150,30 @@ fn options_given_while_a_run_waits_for_review_hold_for_its_later_steps() {
     let ended = run(&mut server, json!({"action": "status"}));
     assert_eq!(server.status(&task_of(&ended, 1))["model"], "other");
 }
+
+#[test]
+fn work_that_is_rejected_while_it_is_being_merged_is_not_committed() {
+    let rework = "until [ -e $HOME/go ]; do sleep 0.02; done; echo second > a";
+    let (world, mut server) =
+        planned(vec![step("a", "", &[])], &[("a", &["echo first > a", rework])]);
+    let waiting = run(&mut server, json!({}));
+    // Holds the run in the checkout of its own worktree, after it has decided to commit.
+    world.write(".git/info/attributes", "shared filter=slow");
+    world.sh("git config filter.slow.smudge 'touch $HOME/held; until [ -e $HOME/free ]; do sleep 0.02; done; cat'");
+    let first = task_of(&waiting, 0);
+    server.approve(&first).unwrap();
+    until("the merge", || world.root.join("home/held").exists().then_some(()));
+    server.request_changes(&first, "on second thoughts");
+    let second = server.on("continue", &first, json!({})).unwrap();
+    world.write(world.root.join("home/free"), "");
+    world.write(world.root.join("home/go"), "");
+
+    assert_eq!(server.wait(&second)["status"], "succeeded");
+    assert_eq!(
+        (text(&run(&mut server, json!({}))["status"]), subjects(&world).as_str()),
+        ("needs_review", "")
+    );
+    server.approve(&second).unwrap();
+    assert_eq!(run(&mut server, json!({}))["status"], "succeeded");
+    assert_eq!(world.sh("git show workbuddy/wp-1:a"), "second\n");
+}

@@ -25,7 +25,6 @@ struct Facts {
     history: Vec<RunEntry>,
     tasks: Vec<Option<Task>>,
     branch: BranchState,
-    retry_stopped: bool,
 }
 
 fn check(passed: bool) -> CheckResult {
@@ -41,7 +40,7 @@ fn queued_task() -> Task {
         job,
         cwd: "/p".into(),
         parent: None,
-        next: None,
+        continued_as: None,
         round: 1,
         title: String::new(),
         spec: Spec::default(),
@@ -107,7 +106,6 @@ impl Facts {
             history: vec![RunEntry::Based(CommitId::new("base"))],
             tasks: vec![None; 3],
             branch: BranchState { tip: Some(CommitId::new("tip")), steps: Vec::new() },
-            retry_stopped: false,
         }
     }
 
@@ -129,7 +127,7 @@ impl Facts {
             "review-gate" => self.run.gate = Gate::Review,
             "unknown-gate" => self.run.gate = Gate::Unknown,
             "next-job" => self.job.id = JobId::random(),
-            "retry" => self.retry_stopped = true,
+            "retry" => self.run.retry_stopped = true,
             "all-committed" => {
                 for step in ["a", "b", "c"] {
                     self.happen_to_step(step, "passes");
@@ -159,6 +157,7 @@ impl Facts {
             "fails" => end(task, Outcome::Failed(FailureKind::Quota.failure("", ""))),
             "times-out" => end(task, Outcome::TimedOut),
             "stopped" => end(task, Outcome::Stopped),
+            "stopped-later" => task.job = task.job.end(Outcome::Stopped, Timestamp::MAX).unwrap(),
             "has-no-checks" => self.run.workplan.steps[index].checks.clear(),
             "too-large" => task.report.evidence.unrecorded.push("big".into()),
             "no-snapshot" => task.report.evidence.changes = None,
@@ -182,10 +181,7 @@ impl Facts {
     /// The action, with steps in place of their tasks.
     fn decision(self) -> String {
         let history = RunHistory(self.history);
-        let mut state = RunState::new(self.job, self.run, history, self.tasks, self.branch);
-        if self.retry_stopped {
-            state.to_retry = state.stopped_tasks();
-        }
+        let state = RunState::new(self.job, self.run, history, self.tasks, self.branch);
         let step_of = |id: &JobId| {
             let is_its =
                 |step: &&StepState| step.task.as_ref().is_some_and(|task| task.job.id == *id);
@@ -254,6 +250,7 @@ fn a_stopped_step_is_retried_only_on_request() {
     assert_decisions(&[
         ("a.stopped b.fails", "end"),
         ("a.stopped b.fails retry", "retry a"),
+        ("retry a.stopped-later b.fails", "end"),
         ("a.stopped b.queued retry one-at-a-time", "wait b"),
         ("a.stopped a.discarded b.fails retry", "end"),
         ("a.times-out b.fails retry", "end"),
@@ -268,6 +265,7 @@ fn a_conflict_goes_back_once_and_again_for_each_round_of_the_host() {
     assert_decisions(&[
         (once, "return a file"),
         (&format!("{once} a.discarded"), "end"),
+        (&format!("{once} a.too-large a.approved"), "end"),
         (&format!("{once} a.returned"), "wait a"),
         (&format!("{once} a.returned a.passes"), "commit a tree"),
         (twice, "end"),

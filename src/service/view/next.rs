@@ -1,12 +1,7 @@
 //! What the caller should do now. Each face says it in its own tools or commands.
 
 use crate::{
-    domain::{
-        delivery::{DeliveryAction, Worktree},
-        job::Status,
-        review::Verdict,
-        task::Task,
-    },
+    domain::{delivery::DeliveryAction, job::Status, review::Verdict, task::Task},
     id::{JobId, PlanId},
 };
 
@@ -64,7 +59,7 @@ pub enum NextAction {
 impl NextAction {
     pub fn for_task(task: &Task) -> Self {
         let id = task.job.id;
-        if let Some(next) = task.next {
+        if let Some(next) = task.continued_as {
             return Self::FollowTask(next);
         }
         if task.is_closed() {
@@ -88,13 +83,10 @@ impl NextAction {
 }
 
 fn after_approval(task: &Task) -> NextAction {
-    match (&task.spec.worktree, &task.spec.origin) {
-        (None, _) => NextAction::ReportApproved,
-        // Only a run starts a worktree from a commit.
-        (Some(Worktree { commit: Some(_), .. }), Some(origin)) => {
-            NextAction::FollowRun(origin.plan)
-        }
-        (Some(_), _) => NextAction::Apply(task.job.id),
+    match &task.spec.origin {
+        Some(origin) if task.is_step_of_run() => NextAction::FollowRun(origin.plan),
+        _ if task.spec.worktree.is_some() => NextAction::Apply(task.job.id),
+        _ => NextAction::ReportApproved,
     }
 }
 

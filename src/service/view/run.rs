@@ -158,7 +158,7 @@ impl StepView {
     fn new(step: &StepState, state: &RunState) -> Self {
         let task = step.task.as_ref().map(|task| task.job.id);
         let status = match step.stage {
-            Stage::Waiting | Stage::Ready => StepStatus::Pending,
+            Stage::AwaitsDependencies | Stage::Ready => StepStatus::Pending,
             Stage::Blocked => StepStatus::Blocked,
             Stage::Queued => StepStatus::Queued,
             Stage::Running | Stage::Passed(_) | Stage::Conflicted { .. } => StepStatus::Running,

@@ -122,8 +122,9 @@ impl Db<'_> {
             {
                 add(task, StepEvent::Returned);
             }
-            let sql = "SELECT id FROM tasks JOIN jobs USING (seq) WHERE chain = ?";
-            for task in self.all(sql, [chain], |row| row.parsed("id"))? {
+            let sql = "SELECT id FROM tasks JOIN jobs USING (seq) WHERE chain = ?
+                       AND created_at <= coalesce((SELECT ended_at FROM jobs WHERE id = ?), created_at)";
+            for task in self.all(sql, [chain, job], |row| row.parsed("id"))? {
                 if let Some((_, files)) = progress.conflicts.iter().find(|(id, _)| *id == task) {
                     add(task, StepEvent::Conflicted(files.clone()));
                 }

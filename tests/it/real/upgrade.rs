@@ -255,3 +255,20 @@ fn its_server_can_start_our_supervisors() {
     assert!(!world.project.join("a").exists());
     assert_eq!(world.count("SELECT count(*) FROM jobs WHERE format IS NULL"), 0);
 }
+
+#[test]
+#[ignore = "needs the released version"]
+fn its_review_is_taken_up_by_our_run_although_it_wakes_nobody() {
+    let steps = vec![step("a", "", &[]), step("b", "true", &[])];
+    let (world, mut old) =
+        planned_by_release(steps, &[("a", &["touch a"]), ("b", &[&on_go("touch b")])]);
+    let mut new = world.serve();
+    let waiting = until("the first step", || {
+        let state = run(&mut new, json!({"wait_seconds": 0}));
+        (state["steps"][0]["status"] == "needs_review").then_some(state)
+    });
+    old.approve(&task_of(&waiting, 0)).unwrap();
+    until("its commit", || (subjects(&world) == "Do a\n").then_some(()));
+    go(&world);
+    assert_eq!(run(&mut old, json!({}))["status"], "succeeded");
+}

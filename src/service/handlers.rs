@@ -6,13 +6,13 @@ use crate::{
     domain::job::Kind,
     error::Result,
     id::JobId,
-    jobs::{JobKind, supervisor},
+    jobs::{JobHandler, supervisor},
     planning::PlanningJob,
     runs::RunJob,
     tasks::TaskJob,
 };
 
-pub(super) fn of(kind: Kind) -> Option<&'static dyn JobKind> {
+pub(super) fn of(kind: Kind) -> Option<&'static dyn JobHandler> {
     match kind {
         Kind::Task => Some(&TaskJob),
         Kind::Run => Some(&RunJob),

@@ -1,9 +1,6 @@
 //! Carries out a task: snapshot, worker, snapshot, checks, and repairs while they help.
 
-use std::{
-    fs,
-    ops::ControlFlow::{self, Break, Continue},
-};
+use std::fs;
 
 use jiff::Timestamp;
 
@@ -11,7 +8,7 @@ use super::{brief, recording::Recording};
 use crate::{
     domain::{
         delivery::Worktree,
-        evidence::CheckResult,
+        evidence::{Candidate, CheckResult},
         history::{Attempt, AttemptEnd},
         job::{Failure, FailureKind, Outcome},
         task::{Task, WarningKind},
@@ -29,18 +26,18 @@ const ANSWER_PREVIEW: usize = 12_000;
 pub fn run(supervisor: &Supervisor) -> Result<Outcome> {
     let Supervisor { id, store, .. } = supervisor;
     let (task, message) = store.read(|db| Ok((db.task(*id)?, db.message(*id)?)))?;
-    let mut round = Round {
+    let mut execution = Execution {
         supervisor,
         task: &task,
         changes: ChangeRecorder::new(store, &task),
         recording: Recording::of_task(supervisor, &task),
     };
-    let outcome = match round.prepare() {
-        Break(outcome) => outcome,
-        Continue(()) => round.work(message)?,
+    let outcome = match execution.prepare() {
+        Err(outcome) => outcome,
+        Ok(()) => execution.work(message)?,
     };
 
-    let (mut report, history) = round.recording.close();
+    let (mut report, history) = execution.recording.close();
     let unchanged = report.evidence.changes.as_ref().is_some_and(|changes| changes.file_count == 0);
     if unchanged && outcome == Outcome::Succeeded {
         report.warn(
@@ -52,52 +49,59 @@ pub fn run(supervisor: &Supervisor) -> Result<Outcome> {
     Ok(outcome)
 }
 
-struct Round<'a> {
+/// Where a method returns `Result<_, Outcome>`, the error is how the task ends instead.
+struct Execution<'a> {
     supervisor: &'a Supervisor,
     task: &'a Task,
     changes: ChangeRecorder<'a>,
     recording: Recording<'a>,
 }
 
-impl<'a> Round<'a> {
+impl<'a> Execution<'a> {
     /// Readies the directory, and takes the first snapshot.
-    fn prepare(&mut self) -> ControlFlow<Outcome> {
-        match &self.task.spec.worktree {
-            Some(worktree) if !self.recording.report.worktree_ready => {
-                self.make_worktree(worktree).unwrap_or_else(|error| {
-                    Break(Outcome::Failed(FailureKind::Spawn.caused_by(error)))
-                })
-            }
+    fn prepare(&mut self) -> Result<(), Outcome> {
+        let worktree = match &self.task.spec.worktree {
+            Some(worktree) if !self.recording.report.worktree_ready => worktree,
             _ => {
                 self.changes.before_worker(&mut self.recording.report, false);
-                Continue(())
+                return Ok(());
             }
-        }
-    }
-
-    fn make_worktree(&mut self, worktree: &Worktree) -> Result<ControlFlow<Outcome>> {
-        let snapshots = Snapshots::open(self.supervisor.store.dir.root())?;
-        let dir = self.task.dir();
-        worktree::create(worktree, &snapshots)?;
-        fs::create_dir_all(dir).cannot("create", dir)?;
+        };
+        let failed = |error| Outcome::Failed(FailureKind::Spawn.caused_by(error));
+        self.create(worktree).map_err(failed)?;
         if let Some(script) = &worktree.setup {
-            let Some(result) = self.shell().run(script, self.supervisor.files.setup_log()) else {
-                return Ok(Break(Outcome::Stopped));
-            };
-            if !result.passed() {
-                return Ok(Break(Outcome::Failed(setup_failure(&result))));
-            }
+            self.set_up(script)?;
         }
         // Before the carried work goes in, so that it counts as this chain's.
         self.changes.before_worker(&mut self.recording.report, true);
-        if let Some(carried) = &worktree.carry {
-            let mut merge = Merge::new(&snapshots, dir);
-            merge.add(&carried.base, &carried.tree)?;
-            let (edits, _conflicts_are_marked) = merge.finish();
-            journal::write_all(dir, &edits).cannot("write to", dir)?;
+        if let Some(work) = &worktree.carry {
+            self.lay_in(work).map_err(failed)?;
         }
         self.recording.report.worktree_ready = true;
-        Ok(Continue(()))
+        Ok(())
+    }
+
+    fn create(&self, worktree: &Worktree) -> Result<()> {
+        worktree::create(worktree, &Snapshots::open(self.supervisor.store.dir.root())?)?;
+        fs::create_dir_all(self.task.dir()).cannot("create", self.task.dir())
+    }
+
+    fn set_up(&self, script: &str) -> Result<(), Outcome> {
+        match self.shell().run(script, self.supervisor.files.setup_log()) {
+            None => Err(Outcome::Stopped),
+            Some(result) if result.passed() => Ok(()),
+            Some(result) => Err(Outcome::Failed(setup_failure(&result))),
+        }
+    }
+
+    /// Merges earlier work into the directory, with markers where lines conflict.
+    fn lay_in(&self, work: &Candidate) -> Result<()> {
+        let (snapshots, dir) =
+            (Snapshots::open(self.supervisor.store.dir.root())?, self.task.dir());
+        let mut merge = Merge::new(&snapshots, dir);
+        merge.add(&work.base, &work.tree)?;
+        let (edits, _conflicts) = merge.finish();
+        journal::write_all(dir, &edits).cannot("write to", dir)
     }
 
     /// The first attempt, and a repair after each that leaves faults.
@@ -145,7 +149,7 @@ impl<'a> Round<'a> {
         Ok(())
     }
 
-    /// Runs every check, even after one has failed. The error is how the task ends instead.
+    /// Runs every check, even after one has failed.
     fn check(&mut self) -> Result<(), Outcome> {
         let scripts = &self.task.spec.checks;
         if scripts.is_empty() {
