@@ -89,7 +89,8 @@ pub fn advice(action: &NextAction) -> &'static str {
         NextAction::ReviewSteps { .. } => "Review the steps that need it",
         NextAction::FixSteps { .. } => "Review or continue the steps that did not pass",
         NextAction::FixBranch(_) => {
-            "The steps fail together; commit a fix to the branch, and resume"
+            "The steps fail together; commit a fix to the branch, or --cancel to have the checks \
+             repeated, and resume"
         }
         NextAction::ResumeRun(_) => "Resume the run; passed steps are kept",
         NextAction::JudgeOrMerge { .. } => "Judge the branch, and merge it",

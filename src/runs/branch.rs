@@ -17,11 +17,6 @@ use crate::{
     workspace::{Merge, Repository, Snapshots, journal, worktree},
 };
 
-/// The words in a step's commit by which it is known after a rebase.
-pub fn credit(task: JobId) -> String {
-    format!("made by task {task}")
-}
-
 pub struct Branch<'a> {
     supervisor: &'a Supervisor,
     run: &'a Run,
@@ -71,7 +66,7 @@ impl<'a> Branch<'a> {
             edits.iter().map(|edit| repository.prefix().join(&edit.path)).collect();
         let (step, task) = (self.run.workplan.step(&work.step)?, work.standing.task);
         let subject = text::one_line(step.name(), 200);
-        let message = format!("{subject}\n\nFrom plan {}, {}.", self.run.plan, credit(task));
+        let message = format!("{subject}\n\nFrom plan {}, made by task {task}.", self.run.plan);
         let commit = Repository::around(&worktree.root, "Run it again.")?.commit_step(
             &paths,
             &message,
@@ -103,6 +98,10 @@ impl<'a> Branch<'a> {
                 return Ok(());
             };
             results.push(result);
+        }
+        // Passed checks finish the run for good, so they have to be of the branch as it now is.
+        if self.repository()?.branch_tip(&self.run.branch)?.as_ref() != Some(at) {
+            return Ok(());
         }
         self.record(RunEntry::Checked(FinalChecks { job: *id, commit: at.clone(), results }))
     }

@@ -115,7 +115,7 @@ fn live_tasks(state: &RunState) -> Vec<JobId> {
     live.filter_map(|step| step.task.as_ref()).map(|task| task.job.id).collect()
 }
 
-/// Failed checks stand for the job that ran them. A new job runs them again.
+/// Failed checks stand for the job that ran them. The next, such as after a cancel, repeats them.
 fn is_due_for_checks(state: &RunState) -> bool {
     let has_checked = state.final_checks().is_some_and(|checks| checks.job == state.job.id);
     !has_checked && state.steps.iter().all(|step| step.stage == Stage::Committed)

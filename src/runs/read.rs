@@ -1,13 +1,13 @@
 //! Gathers the facts of a run from the database and from its branch.
 
-use super::{
-    branch,
-    state::{BranchState, RunState, Standing},
-};
+use super::state::{BranchState, RunState, Standing};
 use crate::{
-    domain::run::{Run, RunHistory, StepEvent},
+    domain::{
+        run::{Run, RunHistory, StepEvent},
+        workplan::Step,
+    },
     error::Result,
-    id::{JobId, StepId},
+    id::JobId,
     jobs::Jobs,
     store::Db,
     workspace::{Repository, worktree::Commit},
@@ -48,19 +48,25 @@ fn read_branch(run: &Run, history: &RunHistory) -> Result<BranchState> {
         (Some(base), Some(tip)) if base != tip => repository.commits_between(base, tip)?,
         _ => Vec::new(),
     };
-    let steps = run.workplan.steps.iter().map(|step| &step.id);
-    let steps = steps.filter(|step| is_on_branch(history, step, &commits)).cloned().collect();
-    Ok(BranchState { tip, steps })
+    let steps = run.workplan.steps.iter().filter(|step| is_on_branch(history, step, &commits));
+    Ok(BranchState { tip, steps: steps.map(|step| step.id.clone()).collect() })
 }
 
-/// Whether the branch has a commit that we recorded for the step. After a rebase or an amend the
-/// commit has another id, but its message still names the task.
-fn is_on_branch(history: &RunHistory, step: &StepId, commits: &[Commit]) -> bool {
-    history.of_step(step).any(|(task, event)| {
-        let StepEvent::Committed(recorded) = event else { return false };
-        let credit = branch::credit(task);
-        commits
+/// Whether the branch has a commit that we recorded for the step.
+fn is_on_branch(history: &RunHistory, step: &Step, commits: &[Commit]) -> bool {
+    history.of_step(&step.id).any(|(task, event)| match event {
+        StepEvent::Committed(recorded) => commits
             .iter()
-            .any(|commit| Some(&commit.id) == recorded.as_ref() || commit.message.contains(&credit))
+            .any(|commit| Some(&commit.id) == recorded.as_ref() || is_rewrite(commit, step, task)),
+        _ => false,
     })
+}
+
+/// After a rebase or an amend a commit has another id, so its message has to tell. Another plan may
+/// have a step of the same name, but its commit then names another task.
+fn is_rewrite(commit: &Commit, step: &Step, task: JobId) -> bool {
+    let words = commit.message.split_whitespace();
+    let named: Vec<JobId> =
+        words.filter_map(|word| word.trim_end_matches('.').parse().ok()).collect();
+    named.contains(&task) || (named.is_empty() && commit.is_marked_as(&step.key()))
 }

@@ -14,6 +14,7 @@ use crate::{
     error::Result,
     id::JobId,
     jobs::feed::Feed,
+    store::JobFiles,
     tasks::TraceLine,
 };
 
@@ -22,7 +23,7 @@ pub enum Activity {
     Check(CheckResult),
     /// The faults went back to the worker, for this time.
     Repair(usize),
-    /// A line that the worker printed.
+    /// Something that the worker printed.
     Output(String),
 }
 
@@ -30,7 +31,7 @@ pub enum Activity {
 pub enum Source {
     /// Tool calls, checks and repairs.
     Steps,
-    /// The worker's own output.
+    /// The worker's own output, and once the task has ended, its errors.
     Raw,
 }
 
@@ -62,7 +63,7 @@ impl Follower<'_> {
         let files = self.service.store()?.dir.job(self.id);
         let activity = match self.source {
             Source::Steps => self.read_steps(&view.task, files.trace())?,
-            Source::Raw => self.read_output(&view.task, files.stdout())?,
+            Source::Raw => self.read_output(&view.task, &files)?,
         };
         Ok((view, activity))
     }
@@ -72,11 +73,18 @@ impl Follower<'_> {
         Ok(!self.feed.wait(&[self.id], Instant::now() + patience)?.is_empty())
     }
 
-    fn read_output(&mut self, task: &Task, path: PathBuf) -> Result<Vec<Activity>> {
+    fn read_output(&mut self, task: &Task, files: &JobFiles) -> Result<Vec<Activity>> {
         let mut activity = Vec::new();
-        for (line, length) in self.unread_lines(task, path)? {
+        for (line, length) in self.unread_lines(task, files.stdout())? {
             self.offset += length;
             activity.push(Activity::Output(line));
+        }
+        if task.job.has_ended() {
+            let errors = Part::File(files.stderr()).read(0, u64::MAX)?;
+            if !errors.is_empty() {
+                let errors = String::from_utf8_lossy(&errors);
+                activity.push(Activity::Output(format!("--- stderr ---\n{}", errors.trim_end())));
+            }
         }
         Ok(activity)
     }

@@ -214,8 +214,7 @@ impl Db<'_> {
     pub fn save_progress(&self, task: &Task, report: &Report, history: &History) -> Result<()> {
         let id = task.job.id;
         self.append_attempts(id, &history.attempts)?;
-        let has_run = history.attempts.iter().any(|attempt| attempt.end.is_some());
-        if has_run || history.usage != Usage::default() {
+        if history.usage != Usage::default() {
             self.append_usage(id, &task.spec.model_label(report), history.usage)?;
         }
         self.save_report(id, report, history)

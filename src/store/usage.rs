@@ -91,7 +91,7 @@ impl Db<'_> {
                 usage: usage_from(row)?,
             })
         })?;
-        jobs.extend(self.usage_of_0_1(since)?);
+        jobs.extend(self.usage_without_rows(since)?);
 
         let mut groups: BTreeMap<(Kind, String), Vec<Usage>> = BTreeMap::new();
         for JobUsage { kind, model, usage } in jobs {

@@ -89,6 +89,14 @@ pub struct Commit {
     pub message: String,
 }
 
+impl Commit {
+    /// Whether it has the trailer that [`Repository::commit_step`] writes for `step`.
+    pub fn is_marked_as(&self, step: &str) -> bool {
+        let trailer = format!("{STEP_TRAILER}: {step}");
+        self.message.lines().any(|line| line.trim() == trailer)
+    }
+}
+
 impl Repository<'_> {
     pub fn root(&self) -> &Path {
         self.root

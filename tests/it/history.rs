@@ -98,3 +98,13 @@ fn following_shows_each_thing_while_the_task_still_runs() {
     expect("status succeeded");
     assert!(logs.wait().unwrap().success());
 }
+
+#[test]
+fn a_task_that_used_nothing_is_counted_and_its_errors_can_be_followed() {
+    let world = World::new().worker(json!([[{"raw": "echo broken >&2"}, {"exit": 3}]]));
+    let task = world.serve().run(json!({}));
+    let totals: Value = serde_json::from_slice(&world.run(&["usage", "--json"]).stdout).unwrap();
+    assert_has(&totals["usage"], json!([{"jobs": 1, "inputTokens": 0}]));
+    let followed = stdout(&world.run(&["logs", "--raw", "-f", text(&task["taskId"])]));
+    assert_says(&followed, &["--- stderr ---\nbroken\n"]);
+}

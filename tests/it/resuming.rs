@@ -34,11 +34,38 @@ fn the_commits_of_another_plan_do_not_stand_for_steps_of_the_same_name() {
 
 #[test]
 fn a_step_whose_commit_was_amended_is_not_committed_again() {
-    let (world, mut server, waiting) = half_done();
-    world.sh("git checkout -q workbuddy/wp-1; echo mine > a; git commit -qa --amend --no-edit; git checkout -q main");
-    server.approve(&task_of(&waiting, 1)).unwrap();
-    assert_eq!(run(&mut server, json!({}))["status"], "succeeded");
-    assert_eq!(subjects(&world) + &world.sh("git show workbuddy/wp-1:a"), "Do a\nDo b\nmine\n");
+    for reword in ["cat", "sed '/^From plan/d'", r"sed '/^Workbuddy-Step/d' | fmt -w 50"] {
+        let (world, mut server, waiting) = half_done();
+        world.sh(&format!(
+            "git checkout -q workbuddy/wp-1; echo mine > a
+             git log -1 --format=%B | {reword} | git commit -qa --amend -F -; git checkout -q main"
+        ));
+        server.approve(&task_of(&waiting, 1)).unwrap();
+        assert_eq!(run(&mut server, json!({}))["status"], "succeeded");
+        assert_eq!(subjects(&world) + &world.sh("git show workbuddy/wp-1:a"), "Do a\nDo b\nmine\n");
+    }
+}
+
+#[test]
+fn final_checks_do_not_count_for_a_branch_that_moved_while_they_ran() {
+    // Only the run's own worktree has no branch checked out.
+    let check = "git symbolic-ref -q HEAD || { touch $HOME/held; until [ -e $HOME/go ]; do sleep 0.02; done; }; test -f a";
+    let break_it =
+        "git checkout -q workbuddy/wp-1; git rm -q a; git commit -qm oops; git checkout -q main";
+    for (change, status, log) in [
+        (break_it, "failed", "Do a\noops\n"),
+        ("git branch -qf workbuddy/wp-1 main", "succeeded", "Do a\n"),
+    ] {
+        let (world, mut server) = planned(vec![step("a", check, &[])], &[("a", &["touch a"])]);
+        run(&mut server, json!({"wait_seconds": 0}));
+        until("the final checks", || world.root.join("home/held").exists().then_some(()));
+        world.sh(change);
+        world.write(world.root.join("home/go"), "");
+        let ended = run(&mut server, json!({"action": "status"}));
+        let tip = world.sh("git rev-parse workbuddy/wp-1");
+        assert_has(&ended, json!({"status": status, "head_commit": tip.trim()}));
+        assert_eq!(subjects(&world), log);
+    }
 }
 
 #[test]

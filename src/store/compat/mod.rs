@@ -4,8 +4,7 @@
 //! in place:
 //!
 //! - For a job that 0.1.0 supervised, we read its history from that JSON instead of from rows.
-//! - For our own jobs, we write a copy into that JSON for 0.1.0 to read. It is read back only
-//!   from a run that 0.1.0 has since carried on.
+//! - For our own jobs, we write a copy into that JSON for 0.1.0 to read. Our rows take precedence.
 //!
 //! 0.1.0 also calls the whole database damaged if it meets a name that it does not know, so newer
 //! names go in fields that it ignores.

@@ -63,11 +63,12 @@ pub fn read_history(row: &Row, job: &Job, report: &Report) -> Result<History> {
 }
 
 impl Db<'_> {
-    /// What the jobs that wrote no rows to the ledger used. Bad rows are passed over.
-    pub(in crate::store) fn usage_of_0_1(&self, since: Timestamp) -> Result<Vec<JobUsage>> {
+    /// The jobs with no rows in the ledger: those of 0.1.0, and our tasks that used nothing.
+    /// Bad rows are passed over.
+    pub(in crate::store) fn usage_without_rows(&self, since: Timestamp) -> Result<Vec<JobUsage>> {
         let since = [since.as_millisecond()];
         let sql = "SELECT spec, report FROM tasks JOIN jobs USING (seq)
-                   WHERE format IS NULL AND created_at >= ?";
+                   WHERE created_at >= ? AND id NOT IN (SELECT job FROM usage)";
         let tasks = self.all(sql, since, |row| Ok(task_usage(row).ok()))?;
         let sql = "SELECT request, draft FROM drafts JOIN jobs ON id = job
                    WHERE format IS NULL AND created_at >= ?";
