@@ -133,9 +133,9 @@ def status_kib(pid: int, field: str) -> int:
 
 
 def cpu_nanoseconds(pid: int) -> int:
-    """The time that the process's living threads have run for."""
-    threads = Path(f"/proc/{pid}/task").iterdir()
-    return sum(int((thread / "schedstat").read_text().split()[0]) for thread in threads)
+    """The time that the process has run for, with its threads that have since ended."""
+    # Linux's number for a process's CPU clock, as clock_getcpuclockid makes it.
+    return time.clock_gettime_ns(~pid << 3 | 2)
 
 
 def timed(work: Callable[[], object]) -> float:
