@@ -139,6 +139,22 @@ pub struct Options {
     detach: bool,
 }
 
+/// Builds a request that runs a worker, from its own fields and the [`Options`] that both share.
+macro_rules! with_options {
+    ($options:expr, $request:ident { $($fields:tt)* }) => {
+        request::$request {
+            $($fields)*
+            worker: $options.worker,
+            model: $options.model,
+            timeout_seconds: $options.timeout,
+            max_turns: $options.max_turns,
+            queue: Some($options.queue),
+            detach: Some($options.detach),
+            ..Default::default()
+        }
+    };
+}
+
 pub fn run(app: &App, command: Command) -> Result<bool> {
     let service = &app.service;
     match command {
@@ -179,23 +195,19 @@ fn show(app: &App, view: TaskView, as_text: impl FnOnce(&TaskView)) -> Result<()
 
 fn start(app: &App, args: RunArgs) -> Result<bool> {
     let RunArgs { prompt, criteria, checks, protect, worktree, setup, sandbox, options } = args;
-    let request = checked(request::Start {
-        prompt: Some(text_or_stdin(prompt)?),
-        cwd: super::here()?.to_string_lossy().into_owned().into(),
-        acceptance_criteria: Some(criteria),
-        checks: Some(checks),
-        protected_paths: Some(protect),
-        isolation: Some(if worktree { Isolation::Worktree } else { Isolation::None }),
-        setup,
-        sandbox: Some(sandbox),
-        worker: options.worker,
-        model: options.model,
-        timeout_seconds: options.timeout,
-        max_turns: options.max_turns,
-        queue: Some(options.queue),
-        detach: Some(options.detach),
-        ..Default::default()
-    })?;
+    let request = checked(with_options!(
+        options,
+        Start {
+            prompt: Some(text_or_stdin(prompt)?),
+            cwd: super::here()?.to_string_lossy().into_owned().into(),
+            acceptance_criteria: Some(criteria),
+            checks: Some(checks),
+            protected_paths: Some(protect),
+            isolation: Some(if worktree { Isolation::Worktree } else { Isolation::None }),
+            setup,
+            sandbox: Some(sandbox),
+        }
+    ))?;
     if request.acceptance_criteria.is_none() {
         return Err(request::missing("--criteria", &request::LINES));
     }
@@ -209,18 +221,14 @@ fn continue_task(
     fresh_session: bool,
     options: Options,
 ) -> Result<bool> {
-    let request = checked(request::Continue {
-        task_id: id,
-        prompt: prompt.map(text_or_stdin).transpose()?,
-        fresh_session: Some(fresh_session),
-        worker: options.worker,
-        model: options.model,
-        timeout_seconds: options.timeout,
-        max_turns: options.max_turns,
-        queue: Some(options.queue),
-        detach: Some(options.detach),
-        ..Default::default()
-    })?;
+    let request = checked(with_options!(
+        options,
+        Continue {
+            task_id: id,
+            prompt: prompt.map(text_or_stdin).transpose()?,
+            fresh_session: Some(fresh_session),
+        }
+    ))?;
     launch(app, options.detach, || app.service.continue_task(request))
 }
 

@@ -39,7 +39,8 @@ const FAILURES: &[&str] = &[
     "conflict",
 ];
 
-/// A failure's hint is stored as text. These are 0.1.0's words for the ones that name a tool.
+/// A failure's hint is stored as text, so these sentences are part of 0.1.0's format and never
+/// change. Reading turns them back into hints, which each face then words for itself.
 const HINTS: &[(Hint, &str)] = &[
     (Hint::RaiseMaxTurns, "The work so far is kept. Continue with a higher `maxTurns`."),
     (
