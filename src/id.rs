@@ -75,6 +75,11 @@ text_id! {
 }
 
 text_id! {
+    /// What a snapshot knows beyond its tree, kept beside that repository.
+    ManifestId
+}
+
+text_id! {
     /// A commit in the user's repository.
     CommitId
 }

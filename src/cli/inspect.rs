@@ -66,11 +66,11 @@ pub fn logs(app: &App, id: &str, until_end: bool, raw: bool) -> Result<()> {
     Ok(())
 }
 
-pub fn diff(app: &App, id: String, path: Option<String>, total: bool) -> Result<()> {
+pub fn diff(app: &App, id: String, path: Option<String>, scope: Scope) -> Result<()> {
     let request = request::Inspect {
         task_id: id,
         view: Some(View::Diff),
-        scope: Some(if total { Scope::Total } else { Scope::Round }),
+        scope: Some(scope),
         path: path.map(PathBuf::from),
         cursor: None,
     };

@@ -20,7 +20,7 @@ use crate::{
     reply::Wording,
     service::{
         Listed,
-        view::{NextAction, RunFailure, RunView, StepView, TaskView},
+        view::{DeliveryView, NextAction, RunFailure, RunView, StepView, TaskView},
     },
     text,
 };
@@ -168,14 +168,17 @@ pub fn outcome(view: &TaskView) {
     {
         changes(changed);
     }
-    for result in task.history.checks() {
+    for result in task.checks() {
         check(result);
     }
     if !evidence.protected_changes.is_empty() {
         field("protected", BAD, &format!("changed: {}", some_of(&evidence.protected_changes)));
     }
+    if !evidence.written_by_checks.is_empty() {
+        field("by checks", PLAIN, &some_of(&evidence.written_by_checks));
+    }
     if !evidence.unrecorded.is_empty() {
-        field("left out", WARY, &some_of(&evidence.unrecorded));
+        field("no diff", WARY, &some_of(&evidence.unrecorded));
     }
     for warning in &report.warnings {
         field("warning", WARY, &warning.message);
@@ -185,11 +188,33 @@ pub fn outcome(view: &TaskView) {
         let parts = [Some(verdict), review.feedback.clone(), review.override_reason.clone()];
         field("review", style, &parts.into_iter().flatten().collect::<Vec<_>>().join(": "));
     }
-    for action in &task.deliveries {
-        field("delivery", GOOD, &action.to_string());
+    for done in task.delivered() {
+        field("delivery", GOOD, &done.action.to_string());
     }
+    delivery(view);
     field("usage", DIM, &usage(task.history.usage));
     next(&view.next);
+}
+
+/// How the latest delivery stands, and what it did.
+pub fn delivery(view: &TaskView) {
+    match &view.delivery {
+        Some(DeliveryView::UnderWay(action)) => {
+            field("delivery", NOTED, &format!("{action} is under way"));
+        }
+        Some(DeliveryView::Failed(error)) => {
+            field("delivery", BAD, &error.message);
+            field("hint", PLAIN, &TerminalWords.hint(&error.hint));
+        }
+        Some(DeliveryView::Done(Some(receipt))) => {
+            for (label, paths) in [("wrote", &receipt.written), ("removed", &receipt.removed)] {
+                if !paths.is_empty() {
+                    field(label, PLAIN, &some_of(paths));
+                }
+            }
+        }
+        Some(DeliveryView::Done(None)) | None => {}
+    }
 }
 
 fn changes(changes: &Changes) {

@@ -1,5 +1,7 @@
 //! The task tools, for people. Arguments go through the same checks as a host's.
 
+use std::time::Duration;
+
 use strum::VariantNames;
 
 use super::{
@@ -13,7 +15,7 @@ use crate::{
     reply::task::RecordReply,
     service::{
         Source,
-        request::{self, Isolation},
+        request::{self, Isolation, Scope},
         view::TaskView,
     },
 };
@@ -55,6 +57,9 @@ pub enum Command {
         /// All rounds together
         #[arg(long)]
         total: bool,
+        /// All that `apply` would write, with what the checks wrote
+        #[arg(long, conflicts_with = "total")]
+        delivery: bool,
     },
     /// Approve a task, or request changes
     Review {
@@ -84,7 +89,7 @@ pub enum Command {
     },
     /// Stop a task and all its processes
     Cancel { id: String },
-    /// Apply or discard a worktree, or revert a task
+    /// Apply or discard a worktree, revert a task, or undo any of these
     Deliver {
         id: String,
         #[arg(value_parser = one_of::<DeliveryAction>(DeliveryAction::VARIANTS))]
@@ -168,7 +173,10 @@ pub fn run(app: &App, command: Command) -> Result<bool> {
             render::outcome(view);
         })?,
         Command::Logs { id, follow, raw } => inspect::logs(app, &id, follow, raw)?,
-        Command::Diff { id, path, total } => inspect::diff(app, id, path, total)?,
+        Command::Diff { id, path, total, delivery } => {
+            let rounds = if total { Scope::Total } else { Scope::Round };
+            inspect::diff(app, id, path, if delivery { Scope::Delivery } else { rounds })?;
+        }
         Command::Review { id, verdict, evidence, feedback, reason } => {
             let request =
                 request::Review { task_id: id, verdict, evidence, feedback, r#override: reason };
@@ -251,14 +259,15 @@ fn launch(app: &App, detach: bool, start: impl FnOnce() -> Result<TaskView>) -> 
 }
 
 fn deliver(app: &App, id: String, action: DeliveryAction) -> Result<()> {
-    let view = app.service.deliver(checked(request::Deliver { task_id: id, action })?)?;
-    show(app, view, |view| {
+    let request = checked(request::Deliver { task_id: id, action })?;
+    show(app, app.service.deliver(request, Duration::MAX)?, |view| {
         let done = match action {
-            DeliveryAction::Discard => "the worktree is removed".into(),
+            DeliveryAction::Discard => "the worktree is set aside, until `gc` removes it".into(),
             _ => format!("done in {}", view.task.cwd.display()),
         };
         term::field(&action.to_string(), term::GOOD, &done);
-        if action == DeliveryAction::Apply {
+        render::delivery(view);
+        if matches!(action, DeliveryAction::Apply | DeliveryAction::Undo) {
             render::next(&view.next);
         }
     })

@@ -9,7 +9,11 @@ use super::{
     term::{self, PLAIN},
     words,
 };
-use crate::{domain::job::Kind, error::Result, service::Spending};
+use crate::{
+    domain::job::Kind,
+    error::Result,
+    service::{Garbage, GarbageKind, Spending},
+};
 
 #[derive(clap::Args)]
 pub struct Usage {
@@ -69,40 +73,61 @@ pub fn usage(app: &App, args: Usage) -> Result<bool> {
 
 #[derive(clap::Args)]
 pub struct Gc {
-    /// Keep the logs and diffs of work that ended within this many days
+    /// Keep the logs, diffs and undo copies of work that ended within this many days
     #[arg(long, default_value = "30", value_name = "DAYS")]
     older_than: u16,
+    /// Also discard worktrees of that age whose work was never delivered; `undo` brings one back
+    #[arg(long)]
+    abandoned: bool,
     /// Remove without asking
     #[arg(long, short)]
     yes: bool,
 }
 
 pub fn gc(app: &App, args: Gc) -> Result<bool> {
-    let garbage = app.service.find_garbage(args.older_than)?;
-    if !app.json && !garbage.is_empty() {
-        let rows = garbage.iter().map(|item| {
-            [
-                item.kind.to_string(),
-                words::short(item.job),
-                if item.bytes == 0 { "shared".into() } else { HumanBytes(item.bytes).to_string() },
-                item.title.clone(),
-            ]
-        });
-        term::table(
-            ["REMOVE", "JOB", "SIZE", "OF"],
-            &rows.map(|row| row.map(|text| (PLAIN, text))).collect::<Vec<_>>(),
-        );
+    let is_offered = |item: &Garbage| args.abandoned || item.kind != GarbageKind::Abandoned;
+    let (mut garbage, kept): (Vec<_>, Vec<_>) =
+        app.service.find_garbage(args.older_than)?.into_iter().partition(is_offered);
+    if !app.json {
+        garbage_table("REMOVE", &garbage);
+        garbage_table("KEEP", &kept);
     }
     let agreed = !garbage.is_empty()
         && (args.yes
             || (!app.json && term::confirm("Remove these? Records and reviews are kept.")));
-    let freed = if agreed { Some(app.service.collect_garbage(&garbage)?) } else { None };
-    app.output(&json!({"items": garbage, "removed": agreed, "freedBytes": freed}), || {
+    let (offered, mut freed) = (garbage.len(), None);
+    if agreed {
+        let (removed, bytes) = app.service.collect_garbage(&garbage, args.older_than)?;
+        (garbage, freed) = (removed, Some(bytes));
+    }
+    let reply =
+        json!({"items": garbage, "abandoned": kept, "removed": agreed, "freedBytes": freed});
+    app.output(&reply, || {
         term::note(&match freed {
             Some(bytes) => format!("Freed {}.", HumanBytes(bytes)),
             None if garbage.is_empty() => "Nothing to remove.".into(),
             None => "Nothing was removed. Add --yes to remove these.".into(),
-        })
+        });
+        if garbage.len() < offered {
+            term::note("Some of them have been changed or used meanwhile, and were kept.");
+        }
+        if !kept.is_empty() {
+            term::note("Add --abandoned to discard the worktrees whose work was never delivered.");
+        }
     });
     Ok(true)
+}
+
+fn garbage_table(heading: &str, items: &[Garbage]) {
+    let row = |item: &Garbage| {
+        let size = match item.kind {
+            GarbageKind::Snapshots => "shared".into(),
+            _ => HumanBytes(item.bytes).to_string(),
+        };
+        [item.kind.to_string(), words::short(item.job), size, item.title.clone()]
+            .map(|text| (PLAIN, text))
+    };
+    if !items.is_empty() {
+        term::table([heading, "JOB", "SIZE", "OF"], &items.iter().map(row).collect::<Vec<_>>());
+    }
 }

@@ -1,7 +1,12 @@
 //! Hints and next actions for a person, in commands and flags.
 
 use super::NAME;
-use crate::{error::Hint, id::JobId, reply::Wording, service::view::NextAction};
+use crate::{
+    error::Hint,
+    id::JobId,
+    reply::Wording,
+    service::{request::Scope, view::NextAction},
+};
 
 pub struct TerminalWords;
 
@@ -77,9 +82,7 @@ pub fn advice(action: &NextAction) -> &'static str {
         NextAction::ContinueWithMoreTime(_) => "The files are kept; continue with more time",
         NextAction::ContinueIfWanted(_) => "The files are kept; continue if the work should go on",
         NextAction::Apply(_) => "Put the work into the checkout",
-        NextAction::CopyUnrecorded => {
-            "Some files could not be applied; copy them from the worktree before you discard it"
-        }
+        NextAction::WaitForDelivery(_) => "Wait for the delivery to end",
         NextAction::Discard(_) => "The work is in the checkout, uncommitted; remove the worktree",
         NextAction::FollowRun(_) => "The run commits this step",
         NextAction::ReportApproved => "The work is approved",
@@ -103,9 +106,15 @@ pub fn commands(action: &NextAction) -> Vec<String> {
     let ours = |arguments: String| format!("{NAME} {arguments}");
     let lines = match action {
         NextAction::WaitForTask(task) => vec![format!("logs -f {}", short(*task))],
-        NextAction::FollowTask(task) => vec![format!("show {}", short(*task))],
-        NextAction::Review { task, has_earlier_rounds } => {
-            let scope = if *has_earlier_rounds { " --total" } else { "" };
+        NextAction::FollowTask(task) | NextAction::WaitForDelivery(task) => {
+            vec![format!("show {}", short(*task))]
+        }
+        NextAction::Review { task, scope } => {
+            let scope = match scope {
+                Scope::Round => "",
+                Scope::Total => " --total",
+                Scope::Delivery => " --delivery",
+            };
             vec![format!("diff {}{scope}", short(*task)), approve(*task)]
         }
         NextAction::RequestChanges(task) => vec![request_changes(*task)],
@@ -136,8 +145,7 @@ pub fn commands(action: &NextAction) -> Vec<String> {
             ];
         }
         NextAction::ReadJudgement(number) => vec![format!("plan show {number}")],
-        NextAction::CopyUnrecorded
-        | NextAction::ReportApproved
+        NextAction::ReportApproved
         | NextAction::ReportUnresolved
         | NextAction::StartAnew
         | NextAction::Upgrade => Vec::new(),

@@ -41,6 +41,8 @@ pub struct Settings {
     pub sandbox_writable: Vec<PathBuf>,
     pub allowed_roots: Vec<PathBuf>,
     pub state_dir: PathBuf,
+    /// Set if worktrees are not to go under the state directory.
+    pub worktrees_dir: Option<PathBuf>,
     pub max_concurrent: usize,
     pub detach: bool,
     pub tools: ToolSet,
@@ -76,6 +78,7 @@ impl Settings {
                 .paths("WB_ALLOWED_ROOTS")?
                 .unwrap_or_else(|| Vec::from_iter(here)),
             state_dir: values.path("WB_STATE_DIR").unwrap_or(base_dirs()?.data_dir().join(FOLDER)),
+            worktrees_dir: worktrees_dir(&values)?,
             max_concurrent: max_concurrent(&values)?,
             detach: values.switch("WB_DETACH")?.unwrap_or(false),
             tools: values.choice("WB_TOOLS")?.unwrap_or(ToolSet::All),
@@ -161,6 +164,18 @@ impl Settings {
              or add it to WB_ALLOWED_ROOTS and restart the server.",
         ))
     }
+}
+
+/// On macOS the default state directory is in `Application Support`, and many builds fail in a path
+/// with a space.
+fn worktrees_dir(values: &Values) -> Result<Option<PathBuf>> {
+    let dirs = base_dirs()?;
+    let has_space = |path: &Path| path.to_string_lossy().contains(' ');
+    let is_chosen = values.path("WB_STATE_DIR").is_some();
+    if is_chosen || !has_space(dirs.data_dir()) || has_space(dirs.home_dir()) {
+        return Ok(None);
+    }
+    Ok(Some(dirs.home_dir().join(format!(".{FOLDER}-worktrees"))))
 }
 
 fn max_concurrent(values: &Values) -> Result<usize> {

@@ -128,6 +128,7 @@ impl Codebase {
         for path in paths {
             let exclusion = match prober.probe(&path) {
                 Found::Nothing => continue,
+                Found::Repository => Some("a nested repository or submodule"),
                 Found::Unfit(reason) => Some(reason),
                 Found::Link => Some("a link"),
                 Found::File(_) if path.to_str().is_none() => Some("its name is not UTF-8"),

@@ -1,104 +1,221 @@
-//! Deliveries: applying, discarding or reverting a chain's work.
+//! Deliveries: applying, discarding or reverting a chain's work, and undoing any of those.
 //!
-//! Each is a job, so it has its directory to itself and outlives its server.
+//! Each is a job, so it has its directory to itself and outlives its server. Each is all or nothing:
+//! after an error or a crash, [`DeliveryJob::salvage`] puts back whatever had been done.
 
-use std::path::Path;
+mod recheck;
+mod revert;
+
+use std::{fs, path::PathBuf};
 
 use crate::{
     domain::{
-        delivery::DeliveryAction,
-        evidence::{Candidate, some_of},
-        job::{Failure, FailureKind, Job, Outcome},
+        delivery::{Delivery, DeliveryAction, Receipt, Worktree},
+        evidence::some_of,
+        job::{FailureKind, Job, Outcome, Status},
+        review::Review,
         task::Task,
     },
-    error::{Error, IoContext, Result},
+    error::{Code, Error, IoContext, Result},
     jobs::{JobHandler, Supervisor},
-    store::Store,
-    workspace::{Merge, Snapshots, journal, worktree},
+    store::{StateDir, Store},
+    workspace::{Journal, Merge, Snapshots, worktree::Shelf},
 };
 
 pub struct DeliveryJob;
 
 impl JobHandler for DeliveryJob {
     fn run(&self, supervisor: &Supervisor) -> Result<Outcome> {
-        let Supervisor { id, store, files, .. } = supervisor;
+        let Supervisor { id, store, .. } = supervisor;
         let (task, action) = store.read(|db| db.delivery(*id))?;
-        let changes = match action {
-            DeliveryAction::Apply => {
-                task.approved_work().map(|work| vec![work]).ok_or_else(|| no_snapshot(&task))
+        let error = match deliver(supervisor, &task, action) {
+            Ok(Some(receipt)) => {
+                store.write(|db| {
+                    db.append_receipt(*id, &receipt)?;
+                    db.end_job(*id, Outcome::Succeeded)
+                })?;
+                return Ok(Outcome::Succeeded);
             }
-            DeliveryAction::Revert => reversals(&store.read(|db| db.chain(task.chain))?),
-            DeliveryAction::Discard => return discard(&task),
-            DeliveryAction::Unknown => {
-                return Err(Error::internal("the delivery is of an unknown kind"));
-            }
+            Ok(None) => return Ok(Outcome::Stopped),
+            Err(error) => error,
         };
-        match changes {
-            Ok(changes) => merge_into(&task.cwd, &changes, store, &files.journal()),
-            Err(failure) => Ok(Outcome::Failed(failure)),
-        }
+        self.salvage(store, &store.read(|db| db.job(*id))?)?;
+        let kind = match error.code {
+            Code::Conflict => FailureKind::Conflict,
+            Code::ChecksFailed => FailureKind::ChecksFailed,
+            _ => FailureKind::NoResult,
+        };
+        Ok(Outcome::Failed(kind.caused_by(error)))
     }
 
+    /// The directory must be freed even if this fails. The task then says so, and its next delivery
+    /// tries again.
     fn salvage(&self, store: &Store, job: &Job) -> Result<()> {
-        let Some(dir) = &job.dir else { return Ok(()) };
-        // The directory must be freed even so; the old contents stay in the journal.
-        if let Err(error) = journal::roll_back(dir, &store.dir.job(job.id).journal()) {
-            tracing::error!(job = %job.id, %error, "cannot roll the delivery back");
+        let (task, action) = store.read(|db| db.delivery(job.id))?;
+        let put_back = match (action, task.delivered().next_back()) {
+            (DeliveryAction::Undo, Some(last)) if last.action == DeliveryAction::Discard => {
+                // Unless the undo was refused, because the worktree's place is taken or `gc` has it.
+                let shelf = shelf_of(&task, last)?;
+                if is_being_restored(&store.dir, job) { shelf.put() } else { Ok(()) }
+            }
+            _ => roll_back(&store.dir, &task, &Delivery { job: job.clone(), action }),
+        };
+        if let Err(error) = put_back {
+            tracing::error!(job = %job.id, ?error, "cannot roll the delivery back");
         }
         Ok(())
     }
 }
 
-fn no_snapshot(task: &Task) -> Failure {
-    FailureKind::NoResult.failure(
-        format!("task {} has no snapshot of approved work", task.job.id),
-        "Copy its files from the worktree yourself.",
-    )
-}
-
-fn discard(task: &Task) -> Result<Outcome> {
-    if let Some(worktree) = &task.spec.worktree {
-        worktree::remove(worktree)?;
-    }
-    Ok(Outcome::Succeeded)
-}
-
-/// The changes that undo a chain. They go round by round, so that edits between the rounds stay.
-fn reversals(chain: &[Task]) -> Result<Vec<Candidate>, Failure> {
-    let mut changes = Vec::new();
-    for task in chain.iter().rev().filter(|task| task.job.started_at().is_some()) {
-        let (id, evidence) = (task.job.id, &task.report.evidence);
-        let Some(trees) = evidence.current_trees() else {
-            let message = format!("task {id} has no snapshot to go back to");
-            return Err(FailureKind::NoResult.failure(message, "Undo its edits with git."));
-        };
-        if let Some(reason) = &evidence.irreversible {
-            return Err(FailureKind::NoResult.failure(
-                format!("task {id} cannot be reverted, because {reason}"),
-                "Read its diff, and undo what you want to with `git apply -R`.",
-            ));
+/// The directory that the delivery has to have to itself.
+pub fn directory(state_dir: &StateDir, task: &Task, action: DeliveryAction) -> Result<PathBuf> {
+    let area = task.area();
+    match (action, task.approved_work()) {
+        (DeliveryAction::Discard, _) => Ok(worktree_of(task)?.root.clone()),
+        (DeliveryAction::Undo, _) => Ok(last_delivery(task)?.job.dir.clone().unwrap_or_default()),
+        (DeliveryAction::Apply, Some(work)) if task.wide_area.is_some() => {
+            let paths = Snapshots::open(state_dir.root())?.paths_of(&work)?;
+            let stays_inside = paths.iter().all(|path| path.starts_with(&area.prefix));
+            Ok(if stays_inside { task.cwd.clone() } else { task.destination() })
         }
-        // From `latest`, so that what its checks wrote is undone too.
-        changes.push(Candidate { base: trees.latest.tree.clone(), tree: trees.before.clone() });
+        _ => Ok(task.cwd.clone()),
     }
-    Ok(changes)
 }
 
-/// All or nothing: after any error, `salvage` rolls the journal back.
-fn merge_into(dir: &Path, changes: &[Candidate], store: &Store, journal: &Path) -> Result<Outcome> {
-    let snapshots = Snapshots::open(store.dir.root())?;
-    let mut merge = Merge::new(&snapshots, dir);
-    for change in changes {
-        merge.add(&change.base, &change.tree)?;
+/// Where the old files are, if a delivery failed and could not be rolled back either.
+pub fn left_half_done(state_dir: &StateDir, task: &Task, delivery: &Delivery) -> Option<PathBuf> {
+    if !delivery.job.has_ended() || delivery.job.status() == Status::Succeeded {
+        return None;
     }
-    let (edits, conflicts) = merge.finish();
-    if !conflicts.is_empty() {
-        return Ok(Outcome::Failed(FailureKind::Conflict.failure(
-            format!("these files have since changed in the same places: {}", some_of(&conflicts)),
+    if delivery.action == DeliveryAction::Discard {
+        return Some(shelf_of(task, delivery).ok()?.files()).filter(|files| files.exists());
+    }
+    let has_edits = journal_of(state_dir, &delivery.job).has_edits();
+    has_edits.then(|| state_dir.job(delivery.job.id).journal())
+}
+
+pub fn journal_of(state_dir: &StateDir, job: &Job) -> Journal {
+    Journal::new(state_dir.job(job.id).journal(), &job.dir.clone().unwrap_or_default())
+}
+
+/// `None` if it was stopped before it changed anything.
+fn deliver(
+    supervisor: &Supervisor,
+    task: &Task,
+    action: DeliveryAction,
+) -> Result<Option<Receipt>> {
+    let state_dir = &supervisor.store.dir;
+    for earlier in &task.deliveries {
+        // A discard does not hold the checkout.
+        let may_touch = action != DeliveryAction::Discard || earlier.action == action;
+        if may_touch && left_half_done(state_dir, task, earlier).is_some() {
+            roll_back(state_dir, task, earlier)?;
+        }
+    }
+    if action == DeliveryAction::Apply && task.needs_recheck() {
+        recheck::run(supervisor, task)?;
+    }
+    if supervisor.stop.is_requested() {
+        return Ok(None);
+    }
+    let receipt = match action {
+        DeliveryAction::Apply => apply(supervisor, task),
+        DeliveryAction::Revert => revert::run(supervisor, task),
+        DeliveryAction::Discard => discard(supervisor, task),
+        DeliveryAction::Undo => undo(supervisor, task),
+        DeliveryAction::Unknown => Err(Error::internal("the delivery is of an unknown kind")),
+    };
+    receipt.map(Some)
+}
+
+fn apply(supervisor: &Supervisor, task: &Task) -> Result<Receipt> {
+    let work = task.approved_work().ok_or_else(|| {
+        let message = format!("task {} has no snapshot of approved work", task.job.id);
+        Code::InvalidState.error(message, "Copy its files from the worktree yourself.")
+    })?;
+    let (snapshots, dir) = (Snapshots::open(supervisor.store.dir.root())?, task.destination());
+    let mut merge = Merge::new(&snapshots, &dir);
+    merge.add(&work, &[task.area().root])?;
+    let receipt = write(supervisor, task, merge)?;
+    Ok(Receipt { snapshot: task.review.as_ref().and_then(Review::seen), ..receipt })
+}
+
+fn discard(supervisor: &Supervisor, task: &Task) -> Result<Receipt> {
+    let worktree = worktree_of(task)?;
+    let removed = existing_root(worktree);
+    Shelf::new(worktree, supervisor.id).put()?;
+    Ok(Receipt { removed, ..Receipt::default() })
+}
+
+fn undo(supervisor: &Supervisor, task: &Task) -> Result<Receipt> {
+    let (state_dir, last) = (&supervisor.store.dir, last_delivery(task)?);
+    let nothing_kept = || {
+        Code::InvalidState.error(
+            format!("the `{}` of task {} can no longer be undone", last.action, task.job.id),
+            "What it replaced has been removed by `gc`, or was not kept by an older version.",
+        )
+    };
+    if last.action == DeliveryAction::Discard {
+        let (worktree, shelf) = (worktree_of(task)?, shelf_of(task, last)?);
+        if !shelf.path.exists() {
+            return Err(nothing_kept());
+        }
+        shelf.require_free_place()?;
+        let mark = supervisor.files.restoring_mark();
+        fs::write(&mark, "").cannot("write", &mark)?;
+        shelf.take_back()?;
+        return Ok(Receipt { written: existing_root(worktree), ..Receipt::default() });
+    }
+    let journal = journal_of(state_dir, &last.job);
+    if !journal.has_edits() {
+        return Err(nothing_kept());
+    }
+    let (snapshots, dir) = (Snapshots::open(state_dir.root())?, journal.dir()?);
+    let mut merge = Merge::new(&snapshots, &dir);
+    merge.add_reverse(&journal)?;
+    write(supervisor, task, merge)
+}
+
+/// Writes the merge to the user's directory, unless any of it conflicts.
+fn write(supervisor: &Supervisor, task: &Task, merge: Merge) -> Result<Receipt> {
+    let (merged, area) = (merge.finish()?, task.area());
+    if !merged.conflicts.is_empty() {
+        let files = some_of(&area.names(merged.conflicts));
+        return Err(Code::Conflict.error(
+            format!("these files have since changed in the same places: {files}"),
             "Nothing was changed. Set those edits aside and try again, \
              or merge the task's diff by hand.",
-        )));
+        ));
     }
-    journal::write_undoably(dir, &edits, journal).cannot("write to", dir)?;
-    Ok(Outcome::Succeeded)
+    let edits = merged.edits;
+    Journal::new(supervisor.files.journal(), &task.cwd).write(&edits)?;
+    let (written, removed) = (area.names(edits.written()), area.names(edits.removed()));
+    Ok(Receipt { snapshot: None, written, removed })
+}
+
+fn roll_back(state_dir: &StateDir, task: &Task, delivery: &Delivery) -> Result<()> {
+    match delivery.action {
+        DeliveryAction::Discard => shelf_of(task, delivery)?.take_back(),
+        _ => journal_of(state_dir, &delivery.job).roll_back(),
+    }
+}
+
+fn is_being_restored(state_dir: &StateDir, undo: &Job) -> bool {
+    state_dir.job(undo.id).restoring_mark().exists()
+}
+
+fn last_delivery(task: &Task) -> Result<&Delivery> {
+    task.delivered().next_back().ok_or_else(|| Error::internal("there is no delivery to undo"))
+}
+
+fn worktree_of(task: &Task) -> Result<&Worktree> {
+    task.spec.worktree.as_ref().ok_or_else(|| Error::internal("the task has no worktree"))
+}
+
+fn shelf_of<'a>(task: &'a Task, discard: &Delivery) -> Result<Shelf<'a>> {
+    Ok(Shelf::new(worktree_of(task)?, discard.job.id))
+}
+
+fn existing_root(worktree: &Worktree) -> Vec<String> {
+    Vec::from_iter(worktree.root.exists().then(|| worktree.root.to_string_lossy().into_owned()))
 }

@@ -26,7 +26,7 @@ pub enum Turn {
     Behind(JobId),
 }
 
-fn overlap(a: Option<&Path>, b: Option<&Path>) -> bool {
+pub fn overlap(a: Option<&Path>, b: Option<&Path>) -> bool {
     a.zip(b).is_some_and(|(a, b)| a.starts_with(b) || b.starts_with(a))
 }
 

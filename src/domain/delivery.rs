@@ -4,10 +4,17 @@ use std::path::{Path, PathBuf};
 
 use serde::{Deserialize, Serialize};
 
-use super::{evidence::Candidate, review::Verdict, stored_enum, task::Task};
+use super::{
+    evidence::{Candidate, CheckResult, Snapshot},
+    job::Status,
+    review::{Review, Verdict},
+    stored_enum,
+    task::Task,
+};
 use crate::{
+    domain::job::Job,
     error::{Code, Error, Hint, Result},
-    id::{CommitId, TreeId},
+    id::{CommitId, JobId, ManifestId, TreeId},
 };
 
 /// A git worktree of ours. Its path never changes, because workers find sessions by directory.
@@ -20,9 +27,32 @@ pub struct Worktree {
     /// Where it starts. Without one it is a copy of the checkout, uncommitted work included.
     pub commit: Option<CommitId>,
     /// Earlier work to lay over it with conflicts marked.
-    pub carry: Option<Candidate>,
+    #[serde(flatten)]
+    pub carry: Carry,
     /// A shell command that prepares it.
     pub setup: Option<String>,
+}
+
+/// A [`Candidate`], stored so that 0.1.0 can read its trees.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Carry {
+    #[serde(rename = "carry")]
+    trees: Option<(TreeId, TreeId)>,
+    #[serde(rename = "carry_manifests")]
+    manifests: (Option<ManifestId>, Option<ManifestId>),
+}
+
+impl Carry {
+    pub fn of(Candidate { base, work }: Candidate) -> Self {
+        Self { trees: Some((base.tree, work.tree)), manifests: (base.manifest, work.manifest) }
+    }
+
+    pub fn candidate(&self) -> Option<Candidate> {
+        let ((base, work), manifests) = (self.trees.clone()?, self.manifests.clone());
+        let snapshot = |tree, manifest| Snapshot { tree, manifest, unseen: None };
+        Some(Candidate { base: snapshot(base, manifests.0), work: snapshot(work, manifests.1) })
+    }
 }
 
 impl Worktree {
@@ -33,54 +63,173 @@ impl Worktree {
 }
 
 stored_enum! {
-    pub enum DeliveryAction { Apply, Discard, Revert }
+    pub enum DeliveryAction { Apply, Discard, Revert, Undo }
+}
+
+#[derive(Clone, Debug)]
+pub struct Delivery {
+    pub job: Job,
+    pub action: DeliveryAction,
+}
+
+/// What a delivery did. Paths are relative to the task's directory, except that of a worktree.
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Receipt {
+    /// For an apply: the worktree as it was approved.
+    pub snapshot: Option<Snapshot>,
+    pub written: Vec<String>,
+    pub removed: Vec<String>,
+}
+
+/// The checks, run again by an apply because the worktree was edited after them.
+#[derive(Clone, Debug)]
+pub struct Recheck {
+    pub job: JobId,
+    /// The worktree before them and after.
+    pub seen: Snapshot,
+    pub left: Snapshot,
+    /// Whether they changed more than litter.
+    pub altered: bool,
+    pub results: Vec<CheckResult>,
+}
+
+impl Recheck {
+    pub fn is_about(&self, snapshot: &Snapshot) -> bool {
+        self.seen.has_same_files(snapshot) || self.left.has_same_files(snapshot)
+    }
+
+    /// Whether it shows that the checks pass on this snapshot.
+    fn clears(&self, snapshot: &Snapshot) -> bool {
+        self.results.iter().all(CheckResult::passed)
+            && (!self.altered || self.left.has_same_files(snapshot))
+    }
 }
 
 impl Task {
-    /// The snapshot that the host approved.
-    pub fn approved_tree(&self) -> Option<&TreeId> {
-        self.review.as_ref().filter(|review| review.verdict == Verdict::Approve)?.snapshot.as_ref()
+    /// The deliveries that have succeeded and have not been undone, oldest first.
+    pub fn delivered(&self) -> impl DoubleEndedIterator<Item = &Delivery> {
+        self.deliveries.iter().filter(|delivery| {
+            delivery.action != DeliveryAction::Undo && delivery.job.status() == Status::Succeeded
+        })
     }
 
-    /// All rounds of the chain, up to that snapshot.
+    pub fn has_had(&self, action: DeliveryAction) -> bool {
+        self.delivered().any(|delivery| delivery.action == action)
+    }
+
+    pub fn delivery_under_way(&self) -> Option<&Delivery> {
+        self.deliveries.iter().find(|delivery| !delivery.job.has_ended())
+    }
+
+    /// The job to wait for or to cancel: the task's own, or that of its delivery.
+    pub fn active_job(&self) -> JobId {
+        self.delivery_under_way().map_or(self.job.id, |delivery| delivery.job.id)
+    }
+
+    pub fn is_closed(&self) -> bool {
+        self.delivered().next().is_some() || self.delivery_under_way().is_some()
+    }
+
+    pub fn require_no_delivery_under_way(&self) -> Result<()> {
+        let Some(Delivery { action, .. }) = self.delivery_under_way() else { return Ok(()) };
+        let id = self.job.id;
+        let message = format!("the `{action}` of task {id} is under way");
+        Err(Code::InvalidState.error(message, Hint::WaitForTask(id)))
+    }
+
+    /// The counterpart of the work area in the user's checkout.
+    pub fn destination(&self) -> PathBuf {
+        match (&self.spec.worktree, &self.wide_area) {
+            (Some(worktree), Some(_)) => worktree.repository.clone(),
+            _ => self.cwd.clone(),
+        }
+    }
+
+    /// What the host's approval covers: all rounds of the chain, as the review saw them.
     pub fn approved_work(&self) -> Option<Candidate> {
-        let base = self.report.evidence.trees.as_ref()?.base.clone();
-        Some(Candidate { base, tree: self.approved_tree()?.clone() })
+        let review = self.review.as_ref().filter(|review| review.verdict == Verdict::Approve)?;
+        let evidence = &self.report.evidence;
+        let trees = evidence.trees.as_ref().filter(|trees| !trees.starts_late)?;
+        if review.candidate.is_some() {
+            return review.candidate.clone();
+        }
+        // A review by 0.1.0 names a tree and no more, so it cannot vouch for unrecorded files.
+        if !evidence.unrecorded.is_empty() {
+            return None;
+        }
+        Some(Candidate { base: Snapshot::of_tree(trees.base.clone()), work: review.seen()? })
     }
 
-    /// The directory that the delivery has to have to itself.
-    pub fn admit_delivery(&self, action: DeliveryAction) -> Result<PathBuf> {
+    /// The same for a step that passes by its checks alone.
+    pub fn checked_work(&self) -> Option<Candidate> {
+        let trees = self.report.evidence.current_trees().filter(|trees| !trees.starts_late)?;
+        let [base, work] = [&trees.base, &trees.total].map(|tree| Snapshot::of_tree(tree.clone()));
+        Some(trees.candidate.clone().unwrap_or(Candidate { base, work }))
+    }
+
+    /// Whether an apply has to run the checks, because they have not run on what was approved.
+    pub fn needs_recheck(&self) -> bool {
+        let Some(approved) = self.review.as_ref().and_then(Review::seen) else { return false };
+        if let Some(recheck) = self.recheck() {
+            return !recheck.clears(&approved);
+        }
+        let checked = self.report.evidence.current_trees().map(|trees| &trees.latest);
+        let is_unchanged = checked.is_some_and(|checked| checked.has_same_files(&approved));
+        !self.spec.checks.is_empty() && (!is_unchanged || self.checks_passed().is_none())
+    }
+
+    pub fn admit_delivery(&self, action: DeliveryAction) -> Result<()> {
+        use DeliveryAction::*;
+
         self.require_settled()?;
+        self.require_no_delivery_under_way()?;
         let id = self.job.id;
         let refuse = |problem: &str, hint: Hint| {
             Err(Code::InvalidState.error(format!("task {id} {problem}"), hint))
         };
         match (action, &self.spec.worktree) {
-            (DeliveryAction::Unknown, _) => {
-                Err(Error::internal("an unknown delivery was asked for"))
-            }
-            (DeliveryAction::Apply | DeliveryAction::Discard, None) => refuse(
+            (Unknown, _) => Err(Error::internal("an unknown delivery was asked for")),
+            (Apply | Discard, None) => refuse(
                 "worked in place, not in a worktree",
                 "Its edits are already there; `revert` undoes them.".into(),
             ),
-            (DeliveryAction::Revert, Some(_)) => {
+            (Revert, Some(_)) => {
                 refuse("worked in a worktree", "Use `discard` to remove that.".into())
             }
-            (DeliveryAction::Discard, Some(worktree)) => Ok(worktree.root.clone()),
-            _ if self.deliveries.contains(&action) => {
-                refuse(&format!("has had its `{action}`"), "There is nothing more to do.".into())
-            }
-            _ if self.deliveries.contains(&DeliveryAction::Unknown) => refuse(
+            (Discard, Some(_)) => Ok(()),
+            _ if self.has_had(Unknown) => refuse(
                 "was delivered by a later version",
                 "Upgrade, and restart this server.".into(),
             ),
-            (DeliveryAction::Apply, _) if self.verdict() != Some(Verdict::Approve) => {
+            (Undo, _) if !self.is_closed() => refuse(
+                "has no delivery to undo",
+                "`undo` takes back an `apply`, a `revert` or a `discard`.".into(),
+            ),
+            (Undo, _) => Ok(()),
+            _ if self.has_had(action) => {
+                refuse(&format!("has had its `{action}`"), "There is nothing more to do.".into())
+            }
+            _ if self.has_had(Discard) => {
+                refuse("was discarded", "`undo` brings its worktree back.".into())
+            }
+            (Revert, None) => Ok(()),
+            (Apply, _) if self.verdict() != Some(Verdict::Approve) => {
                 refuse("is not approved", Hint::ApproveFirst(id))
             }
-            (DeliveryAction::Apply, _) if self.approved_work().is_none() => {
-                refuse("has no snapshot", "Copy its files from the worktree yourself.".into())
+            (Apply, _) if self.approved_work().is_some() => Ok(()),
+            (Apply, _) if self.can_be_approved_whole() => {
+                refuse("has an approval that does not cover all its files", Hint::ApproveFirst(id))
             }
-            (DeliveryAction::Apply | DeliveryAction::Revert, _) => Ok(self.cwd.clone()),
+            (Apply, _) => refuse(
+                "has no snapshot of its start",
+                "Copy its files from the worktree yourself.".into(),
+            ),
         }
+    }
+
+    /// Whether a review, given a snapshot of its own, can tell all that the chain has done.
+    pub fn can_be_approved_whole(&self) -> bool {
+        self.report.evidence.trees.as_ref().is_some_and(|trees| !trees.starts_late)
     }
 }

@@ -1,72 +1,135 @@
 //! What this program saw for itself: the changes and the checks.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
 use serde::{Deserialize, Serialize};
 
-use super::stored_enum;
-use crate::id::TreeId;
+use super::{review::Review, stored_enum};
+use crate::id::{ManifestId, TreeId};
 
-#[derive(Clone, Debug, Serialize, Deserialize)]
+/// A work area at one moment.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct Snapshot {
     pub tree: TreeId,
     /// Names the list of paths that were there from the start but are not in the tree.
     pub unseen: Option<String>,
+    /// Names its permissions, and its files that a tree cannot hold. 0.1.0 kept none.
+    #[serde(default)]
+    pub manifest: Option<ManifestId>,
 }
 
-/// Some work: the change from one tree to another.
+impl Snapshot {
+    pub fn of_tree(tree: TreeId) -> Self {
+        Self { tree, ..Self::default() }
+    }
+
+    pub fn has_same_files(&self, other: &Self) -> bool {
+        let manifests = self.manifest.as_ref().zip(other.manifest.as_ref());
+        self.tree == other.tree && manifests.is_none_or(|(ours, theirs)| ours == theirs)
+    }
+}
+
+/// Some work: the change from one snapshot of a work area to another.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-#[serde(from = "(TreeId, TreeId)", into = "(TreeId, TreeId)")]
 pub struct Candidate {
-    pub base: TreeId,
-    pub tree: TreeId,
+    pub base: Snapshot,
+    pub work: Snapshot,
 }
 
-impl From<(TreeId, TreeId)> for Candidate {
-    fn from((base, tree): (TreeId, TreeId)) -> Self {
-        Self { base, tree }
+impl Candidate {
+    pub fn reversed(self) -> Self {
+        Self { base: self.work, work: self.base }
     }
 }
 
-impl From<Candidate> for (TreeId, TreeId) {
-    fn from(candidate: Candidate) -> Self {
-        (candidate.base, candidate.tree)
-    }
-}
-
-/// The states of a task's directory.
+/// The states of a task's work area.
 ///
 /// `after` and `total` hold the worker's edits only. What checks write, and what people edit
 /// between rounds, shows in `latest` and is left out of both.
-#[derive(Clone, Debug, Serialize, Deserialize)]
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+#[serde(default)]
 pub struct Trees {
     /// The start and end of this round.
     pub before: TreeId,
     pub after: TreeId,
+    pub before_manifest: Option<ManifestId>,
     /// The start and end of the whole chain so far.
     pub base: TreeId,
     pub total: TreeId,
-    /// The directory as it really was when last seen.
+    pub base_manifest: Option<ManifestId>,
+    /// Earlier rounds have no snapshots, so `base` already holds their work.
+    pub starts_late: bool,
+    /// The area as it really was when last seen.
     pub latest: Snapshot,
+    /// `latest` without its litter: the files that only a check has made.
+    pub without_litter: Option<TreeId>,
+    /// The litter that no tree holds.
+    pub large_litter: BTreeSet<String>,
+    /// In a worktree: what a delivery of `latest` would write.
+    pub candidate: Option<Candidate>,
+    /// In place: names what lay around the recorded files when this round began.
+    pub surroundings: Option<ManifestId>,
     /// Fingerprints of protected files that are ignored or too large for a snapshot.
     pub guarded: BTreeMap<String, String>,
 }
 
 impl Trees {
-    pub fn starting_at(snapshot: Snapshot, guarded: BTreeMap<String, String>) -> Self {
-        let tree = || snapshot.tree.clone();
+    pub fn starting_at(snapshot: Snapshot) -> Self {
+        let (base, base_manifest) = (snapshot.tree.clone(), snapshot.manifest.clone());
+        let (total, without_litter) = (base.clone(), Some(base.clone()));
+        Self { base, base_manifest, total, without_litter, ..Self::default() }
+            .for_round_from(snapshot)
+    }
+
+    pub fn for_round_from(self, snapshot: Snapshot) -> Self {
         Self {
-            before: tree(),
-            after: tree(),
-            base: tree(),
-            total: tree(),
+            before: snapshot.tree.clone(),
+            after: snapshot.tree.clone(),
+            before_manifest: snapshot.manifest.clone(),
             latest: snapshot,
-            guarded,
+            candidate: None,
+            surroundings: None,
+            ..self
         }
     }
 
-    pub fn for_next_task(self, snapshot: Snapshot) -> Self {
-        Self { base: self.base, total: self.total, ..Self::starting_at(snapshot, self.guarded) }
+    pub fn start_of_chain(&self) -> Snapshot {
+        let (tree, manifest) = (self.base.clone(), self.base_manifest.clone());
+        Snapshot { tree, manifest, ..self.latest.clone() }
+    }
+
+    pub fn start_of_round(&self) -> Snapshot {
+        let (tree, manifest) = (self.before.clone(), self.before_manifest.clone());
+        Snapshot { tree, manifest, ..self.latest.clone() }
+    }
+
+    /// To 0.1.0, all that checks wrote was litter.
+    pub fn without_litter(&self) -> &TreeId {
+        self.without_litter.as_ref().unwrap_or(&self.total)
+    }
+}
+
+/// The snapshots that records still refer to.
+#[derive(Default)]
+pub struct InUse {
+    pub trees: BTreeSet<TreeId>,
+    pub manifests: BTreeSet<ManifestId>,
+}
+
+impl InUse {
+    pub fn add(&mut self, trees: &Trees, review: Option<&Review>) {
+        let reviewed = review.and_then(|review| review.candidate.clone());
+        let candidates = trees.candidate.clone().into_iter().chain(reviewed);
+        let snapshots = [trees.start_of_chain(), trees.start_of_round(), trees.latest.clone()]
+            .into_iter()
+            .chain(review.and_then(Review::seen))
+            .chain(candidates.flat_map(|candidate| [candidate.base, candidate.work]));
+        for snapshot in snapshots {
+            self.trees.insert(snapshot.tree);
+            self.manifests.extend(snapshot.manifest);
+        }
+        self.trees.extend([&trees.after, &trees.total, trees.without_litter()].map(Clone::clone));
+        self.manifests.extend(trees.surroundings.clone());
     }
 }
 
@@ -74,13 +137,15 @@ impl Trees {
 #[serde(default)]
 pub struct Evidence {
     pub trees: Option<Trees>,
-    /// Unknown until the worker has run, or if the snapshots failed.
+    /// Unknown until the worker has run, and while the last snapshot that was due has failed.
     pub changes: Option<Changes>,
     pub protected_changes: Vec<String>,
-    /// Files that the checks wrote, which the diff leaves out.
+    /// Files that checks have written in any round. The worker's diff leaves them out.
     pub written_by_checks: Vec<String>,
     /// Files that the chain made or changed, but that a snapshot cannot hold.
     pub unrecorded: Vec<String>,
+    /// Files in which a step conflicted with its branch in a way that markers cannot show.
+    pub unmarked_conflicts: Vec<String>,
     /// Why undoing this round by its snapshots could destroy something.
     pub irreversible: Option<String>,
 }
@@ -99,6 +164,11 @@ impl Evidence {
     /// The trees, if the snapshot after the worker was taken. Otherwise they are out of date.
     pub fn current_trees(&self) -> Option<&Trees> {
         self.changes.as_ref().and(self.trees.as_ref())
+    }
+
+    /// Whether the snapshots show all that the chain has done.
+    pub fn is_complete(&self) -> bool {
+        self.current_trees().is_some_and(|trees| !trees.starts_late)
     }
 }
 

@@ -1,6 +1,7 @@
 //! What the records are and how they may change. No I/O and no clock.
 
 pub mod admission;
+pub mod area;
 pub mod delivery;
 pub mod evidence;
 pub mod history;

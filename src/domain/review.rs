@@ -3,10 +3,16 @@
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
-use super::{evidence::some_of, job::Status, stored_enum, task::Task};
+use super::{
+    delivery::Delivery,
+    evidence::{Candidate, Snapshot, some_of},
+    job::Status,
+    stored_enum,
+    task::Task,
+};
 use crate::{
     error::{Code, Error, Hint, Result},
-    id::TreeId,
+    id::{ManifestId, TreeId},
 };
 
 stored_enum! {
@@ -22,11 +28,24 @@ pub struct Review {
     pub override_reason: Option<String>,
     /// The files as they were when judged.
     pub snapshot: Option<TreeId>,
+    #[serde(default)]
+    pub manifest: Option<ManifestId>,
+    /// In a worktree: what a delivery of those files writes.
+    #[serde(default)]
+    pub candidate: Option<Candidate>,
     pub edited_since_run: Vec<String>,
     pub reviewed_at: Timestamp,
 }
 
 impl Review {
+    pub fn seen(&self) -> Option<Snapshot> {
+        Some(Snapshot {
+            tree: self.snapshot.clone()?,
+            unseen: None,
+            manifest: self.manifest.clone(),
+        })
+    }
+
     /// An approval with no reason to override the evidence.
     pub fn is_plain_approval(&self) -> bool {
         self.verdict == Verdict::Approve && self.override_reason.is_none()
@@ -66,25 +85,25 @@ impl Task {
 
     pub fn require_open(&self) -> Result<()> {
         self.require_settled()?;
-        let Some(action) = self.deliveries.first() else { return Ok(()) };
+        self.require_no_delivery_under_way()?;
+        let Some(Delivery { action, .. }) = self.delivered().next() else { return Ok(()) };
         let message = format!("task {} was closed by `{action}`", self.job.id);
-        Err(Code::InvalidState.error(message, "Start a new task."))
-    }
-
-    pub fn is_closed(&self) -> bool {
-        !self.deliveries.is_empty()
+        Err(Code::InvalidState.error(message, "Start a new task, or `undo` that."))
     }
 
     pub fn admit_review(&self, review: &Review) -> Result<()> {
         self.require_settled()?;
+        self.require_no_delivery_under_way()?;
         if review.verdict == Verdict::RequestChanges && review.feedback.is_none() {
             return Err(Error::invalid(
                 "feedback is required to request changes",
                 Hint::GiveFeedback,
             ));
         }
+        // Which results count depends on the files that the review saw.
+        let reviewed = Self { review: Some(review.clone()), ..self.clone() };
         if review.is_plain_approval()
-            && let Some(objection) = self.objection()
+            && let Some(objection) = reviewed.objection()
         {
             return Err(objection);
         }
@@ -100,13 +119,13 @@ impl Task {
                 Hint::ContinueOrOverride(id),
             ));
         }
-        let failed = self.history.checks().iter().filter(|check| !check.passed());
+        let failed = self.checks().iter().filter(|check| !check.passed());
         let failed: Vec<&str> = failed.map(|check| check.command.as_str()).collect();
         let problem = if !failed.is_empty() {
             format!("these checks failed: {}", some_of(&failed))
         } else if !evidence.protected_changes.is_empty() {
             format!("these protected paths changed: {}", some_of(&evidence.protected_changes))
-        } else if evidence.changes.is_none() && !self.spec.protected_paths.is_empty() {
+        } else if !evidence.is_complete() && !self.spec.protected_paths.is_empty() {
             "there is no snapshot to show that the protected paths are untouched".into()
         } else {
             return None;

@@ -69,6 +69,8 @@ pub enum StepEvent {
     Started,
     /// Its work conflicts with the branch in these files.
     Conflicted(Vec<String>),
+    /// Its work changes these files of a submodule, which no commit on the branch can hold.
+    InSubmodule(Vec<String>),
     /// Its conflict went back to the worker.
     Returned,
     /// Its work was made a commit, whose id 0.1.0 did not keep. This is recorded before the branch
@@ -130,10 +132,18 @@ impl RunHistory {
             match event {
                 StepEvent::Conflicted(files) => conflict = Some(&files[..]),
                 StepEvent::Returned => return None,
-                StepEvent::Started | StepEvent::Committed(_) => {}
+                StepEvent::Started | StepEvent::InSubmodule(_) | StepEvent::Committed(_) => {}
             }
         }
         conflict
+    }
+
+    /// The files of a submodule that keep this task's work off the branch.
+    pub fn in_submodule(&self, step: &StepId, task: JobId) -> Option<&[String]> {
+        self.of_step(step).find_map(|(of, event)| match event {
+            StepEvent::InSubmodule(files) if of == task => Some(&files[..]),
+            _ => None,
+        })
     }
 
     /// The commit at which every step was in and all checks passed. What becomes of the branch

@@ -6,19 +6,22 @@ use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
 use super::{
-    delivery::{DeliveryAction, Worktree},
+    area::Area,
+    delivery::{Delivery, Recheck, Worktree},
     evidence::{CheckResult, Evidence, some_of},
     history::{History, Usage},
     job::Job,
     review::Review,
     stored_enum,
 };
-use crate::id::{JobId, PlanId, StepId};
+use crate::id::{CommitId, JobId, PlanId, StepId};
 
 #[derive(Clone, Debug)]
 pub struct Task {
     pub job: Job,
     pub cwd: PathBuf,
+    /// The root of the work area, if that is more than the task's directory.
+    pub wide_area: Option<PathBuf>,
     /// The first task of the chain.
     pub chain: JobId,
     pub parent: Option<JobId>,
@@ -31,19 +34,30 @@ pub struct Task {
     pub history: History,
     /// The latest review, which is the one that counts.
     pub review: Option<Review>,
-    /// Done or under way. Any of them closes the chain.
-    pub deliveries: Vec<DeliveryAction>,
+    /// Oldest first, with those that failed, and without those that were undone.
+    pub deliveries: Vec<Delivery>,
+    pub rechecks: Vec<Recheck>,
 }
 
 impl Task {
     /// Only a run starts a worktree from a commit.
     pub fn is_step_of_run(&self) -> bool {
-        self.spec.worktree.as_ref().is_some_and(|worktree| worktree.commit.is_some())
+        self.starting_commit().is_some()
+    }
+
+    pub fn starting_commit(&self) -> Option<&CommitId> {
+        self.spec.starting_commit()
     }
 
     /// Where the worker runs.
     pub fn dir(&self) -> &Path {
         self.job.dir.as_deref().unwrap_or(&self.cwd)
+    }
+
+    pub fn area(&self) -> Area {
+        let root = self.wide_area.as_deref().unwrap_or(self.dir());
+        let prefix = self.dir().strip_prefix(root).unwrap_or(Path::new(""));
+        Area { root: root.into(), prefix: prefix.into() }
     }
 
     /// What the task is doing, in a line.
@@ -63,14 +77,26 @@ impl Task {
         }
     }
 
+    /// The latest run of the checks on the files that were reviewed, if an apply has made one.
+    pub fn recheck(&self) -> Option<&Recheck> {
+        let reviewed = self.review.as_ref()?.seen()?;
+        self.rechecks.iter().rfind(|recheck| recheck.is_about(&reviewed))
+    }
+
+    /// The results that count.
+    pub fn checks(&self) -> &[CheckResult] {
+        self.recheck().map_or(self.history.checks(), |recheck| &recheck.results)
+    }
+
     /// Unknown if there are no checks, or if they have not all run on the worker's latest edits.
     pub fn checks_passed(&self) -> Option<bool> {
-        let results = self.history.checks();
+        let results = self.checks();
         if !results.iter().all(CheckResult::passed) {
             return Some(false);
         }
         let all_ran = !results.is_empty() && results.len() == self.spec.checks.len();
-        (all_ran && self.history.is_answered()).then_some(true)
+        let is_current = self.history.is_answered() || self.recheck().is_some();
+        (all_ran && is_current).then_some(true)
     }
 }
 
@@ -128,6 +154,11 @@ impl Default for Spec {
 }
 
 impl Spec {
+    /// A worktree is made anew whenever this changes.
+    pub fn starting_commit(&self) -> Option<&CommitId> {
+        self.worktree.as_ref()?.commit.as_ref()
+    }
+
     /// The name that its tokens are counted under.
     pub fn model_label(&self, report: &Report) -> String {
         let model = report.reported_model.as_deref().or(self.model.as_deref());
@@ -208,11 +239,25 @@ impl Report {
 
     /// Rules out a revert of this round, and says why.
     pub fn forbid_revert(&mut self, reason: String) {
-        self.warn(
-            WarningKind::SnapshotIncomplete,
-            format!("This round cannot be reverted, because {reason}."),
-        );
+        let kind = WarningKind::SnapshotIncomplete;
+        let mut message = format!("This round cannot be reverted, because {reason}.");
+        if let Some(earlier) = self.warnings.iter().find(|warning| warning.kind == kind) {
+            message = format!("{message} {}", earlier.message);
+        }
+        self.warn(kind, message);
         self.evidence.irreversible = Some(reason);
+    }
+
+    /// Only a person can tell whether the worker kept both sides of such a conflict.
+    pub fn note_unmarked_conflicts(&mut self, paths: Vec<String>) {
+        let noted = &mut self.evidence.unmarked_conflicts;
+        noted.extend(paths);
+        noted.sort();
+        noted.dedup();
+        let noted = noted.clone();
+        let lead = "These conflicted with the branch and could not be merged by lines, so check \
+                    that both sides were kept";
+        self.warn_of(WarningKind::UnmarkedConflict, lead, &noted);
     }
 
     pub fn warn_of_denial(&mut self, tool: &str) {
@@ -241,7 +286,7 @@ pub struct ToolCall {
 }
 
 stored_enum! {
-    pub enum WarningKind { ToolDenied, LogTruncated, LeftoverProcesses, NoChanges, TestsChanged, WroteOutsideCwd, SnapshotIncomplete, ModelRetired, Unstructured, GithubUnavailable }
+    pub enum WarningKind { ToolDenied, LogTruncated, LeftoverProcesses, NoChanges, TestsChanged, WroteOutsideCwd, SnapshotIncomplete, ModelRetired, Unstructured, GithubUnavailable, LinkLeftOut, UnmarkedConflict }
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]

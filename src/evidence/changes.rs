@@ -1,220 +1,312 @@
-//! Turns snapshots into evidence. If a snapshot fails the task still runs, with a warning.
+//! Turns snapshots into evidence.
+//!
+//! If a snapshot fails the task still runs, but its changes are unknown until a later one succeeds.
+//! All that happened in the gap then counts as the worker's.
 
-use std::path::{Path, PathBuf};
+use std::{collections::HashSet, path::PathBuf};
 
+use super::{candidate, protection::Protection, tests_changed};
 use crate::{
     domain::{
-        evidence::{Changes, Evidence, LISTED, Snapshot, Trees, some_of},
-        tampering::{self, File},
+        area::Area,
+        evidence::{Changes, Evidence, LISTED, Trees, some_of},
         task::{Report, Task, WarningKind},
     },
     error::Result,
     store::Store,
-    workspace::{Change, Patterns, Snapshots, Taken},
+    workspace::{Change, Repository, Snapshots, Taken},
 };
 
 pub struct ChangeRecorder<'a> {
     store: &'a Store,
     task: &'a Task,
+    area: Area,
+}
+
+/// What has changed since the last snapshot.
+struct Sight {
+    taken: Taken,
+    changes: Vec<Change>,
+    unrecorded: Vec<PathBuf>,
+}
+
+impl Sight {
+    fn is_empty(&self) -> bool {
+        self.changes.is_empty() && self.unrecorded.is_empty()
+    }
 }
 
 impl<'a> ChangeRecorder<'a> {
     pub fn new(store: &'a Store, task: &'a Task) -> Self {
-        Self { store, task }
+        Self { store, task, area: task.area() }
     }
 
     /// With `anew`, the earlier rounds of the chain no longer count: their directory is gone.
     pub fn before_worker(&self, report: &mut Report, anew: bool) {
-        self.look(report, |snapshots, report| {
-            let chain = self.store.read(|db| db.chain(self.task.chain))?;
-            let earlier = if anew {
-                None
-            } else {
-                chain.into_iter().rev().find_map(|task| task.report.evidence.trees)
-            };
-            let snapshot =
-                self.take(snapshots, earlier.as_ref().map(|trees| &trees.latest), report)?.snapshot;
-            report.evidence.trees = Some(match earlier {
-                Some(earlier) => earlier.for_next_task(snapshot),
-                None => {
-                    let (protected, unseen) = (self.protected()?, snapshots.unseen(&snapshot)?);
-                    let guarded =
-                        unseen.iter().filter(|path| protected.name(path)).take(LISTED).filter_map(
-                            |path| {
-                                Some((
-                                    path.to_str()?.into(),
-                                    Snapshots::fingerprint(&self.task.dir().join(path))?,
-                                ))
-                            },
-                        );
-                    Trees::starting_at(snapshot, guarded.collect())
+        self.record(report, |snapshots, report| {
+            let mut earlier = self.store.read(|db| db.chain(self.task.chain))?;
+            earlier.retain(|task| task.job.id != self.task.job.id);
+            if let Some(parent) = earlier.last() {
+                let conflicts = &parent.report.evidence.unmarked_conflicts;
+                report.note_unmarked_conflicts(conflicts.clone());
+            }
+            earlier.retain(|task| !anew && task.starting_commit() == self.task.starting_commit());
+
+            let has_worked = |task: &Task| !task.history.attempts.is_empty();
+            let last_seen = earlier.iter().rposition(|task| task.report.evidence.trees.is_some());
+            let (mut trees, taken) = match last_seen {
+                None => self.begin_chain(snapshots, earlier.iter().any(has_worked))?,
+                Some(index) => {
+                    let evidence = &earlier[index].report.evidence;
+                    let has_gap =
+                        evidence.changes.is_none() || earlier[index + 1..].iter().any(has_worked);
+                    report.evidence.written_by_checks = evidence.written_by_checks.clone();
+                    self.begin_round(snapshots, evidence, has_gap)?
                 }
-            });
+            };
+            if self.task.spec.worktree.is_none() {
+                let is_first = last_seen.is_none();
+                trees.surroundings =
+                    Some(snapshots.survey(&self.area.root, &trees.latest, is_first)?);
+            }
+            self.warn_of_gaps(snapshots, &trees, &taken, report)?;
+            report.evidence.trees = Some(trees);
             Ok(())
         });
+    }
+
+    fn begin_chain(&self, snapshots: &Snapshots, starts_late: bool) -> Result<(Trees, Taken)> {
+        let taken = match self.task.spec.worktree {
+            Some(_) => snapshots.take_of_copy(&self.area.root)?,
+            None => snapshots.take(&self.area.root, None)?,
+        };
+        let guarded = Protection::of(self.task)?.guard(snapshots, &taken.snapshot)?;
+        Ok((Trees { guarded, starts_late, ..Trees::starting_at(taken.snapshot.clone()) }, taken))
+    }
+
+    fn begin_round(
+        &self,
+        snapshots: &Snapshots,
+        earlier: &Evidence,
+        has_gap: bool,
+    ) -> Result<(Trees, Taken)> {
+        let mut trees = earlier.trees.clone().unwrap_or_default();
+        let sight = self.look(snapshots, &mut trees)?;
+        let now = &sight.taken.snapshot;
+        candidate::adopt_manifest(snapshots, &mut trees, now, &earlier.unrecorded)?;
+        if has_gap {
+            count_as_workers(snapshots, &mut trees, &sight)?;
+        } else {
+            count_as_work(snapshots, &mut trees, &sight)?;
+        }
+        Ok((trees.for_round_from(now.clone()), sight.taken))
     }
 
     /// Counts all that has changed since the last look as the worker's. False if nothing has.
     pub fn after_worker(&self, report: &mut Report) -> bool {
         let Some(mut trees) = report.evidence.trees.clone() else { return true };
-        let mut changed = true;
-        report.evidence.changes = None;
-        self.look(report, |snapshots, report| {
-            let Taken { snapshot: now, left_out } =
-                self.take(snapshots, Some(&trees.latest), report)?;
-            self.note_gaps(&snapshots.unseen(&now)?, &left_out, report);
-            changed = now.tree != trees.latest.tree;
-            trees.after = snapshots.graft(&trees.after, &trees.latest.tree, &now.tree)?;
-            trees.total = snapshots.graft(&trees.total, &trees.latest.tree, &now.tree)?;
-            trees.latest = now;
-
-            let mut changes = snapshots.changes(&trees.before, &trees.after)?;
-            let files = changes.iter().take(LISTED).map(Change::summary).collect();
-            let round = Changes { files, file_count: changes.len() };
-            // A protected file or a test that an earlier round changed is still changed.
-            if (&trees.base, &trees.total) != (&trees.before, &trees.after) {
-                changes = snapshots.changes(&trees.base, &trees.total)?;
-            }
-            report.evidence.protected_changes =
-                self.protected_changes(&trees, &changes, &report.evidence)?;
-            report.warn_of(
-                WarningKind::TestsChanged,
-                "Check these edits to tests",
-                &tampered(snapshots, &changes)?,
-            );
-            (report.evidence.trees, report.evidence.changes) = (Some(trees), Some(round));
-            Ok(())
+        let mut has_changed = true;
+        self.record(report, |snapshots, report| {
+            let sight = self.look(snapshots, &mut trees)?;
+            has_changed = !sight.is_empty();
+            count_as_workers(snapshots, &mut trees, &sight)?;
+            self.conclude(snapshots, trees, &sight.taken, report)
         });
-        changed
+        has_changed
     }
 
-    /// Notes what the checks wrote, so that it is not taken for the worker's.
+    /// Labels what the checks wrote, so that it is not taken for the worker's.
     pub fn after_checks(&self, report: &mut Report) {
-        let Some(trees) = report.evidence.trees.clone() else { return };
-        self.look(report, |snapshots, report| {
-            let latest = snapshots.take(self.task.dir(), Some(&trees.latest))?.snapshot;
-            let (written, protected) =
-                (snapshots.changes(&trees.latest.tree, &latest.tree)?, self.protected()?);
-            let evidence = &mut report.evidence;
-            evidence.written_by_checks =
-                written.iter().take(LISTED).map(|change| change.summary().path).collect();
+        let Some(mut trees) = report.evidence.current_trees().cloned() else {
+            self.after_worker(report);
+            return;
+        };
+        self.record(report, |snapshots, report| {
+            let sight = self.look(snapshots, &mut trees)?;
+            self.label(&sight, &mut report.evidence.written_by_checks);
             // A check runs the worker's code. It may add a cache beside a protected file, but if it
             // alters one, its writes count as the worker's and stay in sight until they are undone.
-            if written.iter().flat_map(|change| &change.old).any(|old| protected.cover(&old.path)) {
-                self.after_worker(report);
-                return Ok(());
+            let protection = Protection::of(self.task)?;
+            let mut altered = sight.changes.iter().flat_map(|change| &change.old);
+            if altered.any(|old| protection.covers(&old.path)) {
+                count_as_workers(snapshots, &mut trees, &sight)?;
+            } else {
+                self.count_as_checks(snapshots, &mut trees, &sight)?;
             }
-            evidence.trees = Some(Trees { latest, ..trees });
-            Ok(())
+            self.conclude(snapshots, trees, &sight.taken, report)
         });
     }
 
-    fn look(&self, report: &mut Report, work: impl FnOnce(&Snapshots, &mut Report) -> Result<()>) {
-        if let Err(error) =
-            Snapshots::open(self.store.dir.root()).and_then(|snapshots| work(&snapshots, report))
-        {
+    fn record(
+        &self,
+        report: &mut Report,
+        work: impl FnOnce(&Snapshots, &mut Report) -> Result<()>,
+    ) {
+        let snapshots = Snapshots::open(self.store.dir.root());
+        if let Err(error) = snapshots.and_then(|snapshots| work(&snapshots, report)) {
+            report.evidence.changes = None;
             let message =
                 format!("The changes could not be recorded: {}. {}", error.message, error.hint);
             report.warn(WarningKind::SnapshotIncomplete, message);
         }
     }
 
-    fn take(
-        &self,
-        snapshots: &Snapshots,
-        earlier: Option<&Snapshot>,
-        report: &mut Report,
-    ) -> Result<Taken> {
-        let taken = snapshots.take(self.task.dir(), earlier)?;
-        let named =
-            taken.left_out.iter().map(|(path, reason)| format!("{} ({reason})", path.display()));
-        // The graver warning of the same kind stays.
-        if report.evidence.irreversible.is_none() {
-            report.warn_of(
-                WarningKind::SnapshotIncomplete,
-                "Changes to these are not recorded",
-                &named.collect::<Vec<_>>(),
-            );
+    /// Takes a snapshot. Checking a submodule out is nobody's work, so it goes into all the `trees`.
+    fn look(&self, snapshots: &Snapshots, trees: &mut Trees) -> Result<Sight> {
+        let taken = snapshots.take(&self.area.root, Some(&trees.latest))?;
+        let mut changes = snapshots.changes(&trees.latest.tree, &taken.snapshot.tree)?;
+        let checkouts = snapshots.submodule_checkouts(&self.area.root, &changes);
+        if !checkouts.is_empty() {
+            let Trees { before, after, base, total, latest, without_litter, .. } = trees;
+            let all = [before, after, base, total, &mut latest.tree];
+            for tree in all.into_iter().chain(without_litter) {
+                *tree = snapshots.with_changes(tree, &checkouts)?;
+            }
+            changes = snapshots.changes(&trees.latest.tree, &taken.snapshot.tree)?;
         }
-        Ok(taken)
+        let unrecorded = snapshots.unrecorded_changes(&trees.latest, &taken.snapshot)?;
+        Ok(Sight { taken, changes, unrecorded })
     }
 
-    /// What the worker did that the snapshots do not show.
-    fn note_gaps(&self, unseen: &[PathBuf], left_out: &[(PathBuf, &str)], report: &mut Report) {
-        let made = left_out
-            .iter()
-            .map(|(path, _)| path)
-            .filter(|path| !unseen.iter().any(|old| path.starts_with(old)));
-        report.evidence.unrecorded = made.take(LISTED).map(|path| lossy(path)).collect();
-        // An ignored file that was renamed looks like a new one, which a revert would delete.
-        let is_gone = |name: &String| {
-            !name.ends_with('/') && self.task.dir().join(name).symlink_metadata().is_err()
-        };
-        let gone: Vec<String> = unseen.iter().map(|path| lossy(path)).filter(is_gone).collect();
-        if !gone.is_empty() {
-            report.forbid_revert(format!(
-                "these files were in no snapshot and are gone, perhaps renamed: {}",
-                some_of(&gone)
-            ));
-        }
-    }
-
-    fn protected(&self) -> Result<Patterns> {
-        Patterns::new("the protected paths", &self.task.spec.protected_paths)
-    }
-
-    fn protected_changes(
-        &self,
-        trees: &Trees,
-        changes: &[Change],
-        evidence: &Evidence,
-    ) -> Result<Vec<String>> {
-        let protected = self.protected()?;
-        let seen = changes
-            .iter()
-            .flat_map(Change::paths)
-            .chain(evidence.unrecorded.iter().map(Path::new))
-            .filter(|path| protected.cover(path));
-        let differs = |(path, was): (&'_ String, &String)| {
-            (Snapshots::fingerprint(&self.task.dir().join(path)).as_ref() != Some(was))
-                .then(|| path.clone())
-        };
-        let mut paths: Vec<String> =
-            seen.map(lossy).chain(trees.guarded.iter().filter_map(differs)).collect();
-        paths.dedup();
-        paths.truncate(LISTED);
-        Ok(paths)
-    }
-}
-
-fn lossy(path: &Path) -> String {
-    path.to_string_lossy().into_owned()
-}
-
-fn tampered(snapshots: &Snapshots, changes: &[Change]) -> Result<Vec<String>> {
-    let watched: Vec<&Change> = changes
-        .iter()
-        .filter(|change| change.paths().any(|path| tampering::is_watched(&lossy(path))))
-        .collect();
-    let mut findings = Vec::new();
-    // In batches, to bound the memory that a sweeping change takes.
-    for batch in watched.chunks(64) {
-        let versions: Vec<_> =
-            batch.iter().flat_map(|change| change.old.iter().chain(&change.new)).collect();
-        let contents = snapshots.contents(&versions)?;
-        let files: Vec<_> = versions
-            .iter()
-            .zip(&contents)
-            .map(|(version, bytes)| (lossy(&version.path), String::from_utf8_lossy(bytes)))
-            .collect();
-        let mut files = files.iter().map(|(path, text)| File { path, text });
-        for change in batch {
-            let [old, new] =
-                [&change.old, &change.new].map(|side| side.as_ref().and_then(|_| files.next()));
-            if let Some((file, finding)) = old.or(new).zip(tampering::judge(old, new)) {
-                findings.push(format!("{} ({finding})", file.path));
+    /// Files that were there come first, so that litter cannot crowd them out of the list.
+    fn label(&self, sight: &Sight, labelled: &mut Vec<String>) {
+        let (edited, added): (Vec<&Change>, Vec<&Change>) =
+            sight.changes.iter().partition(|change| change.old.is_some());
+        let names = |changes: Vec<&Change>| self.area.names(changes.into_iter().map(Change::path));
+        let all =
+            [names(edited), labelled.clone(), self.area.names(&sight.unrecorded), names(added)];
+        labelled.clear();
+        for name in all.concat() {
+            if labelled.len() < LISTED && !labelled.contains(&name) {
+                labelled.push(name);
             }
         }
+        labelled.sort();
     }
-    Ok(findings)
+
+    /// A check's changes to the project's and the worker's files are work. The rest is litter.
+    fn count_as_checks(
+        &self,
+        snapshots: &Snapshots,
+        trees: &mut Trees,
+        sight: &Sight,
+    ) -> Result<()> {
+        let mut work = sight.changes.clone();
+        work.retain(|change| change.old.is_some());
+        if !work.is_empty() {
+            let known = self.known_files(snapshots, trees)?;
+            work.retain(|change| change.paths().next().is_some_and(|old| known.contains(old)));
+        }
+        trees.without_litter = Some(snapshots.with_changes(trees.without_litter(), &work)?);
+        let large = snapshots.unrecorded_additions(&trees.latest, &sight.taken.snapshot)?;
+        trees.large_litter.extend(large.iter().map(|path| path.to_string_lossy().into_owned()));
+        trees.latest = sight.taken.snapshot.clone();
+        Ok(())
+    }
+
+    /// The files that are no litter. A step also leaves out what only its `setup` made.
+    fn known_files(&self, snapshots: &Snapshots, trees: &Trees) -> Result<HashSet<PathBuf>> {
+        if !self.task.is_step_of_run() {
+            return snapshots.files_of(trees.without_litter());
+        }
+        let mut files = Repository::around(&self.area.root, "Run it again.")?.committed_files()?;
+        let work = snapshots.changes(&trees.base, trees.without_litter())?;
+        files.extend(work.iter().map(|change| change.path().to_owned()));
+        Ok(files)
+    }
+
+    /// Works out from the `trees` all that the report says about the files.
+    fn conclude(
+        &self,
+        snapshots: &Snapshots,
+        mut trees: Trees,
+        taken: &Taken,
+        report: &mut Report,
+    ) -> Result<()> {
+        let mut changes = snapshots.changes(&trees.before, &trees.after)?;
+        let files = changes.iter().take(LISTED).map(|change| change.summary(&self.area)).collect();
+        let round = Changes { files, file_count: changes.len() };
+
+        // A protected file or a test that an earlier round changed is still changed. In a worktree,
+        // so is one that a check or a person changed, since that is delivered too.
+        let in_worktree = self.task.spec.worktree.is_some();
+        let whole = if in_worktree { trees.without_litter() } else { &trees.total };
+        if (&trees.base, whole) != (&trees.before, &trees.after) {
+            changes = snapshots.changes(&trees.base, whole)?;
+        }
+        let mut unrecorded =
+            snapshots.unrecorded_changes(&trees.start_of_chain(), &trees.latest)?;
+        unrecorded.retain(|path| !trees.large_litter.contains(&*path.to_string_lossy()));
+        let changed =
+            changes.iter().flat_map(Change::paths).chain(unrecorded.iter().map(PathBuf::as_path));
+        report.evidence.protected_changes =
+            Protection::of(self.task)?.violations(changed, &trees.guarded);
+        report.evidence.unrecorded = self.area.names(unrecorded.iter().take(LISTED));
+        let weakened = tests_changed::find(snapshots, &self.area, &changes)?;
+        report.warn_of(WarningKind::TestsChanged, "Check these edits to tests", &weakened);
+
+        if in_worktree {
+            let choice = candidate::choose(snapshots, self.task, &trees, &trees.latest)?;
+            let lead = "These links lead out of the repository, and are not committed";
+            report.warn_of(WarningKind::LinkLeftOut, lead, &self.area.names(choice.links_left_out));
+            trees.candidate = Some(choice.candidate);
+        }
+        self.warn_of_gaps(snapshots, &trees, taken, report)?;
+        (report.evidence.trees, report.evidence.changes) = (Some(trees), Some(round));
+        Ok(())
+    }
+
+    /// Says what the snapshots do not show, or withdraws the warning.
+    fn warn_of_gaps(
+        &self,
+        snapshots: &Snapshots,
+        trees: &Trees,
+        taken: &Taken,
+        report: &mut Report,
+    ) -> Result<()> {
+        let mut gaps = Vec::new();
+        if trees.starts_late {
+            gaps.push("Earlier rounds have no snapshots, so their changes are unknown.".into());
+        }
+        let surroundings = snapshots.surroundings(trees.surroundings.as_ref())?;
+        let gone = self.area.names(surroundings.vanished(&self.area.root));
+        if !gone.is_empty() {
+            gaps.push(format!("These were in no snapshot, and are gone: {}.", some_of(&gone)));
+        }
+        let with_reason =
+            |(path, reason): &(PathBuf, _)| format!("{} ({reason})", self.area.name(path));
+        let left_out: Vec<String> = taken.left_out.iter().map(with_reason).collect();
+        if !left_out.is_empty() {
+            gaps.push(format!(
+                "These are watched, but no diff shows them: {}.",
+                some_of(&left_out)
+            ));
+        }
+        report.warnings.retain(|warning| warning.kind != WarningKind::SnapshotIncomplete);
+        if !gaps.is_empty() {
+            report.warn(WarningKind::SnapshotIncomplete, gaps.join(" "));
+        }
+        Ok(())
+    }
+}
+
+/// Counts the changes as part of the chain's work, whoever made them.
+fn count_as_work(snapshots: &Snapshots, trees: &mut Trees, sight: &Sight) -> Result<()> {
+    let now = &sight.taken.snapshot;
+    trees.without_litter =
+        Some(snapshots.graft(trees.without_litter(), &trees.latest.tree, &now.tree)?);
+    for path in &sight.unrecorded {
+        trees.large_litter.remove(&*path.to_string_lossy());
+    }
+    trees.latest = now.clone();
+    Ok(())
+}
+
+fn count_as_workers(snapshots: &Snapshots, trees: &mut Trees, sight: &Sight) -> Result<()> {
+    let (last, now) = (trees.latest.tree.clone(), &sight.taken.snapshot.tree);
+    // First, since without a tree of its own it builds on `total`.
+    count_as_work(snapshots, trees, sight)?;
+    trees.after = snapshots.graft(&trees.after, &last, now)?;
+    trees.total = snapshots.graft(&trees.total, &last, now)?;
+    Ok(())
 }

@@ -10,7 +10,7 @@ use crate::{
     domain::{evidence::CheckResult, task::Spec},
     jobs::{Supervisor, log::CappedLog},
     os::{
-        child::{self, Ended, Exit, Stream, Watcher},
+        child::{self, Ended, Exit, Stream, Sweep, Watcher},
         process::ProcessId,
     },
     text::{Tail, stream::ConsoleDecoder},
@@ -42,7 +42,7 @@ impl Shell<'_> {
         check.log.write(&format!("$ {script}\n"));
         let command = supervisor.prepare(command, dir, spec, &[]).map_err(std::io::Error::other);
         let ended = command.and_then(|command| {
-            child::run(command, &[], Some(&supervisor.id.to_string()), &mut check)
+            child::run(command, &[], Sweep::Everything(&supervisor.id.to_string()), &mut check)
         });
         check.output(Stream::Stdout, &[]);
         check.output(Stream::Stderr, &[]);

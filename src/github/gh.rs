@@ -15,7 +15,7 @@ use crate::{
     error::{Code, Error, Result},
     json::string,
     os::{
-        child::{self, Captured},
+        capture::{Captured, capture},
         search,
     },
     text,
@@ -55,7 +55,7 @@ impl Gh {
         ]);
         let timeout =
             self.deadline.saturating_duration_since(Instant::now()).min(Duration::from_secs(60));
-        child::capture(command, input, timeout).map_err(|error| match error.kind() {
+        capture(command, input, timeout, None).map_err(|error| match error.kind() {
             io::ErrorKind::NotFound => {
                 Code::Unavailable.error("gh was not found", "Install the GitHub CLI.")
             }

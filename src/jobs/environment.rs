@@ -1,7 +1,7 @@
 //! What a job's children get: their variables and, if asked for, their sandbox.
 
 use std::{
-    fs,
+    env, fs,
     path::{Path, PathBuf},
     process::Command,
 };
@@ -11,7 +11,9 @@ use crate::{
     config::Settings,
     domain::task::Spec,
     error::{Code, Error, IoContext, Result},
+    id::JobId,
     os::{self, sandbox},
+    store::JobFiles,
     worker::{self, Worker},
 };
 
@@ -91,15 +93,33 @@ impl Supervisor {
         sandbox::confine(command, &paths).map_err(unenforceable)
     }
 
+    /// The private temporary folder of sandboxed children.
     fn temp_dir(&self) -> Result<PathBuf> {
-        if let Some(temp) = self.temp.get() {
-            return Ok(temp.path().into());
+        let link = self.files.temp_link();
+        if let Ok(temp) = fs::read_link(&link) {
+            return Ok(temp);
         }
-        let temp = tempfile::Builder::new()
-            .prefix("workbuddy-")
-            .permissions(os::file::private())
-            .tempdir()
-            .cannot("write to", &std::env::temp_dir())?;
-        Ok(self.temp.get_or_init(|| temp).path().into())
+        // The link comes first, so that no folder is ever left that recovery does not know of.
+        let temp = env::temp_dir().join(temp_name(self.id));
+        os::file::link(&temp, &link).cannot("create", &link)?;
+        if let Err(error) = os::file::create_new_private_dir(&temp) {
+            let _ = fs::remove_file(link);
+            return Err(error).cannot("create", &temp);
+        }
+        Ok(temp)
+    }
+}
+
+/// Short, because the path of a socket in it may have only about 100 bytes.
+fn temp_name(id: JobId) -> String {
+    format!("workbuddy-{}", id.prefix(8))
+}
+
+pub(super) fn remove_temp_dir(files: &JobFiles, id: JobId) {
+    if let Ok(temp) = fs::read_link(files.temp_link())
+        && temp.ends_with(temp_name(id))
+    {
+        let _ = os::file::remove_tree(&temp);
+        let _ = fs::remove_file(files.temp_link());
     }
 }

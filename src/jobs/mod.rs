@@ -10,15 +10,17 @@ pub mod feed;
 mod inbox;
 pub mod launch;
 pub mod log;
+mod neighbours;
 mod queue;
 mod recovery;
 pub mod supervisor;
 
-use std::{path::Path, sync::Arc};
+use std::sync::Arc;
 
 pub use supervisor::Supervisor;
 
 use crate::{
+    config::Settings,
     diagnostics,
     domain::job::{Job, Kind, Outcome},
     error::Result,
@@ -52,8 +54,8 @@ pub struct Jobs {
 }
 
 impl Jobs {
-    pub fn open(state_dir: &Path, handlers: Handlers) -> Result<Self> {
-        let store = Store::open(state_dir)?;
+    pub fn open(settings: &Settings, handlers: Handlers) -> Result<Self> {
+        let store = Store::open(&settings.state_dir, settings.worktrees_dir.as_deref())?;
         diagnostics::start(&store.dir.diagnostics());
         Ok(Self { store: Arc::new(store), handlers })
     }

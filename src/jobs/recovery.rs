@@ -1,6 +1,6 @@
 //! Cleans up after supervisors that died. Any process may do it, at any time and more than once.
 
-use super::{JobHandler, Jobs, log};
+use super::{JobHandler, Jobs, environment, log};
 use crate::{
     domain::job::{Outcome, Status},
     error::Result,
@@ -48,11 +48,13 @@ impl Jobs {
         handler: &dyn JobHandler,
         outcome: Outcome,
     ) -> Result<()> {
-        ProcessTree::new(id.to_string(), self.store.read(|db| db.child(id))?).sweep();
+        let (child, supervisor) = self.store.read(|db| Ok((db.child(id)?, db.supervisor(id)?)))?;
+        ProcessTree::new(id.to_string(), child, supervisor).sweep();
         let files = self.store.dir.job(id);
         // A second recoverer waits here, and then finds the job ended.
         let _turn = lock::exclusive(&files.recovery_lock());
         let _ = log::seal_all(&files.dir);
+        environment::remove_temp_dir(&files, id);
         let job = self.store.read(|db| db.job(id))?;
         if job.status() == Status::Running {
             match handler.salvage(&self.store, &job) {

@@ -1,16 +1,14 @@
 //! Every job has a supervisor: this binary, started again, which carries it out and records it.
 
-use std::{cell::OnceCell, panic, sync::Arc};
+use std::{panic, sync::Arc};
 
-use tempfile::TempDir;
-
-use super::{Handlers, JobHandler, Jobs, inbox::Inbox};
+use super::{Handlers, JobHandler, Jobs, environment, inbox::Inbox};
 use crate::{
     config::Settings,
     domain::job::{FailureKind, Outcome},
     error::{Error, Result},
     id::JobId,
-    os::{daemon, process::ProcessId, signals::Signals, stop::Stop},
+    os::{capture::Leash, daemon, process::ProcessId, signals::Signals, stop::Stop},
     store::{JobFiles, Store},
 };
 
@@ -23,15 +21,13 @@ pub struct Supervisor {
     pub files: JobFiles,
     pub stop: Stop,
     pub inbox: Inbox,
-    /// The private temporary folder of sandboxed children.
-    pub(super) temp: OnceCell<TempDir>,
 }
 
 /// The life of a supervisor process. It was started holding the job's lock.
 pub fn main(settings: Settings, handlers: Handlers, id: JobId, attached: bool) -> Result<()> {
     let signals = Signals::catch().map_err(Error::internal)?;
     daemon::adopt_orphans().map_err(Error::internal)?;
-    let jobs = Jobs::open(&settings.state_dir, handlers)?;
+    let jobs = Jobs::open(&settings, handlers)?;
     let handler =
         jobs.handler_of(id)?.ok_or_else(|| Error::internal("the job is of an unknown kind"))?;
     let (store, stop) = (jobs.store.clone(), Stop::default());
@@ -40,13 +36,15 @@ pub fn main(settings: Settings, handlers: Handlers, id: JobId, attached: bool) -
         inbox.stop_when_stdin_closes();
     }
     let files = store.dir.job(id);
-    let supervisor =
-        Supervisor { id, settings, jobs, store, files, stop, inbox, temp: OnceCell::new() };
+    let supervisor = Supervisor { id, settings, jobs, store, files, stop, inbox };
 
     let carried_out =
         panic::catch_unwind(panic::AssertUnwindSafe(|| supervisor.carry_out(handler)));
     match carried_out.unwrap_or_else(|_| Err(Error::internal("the supervisor panicked"))) {
-        Ok(outcome) => supervisor.store.write(|db| db.end_job(id, outcome)).map(drop),
+        Ok(outcome) => {
+            environment::remove_temp_dir(&supervisor.files, id);
+            supervisor.store.write(|db| db.end_job(id, outcome)).map(drop)
+        }
         Err(error) => {
             tracing::error!(job = %id, ?error, "the supervisor failed");
             let outcome = Outcome::Failed(FailureKind::Crashed.caused_by(error));
@@ -60,7 +58,13 @@ impl Supervisor {
         if !self.wait_for_turn()? {
             return Ok(Outcome::Stopped);
         }
+        self.store.dir.fill_reserve();
         handler.run(self)
+    }
+
+    /// For git commands that may run the user's filters, and so may take long or start others.
+    pub fn leash(&self) -> Leash {
+        Leash { job: self.id.to_string(), stop: self.stop.clone() }
     }
 
     /// Records the child, so that recovery can find it even if it drops the marker variable.

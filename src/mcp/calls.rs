@@ -1,5 +1,7 @@
 //! What each tool does: parse the arguments, call the service, and cut the view to fit.
 
+use std::time::Duration;
+
 use rmcp::model::{CallToolResult, ContentBlock};
 use serde::Serialize;
 use serde_json::Value;
@@ -58,7 +60,9 @@ pub fn inspect(call: ToolRequest) -> Result<CallToolResult> {
 }
 
 pub fn deliver(call: ToolRequest) -> Result<CallToolResult> {
-    json(fit::task(&call.service.deliver(Request::parse(call.arguments)?)?))
+    // A second short of the limit on any call.
+    let patience = Duration::from_secs(24);
+    json(fit::task(&call.service.deliver(Request::parse(call.arguments)?, patience)?))
 }
 
 pub fn create_plan(call: ToolRequest) -> Result<CallToolResult> {

@@ -119,6 +119,13 @@ impl Cutter {
             self.lines("changes", &mut changes.written_by_checks);
             self.lines("changes", &mut changes.unrecorded);
         }
+        if let Some(delivered) = &mut task.delivered {
+            self.lines("delivered", &mut delivered.written);
+            self.lines("delivered", &mut delivered.removed);
+        }
+        if let Some(error) = &mut task.delivery_error {
+            self.text("deliveryError", &mut error.message, 3000);
+        }
         self.checks(&mut task.checks);
         self.lines("protectedChanges", &mut task.protected_changes);
         let calls = task.tool_trace.len();

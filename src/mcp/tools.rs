@@ -87,7 +87,8 @@ const TASK_TOOLS: &[Tool] = &[
     Tool {
         name: "workbuddy_deliver",
         description: "apply: merge an approved worktree task into the checkout, uncommitted. discard: \
-            remove its worktree. revert: undo a task done in place, with all its rounds. All or nothing.",
+            remove its worktree. revert: take back a task done in place, with all its rounds. undo: take back \
+            the last of these. All or nothing.",
         effect: Effect::EditsLocally,
         schema: request::Deliver::schema,
         call: calls::deliver,

@@ -1,6 +1,10 @@
 //! Hints and next actions for a host, in tools and arguments.
 
-use crate::{error::Hint, reply::Wording, service::view::NextAction};
+use crate::{
+    error::Hint,
+    reply::Wording,
+    service::{request::Scope, view::NextAction},
+};
 
 pub struct HostWords;
 
@@ -59,6 +63,10 @@ impl Wording for HostWords {
                 "Call workbuddy_status with waitSeconds 25 until the task ends."
             }
             NextAction::FollowTask(next) => &format!("This round is over; follow task {next}."),
+            NextAction::Review { scope: Scope::Delivery, .. } => {
+                "More than the worker's diff would be delivered. Read it with workbuddy_inspect, \
+                 scope `delivery`, verify each criterion yourself, then call workbuddy_review."
+            }
             NextAction::Review { .. } => {
                 "Read the diff with workbuddy_inspect, verify each criterion yourself, then call \
                  workbuddy_review."
@@ -82,9 +90,8 @@ impl Wording for HostWords {
             NextAction::Apply(_) => {
                 "Put the work into the checkout with workbuddy_deliver, action `apply`."
             }
-            NextAction::CopyUnrecorded => {
-                "Applied, except for `changes.unrecorded`: copy those from the worktree before \
-                 you discard it."
+            NextAction::WaitForDelivery(_) => {
+                "Call workbuddy_status with waitSeconds 25 until `delivering` is gone."
             }
             NextAction::Discard(_) => {
                 "The work is in the checkout, uncommitted; discard the worktree with \

@@ -61,17 +61,29 @@ pub struct Ended {
     pub leftovers: usize,
 }
 
+/// What is killed once a child has ended. The text is the id of the job that it works for.
+#[derive(Clone, Copy)]
+pub enum Sweep<'a> {
+    Nothing,
+    /// What can be traced to the child. Other children of this process are left alone.
+    Traceable(&'a str),
+    /// *Any* descendant of this process, so it is only for a supervisor's main thread.
+    Everything(&'a str),
+}
+
 /// Runs `command` to its end, in its own process group, with `input` on stdin.
-///
-/// With a `job` marker, nothing that the child started survives the call. That reaps and kills
-/// *any* descendant of this process, so it is only for a supervisor's main thread.
 pub fn run(
     mut command: Command,
     input: &[u8],
-    job: Option<&str>,
+    sweep: Sweep,
     watcher: &mut impl Watcher,
 ) -> io::Result<Ended> {
     command.stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::piped()).process_group(0);
+    let (job, owns_all) = match sweep {
+        Sweep::Nothing => (None, false),
+        Sweep::Traceable(job) => (Some(job), false),
+        Sweep::Everything(job) => (Some(job), true),
+    };
     if let Some(job) = job {
         command.env(MARKER, job);
         #[cfg(target_os = "linux")]
@@ -87,17 +99,18 @@ pub fn run(
     };
     let mut child = Child { pid: Pid::from_raw(spawned.id().cast_signed()), exit: None };
     let mut tree = job.map(|job| {
-        let id = ProcessId::of(spawned.id());
+        let (id, us) = (ProcessId::of(spawned.id()), ProcessId::of(std::process::id()));
         if let Some(id) = &id {
             watcher.started(id);
         }
-        ProcessTree::new(job.to_owned(), id.into_iter().chain(ProcessId::of(std::process::id())))
+        let tree = ProcessTree::new(job.to_owned(), id, us.clone());
+        if owns_all { tree.with_root(us) } else { tree }
     });
 
     let mut kill_at = None;
     while child.exit.is_none() && kill_at.is_none_or(|deadline| Instant::now() < deadline) {
         pipes.pump(watcher);
-        child.reap(tree.is_some());
+        child.reap(owns_all);
         if child.exit.is_none() && kill_at.is_none() && watcher.should_stop() {
             if let Some(tree) = &mut tree {
                 tree.survey();
@@ -112,13 +125,13 @@ pub fn run(
     }
     // A subreaper without children has no descendants, which spares the usual exit a scan.
     let leftovers = match &mut tree {
-        Some(tree) if child.reap(true) || !cfg!(target_os = "linux") => tree.sweep(),
+        Some(tree) if !owns_all || child.reap(true) || !cfg!(target_os = "linux") => tree.sweep(),
         _ => 0,
     };
     let deadline = Instant::now() + DRAIN;
     while (pipes.are_open() || child.exit.is_none()) && Instant::now() < deadline {
         pipes.pump(watcher);
-        child.reap(tree.is_some());
+        child.reap(owns_all);
     }
     // A slow watcher must not lose what the pipes already hold.
     pipes.read(watcher);
@@ -226,57 +239,4 @@ impl Pipes<'_> {
             }
         }
     }
-}
-
-/// All that a short helper command, such as `git`, printed.
-pub struct Captured {
-    pub exit: Exit,
-    pub stdout: Vec<u8>,
-    pub stderr: String,
-}
-
-struct Capture {
-    stdout: Vec<u8>,
-    stderr: Vec<u8>,
-    deadline: Instant,
-}
-
-impl Capture {
-    const LIMIT: usize = 256 << 20;
-}
-
-impl Watcher for Capture {
-    fn output(&mut self, stream: Stream, bytes: &[u8]) {
-        let kept = match stream {
-            Stream::Stdout => &mut self.stdout,
-            Stream::Stderr => &mut self.stderr,
-        };
-        if kept.len() <= Self::LIMIT {
-            kept.extend_from_slice(bytes);
-        }
-    }
-
-    fn should_stop(&mut self) -> bool {
-        Instant::now() > self.deadline || self.stdout.len() > Self::LIMIT
-    }
-}
-
-/// Runs a helper command and keeps its output. It is stopped past `timeout` or 256 MiB.
-pub fn capture(command: Command, input: &[u8], timeout: Duration) -> io::Result<Captured> {
-    let deadline = Instant::now() + timeout;
-    let mut capture = Capture { stdout: Vec::new(), stderr: Vec::new(), deadline };
-    let ended = run(command, input, None, &mut capture)?;
-    let Capture { stdout, stderr, .. } = capture;
-    if stdout.len() > Capture::LIMIT {
-        return Err(io::Error::other("its output is over the limit of 256 MiB"));
-    }
-    if ended.stopped {
-        let message = format!("it did not finish in {} s", timeout.as_secs());
-        return Err(io::Error::new(ErrorKind::TimedOut, message));
-    }
-    Ok(Captured {
-        exit: ended.exit,
-        stdout,
-        stderr: String::from_utf8_lossy(&stderr).trim().into(),
-    })
 }

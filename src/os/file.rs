@@ -3,9 +3,11 @@
 use std::{
     fs::{self, File, Metadata, Permissions},
     io::{self, Write},
-    os::unix::fs::{DirBuilderExt, PermissionsExt, symlink},
+    os::unix::fs::{DirBuilderExt, MetadataExt, PermissionsExt, symlink},
     path::Path,
 };
+
+use serde::{Deserialize, Serialize};
 
 /// Writes a file so that a reader, or a crash, sees all of it or none.
 ///
@@ -32,6 +34,11 @@ pub fn create_private_dir(path: &Path) -> io::Result<()> {
     fs::DirBuilder::new().recursive(true).mode(private().mode()).create(path)
 }
 
+/// Fails if the path exists, as it may then be someone else's.
+pub fn create_new_private_dir(path: &Path) -> io::Result<()> {
+    fs::DirBuilder::new().mode(private().mode()).create(path)
+}
+
 pub fn link(target: &Path, path: &Path) -> io::Result<()> {
     symlink(target, path)
 }
@@ -41,13 +48,92 @@ pub fn is_readable(path: &Path, meta: &Metadata) -> bool {
     meta.permissions().mode() & 0o444 == 0o444 || File::open(path).is_ok()
 }
 
-/// The one bit of a mode that git records.
-pub fn owner_may_run(meta: &Metadata) -> bool {
-    meta.permissions().mode() & 0o100 != 0
+/// Changes whenever the file's content does, even if its modification time is set back.
+pub fn change_mark(meta: &Metadata) -> String {
+    let times = [meta.mtime(), meta.mtime_nsec(), meta.ctime(), meta.ctime_nsec()];
+    format!("{} {} {times:?}", meta.ino(), meta.len())
 }
 
-/// Reading and writing as in `model`. If `executable`, whoever may read it may run it.
-pub fn permissions_like(model: &Metadata, executable: bool) -> Permissions {
-    let mode = model.permissions().mode() & 0o666;
-    Permissions::from_mode(if executable { mode | (mode & 0o444) >> 2 } else { mode })
+/// Copies a file, a link or a whole folder to a path that does not exist. No link is followed.
+pub fn copy_tree(source: &Path, target: &Path) -> io::Result<()> {
+    let meta = source.symlink_metadata()?;
+    if meta.is_symlink() {
+        link(&fs::read_link(source)?, target)?;
+    } else if meta.is_file() {
+        fs::copy(source, target)?;
+    } else if meta.is_dir() {
+        fs::create_dir(target)?;
+        for entry in fs::read_dir(source)? {
+            let name = entry?.file_name();
+            copy_tree(&source.join(&name), &target.join(&name))?;
+        }
+    }
+    Ok(())
+}
+
+/// Removes a folder, if it is there, with any read-only folders in it. No link is followed.
+pub fn remove_tree(folder: &Path) -> io::Result<()> {
+    match fs::remove_dir_all(folder) {
+        Err(error) if error.kind() == io::ErrorKind::NotFound => Ok(()),
+        Err(error) if error.kind() == io::ErrorKind::PermissionDenied => {
+            unlock_tree(folder)?;
+            fs::remove_dir_all(folder)
+        }
+        removed => removed,
+    }
+}
+
+fn unlock_tree(folder: &Path) -> io::Result<()> {
+    fs::set_permissions(folder, private())?;
+    for entry in fs::read_dir(folder)? {
+        let entry = entry?;
+        if entry.file_type()?.is_dir() {
+            unlock_tree(&entry.path())?;
+        }
+    }
+    Ok(())
+}
+
+/// The permission bits of a file or a folder.
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Mode(u32);
+
+impl Mode {
+    pub fn of(meta: &Metadata) -> Self {
+        Self(meta.permissions().mode() & 0o7777)
+    }
+
+    /// Whether a usual umask gives it to a new file or folder.
+    pub fn is_ordinary(self) -> bool {
+        [0o644, 0o664, 0o755, 0o775].contains(&self.0)
+    }
+
+    /// The one bit that git records.
+    pub fn is_executable(self) -> bool {
+        self.0 & 0o100 != 0
+    }
+
+    /// If that has to change, whoever may read the file may run it, or else nobody may.
+    pub fn with_executable(self, executable: bool) -> Self {
+        if executable == self.is_executable() {
+            self
+        } else if executable {
+            Self(self.0 | 0o100 | (self.0 & 0o444) >> 2)
+        } else {
+            Self(self.0 & !0o111)
+        }
+    }
+
+    /// For a folder whose owner has to add or remove entries.
+    pub fn unlocked(self) -> Self {
+        Self(self.0 | 0o700)
+    }
+
+    /// Changes nothing that is already so, since only the owner may try.
+    pub fn apply_to(self, path: &Path) -> io::Result<()> {
+        if Self::of(&path.metadata()?) == self {
+            return Ok(());
+        }
+        fs::set_permissions(path, Permissions::from_mode(self.0))
+    }
 }

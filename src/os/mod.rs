@@ -1,5 +1,6 @@
 //! Processes, signals, locks and permissions. All platform calls and all `unsafe` are here.
 
+pub mod capture;
 pub mod child;
 pub mod daemon;
 pub mod file;

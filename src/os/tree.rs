@@ -2,7 +2,8 @@
 //!
 //! A process group is not enough, because workers run their shell commands in new sessions. A
 //! process belongs to the job if it carries the job's marker variable, or if it descends from,
-//! or is in the group led by, one that does.
+//! or is in the group led by, one that does. macOS hides the environment of its own programs, such
+//! as `sh`, so the group of the job's child also counts after that child has exited.
 
 use std::{collections::HashSet, time::Duration};
 
@@ -22,18 +23,45 @@ const PATIENCE: Duration = Duration::from_secs(5);
 pub struct ProcessTree {
     marker: String,
     known: Vec<ProcessId>,
+    group: Option<Group>,
+}
+
+/// The process group of a supervisor's child.
+struct Group {
+    leader: ProcessId,
+    /// It leads the session, which tells this group from a later one with the same number.
+    supervisor: ProcessId,
+}
+
+impl Group {
+    fn may_still_exist(&self) -> bool {
+        !self.leader.is_superseded() && !self.supervisor.is_superseded()
+    }
+
+    fn has(&self, entry: &Entry) -> bool {
+        entry.group == self.leader.pid && entry.session == self.supervisor.pid
+    }
 }
 
 impl ProcessTree {
-    /// `roots` may include this process: its descendants then count, but never itself.
-    pub fn new(marker: String, roots: impl IntoIterator<Item = ProcessId>) -> Self {
-        Self { marker, known: roots.into_iter().collect() }
+    pub fn new(marker: String, child: Option<ProcessId>, supervisor: Option<ProcessId>) -> Self {
+        let known = Vec::from_iter(child.clone());
+        let group = child.zip(supervisor).map(|(leader, supervisor)| Group { leader, supervisor });
+        Self { marker, known, group }
+    }
+
+    /// `root` may be this process: its descendants then count, but never itself.
+    pub fn with_root(mut self, root: Option<ProcessId>) -> Self {
+        self.known.extend(root);
+        self
     }
 
     /// The living members. They are remembered, since a parent's death cuts the trail to them.
     pub fn survey(&mut self) -> Vec<ProcessId> {
+        let group = self.group.as_ref().filter(|group| group.may_still_exist());
         let is_root = |entry: &Entry| {
             self.known.contains(&entry.id())
+                || group.is_some_and(|group| group.has(entry))
                 || process::variable(entry.pid, MARKER).is_some_and(|job| job == self.marker)
         };
         let (mut members, mut others): (Vec<_>, Vec<_>) =

@@ -8,17 +8,16 @@ use super::{conversation::Conversation, curate::output_path, responder::JobRespo
 use crate::{
     context::{Codebase, Rules},
     domain::{
-        job::{FailureKind, Outcome},
+        job::{FailureKind, Job, Outcome},
         plan::{self, Draft, Goal, JudgedChange, Mode, Plan, PlanningSpec},
     },
-    error::{Error, IoContext, Result},
+    error::{Code, Error, IoContext, Result},
     id::{JobId, PlanId},
     jobs::{JobHandler, Supervisor},
     llm::AskError,
-    os,
     publishing::{self, Publisher},
-    store::Store,
-    workspace::{Repository, Snapshots},
+    store::{JobFiles, Store},
+    workspace::{Journal, Merge, Merged, Repository, Snapshots},
 };
 
 pub struct PlanningJob;
@@ -38,6 +37,15 @@ impl JobHandler for PlanningJob {
             end_and_publish(supervisor, plan.id, outcome.clone())?;
         }
         Ok(outcome)
+    }
+
+    /// For a curation that was killed as it wrote its file.
+    fn salvage(&self, store: &Store, job: &Job) -> Result<()> {
+        if let Err(error) = Journal::new(store.dir.job(job.id).journal(), Path::new("")).roll_back()
+        {
+            tracing::error!(job = %job.id, ?error, "cannot put the context file back");
+        }
+        Ok(())
     }
 
     /// A plan's issue should not go on saying that it is being written.
@@ -93,9 +101,24 @@ fn write_draft(
     }
     if let Goal::Curate(curation) = &spec.goal {
         let path = output_path(&spec.cwd, &curation.output)?;
-        os::file::replace(&path, draft.markdown.as_bytes()).cannot("write", &path)?;
+        write_context_file(store, files, &path, &draft.markdown)?;
     }
     Ok(Outcome::Succeeded)
+}
+
+/// The user may have edited the old one, so the job's journal keeps it.
+fn write_context_file(store: &Store, files: &JobFiles, path: &Path, text: &str) -> Result<()> {
+    let existing = path.ancestors().skip(1).find(|folder| folder.is_dir()).unwrap_or(path);
+    let snapshots = Snapshots::open(store.dir.root())?;
+    let mut merge = Merge::new(&snapshots, existing);
+    merge.overwrite(path.strip_prefix(existing).unwrap_or(path), text.into())?;
+    let Merged { edits, conflicts, .. } = merge.finish()?;
+    if !conflicts.is_empty() {
+        let message = format!("another file is in the way of {}", path.display());
+        return Err(Code::Conflict.error(message, "Give another `output_path`."));
+    }
+    let journal = Journal::new(files.journal(), existing);
+    journal.write(&edits).or_else(|error| journal.roll_back().and(Err(error)))
 }
 
 fn outcome_of(error: AskError) -> Outcome {

@@ -29,7 +29,7 @@ pub struct ErrorReply {
     pub error: ErrorBody,
 }
 
-#[derive(Serialize, Deserialize)]
+#[derive(Clone, Serialize, Deserialize)]
 pub struct ErrorBody {
     pub code: Code,
     pub message: String,

@@ -57,7 +57,7 @@ impl RunReply {
 fn failure_reply(failure: &RunFailure, words: &dyn Wording) -> FailureReply {
     let kind = match failure {
         RunFailure::Job(failure) => return FailureReply::new(failure, words),
-        RunFailure::Steps(_) => "step_failed",
+        RunFailure::Steps { .. } => "step_failed",
         RunFailure::Checks(_) => "checks_failed",
     };
     FailureReply { kind: kind.into(), message: failure.message(), hint: None }

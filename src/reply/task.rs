@@ -3,10 +3,10 @@
 use jiff::Timestamp;
 use serde::Serialize;
 
-use super::{FailureReply, Wording, path_text};
+use super::{ErrorBody, ErrorReply, FailureReply, Wording, path_text};
 use crate::{
     domain::{
-        delivery::DeliveryAction,
+        delivery::{DeliveryAction, Receipt},
         evidence::{CheckResult, Evidence, FileChange},
         history::{Attempt, Usage},
         job::Status,
@@ -14,7 +14,7 @@ use crate::{
         task::{ModelSource, Task, ToolCall, Warning},
     },
     id::{JobId, StepId, TreeId},
-    service::view::{TaskRecord, TaskView},
+    service::view::{DeliveryView, TaskRecord, TaskView},
 };
 
 #[derive(Clone, Serialize)]
@@ -27,6 +27,12 @@ pub struct TaskReply {
     pub worktree: Option<String>,
     pub branch: Option<String>,
     pub deliveries: Vec<DeliveryAction>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub delivering: Option<DeliveryAction>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub delivered: Option<DeliveredReply>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub delivery_error: Option<ErrorBody>,
     pub plan_id: Option<String>,
     pub step: Option<StepId>,
     pub session_id: Option<String>,
@@ -63,6 +69,15 @@ impl TaskReply {
     pub fn new(view: &TaskView, words: &dyn Wording) -> Self {
         let task = &view.task;
         let Task { job, spec, report, history, .. } = task;
+        let (mut delivering, mut delivered, mut delivery_error) = (None, None, None);
+        match &view.delivery {
+            Some(DeliveryView::UnderWay(action)) => delivering = Some(*action),
+            Some(DeliveryView::Done(receipt)) => delivered = receipt.as_ref().map(Into::into),
+            Some(DeliveryView::Failed(error)) => {
+                delivery_error = Some(ErrorReply::new(error, words).error);
+            }
+            None => {}
+        }
         Self {
             task_id: job.id,
             status: job.status(),
@@ -70,7 +85,10 @@ impl TaskReply {
             cwd: path_text(&task.cwd),
             worktree: spec.worktree.as_ref().map(|worktree| path_text(&worktree.root)),
             branch: spec.worktree.as_ref().and_then(|worktree| worktree.branch.clone()),
-            deliveries: task.deliveries.clone(),
+            deliveries: task.delivered().map(|delivery| delivery.action).collect(),
+            delivering,
+            delivered,
+            delivery_error,
             plan_id: spec.origin.as_ref().map(|origin| origin.plan.to_string()),
             step: spec.origin.as_ref().and_then(|origin| origin.step.clone()),
             session_id: report.session.id.clone(),
@@ -87,7 +105,7 @@ impl TaskReply {
             result: report.result.clone(),
             failure: job.failure().map(|failure| FailureReply::new(failure, words)),
             changes: ChangesReply::new(&report.evidence),
-            checks: history.checks().iter().map(CheckReply::from).collect(),
+            checks: task.checks().iter().map(CheckReply::from).collect(),
             checks_passed: task.checks_passed(),
             protected_changes: report.evidence.protected_changes.clone(),
             fix_attempts: history.repairs(),
@@ -124,6 +142,22 @@ impl RecordReply {
             reviews: record.reviews.iter().map(ReviewReply::from).collect(),
             attempts: record.view.task.history.attempts.iter().map(AttemptReply::from).collect(),
         }
+    }
+}
+
+#[derive(Clone, Serialize)]
+#[serde(rename_all = "camelCase")]
+pub struct DeliveredReply {
+    pub written: Vec<String>,
+    pub removed: Vec<String>,
+    pub written_count: usize,
+    pub removed_count: usize,
+}
+
+impl From<&Receipt> for DeliveredReply {
+    fn from(receipt: &Receipt) -> Self {
+        let (written, removed) = (receipt.written.clone(), receipt.removed.clone());
+        Self { written_count: written.len(), removed_count: removed.len(), written, removed }
     }
 }
 

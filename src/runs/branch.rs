@@ -1,33 +1,36 @@
 //! The run's branch: making it, committing steps to it and checking the result.
 
-use std::path::PathBuf;
+use std::fs;
 
 use super::{decide::StepWork, state::Standing};
 use crate::{
     context::secrets,
     domain::{
-        delivery::Worktree,
+        delivery::{Carry, Worktree},
+        evidence::LISTED,
+        review::Review,
         run::{FinalChecks, Run, RunEntry, StepEvent},
+        task::Task,
     },
     error::{IoContext, Result},
-    evidence::checks::Shell,
-    id::{CommitId, JobId},
+    evidence::{candidate::present_files, checks::Shell},
+    id::CommitId,
     jobs::Supervisor,
+    store::StateDir,
     text,
-    workspace::{Merge, Repository, Snapshots, journal, worktree},
+    workspace::{Journal, Merge, Merged, Repository, Snapshots, worktree},
 };
 
+/// The run has a worktree of its own for merging and checking, so the user's checkout is never
+/// touched. It is made anew each time, and so holds a commit exactly as anyone would check it out.
 pub struct Branch<'a> {
     supervisor: &'a Supervisor,
     run: &'a Run,
-    /// The run has a worktree of its own for merging and checking, so the user's checkout is never
-    /// touched. This is the commit that it holds, while it holds nothing else.
-    clean_at: Option<CommitId>,
 }
 
 impl<'a> Branch<'a> {
     pub fn new(supervisor: &'a Supervisor, run: &'a Run) -> Self {
-        Self { supervisor, run, clean_at: None }
+        Self { supervisor, run }
     }
 
     /// Makes the branch at the run's `base`. A new run starts from the checkout as it now is.
@@ -36,8 +39,7 @@ impl<'a> Branch<'a> {
         let base = match base {
             Some(base) => base.clone(),
             None => {
-                let base = repository
-                    .commit_as_it_is(&self.supervisor.files.dir, secrets::is_secret_file)?;
+                let Some(base) = self.commit_checkout(&repository)? else { return Ok(()) };
                 self.record(RunEntry::Based(base.clone()))?;
                 base
             }
@@ -48,32 +50,60 @@ impl<'a> Branch<'a> {
         Ok(())
     }
 
-    /// Makes a step's work one commit on the branch, or else records its conflict.
-    pub fn commit(&mut self, work: &StepWork) -> Result<()> {
-        let snapshots = Snapshots::open(self.supervisor.store.dir.root())?;
-        let worktree = self.check_out(&work.onto, &snapshots)?;
-        let dir = worktree.dir_for(&self.run.cwd);
+    /// Waits until no other job is half way through its work there. `None` after a stop.
+    fn commit_checkout(&self, repository: &Repository) -> Result<Option<CommitId>> {
+        let (supervisor, leash) = (self.supervisor, self.supervisor.leash());
+        while !supervisor.stop.is_requested() {
+            let neighbours = supervisor.watch_neighbours(repository.root())?;
+            let present = neighbours.so_far()?;
+            if !present.is_empty() {
+                supervisor.wait_for_one_of(&present);
+                continue;
+            }
+            let commit = repository.commit_as_it_is(
+                &supervisor.files.dir,
+                secrets::is_secret_file,
+                &leash,
+            )?;
+            if neighbours.so_far()?.is_empty() {
+                return Ok(Some(commit));
+            }
+        }
+        Ok(None)
+    }
+
+    /// Makes a step's work one commit on the branch, or else records what keeps it off.
+    pub fn commit(&self, work: &StepWork) -> Result<()> {
+        let Supervisor { store, files, .. } = self.supervisor;
+        let (snapshots, leash) = (Snapshots::open(store.dir.root())?, self.supervisor.leash());
+        let task = store.read(|db| db.task(work.standing.task))?;
+        let area = task.area();
+        let dir = self.check_out(&work.onto, &snapshots)?.dir_for(&task.destination());
+        fs::create_dir_all(&dir).cannot("create", &dir)?;
+        let ours = Repository::around(&dir, "Run it again.")?;
+
+        let paths = snapshots.paths_of(&work.candidate)?;
+        worktree::check_out_too(&dir, &paths, &leash)?;
+        let in_submodules = ours.in_submodules(paths)?;
+        if !in_submodules.is_empty() {
+            let event = StepEvent::InSubmodule(area.names(in_submodules.iter().take(LISTED)));
+            return self.record_if_still_passed(work, event).map(drop);
+        }
         let mut merge = Merge::new(&snapshots, &dir);
-        merge.add(&work.candidate.base, &work.candidate.tree)?;
-        let (edits, conflicts) = merge.finish();
+        merge.add(&work.candidate, std::slice::from_ref(&area.root))?;
+        let Merged { edits, conflicts, .. } = merge.finish()?;
         if !conflicts.is_empty() {
-            return self.record_if_still_passed(work, StepEvent::Conflicted(conflicts)).map(drop);
+            let event = StepEvent::Conflicted(area.names(conflicts));
+            return self.record_if_still_passed(work, event).map(drop);
         }
 
-        journal::write_all(&dir, &edits).cannot("write to", &dir)?;
-        let repository = self.repository()?;
-        let paths: Vec<PathBuf> =
-            edits.iter().map(|edit| repository.prefix().join(&edit.path)).collect();
-        let (step, task) = (self.run.workplan.step(&work.step)?, work.standing.task);
-        let subject = text::one_line(step.name(), 200);
-        let message = format!("{subject}\n\nFrom plan {}, made by task {task}.", self.run.plan);
-        let commit = Repository::around(&worktree.root, "Run it again.")?.commit_step(
-            &paths,
-            &message,
-            &step.key(),
-        )?;
-        self.clean_at = Some(commit.clone());
+        Journal::write_without_undo(&edits, &files.dir)?;
+        let step = self.run.workplan.step(&work.step)?;
+        let (subject, plan) = (text::one_line(step.name(), 200), self.run.plan);
+        let message = format!("{subject}\n\nFrom plan {plan}, made by task {}.", task.job.id);
+        let commit = ours.commit_step(&edits, &message, &step.key(), &leash)?;
 
+        let repository = self.repository()?;
         // The merge took time. If the branch or the task has moved, the next pass decides anew.
         if repository.branch_tip(&self.run.branch)?.as_ref() != Some(&work.onto)
             || !self.record_if_still_passed(work, StepEvent::Committed(Some(commit.clone())))?
@@ -81,14 +111,13 @@ impl<'a> Branch<'a> {
             return Ok(());
         }
         repository.set_branch(&self.run.branch, &commit)?;
-        self.remove_worktree_of(task)
+        remove_if_unchanged(&snapshots, &task)
     }
 
     /// Runs the setup and every step's checks `at` this commit. A stop leaves no record of them.
-    pub fn check(&mut self, at: &CommitId) -> Result<()> {
+    pub fn check(&self, at: &CommitId) -> Result<()> {
         let Supervisor { id, store, files, .. } = self.supervisor;
         let dir = self.check_out(at, &Snapshots::open(store.dir.root())?)?.dir_for(&self.run.cwd);
-        self.clean_at = None;
 
         let shell = Shell { supervisor: self.supervisor, dir: &dir, spec: &self.run.template };
         let checks = self.run.workplan.checks();
@@ -106,38 +135,13 @@ impl<'a> Branch<'a> {
         self.record(RunEntry::Checked(FinalChecks { job: *id, commit: at.clone(), results }))
     }
 
-    /// Removes the run's worktree, even if a job that was killed left it.
-    pub fn remove_worktree(&mut self) -> Result<()> {
-        self.clean_at = None;
-        if !self.worktree_root().exists() {
-            return Ok(());
-        }
-        worktree::remove(&self.worktree(None)?)
-    }
-
-    fn check_out(&mut self, commit: &CommitId, snapshots: &Snapshots) -> Result<Worktree> {
-        let worktree = self.worktree(Some(commit.clone()))?;
-        if self.clean_at != worktree.commit {
-            worktree::create(&worktree, snapshots)?;
-            self.clean_at = Some(commit.clone());
-        }
+    fn check_out(&self, commit: &CommitId, snapshots: &Snapshots) -> Result<Worktree> {
+        let state_dir = &self.supervisor.store.dir;
+        remove_worktree(state_dir, self.run)?;
+        let worktree =
+            Worktree { commit: Some(commit.clone()), ..worktree_of(state_dir, self.run)? };
+        worktree::create(&worktree, snapshots, &self.supervisor.leash())?;
         Ok(worktree)
-    }
-
-    fn worktree(&self, commit: Option<CommitId>) -> Result<Worktree> {
-        let repository = self.repository()?.root().into();
-        Ok(Worktree {
-            repository,
-            root: self.worktree_root(),
-            branch: None,
-            commit,
-            carry: None,
-            setup: None,
-        })
-    }
-
-    fn worktree_root(&self) -> PathBuf {
-        self.supervisor.store.dir.run_worktree(self.run.id)
     }
 
     /// False if the host has reviewed, continued or closed the task since its work passed.
@@ -153,22 +157,44 @@ impl<'a> Branch<'a> {
         })
     }
 
-    fn remove_worktree_of(&self, task: JobId) -> Result<()> {
-        let task = self.supervisor.store.read(|db| db.task(task))?;
-        match &task.spec.worktree {
-            // What no snapshot could hold is nowhere but in the worktree.
-            Some(worktree) if task.report.evidence.unrecorded.is_empty() => {
-                worktree::remove(worktree)
-            }
-            _ => Ok(()),
-        }
-    }
-
     fn repository(&self) -> Result<Repository<'a>> {
         Repository::around(&self.run.cwd, "Move the project back.")
     }
 
     fn record(&self, entry: RunEntry) -> Result<()> {
         self.supervisor.store.write(|db| db.append_to_run(self.supervisor.id, self.run, &entry))
+    }
+}
+
+/// Removes the run's own worktree, even if a job that was killed left it.
+pub fn remove_worktree(state_dir: &StateDir, run: &Run) -> Result<()> {
+    if !state_dir.run_worktree(run.id).exists() {
+        return Ok(());
+    }
+    worktree::remove(&worktree_of(state_dir, run)?)
+}
+
+fn worktree_of(state_dir: &StateDir, run: &Run) -> Result<Worktree> {
+    Ok(Worktree {
+        repository: Repository::around(&run.cwd, "Move the project back.")?.root().into(),
+        root: state_dir.run_worktree(run.id),
+        branch: None,
+        commit: None,
+        carry: Carry::default(),
+        setup: None,
+    })
+}
+
+/// Removes the worktree of a committed step, unless it holds anything that the commit did not see.
+fn remove_if_unchanged(snapshots: &Snapshots, task: &Task) -> Result<()> {
+    let checked = task.report.evidence.trees.as_ref().map(|trees| trees.latest.clone());
+    let committed = task.review.as_ref().and_then(Review::seen).or(checked);
+    match (&task.spec.worktree, committed, present_files(snapshots, task)) {
+        (Some(worktree), Some(committed), Ok(Some(now)))
+            if committed.has_same_files(&now.snapshot) =>
+        {
+            worktree::remove(worktree)
+        }
+        _ => Ok(()),
     }
 }

@@ -22,10 +22,14 @@ pub use read::read_state;
 pub use state::{RunState, Stage, StepState};
 
 use crate::{
-    domain::{job::Outcome, run::Run},
+    domain::{
+        job::{Job, Outcome},
+        run::Run,
+    },
     error::{Error, Result},
     id::JobId,
     jobs::{JobHandler, Supervisor},
+    store::Store,
 };
 
 /// A server of 0.1.0 that reviews a step wakes nobody, so a waiting run looks this often.
@@ -36,14 +40,25 @@ pub struct RunJob;
 impl JobHandler for RunJob {
     fn run(&self, supervisor: &Supervisor) -> Result<Outcome> {
         let run = supervisor.store.read(|db| db.run(supervisor.id))?;
-        let mut driver = Driver { supervisor, run: &run, branch: Branch::new(supervisor, &run) };
-        let outcome = driver.drive();
-        // A job that succeeds has removed it already, and the next may by now have made another.
-        if !matches!(outcome, Ok(Outcome::Succeeded)) {
-            let removed = driver.branch.remove_worktree();
-            return outcome.and_then(|outcome| removed.map(|()| outcome));
+        let driver = Driver { supervisor, run: &run, branch: Branch::new(supervisor, &run) };
+        match driver.drive() {
+            // It has removed its worktree already, and the next job may by now have made another.
+            Ok(Outcome::Succeeded) => Ok(Outcome::Succeeded),
+            // A stop also makes git fail.
+            _ if supervisor.stop.is_requested() => {
+                branch::remove_worktree(&supervisor.store.dir, &run)?;
+                Ok(Outcome::Stopped)
+            }
+            outcome => outcome,
         }
-        outcome
+    }
+
+    fn salvage(&self, store: &Store, job: &Job) -> Result<()> {
+        let run = store.read(|db| db.run(job.id))?;
+        if let Err(error) = branch::remove_worktree(&store.dir, &run) {
+            tracing::warn!(job = %job.id, ?error, "cannot remove the run's worktree");
+        }
+        Ok(())
     }
 }
 
@@ -54,7 +69,7 @@ struct Driver<'a> {
 }
 
 impl Driver<'_> {
-    fn drive(&mut self) -> Result<Outcome> {
+    fn drive(&self) -> Result<Outcome> {
         let Supervisor { id, jobs, stop, .. } = self.supervisor;
         let mut last_action = None;
         while !stop.is_requested() {
@@ -92,9 +107,9 @@ impl Driver<'_> {
     }
 
     /// One transaction, so a review is either seen here, or finds the job ended and starts another.
-    fn end_unless_moved(&mut self, state: &RunState) -> Result<bool> {
+    fn end_unless_moved(&self, state: &RunState) -> Result<bool> {
         // First, because the next job uses the same path.
-        self.branch.remove_worktree()?;
+        branch::remove_worktree(&self.supervisor.store.dir, self.run)?;
         self.supervisor.store.write(|db| {
             if has_moved(db, state)? {
                 return Ok(false);

@@ -10,7 +10,7 @@ use crate::{
     id::JobId,
     jobs::Jobs,
     store::Db,
-    workspace::{Repository, worktree::Commit},
+    workspace::{Commit, Repository},
 };
 
 /// How the run stands for its job `id`.

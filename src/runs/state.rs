@@ -119,6 +119,9 @@ impl RunState {
         for (step, task) in run.workplan.steps.iter().zip(tasks) {
             let stage = match &task {
                 _ if branch.steps.contains(&step.id) => Stage::Committed,
+                Some(task) if history.in_submodule(&step.id, task.job.id).is_some() => {
+                    Stage::Failed
+                }
                 Some(task) => {
                     with_conflict(stage_of_task(step, task, run.gate), &history, &step.id, task)
                 }
@@ -152,7 +155,7 @@ fn stage_before_start(step: &Step, earlier: &[StepState]) -> Stage {
 
 fn stage_of_task(step: &Step, task: &Task, gate: Gate) -> Stage {
     match task.verdict() {
-        Some(Verdict::Approve) => return task.approved_work().map_or(Stage::Failed, Stage::Passed),
+        Some(Verdict::Approve) => return stage_of_approved_work(task),
         Some(_) if task.has_rounds_left() => return Stage::NeedsReview,
         Some(_) => return Stage::Failed,
         None => {}
@@ -168,20 +171,25 @@ fn stage_of_task(step: &Step, task: &Task, gate: Gate) -> Stage {
     }
 }
 
+fn stage_of_approved_work(task: &Task) -> Stage {
+    match task.approved_work() {
+        Some(work) => Stage::Passed(work),
+        // The approval's own snapshot fell short, and another can do better.
+        None if task.can_be_approved_whole() && !task.is_closed() => Stage::NeedsReview,
+        None => Stage::Failed,
+    }
+}
+
 fn stage_of_unreviewed_work(step: &Step, task: &Task, gate: Gate) -> Stage {
     let evidence = &task.report.evidence;
     if task.objection().is_some() {
         return Stage::Failed;
     }
-    if gate != Gate::Checks || step.checks.is_empty() || !evidence.unrecorded.is_empty() {
+    let needs_a_person = !evidence.unrecorded.is_empty() || !evidence.unmarked_conflicts.is_empty();
+    if gate != Gate::Checks || step.checks.is_empty() || needs_a_person {
         return Stage::NeedsReview;
     }
-    match evidence.current_trees() {
-        Some(trees) => {
-            Stage::Passed(Candidate { base: trees.base.clone(), tree: trees.total.clone() })
-        }
-        None => Stage::Failed,
-    }
+    task.checked_work().map_or(Stage::Failed, Stage::Passed)
 }
 
 /// A conflict goes back to the worker once. After that it is the host's, and each round that the
@@ -193,9 +201,7 @@ fn with_conflict(stage: Stage, history: &RunHistory, step: &StepId, task: &Task)
     // Had the run continued the parent, it would have recorded that conflict as returned.
     let is_round_of_host =
         task.parent.is_some_and(|parent| history.open_conflict(step, parent).is_some());
-    // A return makes the worktree anew, which would lose the files that no snapshot holds.
-    let can_be_remade = !task.is_closed() && task.report.evidence.unrecorded.is_empty();
-    if !can_be_remade || (was_returned && !is_round_of_host) {
+    if task.is_closed() || (was_returned && !is_round_of_host) {
         return Stage::Failed;
     }
     Stage::Conflicted { work, files: files.to_vec() }

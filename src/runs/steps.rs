@@ -3,6 +3,7 @@
 use super::decide::StepWork;
 use crate::{
     domain::{
+        delivery::Carry,
         evidence::some_of,
         run::{Run, RunEntry, StepEvent},
         task::{Origin, Spec},
@@ -14,12 +15,12 @@ use crate::{
         new::{self, Continuation},
         options,
     },
-    workspace::Repository,
+    workspace::{CONFLICTS_FOLDER, Repository},
 };
 
 /// Fails while conflict markers are left, so the usual repair deals with them. Only exit code 1
 /// means that git looked and found none.
-const NO_MARKERS: &str = "git grep --untracked -nE '^(<{7} current|>{7} yours)'; test $? = 1";
+const NO_MARKERS: &str = "git grep --untracked -nE '^(<{7} current|>{7} yours)' -- :/; test $? = 1";
 
 /// Starts the step's first task, in a new worktree `at` this commit.
 pub fn start(supervisor: &Supervisor, run: &Run, id: &StepId, at: &CommitId) -> Result<()> {
@@ -30,12 +31,7 @@ pub fn start(supervisor: &Supervisor, run: &Run, id: &StepId, at: &CommitId) -> 
         criteria: assignment.criteria,
         checks: assignment.checks,
         origin: Some(Origin { plan: run.plan, step: Some(id.clone()) }),
-        worktree: Some(new::worktree(
-            &launch,
-            repository.root(),
-            Some(at.clone()),
-            run.setup.clone(),
-        )),
+        worktree: Some(new::worktree(&launch, &repository, Some(at.clone()), run.setup.clone())?),
         ..run.template.clone()
     };
     let task = new::first(&launch, run.cwd.clone(), spec, assignment.prompt)?;
@@ -61,16 +57,23 @@ pub fn return_conflict(
 ) -> Result<()> {
     let mut spec = spec_to_continue(supervisor, run, work.standing.task)?;
     spec.feedback = None;
-    spec.checks.retain(|check| check != NO_MARKERS);
-    spec.checks.push(NO_MARKERS.into());
+    // Only `..` and our own name, so it is safe in a command.
+    let area = supervisor.store.read(|db| db.task(work.standing.task))?.area();
+    let folder = area.name(CONFLICTS_FOLDER.as_ref());
+    for check in [NO_MARKERS.into(), format!("! find {folder} ! -type d 2>/dev/null | grep .")] {
+        if !spec.checks.contains(&check) {
+            spec.checks.push(check);
+        }
+    }
     if let Some(worktree) = &mut spec.worktree {
         worktree.commit = Some(work.onto.clone());
-        worktree.carry = Some(work.candidate.clone());
+        worktree.carry = Carry::of(work.candidate.clone());
     }
     let request = format!(
         "Other steps have been merged meanwhile, and your work now lies on top of theirs. \
          It conflicts in: {}. Resolve that, keeping the intent of both sides, and remove all \
-         conflict markers.",
+         conflict markers. Where markers cannot show a conflict, the file is theirs and your \
+         version is under {folder}/: combine the two, then delete that folder.",
         some_of(files)
     );
     let entry = RunEntry::Step {

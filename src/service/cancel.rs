@@ -10,9 +10,10 @@ use crate::{
 
 impl Service {
     pub fn cancel(&self, request: request::Cancel) -> Result<TaskView> {
-        let (jobs, id) = (self.jobs()?, self.find_task(&request.task_id)?.job.id);
-        jobs.send(id, JobCommand::Stop)?;
-        if !jobs.wait_for(id, Duration::from_secs(20))? {
+        let (jobs, task) = (self.jobs()?, self.find_task(&request.task_id)?);
+        let id = task.job.id;
+        jobs.send(task.active_job(), JobCommand::Stop)?;
+        if !jobs.wait_for(task.active_job(), Duration::from_secs(20))? {
             let message = format!("task {id} was told to stop but has not ended yet");
             return Err(Code::Unavailable.error(message, Hint::WaitForTask(id)));
         }

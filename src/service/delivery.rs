@@ -1,53 +1,131 @@
 //! Asking for a delivery, and waiting for it. `crate::delivery` carries it out.
 
-use std::time::Duration;
+use std::{path::Path, time::Duration};
 
-use super::{Service, request, view::TaskView};
+use super::{
+    Service, request,
+    view::{DeliveryView, TaskView},
+};
 use crate::{
+    delivery,
     domain::{
-        delivery::DeliveryAction,
-        job::{End, Failure, FailureKind, Kind, State},
+        delivery::{Delivery, DeliveryAction, Receipt},
+        job::{End, FailureKind, Kind, State},
+        task::Task,
     },
-    error::{Code, Result},
+    error::{Code, Error, Hint, Result},
+    id::JobId,
     jobs::launch::Launch,
 };
 
-/// A second short of the limit on any call.
-const PATIENCE: Duration = Duration::from_secs(24);
-
 impl Service {
-    pub fn deliver(&self, request: request::Deliver) -> Result<TaskView> {
-        let (jobs, task, action) =
-            (self.jobs()?, self.find_task(&request.task_id)?, request.action);
-        if action != DeliveryAction::Discard {
+    /// A delivery that outlasts `patience` goes on by itself.
+    pub fn deliver(&self, request: request::Deliver, patience: Duration) -> Result<TaskView> {
+        let (task, action) = (self.find_task(&request.task_id)?, request.action);
+        let id = task.job.id;
+        let job = match task.delivery_under_way() {
+            Some(same) if same.action == action => same.job.id,
+            // There is nothing left to do, and a second record would be a second thing to undo.
+            None if action == DeliveryAction::Discard && task.has_had(action) => {
+                let last = Some(DeliveryView::Done(Some(Receipt::default())));
+                return Ok(TaskView { delivery: last, ..self.view_of(task)? });
+            }
+            _ => self.launch_delivery(&task, action)?,
+        };
+        self.jobs()?.wait_for(job, patience)?;
+
+        let task = self.store()?.read(|db| db.task(id))?;
+        let ours = Delivery { job: self.store()?.read(|db| db.job(job))?, action };
+        match self.view_of_delivery(&task, &ours)? {
+            DeliveryView::UnderWay(_) => Err(Code::Unavailable.error(
+                format!("the {action} is still under way, and goes on by itself"),
+                Hint::WaitForTask(id),
+            )),
+            DeliveryView::Failed(error) => Err(error),
+            done @ DeliveryView::Done(_) => {
+                if action == DeliveryAction::Undo {
+                    self.wake_run_of(&task);
+                }
+                Ok(TaskView { delivery: Some(done), ..self.view_of(task)? })
+            }
+        }
+    }
+
+    fn launch_delivery(&self, task: &Task, action: DeliveryAction) -> Result<JobId> {
+        let is_only_of_worktree = match action {
+            DeliveryAction::Undo => task.has_had(DeliveryAction::Discard),
+            other => other == DeliveryAction::Discard,
+        };
+        if !is_only_of_worktree {
             self.require_project(&task.cwd)?;
         }
+        let jobs = self.jobs()?;
         let launch = Launch::prepare(&jobs)?;
         let id = launch.id;
         jobs.store.write(|db| {
-            let dir = db.task(task.job.id)?.admit_delivery(action)?;
+            let task = db.task(task.job.id)?;
+            task.admit_delivery(action)?;
+            let dir = delivery::directory(&jobs.store.dir, &task, action)?;
             launch.enqueue(db, Kind::Delivery, Some(&dir), false)?;
-            db.insert_delivery(id, task.job.id, action)
+            db.insert_delivery(id, &task, action)
         })?;
         launch.spawn(&self.settings, false)?;
-        jobs.wait_for(id, PATIENCE)?;
+        Ok(id)
+    }
 
-        let State::Ended { end, .. } = jobs.store.read(|db| db.job(id))?.state else {
-            return Err(Code::Unavailable.error(
-                format!("the {action} is still under way"),
-                "It goes on by itself. If it fails, it leaves the task's `deliveries` again.",
-            ));
-        };
-        match end {
-            End::Succeeded => self.task_view(task.job.id),
-            End::Failed(Failure { kind: FailureKind::Conflict, message, hint }) => {
-                Err(Code::Conflict.error(message, hint))
-            }
-            End::Failed(Failure { message, hint, .. }) => {
-                Err(Code::Unavailable.error(message, hint))
-            }
-            End::TimedOut | End::Cancelled | End::Interrupted => Err(Code::Unavailable
-                .error(format!("the {action} was interrupted and has been undone"), "Try again.")),
+    /// The one that a reader of the task has to know of, if any.
+    pub(super) fn latest_delivery(&self, task: &Task) -> Result<Option<DeliveryView>> {
+        if task.deliveries.is_empty() {
+            return Ok(None);
+        }
+        let state_dir = &self.store()?.dir;
+        let is_half_done =
+            |delivery: &&Delivery| delivery::left_half_done(state_dir, task, delivery).is_some();
+        let unfinished = task.delivery_under_way().or(task.deliveries.iter().find(is_half_done));
+        let reviewed_at = task.review.as_ref().map(|review| review.reviewed_at.as_millisecond());
+        let last = task.deliveries.last();
+        let news = last.filter(|last| Some(last.job.created_at.as_millisecond()) >= reviewed_at);
+        match unfinished.or(news) {
+            Some(delivery) => self.view_of_delivery(task, delivery).map(Some),
+            None => Ok(None),
         }
     }
+
+    fn view_of_delivery(&self, task: &Task, delivery: &Delivery) -> Result<DeliveryView> {
+        let (store, Delivery { job, action }) = (self.store()?, delivery);
+        let State::Ended { end, .. } = &job.state else {
+            return Ok(DeliveryView::UnderWay(*action));
+        };
+        let error = match end {
+            End::Succeeded => {
+                return store.read(|db| db.receipt(job.id)).map(DeliveryView::Done);
+            }
+            End::Failed(failure) => {
+                let code = match failure.kind {
+                    FailureKind::Conflict => Code::Conflict,
+                    FailureKind::ChecksFailed => Code::ChecksFailed,
+                    _ => Code::Unavailable,
+                };
+                code.error(&failure.message, failure.hint.clone())
+            }
+            End::TimedOut | End::Cancelled | End::Interrupted => Code::Unavailable
+                .error(format!("the {action} was stopped"), "Nothing was changed. Try again."),
+        };
+        Ok(DeliveryView::Failed(match delivery::left_half_done(&store.dir, task, delivery) {
+            Some(kept) => half_done(&error, *action, &kept),
+            None => error,
+        }))
+    }
+}
+
+fn half_done(cause: &Error, action: DeliveryAction, kept: &Path) -> Error {
+    Code::Unavailable.error(
+        format!(
+            "the {action} is half done: {}, and then it could not be rolled back. The old files \
+             are kept in {}",
+            cause.message,
+            kept.display()
+        ),
+        format!("Ask for the {action} again. It first rolls back, or says what is in the way."),
+    )
 }

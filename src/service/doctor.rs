@@ -7,10 +7,7 @@ use crate::{
     domain::{job::Status, named_enum},
     error::{Code, Error, Hint, IoContext, Result},
     llm::Planner,
-    os::{
-        child::{self, Exit},
-        sandbox, search,
-    },
+    os::{capture::capture, child::Exit, sandbox, search},
     text, worker,
 };
 
@@ -137,7 +134,7 @@ impl Service {
 /// The first line that a program prints, if it runs and succeeds.
 fn output(mut command: Command, args: &[&str], subject: &str, fix: &str) -> Result<String> {
     command.args(args);
-    let problem = match child::capture(command, &[], Duration::from_secs(30)) {
+    let problem = match capture(command, &[], Duration::from_secs(30), None) {
         Ok(ran) if ran.exit == Exit::Code(0) => {
             return Ok(text::one_line(
                 String::from_utf8_lossy(&ran.stdout).lines().next().unwrap_or_default(),

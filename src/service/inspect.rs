@@ -11,10 +11,15 @@ use super::{
     view::{Inspection, Part, TaskRecord, TaskView},
 };
 use crate::{
-    domain::task::Task,
+    domain::{
+        area::Area,
+        evidence::{Candidate, Snapshot},
+        task::Task,
+    },
     error::{Code, Error, IoContext, Result},
+    evidence::candidate::present_files,
     os,
-    store::JobFiles,
+    store::{JobFiles, StateDir},
     text,
 };
 
@@ -23,17 +28,19 @@ impl Service {
         let task = self.find_task(&request.task_id)?;
         let (id, store) = (task.job.id, self.store()?);
         let files = store.dir.job(id);
-        Ok(Inspection::Text(match request.view.unwrap_or(View::Result) {
+        let usual = if request.scope == Some(Scope::Delivery) { View::Diff } else { View::Result };
+        Ok(Inspection::Text(match request.view.unwrap_or(usual) {
             View::Task => {
                 return Ok(Inspection::Record(Box::new(self.record(self.view_of(task)?)?)));
             }
             View::Result => vec![Part::File(files.result())],
             View::Trace => vec![Part::File(files.trace())],
             View::Log => worker_output(&files),
-            View::Checks => check_output(&task, &files),
+            View::Checks => check_output(&task, &store.dir),
             View::Prompt => vec![Part::Text(store.read(|db| db.message(id))?)],
             View::Diff => {
-                vec![Part::File(self.patch(&task, request.scope, request.path.as_deref())?)]
+                let work = self.work_in(&task, request.scope.unwrap_or(Scope::Round))?;
+                vec![Part::File(self.patch(&task, &work, request.path.as_deref())?)]
             }
         }))
     }
@@ -50,44 +57,79 @@ impl Service {
         Ok(TaskRecord { view, answer, reviews: store.read(|db| db.reviews(id))? })
     }
 
+    pub(super) fn work_in(&self, task: &Task, scope: Scope) -> Result<Candidate> {
+        let no_diff = || {
+            Code::InvalidState.error(
+                format!("task {} ({}) has no diff", task.job.id, task.job.status()),
+                "A diff is made when the worker ends. If it has, see the task's warnings; \
+                 `gc` also removes old ones.",
+            )
+        };
+        let trees = || task.report.evidence.current_trees().ok_or_else(no_diff);
+        let (from, to) = match scope {
+            Scope::Round => (&trees()?.before, &trees()?.after),
+            Scope::Total => (&trees()?.base, &trees()?.total),
+            Scope::Delivery => return self.work_to_deliver(task)?.ok_or_else(no_diff),
+        };
+        Ok(Candidate { base: Snapshot::of_tree(from.clone()), work: Snapshot::of_tree(to.clone()) })
+    }
+
+    /// What was approved, or else what an approval would now cover.
+    fn work_to_deliver(&self, task: &Task) -> Result<Option<Candidate>> {
+        if task.spec.worktree.is_none() {
+            return Err(Code::InvalidState.error(
+                format!("task {} worked in place, so it has nothing to apply", task.job.id),
+                "Read the diff of its round, or of all rounds.",
+            ));
+        }
+        if let Some(approved) = task.approved_work() {
+            return Ok(Some(approved));
+        }
+        if task.require_settled().is_err() || !task.area().root.is_dir() {
+            return Ok(task.checked_work());
+        }
+        Ok(present_files(&self.snapshots()?, task)?.and_then(|present| present.candidate))
+    }
+
     /// The file that holds this diff, made on first use.
     pub(super) fn patch(
         &self,
         task: &Task,
-        scope: Option<Scope>,
+        work: &Candidate,
         only: Option<&Path>,
     ) -> Result<PathBuf> {
-        let id = task.job.id;
-        let Some(trees) = task.report.evidence.current_trees() else {
-            return Err(Code::InvalidState.error(
-                format!("task {id} ({}) has no diff", task.job.status()),
-                "A diff is made when the worker ends. If it has, see the task's warnings; \
-                 `gc` also removes old ones.",
-            ));
-        };
-        if only.is_some_and(|path| leads_outside(path, &task.cwd)) {
-            return Err(Error::invalid(
-                "the path is outside the task's directory",
-                "Give it relative to that directory.",
-            ));
+        let (area, dir) = (task.area(), task.destination());
+        let only = only.map(|path| path_in_area(task, path)).transpose()?;
+        let files = self.store()?.dir.job(task.job.id);
+        let path = files.patch(&text::digest(format!("{work:?} {only:?}")));
+        if path.exists() {
+            return Ok(path);
         }
-        let (from, to) = match scope.unwrap_or(Scope::Round) {
-            Scope::Round => (&trees.before, &trees.after),
-            Scope::Total => (&trees.base, &trees.total),
-        };
-        let files = self.store()?.dir.job(id);
-        let path = files.patch(&text::digest(format!("{from} {to} {only:?}")));
-        if !path.exists() {
-            let patch = self.snapshots()?.patch(&task.cwd, from, to, only)?;
-            let patch = self.settings.secrets.redact(patch);
-            os::file::replace(&path, patch.as_bytes()).cannot("write", &path)?;
+        let snapshots = self.snapshots()?;
+        let mut patch = String::new();
+        for large in snapshots.unrecorded_changes(&work.base, &work.work)? {
+            if only.as_ref().is_none_or(|only| large.starts_with(only)) {
+                // In a comment, which `git apply` passes over.
+                patch += &format!("# Changed, but in no snapshot: {:?}\n", area.name(&large));
+            }
         }
+        patch += &snapshots.patch(&dir, &work.base.tree, &work.work.tree, only.as_deref())?;
+        let patch = self.settings.secrets.redact(patch);
+        os::file::replace(&path, patch.as_bytes()).cannot("write", &path)?;
         Ok(path)
     }
 }
 
-fn leads_outside(path: &Path, dir: &Path) -> bool {
-    path.iter().any(|part| part == "..") || (path.has_root() && !path.starts_with(dir))
+/// A caller's path, from the root of the work area.
+fn path_in_area(task: &Task, given: &Path) -> Result<PathBuf> {
+    let resolved = match given.strip_prefix(task.destination()) {
+        Ok(from_root) => Area { prefix: PathBuf::new(), ..task.area() }.resolve(from_root),
+        Err(_) => task.area().resolve(given),
+    };
+    resolved.ok_or_else(|| {
+        let hint = "Give it relative to that directory.";
+        Error::invalid("the path is outside the task's directory", hint)
+    })
 }
 
 fn worker_output(files: &JobFiles) -> Vec<Part> {
@@ -96,7 +138,8 @@ fn worker_output(files: &JobFiles) -> Vec<Part> {
     vec![Part::File(files.stdout()), Part::Text(heading.into()), Part::File(files.stderr())]
 }
 
-fn check_output(task: &Task, files: &JobFiles) -> Vec<Part> {
+fn check_output(task: &Task, state_dir: &StateDir) -> Vec<Part> {
+    let files = state_dir.job(task.job.id);
     let mut parts = vec![Part::File(files.setup_log())];
     for attempt in 0..=task.history.repairs() {
         if attempt > 0 {
@@ -105,6 +148,13 @@ fn check_output(task: &Task, files: &JobFiles) -> Vec<Part> {
         for position in 0..task.spec.checks.len() {
             parts.push(Part::File(files.check_log(attempt, position)));
         }
+    }
+    for recheck in &task.rechecks {
+        parts.push(Part::Text("--- again, before an apply ---\n\n".into()));
+        let files = state_dir.job(recheck.job);
+        parts.extend(
+            (0..recheck.results.len()).map(|position| Part::File(files.check_log(0, position))),
+        );
     }
     parts
 }

@@ -126,9 +126,10 @@ impl Service {
     fn change_of_task(&self, prefix: &str) -> Result<ChangeToJudge> {
         let task = self.find_task(prefix)?;
         let cwd = self.settings.planning_dir(Some(&task.cwd))?;
-        let patch = self.patch(&task, Some(Scope::Total), None)?;
-        let trees = task.report.evidence.trees.as_ref();
-        let results = task.history.checks().iter().map(|check| {
+        let scope = if task.spec.worktree.is_some() { Scope::Delivery } else { Scope::Total };
+        let work = self.work_in(&task, scope)?;
+        let patch = self.patch(&task, &work, None)?;
+        let results = task.checks().iter().map(|check| {
             format!("`{}` {}:\n{}", check.command, check.ending(), fenced(&check.output_tail))
         });
         let warnings = task.report.warnings.iter().map(|warning| warning.message.clone());
@@ -142,8 +143,8 @@ impl Service {
         Ok(ChangeToJudge {
             dir: if task.dir().is_dir() { task.dir().into() } else { cwd },
             about,
-            base_id: trees.map(|trees| trees.base.to_string()).unwrap_or_default(),
-            head_id: trees.map(|trees| trees.total.to_string()).unwrap_or_default(),
+            base_id: work.base.tree.to_string(),
+            head_id: work.work.tree.to_string(),
             diff: fs::read_to_string(&patch).cannot("read", &patch)?,
         })
     }

@@ -9,6 +9,7 @@ mod cancel;
 mod context;
 mod delivery;
 mod doctor;
+mod garbage;
 mod handlers;
 mod inspect;
 mod issues;
@@ -19,7 +20,7 @@ mod review;
 mod runs;
 mod start;
 mod status;
-mod upkeep;
+mod usage;
 pub mod view;
 
 use std::{
@@ -29,6 +30,7 @@ use std::{
 
 pub use activity::{Activity, Source};
 pub use doctor::{Diagnosis, Health};
+pub use garbage::{Garbage, GarbageKind};
 pub use handlers::supervise;
 use view::TaskView;
 
@@ -75,7 +77,7 @@ impl Service {
         if let Some(jobs) = &*slot {
             return Ok(jobs.clone());
         }
-        Ok(slot.insert(Jobs::open(&self.settings.state_dir, handlers::of)?).clone())
+        Ok(slot.insert(Jobs::open(&self.settings, handlers::of)?).clone())
     }
 
     fn store(&self) -> Result<Arc<Store>> {
@@ -100,7 +102,7 @@ impl Service {
     fn find_task(&self, prefix: &str) -> Result<Task> {
         let jobs = self.jobs()?;
         let id = jobs.store.read(|db| db.task_id(prefix))?;
-        jobs.recover(&[id])?;
+        jobs.recover(&[jobs.store.read(|db| db.task(id))?.active_job()])?;
         jobs.store.read(|db| db.task(id))
     }
 
@@ -109,7 +111,8 @@ impl Service {
     }
 
     fn view_of(&self, task: Task) -> Result<TaskView> {
-        Ok(TaskView::new(task, &self.open_jobs()?.store.dir))
+        let delivery = self.latest_delivery(&task)?;
+        Ok(TaskView::new(task, delivery, &self.open_jobs()?.store.dir))
     }
 
     /// True if one of the jobs has ended within `patience`.

@@ -1,48 +1,47 @@
 //! Recording a verdict on a task.
 
-use std::path::Path;
-
 use jiff::Timestamp;
 
 use super::{Service, request, view::TaskView};
 use crate::{
     domain::{
-        evidence::{LISTED, Trees},
-        review::Review,
+        evidence::{LISTED, some_of},
+        review::{Review, Verdict},
         task::Task,
     },
     error::{Code, Hint, Result},
-    id::TreeId,
-    workspace::Patterns,
+    evidence::candidate::{PresentFiles, present_files},
 };
-
-/// A task's directory as it is now.
-pub(super) struct PresentFiles {
-    pub tree: TreeId,
-    pub edited_since_run: Vec<String>,
-}
 
 impl Service {
     pub fn review(&self, request: request::Review) -> Result<TaskView> {
         let task = self.find_task(&request.task_id)?;
         let id = task.job.id;
         task.require_settled()?;
-        // A directory that cannot be seen any more does not stand in the way of a verdict.
-        let (snapshot, edited_since_run) = match self.present_files(&task) {
-            Ok(Some(files)) => (Some(files.tree), files.edited_since_run),
-            Ok(None) | Err(_) => (None, Vec::new()),
-        };
         let redact = |text| self.settings.secrets.redact(text);
-        let review = Review {
+        let mut review = Review {
             verdict: request.verdict,
             evidence: request.evidence.into_iter().map(redact).collect(),
             feedback: request.feedback.map(redact),
             override_reason: request.r#override.map(redact),
-            snapshot,
-            edited_since_run,
+            snapshot: None,
+            manifest: None,
+            candidate: None,
+            edited_since_run: Vec::new(),
             reviewed_at: Timestamp::now(),
         };
-        refuse_protected_edits(&task, &review)?;
+        // It stays open until the review is stored, which keeps `gc` from the new snapshot.
+        let snapshots = self.snapshots()?;
+        let is_to_be_delivered = task.spec.worktree.is_some() && task.area().root.is_dir();
+        match present_files(&snapshots, &task) {
+            Ok(Some(present)) => note_files(&task, present, &mut review)?,
+            Err(error) if is_to_be_delivered && review.verdict == Verdict::Approve => {
+                let message = format!("task {id} cannot be approved unseen: {}", error.message);
+                return Err(Code::Unavailable.error(message, error.hint));
+            }
+            // Files that cannot be seen any more do not stand in the way of any other verdict.
+            Ok(None) | Err(_) => {}
+        }
         let reviewed = self.store()?.write(|db| {
             db.task(id)?.admit_review(&review)?;
             db.append_review(id, &review)?;
@@ -51,33 +50,25 @@ impl Service {
         self.wake_run_of(&reviewed);
         self.view_of(reviewed)
     }
-
-    /// `None` if the task has no snapshot to compare with.
-    pub(super) fn present_files(&self, task: &Task) -> Result<Option<PresentFiles>> {
-        let Some(Trees { latest, .. }) = &task.report.evidence.trees else { return Ok(None) };
-        let snapshots = self.snapshots()?;
-        let tree = snapshots.take(task.dir(), Some(latest))?.snapshot.tree;
-        let edits = snapshots.changes(&latest.tree, &tree)?;
-        let edited_since_run = edits.iter().take(LISTED).map(|edit| edit.summary().path).collect();
-        Ok(Some(PresentFiles { tree, edited_since_run }))
-    }
 }
 
-/// In a worktree, an edit made after the run would be delivered along with the worker's.
-fn refuse_protected_edits(task: &Task, review: &Review) -> Result<()> {
-    if !review.is_plain_approval() || task.spec.worktree.is_none() {
-        return Ok(());
+fn note_files(task: &Task, present: PresentFiles, review: &mut Review) -> Result<()> {
+    // In a worktree, an edit made after the run would be delivered along with the worker's.
+    let is_news =
+        !present.protected.is_empty() && task.report.evidence.protected_changes.is_empty();
+    if review.is_plain_approval() && is_news {
+        return Err(Code::ChecksFailed.error(
+            format!(
+                "task {} cannot be approved: these protected paths were edited after the run: {}",
+                task.job.id,
+                some_of(&present.protected)
+            ),
+            Hint::RestoreOrOverride,
+        ));
     }
-    let protected = Patterns::new("the protected paths", &task.spec.protected_paths)?;
-    let Some(path) = review.edited_since_run.iter().find(|path| protected.cover(Path::new(path)))
-    else {
-        return Ok(());
-    };
-    Err(Code::ChecksFailed.error(
-        format!(
-            "task {} cannot be approved: the protected path {path} was edited after the run",
-            task.job.id
-        ),
-        Hint::RestoreOrOverride,
-    ))
+    review.edited_since_run = task.area().names(present.edited.iter().take(LISTED));
+    review.snapshot = Some(present.snapshot.tree);
+    review.manifest = present.snapshot.manifest;
+    review.candidate = present.candidate;
+    Ok(())
 }

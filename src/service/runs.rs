@@ -108,11 +108,12 @@ fn new_run(view: &PlanView, cwd: PathBuf) -> Result<Run> {
 
 fn unused_branch(cwd: &Path, plan: PlanId) -> Result<String> {
     let repository = Repository::around(cwd, "Run `git init` there.")?;
-    let mut branch = format!("workbuddy/{plan}");
+    let prefix = repository.branch_prefix()?;
+    let mut branch = format!("{prefix}{plan}");
     let mut number = 1;
     while repository.branch_tip(&branch)?.is_some() {
         number += 1;
-        branch = format!("workbuddy/{plan}-{number}");
+        branch = format!("{prefix}{plan}-{number}");
     }
     Ok(branch)
 }

@@ -51,18 +51,19 @@ impl Service {
         }
         let repository = repository_to_copy(&cwd, request.isolation, request.setup.is_some())?;
         self.submit(key, request.queue, |_, launch| {
-            spec.worktree =
-                repository.map(|root| new::worktree(launch, &root, None, request.setup));
-            new::first(launch, cwd, spec, prompt)
+            if let Some(repository) = &repository {
+                spec.worktree = Some(new::worktree(launch, repository, None, request.setup)?);
+            }
+            new::first(launch, cwd.clone(), spec, prompt)
         })
     }
 
     pub fn continue_task(&self, request: request::Continue) -> Result<TaskView> {
         let task = self.find_task(&request.task_id)?;
         let (id, cwd) = (task.job.id, self.require_project(&task.cwd)?);
-        if task.report.worktree_ready && !task.dir().is_dir() {
+        if task.report.worktree_ready && !task.is_closed() && !task.dir().is_dir() {
             let message = format!(
-                "the worktree {} is gone: it was discarded, or its step was committed",
+                "the worktree {} is gone: it was removed, or its step was committed",
                 task.dir().display()
             );
             return Err(Code::InvalidState.error(message, "Start a new task."));
@@ -185,15 +186,14 @@ impl Service {
     }
 }
 
-/// The top of the repository, if the task is to work in a worktree of it.
+/// The repository, if the task is to work in a worktree of it.
 fn repository_to_copy(
     cwd: &Path,
     isolation: Option<request::Isolation>,
     has_setup: bool,
-) -> Result<Option<PathBuf>> {
+) -> Result<Option<Repository<'_>>> {
     if isolation == Some(request::Isolation::Worktree) {
-        let repository = Repository::around(cwd, Hint::InitOrWorkInPlace)?;
-        return Ok(Some(repository.root().to_owned()));
+        return Repository::around(cwd, Hint::InitOrWorkInPlace).map(Some);
     }
     if has_setup {
         return Err(Error::invalid(

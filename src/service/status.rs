@@ -20,9 +20,9 @@ impl Service {
         match (&request.task_id, &request.task_ids) {
             (None, None) => self.list_tasks(request).map(StatusView::List),
             (Some(prefix), None) if !is_filtered => {
-                let id = self.task_id(prefix)?;
-                self.wait_for_any(&[id], patience, on_progress)?;
-                Ok(StatusView::One(Box::new(self.task_view(id)?)))
+                let task = self.store()?.read(|db| db.task(db.task_id(prefix)?))?;
+                self.wait_for_any(&[task.active_job()], patience, on_progress)?;
+                Ok(StatusView::One(Box::new(self.task_view(task.job.id)?)))
             }
             (None, Some(prefixes)) if !is_filtered => {
                 let store = self.store()?;

@@ -1,26 +1,80 @@
-//! Queries on deliveries.
+//! Queries on deliveries, their receipts, and the checks that they ran again.
 
 use rusqlite::params;
 
-use super::{Db, columns::bad_row};
+use super::{Db, columns::bad_row, jobs::job_from};
 use crate::{
-    domain::{delivery::DeliveryAction, task::Task},
-    error::Result,
+    domain::{
+        delivery::{Delivery, DeliveryAction, Receipt, Recheck},
+        task::Task,
+    },
+    error::{Error, Result},
     id::JobId,
     store::columns::Columns,
 };
 
+const ALL: &str =
+    "(SELECT job, task, action FROM deliveries UNION ALL SELECT job, task, 'undo' FROM undos)";
+
 impl Db<'_> {
-    pub fn insert_delivery(&self, job: JobId, task: JobId, action: DeliveryAction) -> Result<()> {
-        let sql = "INSERT INTO deliveries (job, task, action) VALUES (?, ?, ?)";
-        self.execute(sql, params![job, task, action.to_string()]).map(drop)
+    /// The delivery's job must have been inserted first.
+    pub fn insert_delivery(&self, job: JobId, task: &Task, action: DeliveryAction) -> Result<()> {
+        if action != DeliveryAction::Undo {
+            let sql = "INSERT INTO deliveries (job, task, action) VALUES (?, ?, ?)";
+            return self.execute(sql, params![job, task.job.id, action.to_string()]).map(drop);
+        }
+        let last =
+            task.delivered().next_back().ok_or_else(|| Error::internal("nothing to undo"))?;
+        let sql = "INSERT INTO undos (job, task, delivery, action) VALUES (?, ?, ?, ?)";
+        self.execute(sql, params![job, task.job.id, last.job.id, last.action.to_string()]).map(drop)
     }
 
     pub fn delivery(&self, job: JobId) -> Result<(Task, DeliveryAction)> {
-        let sql = "SELECT task, action FROM deliveries WHERE job = ?";
-        let found = self.first(sql, [job], |row| {
+        let sql = format!("SELECT task, action FROM {ALL} WHERE job = ?");
+        let found = self.first(&sql, [job], |row| {
             Ok((self.task(row.parsed("task")?)?, row.variant("action")?))
         })?;
         found.ok_or_else(|| bad_row(format!("job {job} has no delivery")))
+    }
+
+    pub(super) fn deliveries(&self, task: JobId) -> Result<Vec<Delivery>> {
+        let sql = format!(
+            "SELECT jobs.*, action FROM {ALL} JOIN jobs ON id = job WHERE task = ? ORDER BY seq"
+        );
+        self.all(&sql, [task], |row| {
+            Ok(Delivery { job: job_from(row)?, action: row.variant("action")? })
+        })
+    }
+
+    pub fn append_receipt(&self, job: JobId, receipt: &Receipt) -> Result<()> {
+        let values = params![job, serde_json::to_string(receipt)?];
+        self.execute("INSERT INTO receipts (job, receipt) VALUES (?, ?)", values).map(drop)
+    }
+
+    /// A delivery of 0.1.0 has none.
+    pub fn receipt(&self, job: JobId) -> Result<Option<Receipt>> {
+        self.first("SELECT receipt FROM receipts WHERE job = ?", [job], |row| row.json("receipt"))
+    }
+
+    pub fn append_recheck(&self, task: JobId, recheck: &Recheck) -> Result<()> {
+        let Recheck { job, seen, left, altered, results } = recheck;
+        self.execute(
+            "INSERT INTO rechecks (job, task, seen, left_as, altered) VALUES (?, ?, ?, ?, ?)",
+            params![job, task, serde_json::to_string(seen)?, serde_json::to_string(left)?, altered],
+        )?;
+        self.append_check_runs(*job, 0, results)
+    }
+
+    pub(super) fn rechecks(&self, task: JobId) -> Result<Vec<Recheck>> {
+        self.all("SELECT * FROM rechecks WHERE task = ? ORDER BY seq", [task], |row| {
+            let job = row.parsed("job")?;
+            Ok(Recheck {
+                job,
+                seen: row.json("seen")?,
+                left: row.json("left_as")?,
+                altered: row.value("altered")?,
+                results: self.check_runs(job, 0)?,
+            })
+        })
     }
 }

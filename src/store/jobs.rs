@@ -84,6 +84,19 @@ impl Db<'_> {
         self.all("SELECT * FROM jobs WHERE ended_at IS NULL ORDER BY seq", [], job_from)
     }
 
+    /// The oldest job that has not ended. Any job that runs from now on is no older.
+    pub fn oldest_unfinished(&self) -> Result<Option<JobId>> {
+        Ok(self.unfinished_ids()?.first().copied())
+    }
+
+    /// `oldest` and the jobs after it, if they have a directory and were running at or after `since`.
+    pub fn jobs_at_work(&self, oldest: JobId, since: Timestamp) -> Result<Vec<Job>> {
+        let sql = "SELECT * FROM jobs WHERE seq >= (SELECT seq FROM jobs WHERE id = ?1)
+                   AND dir NOT NULL AND started_at NOT NULL AND coalesce(ended_at, ?2) >= ?2
+                   ORDER BY started_at";
+        self.all(sql, params![oldest, since.as_millisecond()], job_from)
+    }
+
     /// False if the job has been cancelled or has ended meanwhile.
     pub fn start_job(&self, id: JobId) -> Result<bool> {
         self.move_job(self.job(id)?.start(Timestamp::now()))
@@ -147,6 +160,11 @@ impl Db<'_> {
     pub fn set_child(&self, id: JobId, process: &ProcessId) -> Result<()> {
         let values = params![serde_json::to_string(process)?, id];
         self.execute("UPDATE jobs SET child = ? WHERE id = ?", values).map(drop)
+    }
+
+    pub fn supervisor(&self, id: JobId) -> Result<Option<ProcessId>> {
+        let sql = "SELECT supervisor FROM jobs WHERE id = ?";
+        Ok(self.first(sql, [id], |row| row.json("supervisor"))?.flatten())
     }
 
     pub fn child(&self, id: JobId) -> Result<Option<ProcessId>> {

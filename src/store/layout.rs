@@ -12,56 +12,90 @@ use crate::{
 };
 
 #[derive(Clone)]
-pub struct StateDir(PathBuf);
+pub struct StateDir {
+    root: PathBuf,
+    worktrees: PathBuf,
+}
+
+/// Enough to open the database and write to it.
+const RESERVE: usize = 512 << 10;
+const RESERVE_NAME: &str = "state.db-reserve";
 
 impl StateDir {
-    pub(super) fn prepare(root: &Path) -> Result<Self> {
-        let prepare = || -> io::Result<Self> {
-            fs::create_dir_all(root)?;
-            // A directory with someone's files in it is not ours to hide or lock up.
-            if fs::read_dir(root)?.next().is_none() {
-                fs::set_permissions(root, os::file::private())?;
-                fs::write(root.join(".gitignore"), "*\n")?;
-            }
-            Ok(Self(root.canonicalize()?))
+    pub(super) fn prepare(root: &Path, worktrees: Option<&Path>) -> Result<Self> {
+        let root = prepare_folder(root)?;
+        let worktrees = match worktrees {
+            Some(folder) => prepare_folder(folder)?,
+            None => root.join("worktrees"),
         };
-        prepare().cannot("use the state directory", root).map_err(|error| {
-            error.with_hint("Make it writable, or set WB_STATE_DIR to another directory.")
-        })
+        Ok(Self { root, worktrees })
     }
 
     pub fn root(&self) -> &Path {
-        &self.0
+        &self.root
+    }
+
+    /// Sets some space aside, if it can, so that `gc` can run once the disk is full.
+    pub fn fill_reserve(&self) {
+        let path = self.root.join(RESERVE_NAME);
+        if !path.metadata().is_ok_and(|meta| meta.len() == RESERVE as u64) {
+            let _ = fs::write(path, vec![0; RESERVE]);
+        }
+    }
+
+    /// It takes a path, because on a full disk the store opens only after this.
+    pub fn release_reserve(root: &Path) {
+        let _ = fs::remove_file(root.join(RESERVE_NAME));
     }
 
     pub fn database(&self) -> PathBuf {
-        self.0.join("state.db")
+        self.root.join("state.db")
     }
 
     pub(super) fn migration_lock(&self) -> PathBuf {
-        self.0.join("migration.lock")
+        self.root.join("migration.lock")
     }
 
     pub fn publishing_lock(&self) -> PathBuf {
-        self.0.join("publishing.lock")
+        self.root.join("publishing.lock")
     }
 
     pub fn diagnostics(&self) -> PathBuf {
-        self.0.join("logs")
+        self.root.join("logs")
+    }
+
+    pub fn worktrees(&self) -> &Path {
+        &self.worktrees
     }
 
     pub fn worktree(&self, id: JobId) -> PathBuf {
-        self.0.join("worktrees").join(id.to_string())
+        self.worktrees.join(id.to_string())
     }
 
     /// Where a run merges its steps and checks the result.
     pub fn run_worktree(&self, id: RunId) -> PathBuf {
-        self.0.join("worktrees").join(id.to_string())
+        self.worktrees.join(id.to_string())
     }
 
     pub fn job(&self, id: JobId) -> JobFiles {
-        JobFiles { dir: self.0.join("jobs").join(id.to_string()) }
+        JobFiles { dir: self.root.join("jobs").join(id.to_string()) }
     }
+}
+
+/// Returns its real path.
+fn prepare_folder(folder: &Path) -> Result<PathBuf> {
+    let prepare = || -> io::Result<PathBuf> {
+        fs::create_dir_all(folder)?;
+        // A directory with someone's files in it is not ours to hide or lock up.
+        if fs::read_dir(folder)?.next().is_none() {
+            fs::set_permissions(folder, os::file::private())?;
+            fs::write(folder.join(".gitignore"), "*\n")?;
+        }
+        folder.canonicalize()
+    };
+    prepare().cannot("use the state directory", folder).map_err(|error| {
+        error.with_hint("Make it writable, or set WB_STATE_DIR to another directory.")
+    })
 }
 
 pub struct JobFiles {
@@ -117,9 +151,19 @@ impl JobFiles {
         self.dir.join("setup.log")
     }
 
-    /// What a delivery needs to undo itself.
+    /// Points to the temporary folder of the job's sandboxed children.
+    pub fn temp_link(&self) -> PathBuf {
+        self.dir.join("temp")
+    }
+
+    /// What a delivery needs to be rolled back or undone.
     pub fn journal(&self) -> PathBuf {
         self.dir.join("journal")
+    }
+
+    /// It exists once an undo has begun to bring a worktree back.
+    pub fn restoring_mark(&self) -> PathBuf {
+        self.dir.join("restoring")
     }
 
     pub fn result(&self) -> PathBuf {

@@ -39,8 +39,9 @@ pub struct Store {
 pub struct Db<'a>(&'a Connection);
 
 impl Store {
-    pub fn open(root: &Path) -> Result<Self> {
-        let dir = StateDir::prepare(root)?;
+    /// Without a folder for `worktrees`, they go under the root.
+    pub fn open(root: &Path, worktrees: Option<&Path>) -> Result<Self> {
+        let dir = StateDir::prepare(root, worktrees)?;
         let connection = schema::open(&dir).map_err(|mut error| {
             error.message = format!("{}: {}", dir.database().display(), error.message);
             error

@@ -48,6 +48,7 @@ impl Db<'_> {
             RunEntry::Step { event, .. } => match event {
                 StepEvent::Started => (EntryKind::Started, None, None),
                 StepEvent::Conflicted(files) => (EntryKind::Conflicted, None, Some(files)),
+                StepEvent::InSubmodule(files) => (EntryKind::InSubmodule, None, Some(files)),
                 StepEvent::Returned => (EntryKind::Returned, None, None),
                 StepEvent::Committed(commit) => (EntryKind::Committed, commit.as_ref(), None),
             },
@@ -98,6 +99,7 @@ impl Db<'_> {
             }
             EntryKind::Started => StepEvent::Started,
             EntryKind::Conflicted => StepEvent::Conflicted(row.json("files")?),
+            EntryKind::InSubmodule => StepEvent::InSubmodule(row.json("files")?),
             EntryKind::Returned => StepEvent::Returned,
             EntryKind::Committed => StepEvent::Committed(Some(commit()?)),
         };
@@ -116,5 +118,5 @@ impl Db<'_> {
 }
 
 stored_enum! {
-    enum EntryKind { Based, Started, Conflicted, Returned, Committed, Checked }
+    enum EntryKind { Based, Started, Conflicted, InSubmodule, Returned, Committed, Checked }
 }

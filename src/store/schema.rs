@@ -21,6 +21,7 @@ const MIGRATIONS: &[&str] = &[
     include_str!("../../migrations/0003_publications.sql"),
     include_str!("../../migrations/0004_delivery.sql"),
     include_str!("../../migrations/0005_history.sql"),
+    include_str!("../../migrations/0006_safe_delivery.sql"),
 ];
 
 pub const FORMAT: u32 = MIGRATIONS.len() as u32;

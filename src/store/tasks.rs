@@ -19,12 +19,10 @@ use crate::{
 };
 
 const SELECT: &str = "
-    SELECT jobs.*, cwd, chain, parent, round, title, spec, report,
+    SELECT jobs.*, cwd, area, chain, parent, round, title, spec, report,
         (SELECT id FROM tasks AS later JOIN jobs AS its USING (seq)
          WHERE later.parent = jobs.id) AS continued_as,
-        (SELECT review FROM reviews WHERE task = jobs.id ORDER BY seq DESC LIMIT 1) AS review,
-        (SELECT json_group_array(DISTINCT action) FROM deliveries JOIN jobs AS its ON its.id = job
-         WHERE task = jobs.id AND its.status IN ('queued', 'running', 'succeeded')) AS deliveries
+        (SELECT review FROM reviews WHERE task = jobs.id ORDER BY seq DESC LIMIT 1) AS review
     FROM jobs JOIN tasks USING (seq)";
 
 /// Lets a repeated request find the task that it already made.
@@ -37,6 +35,7 @@ pub struct NewTask {
     pub cwd: PathBuf,
     /// Where the worker runs: `cwd`, or its counterpart in a worktree.
     pub dir: PathBuf,
+    pub wide_area: Option<PathBuf>,
     pub chain: JobId,
     pub parent: Option<JobId>,
     pub round: u32,
@@ -68,15 +67,15 @@ pub struct TaskFilter {
 impl Db<'_> {
     fn task_from(&self, row: &Row) -> Result<Task> {
         let job = job_from(row)?;
-        let report = compat::read_with_warnings(row, "report")?;
+        let report = compat::read_report(row)?;
         let history = if compat::is_supervised_by_0_1(row)? {
             compat::read_history(row, &job, &report)?
         } else {
             self.history(job.id)?
         };
         Ok(Task {
-            job,
             cwd: row.parsed("cwd")?,
+            wide_area: row.optional("area")?,
             chain: row.parsed("chain")?,
             parent: row.optional("parent")?,
             continued_as: row.optional("continued_as")?,
@@ -86,7 +85,9 @@ impl Db<'_> {
             report,
             history,
             review: row.json("review")?,
-            deliveries: row.json("deliveries")?,
+            deliveries: self.deliveries(job.id)?,
+            rechecks: self.rechecks(job.id)?,
+            job,
         })
     }
 
@@ -98,11 +99,13 @@ impl Db<'_> {
     pub fn insert_task(&self, id: JobId, task: &NewTask, key: Option<&RequestKey>) -> Result<()> {
         self.execute(
             "INSERT INTO tasks
-                 (seq, cwd, chain, parent, round, request_id, fingerprint, title, spec, report, plan)
-             VALUES ((SELECT seq FROM jobs WHERE id = ?), ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)",
+                 (seq, cwd, area, chain, parent, round, request_id, fingerprint, title, spec,
+                  report, plan)
+             VALUES ((SELECT seq FROM jobs WHERE id = ?), ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)",
             params![
- id,
+                id,
                 task.cwd.to_string_lossy(),
+                task.wide_area.as_deref().map(|root| root.to_string_lossy()),
                 task.chain,
                 task.parent,
                 task.round,
@@ -110,7 +113,7 @@ impl Db<'_> {
                 key.map(|key| &key.fingerprint),
                 task.title,
                 serde_json::to_string(&task.spec)?,
-                compat::report_json(&task.report, &History::default())?,
+                compat::report_json(&task.report, &History::default(), false)?,
                 task.spec.origin.as_ref().map(|origin| origin.plan.0),
             ],
         )?;
@@ -217,14 +220,15 @@ impl Db<'_> {
         if history.usage != Usage::default() {
             self.append_usage(id, &task.spec.model_label(report), history.usage)?;
         }
-        self.save_report(id, report, history)
+        self.save_report(task, report, history)
     }
 
     /// Does nothing once the task has ended.
-    pub fn save_report(&self, id: JobId, report: &Report, history: &History) -> Result<()> {
+    pub fn save_report(&self, task: &Task, report: &Report, history: &History) -> Result<()> {
         let sql = "UPDATE tasks SET report = ?
                    WHERE seq = (SELECT seq FROM jobs WHERE id = ? AND ended_at IS NULL)";
-        self.execute(sql, params![compat::report_json(report, history)?, id]).map(drop)
+        let json = compat::report_json(report, history, task.wide_area.is_some())?;
+        self.execute(sql, params![json, task.job.id]).map(drop)
     }
 
     pub fn append_review(&self, id: JobId, review: &Review) -> Result<()> {

@@ -1,16 +1,14 @@
 //! Queries across the whole record, for `gc`.
 
-use std::collections::BTreeSet;
-
 use jiff::Timestamp;
 use rusqlite::params;
 use serde_json::Value;
 
-use super::{Db, jobs::job_from};
+use super::{Db, compat, jobs::job_from};
 use crate::{
-    domain::{job::Job, review::Review, task::Report},
+    domain::{evidence::InUse, job::Job, review::Review},
     error::Result,
-    id::{JobId, TreeId},
+    id::JobId,
     store::columns::Columns,
 };
 
@@ -20,7 +18,8 @@ impl Db<'_> {
         let sql = "
             SELECT chain FROM tasks JOIN jobs USING (seq) GROUP BY chain
             HAVING count(*) = count(ended_at) AND NOT max(id IN
-                (SELECT task FROM deliveries JOIN jobs ON id = job WHERE ended_at IS NULL))
+                (SELECT task FROM deliveries JOIN jobs ON id = job WHERE ended_at IS NULL
+                 UNION SELECT task FROM undos JOIN jobs ON id = job WHERE ended_at IS NULL))
             ORDER BY min(seq)";
         self.all(sql, [], |row| row.parsed("chain"))
     }
@@ -32,30 +31,29 @@ impl Db<'_> {
         Ok(jobs.into_iter().flatten().collect())
     }
 
-    /// Edits the JSON itself, which may hold fields of other versions.
     pub fn forget_snapshots(&self, task: JobId) -> Result<()> {
         let sql = "SELECT report FROM tasks JOIN jobs USING (seq) WHERE id = ?";
         let mut report: Value =
             self.first(sql, [task], |row| row.json("report"))?.unwrap_or_default();
-        let Some(trees) = report.pointer_mut("/evidence/trees") else { return Ok(()) };
-        trees.take();
+        compat::remove_trees(&mut report);
         let sql = "UPDATE tasks SET report = ? WHERE seq = (SELECT seq FROM jobs WHERE id = ?)";
         self.execute(sql, params![report.to_string(), task]).map(drop)
     }
 
-    /// Every tree that a task still needs. Fails on a bad row, which could need any.
-    pub fn trees_in_use(&self) -> Result<BTreeSet<TreeId>> {
+    /// Fails on a bad row, which could need any snapshot.
+    pub fn snapshots_in_use(&self) -> Result<InUse> {
         let sql = "SELECT report,
                        (SELECT review FROM reviews WHERE task = id ORDER BY seq DESC LIMIT 1) AS review
                    FROM tasks JOIN jobs USING (seq)";
-        let by_task = self.all(sql, [], |row| {
-            let Some(trees) = row.json::<Report>("report")?.evidence.trees else {
-                return Ok(Vec::new());
-            };
-            let reviewed = row.json::<Option<Review>>("review")?.and_then(|review| review.snapshot);
-            let own = [trees.before, trees.after, trees.base, trees.total, trees.latest.tree];
-            Ok(own.into_iter().chain(reviewed).collect())
+        let tasks = self.all(sql, [], |row| {
+            Ok((compat::read_report(row)?.evidence.trees, row.json::<Option<Review>>("review")?))
         })?;
-        Ok(by_task.into_iter().flatten().collect())
+        let mut in_use = InUse::default();
+        for (trees, review) in tasks {
+            if let Some(trees) = trees {
+                in_use.add(&trees, review.as_ref());
+            }
+        }
+        Ok(in_use)
     }
 }

@@ -18,8 +18,8 @@ questions, because nobody can answer them. Leave no process running. Do not weak
 Finish with a short account of what you changed, what you ran and what is still open, in the \
 language of the request. A reviewer will check it against the files.";
 
-fn add_faults(message: &mut Markdown, report: &Report, history: &History) {
-    for check in history.checks().iter().filter(|check| !check.passed()) {
+fn add_faults(message: &mut Markdown, report: &Report, checks: &[CheckResult]) {
+    for check in checks.iter().filter(|check| !check.passed()) {
         let output = format!("$ {}\n{}", check.command, check.output_tail);
         message.section(&format!("A check that {}", check.ending()), &fenced(&output));
     }
@@ -53,7 +53,7 @@ pub fn repair(report: &Report, history: &History, spec: &Spec) -> Option<String>
     }
     let mut message =
         Markdown::new("Your work was checked and is not done yet. Fix the causes, not the checks.");
-    add_faults(&mut message, report, history);
+    add_faults(&mut message, report, history.checks());
     Some(close_with_terms(message, spec))
 }
 
@@ -96,7 +96,7 @@ pub fn follow_up(
         message.section(title, request.as_deref().unwrap_or_default());
     }
     if let Some(parent) = chain.last() {
-        add_faults(&mut message, &parent.task.report, &parent.task.history);
+        add_faults(&mut message, &parent.task.report, parent.task.checks());
     }
     message
         .section("Feedback from the reviewer", spec.feedback.as_deref().unwrap_or_default())

@@ -4,11 +4,10 @@ use std::fs;
 
 use jiff::Timestamp;
 
-use super::{brief, recording::Recording};
+use super::{brief, recording::Recording, worktree};
 use crate::{
     domain::{
-        delivery::Worktree,
-        evidence::{Candidate, CheckResult},
+        evidence::{CheckResult, Evidence},
         history::{Attempt, AttemptEnd},
         job::{Failure, FailureKind, Outcome},
         task::{Task, WarningKind},
@@ -17,7 +16,6 @@ use crate::{
     evidence::{changes::ChangeRecorder, checks::Shell},
     jobs::Supervisor,
     text,
-    workspace::{Merge, Snapshots, journal, worktree},
 };
 
 /// More of the answer than any reply has room for. The whole of it is a file.
@@ -38,7 +36,9 @@ pub fn run(supervisor: &Supervisor) -> Result<Outcome> {
     };
 
     let (mut report, history) = execution.recording.close();
-    let unchanged = report.evidence.changes.as_ref().is_some_and(|changes| changes.file_count == 0);
+    let Evidence { changes, unrecorded, .. } = &report.evidence;
+    let unchanged =
+        changes.as_ref().is_some_and(|changes| changes.file_count == 0) && unrecorded.is_empty();
     if unchanged && outcome == Outcome::Succeeded {
         report.warn(
             WarningKind::NoChanges,
@@ -67,23 +67,25 @@ impl<'a> Execution<'a> {
                 return Ok(());
             }
         };
-        let failed = |error| Outcome::Failed(FailureKind::Spawn.caused_by(error));
-        self.create(worktree).map_err(failed)?;
+        let (supervisor, task) = (self.supervisor, self.task);
+        let failed = |error| {
+            if supervisor.stop.is_requested() {
+                return Outcome::Stopped;
+            }
+            Outcome::Failed(FailureKind::Spawn.caused_by(error))
+        };
+        worktree::make(supervisor, task, worktree).map_err(failed)?;
         if let Some(script) = &worktree.setup {
             self.set_up(script)?;
         }
         // Before the carried work goes in, so that it counts as this chain's.
         self.changes.before_worker(&mut self.recording.report, true);
-        if let Some(work) = &worktree.carry {
-            self.lay_in(work).map_err(failed)?;
+        if let Some(work) = worktree.carry.candidate() {
+            let unmarked = worktree::lay_in(supervisor, task, worktree, &work).map_err(failed)?;
+            self.recording.report.note_unmarked_conflicts(unmarked);
         }
         self.recording.report.worktree_ready = true;
         Ok(())
-    }
-
-    fn create(&self, worktree: &Worktree) -> Result<()> {
-        worktree::create(worktree, &Snapshots::open(self.supervisor.store.dir.root())?)?;
-        fs::create_dir_all(self.task.dir()).cannot("create", self.task.dir())
     }
 
     fn set_up(&self, script: &str) -> Result<(), Outcome> {
@@ -92,16 +94,6 @@ impl<'a> Execution<'a> {
             Some(result) if result.passed() => Ok(()),
             Some(result) => Err(Outcome::Failed(setup_failure(&result))),
         }
-    }
-
-    /// Merges earlier work into the directory, with markers where lines conflict.
-    fn lay_in(&self, work: &Candidate) -> Result<()> {
-        let (snapshots, dir) =
-            (Snapshots::open(self.supervisor.store.dir.root())?, self.task.dir());
-        let mut merge = Merge::new(&snapshots, dir);
-        merge.add(&work.base, &work.tree)?;
-        let (edits, _conflicts) = merge.finish();
-        journal::write_all(dir, &edits).cannot("write to", dir)
     }
 
     /// The first attempt, and a repair after each that leaves faults.

@@ -11,6 +11,7 @@ pub mod options;
 mod recording;
 mod trace;
 mod worker_run;
+mod worktree;
 
 pub use recording::Recording;
 pub use trace::TraceLine;
@@ -40,6 +41,6 @@ impl JobHandler for TaskJob {
                     .into(),
             );
         }
-        store.write(|db| db.save_report(job.id, &report, &task.history))
+        store.write(|db| db.save_report(&task, &report, &task.history))
     }
 }

@@ -1,11 +1,11 @@
 //! Recording a new task, for a caller or for a plan run.
 
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 
 use super::brief::{self, EarlierTask};
 use crate::{
     domain::{
-        delivery::Worktree,
+        delivery::{Carry, Worktree},
         job::{FailureKind, Kind},
         task::{Report, Spec, Task},
     },
@@ -14,30 +14,34 @@ use crate::{
     jobs::launch::Launch,
     store::{Db, NewTask, RequestKey},
     text, worker,
+    workspace::Repository,
 };
 
 /// A worktree for the chain that `launch` begins.
 pub fn worktree(
     launch: &Launch,
-    repository: &Path,
+    repository: &Repository,
     commit: Option<CommitId>,
     setup: Option<String>,
-) -> Worktree {
-    Worktree {
-        repository: repository.into(),
+) -> Result<Worktree> {
+    Ok(Worktree {
+        repository: repository.root().into(),
         root: launch.state_dir().worktree(launch.id),
-        branch: Some(format!("workbuddy/task-{}", launch.id.prefix(12))),
+        branch: Some(format!("{}task-{}", repository.branch_prefix()?, launch.id.prefix(12))),
         commit,
-        carry: None,
+        carry: Carry::default(),
         setup,
-    }
+    })
 }
 
 /// The first task of a chain.
 pub fn first(launch: &Launch, cwd: PathBuf, spec: Spec, request: String) -> Result<NewTask> {
     let first_line = request.trim_start().lines().next().unwrap_or_default();
+    let dir = spec.worktree.as_ref().map_or(cwd.clone(), |worktree| worktree.dir_for(&cwd));
+    let root = spec.worktree.as_ref().map(|worktree| worktree.root.clone());
     Ok(NewTask {
-        dir: spec.worktree.as_ref().map_or(cwd.clone(), |worktree| worktree.dir_for(&cwd)),
+        wide_area: root.filter(|root| *root != dir),
+        dir,
         cwd,
         chain: launch.id,
         parent: None,
@@ -77,13 +81,12 @@ pub fn continued(db: &Db, parent: Task, continuation: Continuation) -> Result<Ne
     for task in db.chain(parent.chain)? {
         chain.push(EarlierTask { request: db.request(task.job.id)?, task });
     }
-    let starting_commit =
-        |spec: &Spec| spec.worktree.as_ref().and_then(|worktree| worktree.commit.clone());
     let worktree_ready =
-        parent.report.worktree_ready && starting_commit(&spec) == starting_commit(&parent.spec);
+        parent.report.worktree_ready && spec.starting_commit() == parent.starting_commit();
     Ok(NewTask {
         dir: parent.dir().into(),
         cwd: parent.cwd,
+        wide_area: parent.wide_area,
         chain: parent.chain,
         parent: Some(parent.job.id),
         round,

@@ -15,7 +15,8 @@ use crate::{
         task::{Spec, WarningKind},
     },
     os::{
-        child::{self, Ended, Exit, Stream, Watcher},
+        capture::capture,
+        child::{self, Ended, Exit, Stream, Sweep, Watcher},
         process::ProcessId,
     },
     text::{
@@ -73,16 +74,17 @@ impl Recording<'_> {
             worker,
             recording: self,
         };
-        let ended =
-            child::run(command, message.as_bytes(), Some(&supervisor.id.to_string()), &mut watcher)
-                .map_err(|error| {
-                    let message = format!(
-                        "cannot run {} in {}: {error}",
-                        program.path.display(),
-                        dir.display()
-                    );
-                    Outcome::Failed(worker.explain(FailureKind::Spawn, &message))
-                })?;
+        let ended = child::run(
+            command,
+            message.as_bytes(),
+            Sweep::Everything(&supervisor.id.to_string()),
+            &mut watcher,
+        )
+        .map_err(|error| {
+            let message =
+                format!("cannot run {} in {}: {error}", program.path.display(), dir.display());
+            Outcome::Failed(worker.explain(FailureKind::Spawn, &message))
+        })?;
         watcher.conclude(&ended, &program)
     }
 }
@@ -201,7 +203,7 @@ impl WorkerWatcher<'_, '_> {
 fn version(program: &Program) -> String {
     let mut command = program.command();
     command.arg("--version");
-    match child::capture(command, &[], Duration::from_secs(10)) {
+    match capture(command, &[], Duration::from_secs(10), None) {
         Ok(output) => text::one_line(&String::from_utf8_lossy(&output.stdout), 80),
         Err(_) => "unknown".into(),
     }

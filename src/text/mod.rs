@@ -5,6 +5,8 @@ pub mod markdown;
 pub mod redact;
 pub mod stream;
 
+use std::io;
+
 use sha2::{Digest, Sha256};
 
 const CUT: &str = "…";
@@ -51,6 +53,13 @@ pub fn line_at(text: &str, offset: usize) -> usize {
 /// A name for some content: its SHA-256 in hex.
 pub fn digest(content: impl AsRef<[u8]>) -> String {
     format!("{:x}", Sha256::digest(content))
+}
+
+/// The same for all that `source` holds, in bounded memory.
+pub fn digest_stream(mut source: impl io::Read) -> io::Result<String> {
+    let mut hasher = Sha256::new();
+    io::copy(&mut source, &mut hasher)?;
+    Ok(format!("{:x}", hasher.finalize()))
 }
 
 /// The last bytes of a stream, in bounded memory.

@@ -1,30 +1,39 @@
-//! What differs between two snapshots: as a list, as a patch, and as an edit to a third.
+//! What differs between two snapshots: as a list, and as an edit to a third.
 
-use std::{
-    ffi::OsStr,
-    path::{Path, PathBuf},
-};
+use std::path::{Path, PathBuf};
 
-use super::{
-    Snapshots,
-    git::{self, Git},
-    snapshot::index_record,
-};
+use super::{Snapshots, git};
 use crate::{
-    domain::evidence::{ChangeStatus, FileChange},
+    domain::{
+        area::Area,
+        evidence::{ChangeStatus, FileChange},
+    },
     error::{Error, Result},
     id::TreeId,
-    os, text,
+    os,
 };
 
 /// One side of a change.
-#[derive(Clone, PartialEq)]
+#[derive(Clone, PartialEq, Eq, Hash)]
 pub struct Version {
     pub path: PathBuf,
     pub mode: String,
     pub id: String,
 }
 
+impl Version {
+    pub(super) fn from_ls_tree(record: &[u8]) -> Option<Self> {
+        let (fields, path) = git::entry(record)?;
+        let [mode, _, id] = fields[..] else { return None };
+        Some(Self { path, mode: mode.into(), id: id.into() })
+    }
+
+    pub fn is_link(&self) -> bool {
+        self.mode == "120000"
+    }
+}
+
+#[derive(Clone)]
 pub struct Change {
     pub old: Option<Version>,
     pub new: Option<Version>,
@@ -44,19 +53,32 @@ impl Change {
         self.old.iter().chain(&self.new).map(|version| version.path.as_path())
     }
 
-    pub fn summary(&self) -> FileChange {
-        let name =
-            |path: Option<&Path>| path.unwrap_or(Path::new("")).to_string_lossy().into_owned();
+    pub fn reversed(self) -> Self {
+        Self { old: self.new, new: self.old, lines: None }
+    }
+
+    /// Where the file is now, or else where it was.
+    pub fn path(&self) -> &Path {
+        self.paths().next_back().unwrap_or(Path::new(""))
+    }
+
+    pub fn is_rename(&self) -> bool {
+        self.old.as_ref().is_some_and(|old| old.path != self.path())
+    }
+
+    pub fn summary(&self, area: &Area) -> FileChange {
         let status = match (&self.old, &self.new) {
             (None, _) => ChangeStatus::Added,
             (_, None) => ChangeStatus::Deleted,
-            (Some(old), Some(new)) if old.path != new.path => ChangeStatus::Renamed,
+            _ if self.is_rename() => ChangeStatus::Renamed,
             _ => ChangeStatus::Modified,
         };
-        let old_path =
-            if status == ChangeStatus::Renamed { Some(name(self.paths().next())) } else { None };
+        let old_path = match &self.old {
+            Some(old) if self.is_rename() => Some(area.name(&old.path)),
+            _ => None,
+        };
         FileChange {
-            path: name(self.paths().next_back()),
+            path: area.name(self.path()),
             status,
             added: self.lines.map(|lines| lines.added),
             removed: self.lines.map(|lines| lines.removed),
@@ -82,16 +104,20 @@ impl Snapshots {
         if onto == from {
             return Ok(to.clone());
         }
-        if from == to {
+        self.with_changes(onto, &self.changes(from, to)?)
+    }
+
+    /// `onto`, with these files as the changes leave them.
+    pub fn with_changes(&self, onto: &TreeId, changes: &[Change]) -> Result<TreeId> {
+        if changes.is_empty() {
             return Ok(onto.clone());
         }
-        let changes = self.changes(from, to)?;
         let mut records = Vec::new();
         for old in changes.iter().flat_map(|change| &change.old) {
             records.extend(index_record(None, &old.path));
         }
         for new in changes.iter().flat_map(|change| &change.new) {
-            records.extend(index_record(Some(&format!("{} {}", new.mode, new.id)), &new.path));
+            records.extend(index_record(Some(new), &new.path));
         }
         let scratch = self.scratch()?;
         let git = self.git().work_tree(scratch.path(), &scratch.path().join("index"));
@@ -118,42 +144,15 @@ impl Snapshots {
         }
         Ok(contents)
     }
+}
 
-    /// A patch for `git apply` in `dir`, optionally for `only` one file or folder.
-    pub fn patch(
-        &self,
-        dir: &Path,
-        from: &TreeId,
-        to: &TreeId,
-        only: Option<&Path>,
-    ) -> Result<String> {
-        // Inside a repository, git takes the paths in a patch from its top.
-        let prefix = git::repository_root(dir)
-            .and_then(|root| dir.strip_prefix(root).ok())
-            .unwrap_or(Path::new(""));
-        let only = only.map(|path| prefix.join(path.strip_prefix(dir).unwrap_or(path)));
-        let from = self.nested(from, prefix)?;
-        let to = self.nested(to, prefix)?;
-        let args = ["diff-tree", "-r", "-M", "--binary", from.as_str(), to.as_str(), "--"];
-        let mut args = args.map(OsStr::new).to_vec();
-        if let Some(path) = &only
-            && !path.as_os_str().is_empty()
-        {
-            args.push(path.as_os_str());
-        }
-        printable_patch(&self.git().env("GIT_LITERAL_PATHSPECS", "1"), &args)
-    }
-
-    /// A tree that holds `tree` at `prefix`, and nothing else.
-    fn nested(&self, tree: &TreeId, prefix: &Path) -> Result<TreeId> {
-        let mut tree = tree.clone();
-        for folder in prefix.iter().rev() {
-            let header = format!("040000 tree {tree}\t");
-            let entry = [header.as_bytes(), folder.as_encoded_bytes(), b"\0"].concat();
-            tree = TreeId::new(git::line(&self.git().feed(&["mktree", "-z"], &entry)?));
-        }
-        Ok(tree)
-    }
+/// A line for `update-index --index-info`. With no version it removes the path.
+pub(super) fn index_record(version: Option<&Version>, path: &Path) -> Vec<u8> {
+    let entry = match version {
+        Some(Version { mode, id, .. }) => format!("{mode} {id}"),
+        None => format!("0 {:040}", 0),
+    };
+    [entry.as_bytes(), b"\t", path.as_os_str().as_encoded_bytes(), b"\0"].concat()
 }
 
 /// The first object in the output of `cat-file --batch=%(objectsize)`, and the output after it.
@@ -161,43 +160,6 @@ fn split_object(output: &[u8]) -> Option<(&[u8], &[u8])> {
     let (size, rest) = output.split_at(memchr::memchr(b'\n', output)? + 1);
     let (content, rest) = rest.split_at_checked(git::line(size).parse().ok()?)?;
     Some((content, rest.get(1..)?))
-}
-
-/// JSON cannot carry a Latin-1 or GBK hunk, and a terminal would obey an escape in one. Such a
-/// file is given as a binary patch, which applies exactly, after a readable copy in comments,
-/// which `git apply` passes over.
-fn printable_patch(git: &Git, args: &[&OsStr]) -> Result<String> {
-    fn is_unprintable(character: char) -> bool {
-        character.is_control() && !"\t\n\r\x0c".contains(character)
-    }
-    fn printable(bytes: &[u8]) -> Option<&str> {
-        str::from_utf8(bytes).ok().filter(|text| !text.contains(is_unprintable))
-    }
-    let plain = git.run(args)?;
-    if let Some(patch) = printable(&plain) {
-        return Ok(patch.into());
-    }
-    let binary =
-        git.clone().config("diff.snapshot.binary=true").config("core.quotePath=true").run(args)?;
-    let mut patch = String::new();
-    for (plain, binary) in sections(&plain).into_iter().zip(sections(&binary)) {
-        if let Some(text) = printable(plain) {
-            patch.push_str(text);
-            continue;
-        }
-        for line in text::file::decode_loosely(plain).lines() {
-            patch.push_str(&format!("# {}\n", line.replace(is_unprintable, "\u{fffd}")));
-        }
-        patch.push_str(&String::from_utf8_lossy(binary));
-    }
-    Ok(patch)
-}
-
-/// Splits a patch by file.
-pub fn sections(patch: &[u8]) -> Vec<&[u8]> {
-    let starts = memchr::memmem::find_iter(patch, b"\ndiff --git ").map(|newline| newline + 1);
-    let bounds: Vec<usize> = [0].into_iter().chain(starts).chain([patch.len()]).collect();
-    bounds.windows(2).map(|pair| &patch[pair[0]..pair[1]]).collect()
 }
 
 /// All the `--raw` records come first, then a `--numstat` record for each.

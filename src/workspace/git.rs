@@ -13,12 +13,15 @@ use crate::{
     error::{Code, Error, Result},
     os::{
         self,
-        child::{self, Captured, Exit},
+        capture::{Captured, Leash, capture},
+        child::Exit,
     },
     text,
 };
 
 const TIMEOUT: Duration = Duration::from_secs(300);
+/// A checkout may download its files, and on a leash it can be cancelled.
+const TIMEOUT_ON_LEASH: Duration = Duration::from_secs(3600);
 
 /// A hook that starts us sets these, and they would point git at the wrong repository.
 const REDIRECTIONS: &[&str] = &[
@@ -36,14 +39,17 @@ pub struct Git {
     variables: Vec<(&'static str, OsString)>,
     config: Vec<String>,
     isolated: bool,
+    leash: Option<Leash>,
 }
 
 impl Git {
-    /// The user's repository with the user's configuration, except for hooks and daemons.
+    /// The user's repository with the user's configuration, except for hooks, daemons and submodules.
     pub fn user(dir: &Path) -> Self {
-        Self { dir: dir.into(), variables: Vec::new(), config: Vec::new(), isolated: false }
+        let (variables, config) = (Vec::new(), Vec::new());
+        Self { dir: dir.into(), variables, config, isolated: false, leash: None }
             .config("core.fsmonitor=false")
             .config("core.hooksPath=/dev/null")
+            .config("submodule.recurse=false")
             .env("GIT_OPTIONAL_LOCKS", "0")
             .env("GIT_TERMINAL_PROMPT", "0")
             .env("LC_ALL", "C")
@@ -59,6 +65,11 @@ impl Git {
 
     pub fn work_tree(self, dir: &Path, index: &Path) -> Self {
         Self { dir: dir.into(), ..self }.env("GIT_WORK_TREE", dir).env("GIT_INDEX_FILE", index)
+    }
+
+    /// For commands that may run the user's filters.
+    pub fn on_leash(self, leash: &Leash) -> Self {
+        Self { leash: Some(leash.clone()), ..self }
     }
 
     pub fn env(mut self, name: &'static str, value: impl AsRef<OsStr>) -> Self {
@@ -89,7 +100,8 @@ impl Git {
             .envs(self.variables.iter().cloned())
             .args(&self.config)
             .args(args);
-        child::capture(command, input, TIMEOUT).map_err(|error| match error.kind() {
+        let timeout = if self.leash.is_some() { TIMEOUT_ON_LEASH } else { TIMEOUT };
+        capture(command, input, timeout, self.leash.as_ref()).map_err(|error| match error.kind() {
             io::ErrorKind::NotFound if self.dir.is_dir() => Code::Unavailable
                 .error("git was not found", "Install git, or add its folder to PATH."),
             _ => self.failure(args, &error.to_string()),
@@ -121,6 +133,20 @@ impl Git {
         Ok(records(&self.run(args)?).map(os::path_from_bytes).collect())
     }
 
+    /// Runs a command that reads paths under `-z --stdin`, unless there are none.
+    pub fn with_paths<P: AsRef<Path>>(&self, args: &[&str], paths: &[P]) -> Result<()> {
+        if paths.is_empty() {
+            return Ok(());
+        }
+        self.feed(&[args, &["-z", "--stdin"]].concat(), &nul_list(paths)).map(drop)
+    }
+
+    /// The path that `rev-parse` prints for this option, such as `--git-dir`.
+    pub fn folder(&self, option: &str) -> Result<PathBuf> {
+        let output = self.run(&["rev-parse", option])?;
+        Ok(self.dir.join(os::path_from_bytes(output.strip_suffix(b"\n").unwrap_or(&output))))
+    }
+
     fn failure<S: AsRef<OsStr>>(&self, args: &[S], cause: &str) -> Error {
         let name = args.first().map(|name| name.as_ref().to_string_lossy()).unwrap_or_default();
         Code::Unavailable.error(
@@ -136,6 +162,13 @@ pub fn line(output: &[u8]) -> String {
 
 pub fn records(output: &[u8]) -> impl Iterator<Item = &[u8]> {
     output.split(|&byte| byte == 0).filter(|record| !record.is_empty())
+}
+
+/// A record of `ls-tree` or `ls-files --stage`: the fields before its tab, and the path after it.
+pub fn entry(record: &[u8]) -> Option<(Vec<&str>, PathBuf)> {
+    let tab = memchr::memchr(b'\t', record)?;
+    let fields = str::from_utf8(&record[..tab]).ok()?.split(' ').collect();
+    Some((fields, os::path_from_bytes(&record[tab + 1..])))
 }
 
 /// Paths as git reads them under `-z`.

@@ -1,98 +1,162 @@
-//! Which files make up a project, and which of them a snapshot can hold.
+//! Which files make up a project.
 
 use std::{
-    collections::HashMap,
+    collections::HashSet,
     path::{Path, PathBuf},
 };
 
-use super::git::{self, Git};
+use super::{
+    Snapshots,
+    git::{self, Git},
+    submodule::GITLINK,
+};
 use crate::{error::Result, os};
 
-pub const LARGEST_FILE: u64 = 16 << 20;
+/// Paths relative to the directory that was listed. Some files may since have been deleted.
+#[derive(Default)]
+pub(super) struct Listing {
+    pub files: Vec<PathBuf>,
+    /// Submodules, checked out or not, and other repositories inside the directory.
+    pub repositories: Vec<PathBuf>,
+}
+
+/// A directory's own files, and those of the repositories inside it at any depth.
+pub(super) struct DeepListing {
+    pub own: Vec<PathBuf>,
+    pub nested: Listing,
+}
+
+impl Snapshots {
+    /// The files of the project in `dir`. A repository inside it is one entry.
+    pub fn list(&self, dir: &Path) -> Result<Vec<PathBuf>> {
+        let Listing { mut files, repositories } = self.lister(dir).listing()?;
+        files.extend(repositories);
+        Ok(files)
+    }
+
+    pub fn list_repositories(&self, dir: &Path) -> Result<Vec<PathBuf>> {
+        Ok(self.lister(dir).listing()?.repositories)
+    }
+
+    /// An ignored folder is one entry, which ends in a slash.
+    pub fn list_ignored(&self, dir: &Path) -> Result<Vec<PathBuf>> {
+        self.lister(dir).ignored()
+    }
+
+    pub(super) fn list_deeply(&self, dir: &Path) -> Result<DeepListing> {
+        let Listing { files: own, repositories: mut waiting } = self.lister(dir).listing()?;
+        let mut nested = Listing::default();
+        while let Some(repository) = waiting.pop() {
+            if let Some(lister) = self.nested_lister(dir.join(&repository)) {
+                let inner = lister.listing()?;
+                nested.files.extend(inner.files.iter().map(|file| repository.join(file)));
+                waiting.extend(inner.repositories.iter().map(|inner| repository.join(inner)));
+            }
+            nested.repositories.push(repository);
+        }
+        Ok(DeepListing { own, nested })
+    }
+
+    /// What is ignored in `dir`, and in the `repositories` inside it by their own rules.
+    pub(super) fn list_ignored_deeply(
+        &self,
+        dir: &Path,
+        repositories: &[PathBuf],
+    ) -> Result<Vec<PathBuf>> {
+        let mut ignored = self.list_ignored(dir)?;
+        for repository in repositories {
+            if let Some(lister) = self.nested_lister(dir.join(repository)) {
+                ignored.extend(lister.ignored()?.iter().map(|path| repository.join(path)));
+            }
+        }
+        Ok(ignored)
+    }
+
+    fn lister(&self, dir: &Path) -> Lister {
+        self.lister_in(dir, git::repository_root(dir))
+    }
+
+    /// A submodule that is not checked out is a plain folder, in which git itself sees nothing.
+    fn nested_lister(&self, dir: PathBuf) -> Option<Lister> {
+        let is_folder = dir.symlink_metadata().is_ok_and(|meta| meta.is_dir());
+        if !is_folder || dir.read_dir().ok()?.next().is_none() {
+            return None;
+        }
+        Some(self.lister_in(&dir, Some(dir.as_path()).filter(|dir| git::is_repository(dir))))
+    }
+
+    fn lister_in(&self, dir: &Path, repository_root: Option<&Path>) -> Lister {
+        Lister {
+            repository: repository_root.map(|root| Git::user(dir).with_true_case(root)),
+            plain: self.git().work_tree(dir, &self.path.join("no-index")),
+            state_dir: self.state_dir.strip_prefix(dir).ok().map(Path::to_owned),
+        }
+    }
+}
+
+impl Git {
+    /// A repository from a Mac says that case is ignored. Elsewhere, git would then take a renamed
+    /// file for the one that it knows, and never list it.
+    pub(super) fn with_true_case(self, root: &Path) -> Self {
+        let ignores_case = root.join(".GIT").exists();
+        if ignores_case { self } else { self.config("core.ignoreCase=false") }
+    }
+}
 
 /// Lists a directory by the repository's ignore rules or, outside one, by its `.gitignore` files.
-pub struct Lister {
+struct Lister {
     repository: Option<Git>,
+    /// A repository with an empty index whose work tree is the directory.
     plain: Git,
+    /// Never listed, even if it lies inside the project.
+    state_dir: Option<PathBuf>,
 }
 
 impl Lister {
-    /// `plain` is a repository with an empty index whose work tree is `dir`.
-    pub fn new(dir: &Path, plain: Git) -> Self {
-        Self { repository: git::repository_root(dir).map(|_| Git::user(dir)), plain }
+    fn listing(&self) -> Result<Listing> {
+        let mut listing = Listing::default();
+        for record in git::records(&self.run(&["-t", "--stage"])?) {
+            let (path, is_repository) = match record.strip_prefix(b"? ") {
+                Some(other) => match other.strip_suffix(b"/") {
+                    Some(folder) => (os::path_from_bytes(folder), true),
+                    None => (os::path_from_bytes(other), false),
+                },
+                None => {
+                    let Some((fields, path)) = git::entry(record) else { continue };
+                    (path, fields.contains(&GITLINK))
+                }
+            };
+            // A path that is in conflict is listed once for each side.
+            let list = if is_repository { &mut listing.repositories } else { &mut listing.files };
+            if list.last() != Some(&path) && !self.is_state(&path) {
+                list.push(path);
+            }
+        }
+        Ok(listing)
     }
 
-    pub fn files(&self) -> Result<Vec<PathBuf>> {
-        self.list(&["--cached"])
+    fn ignored(&self) -> Result<Vec<PathBuf>> {
+        let output = self.run(&["--ignored", "--directory"])?;
+        let mut paths: Vec<PathBuf> = git::records(&output).map(os::path_from_bytes).collect();
+        // Git also names a folder that no rule ignores, if all that it holds is ignored.
+        let parents: HashSet<PathBuf> =
+            paths.iter().flat_map(|path| path.ancestors().skip(1)).map(Path::to_owned).collect();
+        paths.retain(|path| !parents.contains(path) && !self.is_state(path));
+        Ok(paths)
     }
 
-    /// An ignored folder is one entry.
-    pub fn ignored(&self) -> Result<Vec<PathBuf>> {
-        self.list(&["--ignored", "--directory"])
+    fn is_state(&self, path: &Path) -> bool {
+        self.state_dir.as_ref().is_some_and(|state| path.starts_with(state))
     }
 
-    fn list(&self, which: &[&str]) -> Result<Vec<PathBuf>> {
+    fn run(&self, which: &[&str]) -> Result<Vec<u8>> {
         let args = [&["ls-files", "-z", "--others", "--exclude-standard"], which].concat();
         // A repository that git refuses, being broken or someone else's, is still a folder.
         if let Some(repository) = &self.repository
-            && let Ok(paths) = repository.paths(&args)
+            && let Ok(output) = repository.run(&args)
         {
-            return Ok(paths);
+            return Ok(output);
         }
-        self.plain.paths(&args)
-    }
-}
-
-pub enum Found {
-    Nothing,
-    Link,
-    /// A file of this size.
-    File(u64),
-    /// Something that a snapshot cannot hold, and why.
-    Unfit(&'static str),
-}
-
-/// Looks at relative paths without ever passing through a link.
-pub struct Prober<'a> {
-    dir: &'a Path,
-    real_folders: HashMap<PathBuf, bool>,
-}
-
-impl<'a> Prober<'a> {
-    pub fn new(dir: &'a Path) -> Self {
-        Self { dir, real_folders: HashMap::new() }
-    }
-
-    fn is_real_folder(&mut self, folder: &Path) -> bool {
-        let Some(parent) = folder.parent() else { return true };
-        if let Some(&known) = self.real_folders.get(folder) {
-            return known;
-        }
-        let real = self.is_real_folder(parent)
-            && self.dir.join(folder).symlink_metadata().is_ok_and(|meta| meta.is_dir());
-        self.real_folders.insert(folder.into(), real);
-        real
-    }
-
-    pub fn probe(&mut self, relative: &Path) -> Found {
-        let reachable = relative.parent().is_some_and(|folder| self.is_real_folder(folder));
-        if !reachable {
-            return Found::Nothing;
-        }
-        let path = self.dir.join(relative);
-        let Ok(meta) = path.symlink_metadata() else { return Found::Nothing };
-        if meta.is_symlink() {
-            Found::Link
-        } else if meta.is_dir() && git::is_repository(&path) {
-            Found::Unfit("a nested repository or submodule")
-        } else if !meta.is_file() {
-            Found::Nothing
-        } else if meta.len() > LARGEST_FILE {
-            Found::Unfit("over 16 MiB")
-        } else if !os::file::is_readable(&path, &meta) {
-            Found::Unfit("unreadable")
-        } else {
-            Found::File(meta.len())
-        }
+        self.plain.run(&args)
     }
 }

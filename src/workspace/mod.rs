@@ -1,20 +1,37 @@
 //! The user's files, seen through git. All use of git is here.
+//!
+//! [`Snapshots`] records files, [`Merge`] works out the edits that carry a change into a directory,
+//! and [`Journal`] alone makes such edits. [`worktree`] makes and sets aside whole worktrees.
 
+mod commits;
+mod content;
 mod diff;
+mod folders;
 mod git;
 mod history;
-pub mod journal;
+mod journal;
 mod listing;
+mod manifest;
 mod merge;
+mod patch;
 mod patterns;
+mod probe;
 mod prune;
+mod selection;
 mod snapshot;
+mod submodule;
+mod surroundings;
 pub mod worktree;
 
-pub use diff::{Change, sections};
+pub use commits::Commit;
+pub use content::Edits;
+pub use diff::Change;
 pub use git::repository_root;
 pub use history::Repository;
-pub use listing::{Found, Prober};
-pub use merge::Merge;
+pub use journal::Journal;
+pub use merge::{CONFLICTS_FOLDER, Merge, Merged};
+pub use patch::sections;
 pub use patterns::Patterns;
+pub use probe::{Found, Prober};
 pub use snapshot::{Snapshots, Taken};
+pub use surroundings::Surroundings;

@@ -7,24 +7,28 @@ use std::{
     collections::{HashMap, HashSet},
     fs, io,
     path::{Path, PathBuf},
+    time::{Duration, SystemTime},
 };
 
 use tempfile::TempDir;
 
 use super::{
+    diff::{Version, index_record},
     git::{self, Git},
-    listing::{Found, LARGEST_FILE, Lister, Prober},
+    probe::LARGEST_FILE,
+    selection::{Coverage, Selection, Selector},
 };
 use crate::{
     domain::evidence::Snapshot,
-    error::{Code, IoContext, Result},
+    error::{IoContext, Result},
     id::TreeId,
     os,
     text::digest,
 };
 
-const MOST_FILES: usize = 100_000;
-const MOST_BYTES: u64 = 2 << 30;
+/// How much of the files outside its tree a snapshot reads, to know them by their content.
+const READING_BUDGET: u64 = 256 << 20;
+const TRIES: usize = 5;
 
 const SKELETON: &[(&str, &str)] = &[
     ("HEAD", "ref: refs/heads/none\n"),
@@ -42,37 +46,15 @@ const SKELETON: &[(&str, &str)] = &[
 pub struct Snapshots {
     pub(super) path: PathBuf,
     /// Never part of a snapshot, even if it lies inside the project.
-    state_dir: PathBuf,
+    pub(super) state_dir: PathBuf,
     /// A shared lock, which keeps `gc` away.
     pub(super) in_use: fs::File,
 }
 
 pub struct Taken {
     pub snapshot: Snapshot,
-    /// What could not be included, and why.
+    /// The files that the tree does not hold, and why. The manifest still shows if they change.
     pub left_out: Vec<(PathBuf, &'static str)>,
-}
-
-/// What an earlier snapshot covered, and what it did not. Empty if there is none.
-#[derive(Default)]
-struct Coverage {
-    /// Each file's "mode type id".
-    entries: HashMap<PathBuf, String>,
-    unseen: HashSet<PathBuf>,
-}
-
-impl Coverage {
-    fn was_unseen(&self, path: &Path) -> bool {
-        !self.unseen.is_empty()
-            && !self.entries.contains_key(path)
-            && path.ancestors().any(|part| self.unseen.contains(part))
-    }
-}
-
-/// The files that go into a snapshot, and those that cannot.
-struct Selection {
-    files: Vec<PathBuf>,
-    left_out: Vec<(PathBuf, &'static str)>,
 }
 
 impl Snapshots {
@@ -94,95 +76,60 @@ impl Snapshots {
         TempDir::new_in(self.path.join("scratch")).cannot("write to", &self.path)
     }
 
-    /// The files of the project in `dir`, relative to it. Some may since have been deleted.
-    pub fn list(&self, dir: &Path) -> Result<Vec<PathBuf>> {
-        Ok(self.without_state(dir, self.lister(dir).files()?))
-    }
-
-    /// An ignored folder is one entry.
-    pub fn list_ignored(&self, dir: &Path) -> Result<Vec<PathBuf>> {
-        Ok(self.without_state(dir, self.lister(dir).ignored()?))
-    }
-
-    fn without_state(&self, dir: &Path, mut paths: Vec<PathBuf>) -> Vec<PathBuf> {
-        if let Ok(state) = self.state_dir.strip_prefix(dir) {
-            paths.retain(|path| !path.starts_with(state));
-        }
-        paths
-    }
-
-    fn lister(&self, dir: &Path) -> Lister {
-        Lister::new(dir, self.git().work_tree(dir, &self.path.join("no-index")))
-    }
-
     /// Records `dir` as it is now.
     ///
     /// A snapshot that follows an `earlier` one covers the same files, plus new ones, whatever
     /// has happened to the ignore rules. Otherwise a file would seem deleted once it is ignored,
     /// and the user's own ignored file would seem to be the worker's once it is not.
     pub fn take(&self, dir: &Path, earlier: Option<&Snapshot>) -> Result<Taken> {
+        self.take_reading(dir, earlier, READING_BUDGET)
+    }
+
+    /// The first snapshot of a worktree. It reads even the largest files, since a delivery has to
+    /// know whether another directory still has the same.
+    pub fn take_of_copy(&self, dir: &Path) -> Result<Taken> {
+        self.take_reading(dir, None, u64::MAX)
+    }
+
+    fn take_reading(&self, dir: &Path, earlier: Option<&Snapshot>, budget: u64) -> Result<Taken> {
         let coverage = match earlier {
             Some(earlier) => Coverage {
-                entries: self.entries(&earlier.tree)?,
+                versions: self.versions(&earlier.tree)?,
+                manifest: self.manifest(earlier)?,
                 unseen: self.unseen(earlier)?.into_iter().collect(),
             },
             None => Coverage::default(),
         };
-        let Selection { files, left_out } = self.select(dir, &coverage)?;
-        // A file that has grown too large stays as it was, rather than seeming deleted.
-        let frozen = left_out
-            .iter()
-            .filter_map(|(path, _)| Some((path.as_path(), coverage.entries.get(path)?.as_str())));
-        let tree = self.write_tree(dir, &files, frozen)?;
+        let listing = self.list_deeply(dir)?;
+        let mut tries = 1;
+        let (selection, tree) = loop {
+            let selection = Selector::new(dir, &coverage, budget).select(&listing)?;
+            match self.write_tree(dir, &selection, &coverage, tries > 1) {
+                Ok(tree) => break (selection, tree),
+                // Git gives up on a file that changes or goes while it is read.
+                Err(_) if tries < TRIES => tries += 1,
+                Err(error) => return Err(error),
+            }
+        };
+        let Selection { manifest, left_out, .. } = selection;
         let unseen = match earlier {
             Some(earlier) => earlier.unseen.clone(),
             None => {
-                let ignored = self.list_ignored(dir)?;
-                let unseen = ignored.iter().chain(left_out.iter().map(|(path, _)| path));
-                self.keep_unseen(&git::nul_list(unseen))?
+                let ignored = self.list_ignored_deeply(dir, &listing.nested.repositories)?;
+                self.keep_unseen(&git::nul_list(ignored.iter().chain(manifest.stamps.keys())))?
             }
         };
-        Ok(Taken { snapshot: Snapshot { tree, unseen }, left_out })
+        let manifest = Some(self.keep(&manifest)?);
+        Ok(Taken { snapshot: Snapshot { tree, unseen, manifest }, left_out })
     }
 
-    fn select(&self, dir: &Path, earlier: &Coverage) -> Result<Selection> {
-        let mut candidates = self.list(dir)?;
-        candidates.extend(earlier.entries.keys().cloned());
-        candidates.sort_unstable_by(|a, b| a.as_os_str().cmp(b.as_os_str()));
-        candidates.dedup_by(|a, b| a.as_os_str() == b.as_os_str());
-
-        let mut files = Vec::new();
-        let mut left_out = Vec::new();
-        let mut bytes = 0;
-        let mut prober = Prober::new(dir);
-        for path in candidates {
-            match prober.probe(&path) {
-                Found::Nothing => {}
-                Found::Unfit(reason) => left_out.push((path, reason)),
-                Found::File(_) | Found::Link if earlier.was_unseen(&path) => {
-                    left_out.push((path, "ignored or left out when the task began"));
-                }
-                Found::Link => files.push(path),
-                Found::File(size) => {
-                    bytes += size;
-                    files.push(path);
-                }
-            }
-            if files.len() > MOST_FILES || bytes > MOST_BYTES {
-                return Err(Code::Unavailable.error(
-                    format!("{} holds over 100,000 files or 2 GiB", dir.display()),
-                    "Work in a subfolder, or add build output and data to .gitignore.",
-                ));
-            }
-        }
-        Ok(Selection { files, left_out })
-    }
-
-    fn write_tree<'a>(
+    /// If `is_retry`, the files that were written lately are read from copies, which hold still.
+    fn write_tree(
         &self,
         dir: &Path,
-        files: &[PathBuf],
-        frozen: impl Iterator<Item = (&'a Path, &'a str)>,
+        selection: &Selection,
+        earlier: &Coverage,
+        is_retry: bool,
     ) -> Result<TreeId> {
         // The last index of this directory says which files need no hashing. Git replaces an
         // index instead of editing it, so a link to it is a private copy with the right mtime.
@@ -192,7 +139,7 @@ impl Snapshots {
         let git = self.git().work_tree(dir, &index);
         let mut corrections = Vec::new();
         if fs::hard_link(&cached, &index).is_ok() {
-            let wanted: HashSet<_> = files.iter().map(|file| file.as_os_str()).collect();
+            let wanted: HashSet<_> = selection.files.iter().map(|file| file.as_os_str()).collect();
             for path in git.paths(&["ls-files", "-z"])? {
                 if !wanted.contains(path.as_os_str()) {
                     corrections.extend(index_record(None, &path));
@@ -201,14 +148,24 @@ impl Snapshots {
         } else {
             self.link_objects(dir);
         }
-        corrections.extend(frozen.flat_map(|(path, entry)| index_record(Some(entry), path)));
+        // A file that has grown too large stays as it was, rather than seeming deleted.
+        for (path, _) in &selection.left_out {
+            if let Some(frozen) = earlier.versions.get(path) {
+                corrections.extend(index_record(Some(frozen), path));
+            }
+        }
         if !corrections.is_empty() {
             git.feed(&["update-index", "-z", "--index-info"], &corrections)?;
         }
-        git.feed(
-            &["update-index", "--add", "--remove", "--replace", "-z", "--stdin"],
-            &git::nul_list(files),
-        )?;
+
+        let copies = scratch.path().join("copies");
+        let (copied, mut others): (Vec<_>, Vec<_>) =
+            selection.files.iter().partition(|file| is_retry && copy_if_fresh(dir, file, &copies));
+        // In the index's own order, or git moves its entries along for each file.
+        others.sort_unstable_by_key(|file| file.as_os_str());
+        let add = ["update-index", "--add", "--remove", "--replace"];
+        git.with_paths(&add, &others)?;
+        self.git().work_tree(&copies, &index).with_paths(&add, &copied)?;
         let tree = TreeId::new(git.line(&["write-tree"])?);
         let _ = fs::rename(&index, &cached);
         Ok(tree)
@@ -241,14 +198,14 @@ impl Snapshots {
         Some(())
     }
 
-    /// Each file's "mode type id".
-    fn entries(&self, tree: &TreeId) -> Result<HashMap<PathBuf, String>> {
+    pub fn files_of(&self, tree: &TreeId) -> Result<HashSet<PathBuf>> {
+        Ok(self.versions(tree)?.into_keys().collect())
+    }
+
+    pub(super) fn versions(&self, tree: &TreeId) -> Result<HashMap<PathBuf, Version>> {
         let listing = self.git().run(&["ls-tree", "-r", "-z", tree.as_str()])?;
-        let entry = |record: &[u8]| {
-            let tab = memchr::memchr(b'\t', record)?;
-            Some((os::path_from_bytes(&record[tab + 1..]), git::line(&record[..tab])))
-        };
-        Ok(git::records(&listing).filter_map(entry).collect())
+        let versions = git::records(&listing).filter_map(Version::from_ls_tree);
+        Ok(versions.map(|version| (version.path.clone(), version)).collect())
     }
 
     /// What was there, but ignored or unfit, when this line of snapshots began.
@@ -295,8 +252,12 @@ fn create_repository(state_dir: &Path, path: &Path) -> io::Result<()> {
     }
 }
 
-/// A line for `update-index --index-info`. With no entry it removes the path.
-pub(super) fn index_record(entry: Option<&str>, path: &Path) -> Vec<u8> {
-    let entry = entry.unwrap_or("0 0000000000000000000000000000000000000000");
-    [entry.as_bytes(), b"\t", path.as_os_str().as_encoded_bytes(), b"\0"].concat()
+/// True if the file was written in the last seconds, and now has a copy under `copies`.
+fn copy_if_fresh(dir: &Path, file: &Path, copies: &Path) -> bool {
+    let (source, copy) = (dir.join(file), copies.join(file));
+    let lately = SystemTime::now() - Duration::from_secs(5);
+    let is_fresh = |meta: fs::Metadata| meta.modified().is_ok_and(|time| time > lately);
+    source.symlink_metadata().is_ok_and(is_fresh)
+        && fs::create_dir_all(copy.parent().unwrap_or(copies)).is_ok()
+        && os::file::copy_tree(&source, &copy).is_ok()
 }

@@ -236,14 +236,14 @@ fn a_run_commits_no_secret_and_stays_finished_once_its_branch_is_gone() {
 }
 
 #[test]
-fn a_step_whose_output_no_snapshot_holds_waits_and_keeps_its_worktree() {
+fn a_step_whose_output_no_snapshot_holds_waits_for_review_and_is_then_committed_whole() {
     let (world, mut server) =
         planned(vec![step("a", "true", &[])], &[("a", &["head -c 17000000 /dev/zero > big"])]);
     let waiting = run(&mut server, json!({}));
     assert_eq!(waiting["status"], "needs_review");
-    let task = server.approve(&task_of(&waiting, 0)).unwrap();
+    server.approve(&task_of(&waiting, 0)).unwrap();
     assert_eq!(run(&mut server, json!({}))["status"], "succeeded");
-    assert_eq!(world.read(format!("{}/big", text(&task["worktree"]))).len(), 17_000_000);
+    assert_eq!(world.sh("git cat-file -s workbuddy/wp-1:big"), "17000000\n");
 }
 
 #[test]

@@ -83,13 +83,11 @@ fn what_a_snapshot_cannot_hold_is_named() {
     let world = World::new().repository(&[("grows", "small\n")]);
     world.sh("for r in nested sub; do git init -q $r; git -C $r commit -qm x --allow-empty; done; git add sub 2>&1");
     fs::File::create(world.project.join("huge.bin")).unwrap().set_len(2 << 30).unwrap();
-    let task =
-        world.editing(&["touch a; head -c 17000000 /dev/zero > grows"]).serve().run(json!({}));
-    assert_eq!(changed(&task), json!(["a"]));
-    assert_says(
-        warning(&task, "snapshot_incomplete"),
-        &["huge.bin (over 16 MiB)", "grows (", "nested/ (", "sub ("],
-    );
+    let edits = "touch a nested/b sub/c; head -c 17000000 /dev/zero > grows";
+    let task = world.editing(&[edits]).serve().run(json!({}));
+    assert_eq!(changed(&task), json!(["a", "nested/b", "sub/c"]));
+    assert_eq!(task["changes"]["unrecorded"], json!(["grows"]));
+    assert_says(warning(&task, "snapshot_incomplete"), &["huge.bin (over 16 MiB)", "grows ("]);
 }
 
 #[test]

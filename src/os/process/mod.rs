@@ -16,6 +16,7 @@ pub(super) struct Entry {
     pub pid: i32,
     pub parent: i32,
     pub group: i32,
+    pub session: i32,
     pub started: u64,
 }
 
@@ -35,6 +36,12 @@ impl Entry {
 impl ProcessId {
     pub fn of(pid: u32) -> Option<Self> {
         table::entry(pid.try_into().ok()?).map(|entry| entry.id())
+    }
+
+    /// Whether its PID now means something else: a stranger has it, or the system has restarted.
+    pub(super) fn is_superseded(&self) -> bool {
+        self.boot != table::boot_id()
+            || table::entry(self.pid).is_some_and(|entry| entry.id() != *self)
     }
 
     pub fn terminate(&self) {

@@ -31,10 +31,12 @@ fn describe(process: &Process) -> Option<Entry> {
         return None;
     }
     let pid = process.pid().as_u32().try_into().ok()?;
+    let target = Some(nix::unistd::Pid::from_raw(pid));
     Some(Entry {
         pid,
         parent: process.parent().map_or(0, Pid::as_u32).try_into().ok()?,
-        group: nix::unistd::getpgid(Some(nix::unistd::Pid::from_raw(pid))).ok()?.as_raw(),
+        group: nix::unistd::getpgid(target).ok()?.as_raw(),
+        session: nix::unistd::getsid(target).map_or(0, |session| session.as_raw()),
         started: process.start_time(),
     })
 }

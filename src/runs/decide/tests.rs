@@ -3,7 +3,7 @@ use jiff::Timestamp;
 use super::*;
 use crate::{
     domain::{
-        delivery::DeliveryAction,
+        delivery::{Delivery, DeliveryAction},
         evidence::{Changes, CheckResult, Snapshot, Trees},
         history::{Attempt, AttemptEnd, History},
         job::{FailureKind, Job, Kind, Outcome},
@@ -48,6 +48,8 @@ fn queued_task() -> Task {
         history: History::default(),
         review: None,
         deliveries: Vec::new(),
+        rechecks: Vec::new(),
+        wide_area: None,
     }
 }
 
@@ -57,8 +59,8 @@ fn end(task: &mut Task, outcome: Outcome) {
 
 fn succeed(task: &mut Task, passed: bool) {
     end(task, Outcome::Succeeded);
-    let snapshot = Snapshot { tree: TreeId::new("tree"), unseen: None };
-    task.report.evidence.trees = Some(Trees::starting_at(snapshot, Default::default()));
+    let snapshot = Snapshot::of_tree(TreeId::new("tree"));
+    task.report.evidence.trees = Some(Trees::starting_at(snapshot));
     task.report.evidence.changes = Some(Changes { files: Vec::new(), file_count: 0 });
     let end = Some(AttemptEnd { answer: Some("done".into()), ..AttemptEnd::default() });
     task.history.attempts.push(Attempt { end, checks: vec![check(passed)], ..Attempt::default() });
@@ -71,6 +73,11 @@ fn review(task: &mut Task, verdict: Verdict) {
         feedback: None,
         override_reason: None,
         snapshot: Some(TreeId::new("reviewed")),
+        manifest: None,
+        candidate: Some(Candidate {
+            base: Snapshot::of_tree(TreeId::new("tree")),
+            work: Snapshot::of_tree(TreeId::new("reviewed")),
+        }),
         edited_since_run: Vec::new(),
         reviewed_at: NOW,
     });
@@ -163,7 +170,13 @@ impl Facts {
             "no-snapshot" => task.report.evidence.changes = None,
             "approved" => review(task, Verdict::Approve),
             "rejected" => review(task, Verdict::RequestChanges),
-            "discarded" => task.deliveries.push(DeliveryAction::Discard),
+            "discarded" => {
+                let job = Job::queued(JobId::random(), Kind::Delivery, None, NOW);
+                let job = job.start(NOW).unwrap().end(Outcome::Succeeded, NOW).unwrap();
+                task.deliveries.push(Delivery { job, action: DeliveryAction::Discard });
+            }
+            "unmarked-conflict" => task.report.note_unmarked_conflicts(vec!["file".into()]),
+            "in-submodule" => record(StepEvent::InSubmodule(vec!["lib/file".into()])),
             "continued" => *task = Task { parent: Some(id), ..queued_task() },
             "conflicts" => record(StepEvent::Conflicted(vec!["file".into()])),
             "returned" => {
@@ -191,7 +204,7 @@ impl Facts {
             Action::CreateBranch => "create".into(),
             Action::Start { step, at } => format!("start {step} at {at}"),
             Action::Retry { task } => format!("retry {}", step_of(&task)),
-            Action::Commit(work) => format!("commit {} {}", work.step, work.candidate.tree),
+            Action::Commit(work) => format!("commit {} {}", work.step, work.candidate.work.tree),
             Action::ReturnConflict { work, files } => format!("return {} {}", work.step, files[0]),
             Action::CheckBranch { at } => format!("check {at}"),
             Action::Wait(tasks) => {
@@ -236,6 +249,7 @@ fn only_work_that_has_passed_is_committed() {
         ("a.fails b.times-out", "end"),
         ("a.passes a.no-snapshot b.fails", "end"),
         ("a.passes a.too-large b.fails", "end"),
+        ("a.passes a.in-submodule a.approved b.fails", "end"),
         ("a.passes a.has-no-checks b.fails", "end"),
         ("a.passes a.rejected b.fails", "end"),
         ("a.passes a.rejected a.continued b.fails", "wait a"),
@@ -265,9 +279,14 @@ fn a_conflict_goes_back_once_and_again_for_each_round_of_the_host() {
     assert_decisions(&[
         (once, "return a file"),
         (&format!("{once} a.discarded"), "end"),
-        (&format!("{once} a.too-large a.approved"), "end"),
+        (&format!("{once} a.too-large a.approved"), "return a file"),
         (&format!("{once} a.returned"), "wait a"),
         (&format!("{once} a.returned a.passes"), "commit a tree"),
+        (&format!("{once} a.returned a.passes a.unmarked-conflict"), "end"),
+        (
+            &format!("{once} a.returned a.passes a.unmarked-conflict a.approved"),
+            "commit a reviewed",
+        ),
         (twice, "end"),
         (&format!("{twice} a.approved"), "end"),
         (after_host, "return a file"),

@@ -191,7 +191,7 @@ named_enum! {
 }
 
 named_enum! {
-    pub enum Scope { Round, Total }
+    pub enum Scope { Round, Total, Delivery }
 }
 
 request! {
@@ -200,7 +200,7 @@ request! {
         task_id: String = ID; required,
         /// Default result. `task` is the uncut record, with all reviews.
         view: Option<View> = OneOf(View::VARIANTS),
-        /// For diff: this round (default) or all rounds.
+        /// For diff: this round (default), all rounds, or all that apply would write.
         scope: Option<Scope> = OneOf(Scope::VARIANTS),
         /// For diff: one file or folder, relative to cwd.
         path: Option<PathBuf> = PATH,

@@ -9,4 +9,6 @@ mod task;
 pub use next::NextAction;
 pub use plan::{CurationView, JudgeView, PlanSummary, PlanView};
 pub use run::{RunFailure, RunStatus, RunView, StepStatus, StepView};
-pub use task::{Inspection, Part, ServerInfo, StatusView, TaskList, TaskRecord, TaskView};
+pub use task::{
+    DeliveryView, Inspection, Part, ServerInfo, StatusView, TaskList, TaskRecord, TaskView,
+};

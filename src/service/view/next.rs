@@ -1,18 +1,26 @@
 //! What the caller should do now. Each face says it in its own tools or commands.
 
 use crate::{
-    domain::{delivery::DeliveryAction, job::Status, review::Verdict, task::Task},
+    domain::{
+        delivery::DeliveryAction,
+        job::Status,
+        review::{Review, Verdict},
+        task::Task,
+    },
     id::{JobId, PlanId},
+    service::request::Scope,
 };
 
 #[derive(Clone, Debug, PartialEq)]
 pub enum NextAction {
     WaitForTask(JobId),
+    WaitForDelivery(JobId),
     /// The chain has gone on in this task.
     FollowTask(JobId),
     Review {
         task: JobId,
-        has_earlier_rounds: bool,
+        /// The diff that shows all there is to judge.
+        scope: Scope,
     },
     /// Our own evidence speaks against the work.
     RequestChanges(JobId),
@@ -22,8 +30,6 @@ pub enum NextAction {
     ContinueWithMoreTime(JobId),
     ContinueIfWanted(JobId),
     Apply(JobId),
-    /// It has been applied, apart from files that no snapshot holds.
-    CopyUnrecorded,
     Discard(JobId),
     /// The task is an approved step, which its run commits.
     FollowRun(PlanId),
@@ -62,19 +68,21 @@ impl NextAction {
         if let Some(next) = task.continued_as {
             return Self::FollowTask(next);
         }
+        if task.delivery_under_way().is_some() {
+            return Self::WaitForDelivery(id);
+        }
         if task.is_closed() {
             return after_delivery(task);
         }
         match (task.job.status(), task.verdict()) {
             (Status::Queued | Status::Running, _) => Self::WaitForTask(id),
+            (_, Some(Verdict::Approve)) if has_failed_recheck(task) => Self::RequestChanges(id),
             (_, Some(Verdict::Approve)) => after_approval(task),
             (_, Some(Verdict::RequestChanges)) if task.has_rounds_left() => Self::SendFeedback(id),
             (_, Some(Verdict::RequestChanges)) => Self::ReportUnresolved,
             (_, Some(Verdict::Unknown)) => Self::Upgrade,
             (Status::Succeeded, None) if task.objection().is_some() => Self::RequestChanges(id),
-            (Status::Succeeded, None) => {
-                Self::Review { task: id, has_earlier_rounds: task.parent.is_some() }
-            }
+            (Status::Succeeded, None) => Self::Review { task: id, scope: scope_of_review(task) },
             (Status::Failed, None) => Self::FixAndContinue(id),
             (Status::TimedOut, None) => Self::ContinueWithMoreTime(id),
             (Status::Cancelled | Status::Interrupted, None) => Self::ContinueIfWanted(id),
@@ -91,11 +99,28 @@ fn after_approval(task: &Task) -> NextAction {
 }
 
 fn after_delivery(task: &Task) -> NextAction {
-    if task.deliveries != [DeliveryAction::Apply] {
-        NextAction::StartAnew
-    } else if task.report.evidence.unrecorded.is_empty() {
+    if task.delivered().all(|delivery| delivery.action == DeliveryAction::Apply) {
         NextAction::Discard(task.job.id)
     } else {
-        NextAction::CopyUnrecorded
+        NextAction::StartAnew
+    }
+}
+
+fn has_failed_recheck(task: &Task) -> bool {
+    task.review.as_ref().is_some_and(Review::is_plain_approval)
+        && task.checks_passed() == Some(false)
+}
+
+fn scope_of_review(task: &Task) -> Scope {
+    let evidence = &task.report.evidence;
+    let delivers_more = evidence.trees.as_ref().is_some_and(|trees| {
+        trees.candidate.as_ref().is_some_and(|candidate| candidate.work.tree != trees.total)
+    });
+    if delivers_more {
+        Scope::Delivery
+    } else if task.parent.is_some() {
+        Scope::Total
+    } else {
+        Scope::Round
     }
 }

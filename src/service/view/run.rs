@@ -39,8 +39,12 @@ impl RunStatus {
 pub enum RunFailure {
     /// Of the run's own job.
     Job(Failure),
-    /// These steps are not on the branch.
-    Steps(Vec<StepId>),
+    Steps {
+        /// These are not on the branch.
+        missing: Vec<StepId>,
+        /// The files of submodules that they changed.
+        in_submodules: Vec<String>,
+    },
     /// These commands fail on the finished branch.
     Checks(Vec<String>),
 }
@@ -49,9 +53,17 @@ impl RunFailure {
     pub fn message(&self) -> String {
         match self {
             Self::Job(failure) => failure.message.clone(),
-            Self::Steps(steps) => {
-                let ids: Vec<&str> = steps.iter().map(StepId::as_str).collect();
-                format!("these steps did not pass: {}", some_of(&ids))
+            Self::Steps { missing, in_submodules } => {
+                let ids: Vec<&str> = missing.iter().map(StepId::as_str).collect();
+                let message = format!("these steps did not pass: {}", some_of(&ids));
+                if in_submodules.is_empty() {
+                    return message;
+                }
+                format!(
+                    "{message}. The branch cannot hold changes inside a submodule, so save these \
+                     from the step's worktree and have the step put them back: {}",
+                    some_of(in_submodules)
+                )
             }
             Self::Checks(commands) => {
                 format!("these checks fail on the merged branch: {}", some_of(commands))
@@ -67,6 +79,7 @@ pub struct StepView {
     pub task: Option<JobId>,
     /// The files in which that task's work conflicts with the branch.
     pub conflicts: Vec<String>,
+    in_submodules: Vec<String>,
 }
 
 named_enum! {
@@ -122,7 +135,8 @@ fn what_failed(steps: &[StepView], checks: &[CheckResult]) -> RunFailure {
     let missing = steps.iter().filter(|step| step.status != StepStatus::Succeeded);
     let missing: Vec<StepId> = missing.map(|step| step.id.clone()).collect();
     if !missing.is_empty() {
-        return RunFailure::Steps(missing);
+        let in_submodules = steps.iter().flat_map(|step| step.in_submodules.clone()).collect();
+        return RunFailure::Steps { missing, in_submodules };
     }
     let failed = checks.iter().filter(|check| !check.passed());
     RunFailure::Checks(failed.map(|check| check.command.clone()).collect())
@@ -145,7 +159,7 @@ fn next_action(
             plan,
             tasks: tasks_where(|status| status == StepStatus::NeedsReview),
         },
-        (_, Some(RunFailure::Steps(_))) => NextAction::FixSteps {
+        (_, Some(RunFailure::Steps { .. })) => NextAction::FixSteps {
             plan,
             tasks: tasks_where(|status| status != StepStatus::Succeeded),
         },
@@ -170,11 +184,13 @@ impl StepView {
             Stage::Interrupted => StepStatus::Interrupted,
         };
         let conflicts = task.and_then(|task| state.history.open_conflict(&step.id, task));
+        let in_submodules = task.and_then(|task| state.history.in_submodule(&step.id, task));
         Self {
             id: step.id.clone(),
             status,
             task,
             conflicts: conflicts.unwrap_or_default().to_vec(),
+            in_submodules: in_submodules.unwrap_or_default().to_vec(),
         }
     }
 }

@@ -10,7 +10,12 @@ use jiff::Timestamp;
 
 use super::next::NextAction;
 use crate::{
-    domain::{job::State, review::Review, task::Task},
+    domain::{
+        delivery::{DeliveryAction, Receipt},
+        job::State,
+        review::Review,
+        task::Task,
+    },
     error::{Error, IoContext, Result},
     id::JobId,
     store::{Listed, StateDir},
@@ -22,10 +27,23 @@ pub struct TaskView {
     pub log_path: PathBuf,
     /// The time since the worker's last event, while it runs.
     pub idle_seconds: Option<i64>,
+    /// The latest since the review.
+    pub delivery: Option<DeliveryView>,
+}
+
+pub enum DeliveryView {
+    UnderWay(DeliveryAction),
+    /// 0.1.0 wrote no receipts.
+    Done(Option<Receipt>),
+    Failed(Error),
 }
 
 impl TaskView {
-    pub(in crate::service) fn new(task: Task, state_dir: &StateDir) -> Self {
+    pub(in crate::service) fn new(
+        task: Task,
+        delivery: Option<DeliveryView>,
+        state_dir: &StateDir,
+    ) -> Self {
         let idle_seconds = match task.job.state {
             State::Running { since } => {
                 let last_event = task.report.last_event_at.unwrap_or(since);
@@ -37,6 +55,7 @@ impl TaskView {
             next: NextAction::for_task(&task),
             log_path: state_dir.job(task.job.id).stdout(),
             idle_seconds,
+            delivery,
             task,
         }
     }

@@ -16,7 +16,7 @@ mod tasks;
 pub(super) use names::{failure_json, read_failure, read_with_warnings, with_warnings_json};
 pub(super) use runs::run_json;
 use rusqlite::Row;
-pub(super) use tasks::{read_history, report_json};
+pub(super) use tasks::{read_history, read_report, remove_trees, report_json};
 
 use crate::{error::Result, store::columns::Columns};
 

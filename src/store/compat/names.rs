@@ -71,7 +71,13 @@ pub fn with_warnings_json(record: &impl Serialize) -> Result<Value> {
 }
 
 pub fn read_with_warnings<T: DeserializeOwned>(row: &Row, column: &str) -> Result<T> {
-    let mut json: Value = row.json(column)?;
+    decode_with_warnings(row.json(column)?, column)
+}
+
+pub(super) fn decode_with_warnings<T: DeserializeOwned>(
+    mut json: Value,
+    column: &str,
+) -> Result<T> {
     if json["later_warnings"].is_array() {
         json["warnings"] =
             items(&json["warnings"]).chain(items(&json["later_warnings"])).cloned().collect();
@@ -148,7 +154,8 @@ mod tests {
     fn the_other_enums_that_0_1_reads_have_no_new_variants() {
         for (names, known) in [
             (Kind::VARIANTS, "task planning delivery run"),
-            (DeliveryAction::VARIANTS, "apply discard revert"),
+            // An undo has a table of its own.
+            (DeliveryAction::VARIANTS, "apply discard revert undo"),
             (Verdict::VARIANTS, "approve request_changes"),
             (ChangeStatus::VARIANTS, "added modified deleted renamed"),
             (ModelSource::VARIANTS, "request server_default inherited workbuddy_default"),

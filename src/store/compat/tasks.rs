@@ -3,8 +3,9 @@
 use jiff::Timestamp;
 use rusqlite::Row;
 use serde::Deserialize;
+use serde_json::Value;
 
-use super::names::with_warnings_json;
+use super::names::{decode_with_warnings, with_warnings_json};
 use crate::{
     domain::{
         evidence::CheckResult,
@@ -17,12 +18,36 @@ use crate::{
     store::{Db, columns::Columns, usage::JobUsage},
 };
 
-pub fn report_json(report: &Report, history: &History) -> Result<String> {
+/// Where the trees of a wide work area go. 0.1.0 would take them for the task's directory.
+const WIDE_TREES: &str = "wide_trees";
+
+pub fn report_json(report: &Report, history: &History, is_wide: bool) -> Result<String> {
     let mut json = with_warnings_json(report)?;
+    if is_wide {
+        json["evidence"][WIDE_TREES] = json["evidence"]["trees"].take();
+    }
     json["usage"] = serde_json::to_value(history.usage)?;
     json["evidence"]["checks"] = serde_json::to_value(history.checks())?;
     json["evidence"]["fix_attempts"] = history.repairs().into();
     Ok(json.to_string())
+}
+
+pub fn read_report(row: &Row) -> Result<Report> {
+    let mut json: Value = row.json("report")?;
+    if let Some(Value::Object(evidence)) = json.get_mut("evidence")
+        && let Some(trees) = evidence.remove(WIDE_TREES)
+    {
+        evidence.insert("trees".into(), trees);
+    }
+    decode_with_warnings(json, "report")
+}
+
+/// Edits the JSON itself, which may hold fields of other versions.
+pub fn remove_trees(report: &mut Value) {
+    if let Some(Value::Object(evidence)) = report.get_mut("evidence") {
+        evidence.remove(WIDE_TREES);
+        evidence.insert("trees".into(), Value::Null);
+    }
 }
 
 #[derive(Default, Deserialize)]

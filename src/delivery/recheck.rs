@@ -1,0 +1,106 @@
+//! Runs a task's checks again before an apply, because its worktree was edited after them.
+
+use crate::{
+    domain::{
+        delivery::Recheck,
+        evidence::{Candidate, Snapshot, some_of},
+        review::Review,
+        task::Task,
+    },
+    error::{Code, Error, Hint, Result},
+    evidence::{candidate::present_files, checks::Shell},
+    jobs::Supervisor,
+    workspace::Snapshots,
+};
+
+/// Fails unless the approved files pass, or the approval overrides that. A stop leaves no record.
+pub(super) fn run(supervisor: &Supervisor, task: &Task) -> Result<()> {
+    let (Some(review), id) = (&task.review, task.job.id) else { return Ok(()) };
+    let objection = match check(supervisor, task, review)? {
+        Finding::Clear | Finding::Stopped => return Ok(()),
+        Finding::Failed(commands) => Code::ChecksFailed.error(
+            format!("task {id} was edited after its checks, and these now fail: {commands}"),
+            Hint::RequestChangesOrOverride,
+        ),
+        Finding::Altered(files) => Code::ChecksFailed.error(
+            format!("task {id} was edited after its checks, and running them changed {files}"),
+            Hint::ApproveFirst(id),
+        ),
+        Finding::OutOfReach => Code::ChecksFailed.error(
+            format!("task {id} has to be checked again, but its worktree is no longer as approved"),
+            Hint::ApproveFirst(id),
+        ),
+    };
+    if review.is_plain_approval() { Err(objection) } else { Ok(()) }
+}
+
+enum Finding {
+    Clear,
+    Failed(String),
+    /// They passed, but on files that they had changed, which nobody has reviewed.
+    Altered(String),
+    OutOfReach,
+    Stopped,
+}
+
+fn check(supervisor: &Supervisor, task: &Task, review: &Review) -> Result<Finding> {
+    let Supervisor { id, store, files, .. } = supervisor;
+    let snapshots = Snapshots::open(store.dir.root())?;
+    let look = || -> Result<Snapshot> {
+        let present = present_files(&snapshots, task)?;
+        Ok(present.ok_or_else(|| Error::internal("approved work has no snapshot"))?.snapshot)
+    };
+    let approved = review.seen().unwrap_or_default();
+    if !task.dir().is_dir() || !is_as_approved(task, &approved, &look()?) {
+        return Ok(Finding::OutOfReach);
+    }
+
+    let shell = Shell { supervisor, dir: task.dir(), spec: &task.spec };
+    let mut results = Vec::new();
+    for (position, script) in task.spec.checks.iter().enumerate() {
+        let Some(result) = shell.run(script, files.check_log(0, position)) else {
+            return Ok(Finding::Stopped);
+        };
+        results.push(result);
+    }
+    let left = look()?;
+    let altered = altered_files(&snapshots, task, &approved, &left)?;
+    let failed = results.iter().filter(|result| !result.passed());
+    let failed: Vec<String> = failed.map(|result| result.command.clone()).collect();
+    let recheck = Recheck { job: *id, seen: approved, left, altered: !altered.is_empty(), results };
+    store.write(|db| db.append_recheck(task.job.id, &recheck))?;
+    Ok(if !failed.is_empty() {
+        Finding::Failed(some_of(&failed))
+    } else if !altered.is_empty() {
+        Finding::Altered(some_of(&altered))
+    } else {
+        Finding::Clear
+    })
+}
+
+/// The litter of an earlier recheck makes no difference.
+fn is_as_approved(task: &Task, approved: &Snapshot, now: &Snapshot) -> bool {
+    let earlier = task.recheck().filter(|recheck| !recheck.altered);
+    approved.has_same_files(now) || earlier.is_some_and(|recheck| recheck.left.has_same_files(now))
+}
+
+/// The approved files that the checks have changed, apart from their own litter.
+fn altered_files(
+    snapshots: &Snapshots,
+    task: &Task,
+    approved: &Snapshot,
+    left: &Snapshot,
+) -> Result<Vec<String>> {
+    let Some(trees) = &task.report.evidence.trees else { return Ok(Vec::new()) };
+    let work = snapshots.graft(trees.without_litter(), &trees.latest.tree, &approved.tree)?;
+    let (work, added) =
+        (snapshots.files_of(&work)?, snapshots.unrecorded_additions(approved, left)?);
+    let mut large = snapshots.unrecorded_changes(approved, left)?;
+    large.retain(|path| {
+        !added.contains(path) && !trees.large_litter.contains(&*path.to_string_lossy())
+    });
+    let mut paths =
+        snapshots.paths_of(&Candidate { base: approved.clone(), work: left.clone() })?;
+    paths.retain(|path| work.contains(path) || large.contains(path));
+    Ok(task.area().names(paths))
+}

@@ -1,0 +1,120 @@
+//! From the files of a worktree to the candidate that is delivered.
+//!
+//! An apply writes all that changed, apart from litter in a protected place. A step's commit has no
+//! litter, and no link out of the tree.
+
+use std::path::{Path, PathBuf};
+
+use super::protection::Protection;
+use crate::{
+    domain::{
+        area::leads_outside,
+        evidence::{Candidate, Snapshot, Trees},
+        task::Task,
+    },
+    error::Result,
+    id::TreeId,
+    os,
+    workspace::{Change, Snapshots},
+};
+
+/// A task's work area as it is now.
+pub struct PresentFiles {
+    pub snapshot: Snapshot,
+    /// What has changed since the task ended.
+    pub edited: Vec<PathBuf>,
+    /// Absent in place, and if the snapshots miss the start of the chain.
+    pub candidate: Option<Candidate>,
+    /// The protected paths that the candidate changes.
+    pub protected: Vec<String>,
+}
+
+/// `None` if the task has no snapshot to compare with.
+pub fn present_files(snapshots: &Snapshots, task: &Task) -> Result<Option<PresentFiles>> {
+    let Some(trees) = &task.report.evidence.trees else { return Ok(None) };
+    let snapshot = snapshots.take(&task.area().root, Some(&trees.latest))?.snapshot;
+    let edited =
+        snapshots.paths_of(&Candidate { base: trees.latest.clone(), work: snapshot.clone() })?;
+    let mut present = PresentFiles { snapshot, edited, candidate: None, protected: Vec::new() };
+    if task.spec.worktree.is_some() && !trees.starts_late {
+        let mut trees = trees.clone();
+        adopt_manifest(snapshots, &mut trees, &present.snapshot, &task.report.evidence.unrecorded)?;
+        let candidate = choose(snapshots, task, &trees, &present.snapshot)?.candidate;
+        let paths = snapshots.paths_of(&candidate)?;
+        present.protected =
+            Protection::of(task)?.violations(paths.iter().map(PathBuf::as_path), &trees.guarded);
+        present.candidate = Some(candidate);
+    }
+    Ok(Some(present))
+}
+
+/// Gives a chain of 0.1.0 the manifest that its start must have had: the large files that are there
+/// `now`, apart from those that it reported as `unrecorded`.
+pub(super) fn adopt_manifest(
+    snapshots: &Snapshots,
+    trees: &mut Trees,
+    now: &Snapshot,
+    unrecorded: &[String],
+) -> Result<()> {
+    if trees.base_manifest.is_none() {
+        let is_work = |path: &Path| unrecorded.iter().any(|made| path.starts_with(made));
+        trees.base_manifest = snapshots.without_stamps(now.clone(), is_work)?.manifest;
+    }
+    Ok(())
+}
+
+pub(super) struct Choice {
+    pub candidate: Candidate,
+    pub links_left_out: Vec<PathBuf>,
+}
+
+/// `seen` is `trees.latest`, or a later snapshot with edits by hand.
+pub(super) fn choose(
+    snapshots: &Snapshots,
+    task: &Task,
+    trees: &Trees,
+    seen: &Snapshot,
+) -> Result<Choice> {
+    let protection = Protection::of(task)?;
+    let without_litter = snapshots.graft(trees.without_litter(), &trees.latest.tree, &seen.tree)?;
+    let mut links_left_out = Vec::new();
+    let tree = if task.is_step_of_run() {
+        let links =
+            outward_links(snapshots, task, snapshots.changes(&trees.base, &without_litter)?)?;
+        links_left_out = links.iter().map(|link| link.path().to_owned()).collect();
+        take_back(snapshots, &without_litter, links)?
+    } else {
+        let mut litter = snapshots.changes(&without_litter, &seen.tree)?;
+        litter.retain(|change| protection.covers(change.path()));
+        take_back(snapshots, &seen.tree, litter)?
+    };
+    let work = snapshots.without_stamps(Snapshot { tree, ..seen.clone() }, |path| {
+        trees.large_litter.contains(&*path.to_string_lossy())
+            && (task.is_step_of_run() || protection.covers(path))
+    })?;
+    Ok(Choice { candidate: Candidate { base: trees.start_of_chain(), work }, links_left_out })
+}
+
+fn take_back(snapshots: &Snapshots, tree: &TreeId, changes: Vec<Change>) -> Result<TreeId> {
+    snapshots.with_changes(tree, &changes.into_iter().map(Change::reversed).collect::<Vec<_>>())
+}
+
+/// The changes that make a link which would lead nowhere in anyone else's checkout.
+fn outward_links(snapshots: &Snapshots, task: &Task, changes: Vec<Change>) -> Result<Vec<Change>> {
+    let (area, top) =
+        (task.area().root, task.spec.worktree.as_ref().map(|worktree| &worktree.root));
+    let from_top = top.and_then(|top| area.strip_prefix(top).ok()).unwrap_or(Path::new(""));
+    let mut outward = Vec::new();
+    for change in changes {
+        // A link that was only moved was in the repository before.
+        let Some(link) = change.new.as_ref().filter(|new| new.is_link() && !change.is_rename())
+        else {
+            continue;
+        };
+        let target = os::path_from_bytes(&snapshots.contents(&[link])?.concat());
+        if leads_outside(&from_top.join(&link.path), &target) {
+            outward.push(change);
+        }
+    }
+    Ok(outward)
+}

@@ -1,0 +1,162 @@
+//! Commits and branches of a plan run, in the user's repository.
+
+use std::{
+    collections::HashSet,
+    fs::{self, File},
+    io,
+    path::{Path, PathBuf},
+};
+
+use super::{
+    Edits, Repository,
+    git::{self, Git},
+    submodule,
+};
+use crate::{
+    domain::area::leads_outside,
+    error::{IoContext, Result},
+    id::CommitId,
+    os::capture::Leash,
+};
+
+const STEP_TRAILER: &str = "Workbuddy-Step";
+
+pub struct Commit {
+    pub id: CommitId,
+    pub message: String,
+}
+
+impl Commit {
+    /// Whether it has the trailer that [`Repository::commit_step`] writes for `step`.
+    pub fn is_marked_as(&self, step: &str) -> bool {
+        let trailer = format!("{STEP_TRAILER}: {step}");
+        self.message.lines().any(|line| line.trim() == trailer)
+    }
+}
+
+impl Repository<'_> {
+    pub fn root(&self) -> &Path {
+        self.root
+    }
+
+    fn commit_tree(&self, tree: &str, parent: Option<&str>, message: &str) -> Result<CommitId> {
+        // Our messages are UTF-8, whatever the user writes theirs in.
+        let mut git = self.git.clone().config("i18n.commitEncoding=UTF-8");
+        if !git.succeeds(&["var", "GIT_COMMITTER_IDENT"])? {
+            git =
+                git.config("user.name=workbuddy-mcp").config("user.email=workbuddy-mcp@localhost");
+        }
+        let mut args = vec!["commit-tree", tree];
+        args.extend(parent.into_iter().flat_map(|parent| ["-p", parent]));
+        git.feed(&args, message.as_bytes()).map(|id| CommitId::new(git::line(&id)))
+    }
+
+    pub(super) fn head_or_empty(&self) -> Result<CommitId> {
+        let empty = || self.commit_tree(&self.git.line(&["mktree"])?, None, "Start\n");
+        self.find_commit("HEAD")?.map_or_else(empty, Ok)
+    }
+
+    /// For adding files. It records what the disk has, whatever the user's settings would overlook.
+    fn adder(&self, leash: &Leash) -> Git {
+        Git::user(self.root).with_true_case(self.root).config("core.safecrlf=false").on_leash(leash)
+    }
+
+    /// HEAD, or if there is uncommitted work, a commit of it on top. `scratch` gets an index.
+    pub fn commit_as_it_is(
+        &self,
+        scratch: &Path,
+        is_secret: fn(&Path) -> bool,
+        leash: &Leash,
+    ) -> Result<CommitId> {
+        let head = self.head_or_empty()?;
+        // The user's own index knows which files they hide from git, or have not checked out.
+        let (theirs, index) = (self.git.folder("--git-dir")?.join("index"), scratch.join("index"));
+        copy_index(&theirs, &index).cannot("copy", &theirs)?;
+        let git = self.adder(leash).config("core.splitIndex=false").env("GIT_INDEX_FILE", &index);
+
+        let added =
+            ["diff-index", "--cached", "--diff-filter=A", "--name-only", "-z", head.as_str()];
+        let is_unwanted = |path: &PathBuf| {
+            let link = fs::read_link(self.root.join(path));
+            is_secret(path) || link.is_ok_and(|target| leads_outside(path, &target))
+        };
+        if !git.run(&["ls-files", "-z"])?.is_empty() {
+            git.run(&["add", "--update"])?;
+        }
+        let staged: Vec<PathBuf> = git.paths(&added)?.into_iter().filter(is_unwanted).collect();
+        git.with_paths(&["update-index", "--force-remove"], &staged)?;
+        let mut untracked = git.paths(&["ls-files", "-z", "--others", "--exclude-standard"])?;
+        untracked.retain(|path| !is_unwanted(path) && !git::is_repository(&self.root.join(path)));
+        git.with_paths(&["update-index", "--add", "--replace"], &untracked)?;
+
+        let tree = git.line(&["write-tree"])?;
+        if tree == git.line(&["rev-parse", &format!("{head}^{{tree}}")])? {
+            return Ok(head);
+        }
+        self.commit_tree(&tree, Some(head.as_str()), "Uncommitted work at the start of the run\n")
+    }
+
+    /// The files that HEAD has, relative to the directory.
+    pub fn committed_files(&self) -> Result<HashSet<PathBuf>> {
+        Ok(self.git.paths(&["ls-tree", "-r", "-z", "--name-only", "HEAD"])?.into_iter().collect())
+    }
+
+    /// Those of the paths that lie in a submodule. All are relative to the directory.
+    pub fn in_submodules(&self, mut paths: Vec<PathBuf>) -> Result<Vec<PathBuf>> {
+        let submodules = submodule::list(self.dir)?;
+        paths.retain(|path| submodules.iter().any(|submodule| path.starts_with(&submodule.path)));
+        Ok(paths)
+    }
+
+    /// What our branches begin with. A branch `workbuddy` leaves no room for a folder of that name.
+    pub fn branch_prefix(&self) -> Result<&'static str> {
+        Ok(if self.branch_tip("workbuddy")?.is_some() { "workbuddy-" } else { "workbuddy/" })
+    }
+
+    pub fn branch_tip(&self, branch: &str) -> Result<Option<CommitId>> {
+        self.find_commit(&format!("refs/heads/{branch}"))
+    }
+
+    /// Git refuses if someone has the branch checked out.
+    pub fn set_branch(&self, branch: &str, commit: &CommitId) -> Result<()> {
+        self.git.run(&["branch", "--force", "--no-track", branch, commit.as_str()]).map(drop)
+    }
+
+    /// The commits that `tip` has and `base` has not.
+    pub fn commits_between(&self, base: &CommitId, tip: &CommitId) -> Result<Vec<Commit>> {
+        // The user's configuration may ask for the log in another encoding.
+        let args = ["rev-list", "--encoding=UTF-8", "--format=%B%x00", &format!("{base}..{tip}")];
+        let log = self.git.line(&args)?;
+        let parse = |record: &str| {
+            let (id, message) = record.trim_start().strip_prefix("commit ")?.split_once('\n')?;
+            Some(Commit { id: CommitId::new(id), message: message.into() })
+        };
+        Ok(log.split('\0').filter_map(parse).collect())
+    }
+
+    /// In a worktree of ours: commits the edits that were made to the directory, on top of HEAD.
+    pub fn commit_step(
+        &self,
+        edits: &Edits,
+        message: &str,
+        step: &str,
+        leash: &Leash,
+    ) -> Result<CommitId> {
+        let git = self.adder(leash).config("core.fileMode=true").config("core.ignoreCase=false");
+        let from_top = |paths: Vec<&Path>| -> Vec<PathBuf> {
+            paths.into_iter().map(|path| self.prefix().join(path)).collect()
+        };
+        // By force, as the disk may have something else there: a link, or the name in another case.
+        git.with_paths(&["update-index", "--force-remove"], &from_top(edits.removed()))?;
+        git.with_paths(&["update-index", "--add", "--replace"], &from_top(edits.written()))?;
+        let message = format!("{message}\n\n{STEP_TRAILER}: {step}\n");
+        self.commit_tree(&git.line(&["write-tree"])?, Some("HEAD"), &message)
+    }
+}
+
+/// With its time, by which git knows which entries to distrust. A new repository has none.
+fn copy_index(source: &Path, copy: &Path) -> io::Result<()> {
+    let Ok(meta) = source.metadata() else { return Ok(()) };
+    fs::copy(source, copy)?;
+    File::open(copy)?.set_modified(meta.modified()?)
+}

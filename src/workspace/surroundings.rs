@@ -1,0 +1,167 @@
+//! What lay around the recorded files when a round began, and what a revert therefore has to spare.
+
+use std::{
+    collections::{BTreeMap, HashSet},
+    ffi::OsString,
+    fs,
+    path::{Path, PathBuf},
+    time::UNIX_EPOCH,
+};
+
+use jiff::Timestamp;
+use serde::{Deserialize, Serialize};
+
+use super::{Snapshots, manifest::by_path};
+use crate::{
+    domain::evidence::{Candidate, Snapshot},
+    error::Result,
+    id::ManifestId,
+    text,
+};
+
+/// Ignored files up to this size and number are known by their digests. Settings and keys are small.
+const LARGEST_IGNORED: u64 = 256 << 10;
+const MOST_IGNORED: usize = 200;
+
+#[derive(Default, Serialize, Deserialize)]
+pub struct Surroundings {
+    /// The folders that held no recorded file.
+    bare_folders: Vec<OsString>,
+    /// Ignored files and folders, and a digest for some of the files.
+    #[serde(with = "by_path")]
+    ignored: BTreeMap<PathBuf, Option<String>>,
+}
+
+impl Snapshots {
+    /// `snapshot` has just been taken of `dir`. It is the first of its line if `is_first`.
+    pub fn survey(&self, dir: &Path, snapshot: &Snapshot, is_first: bool) -> Result<ManifestId> {
+        let mut unseen = self.unseen(snapshot)?;
+        if !is_first {
+            unseen.extend(self.list_ignored(dir)?);
+            unseen.retain(|path| dir.join(path).symlink_metadata().is_ok());
+        }
+        // The shallowest first: `.env` matters more than a compiler's output.
+        unseen.sort_by_key(|path| path.components().count());
+        let mut ignored = BTreeMap::new();
+        for (index, path) in unseen.into_iter().enumerate() {
+            let digest = if index < MOST_IGNORED { small_digest(&dir.join(&path)) } else { None };
+            ignored.insert(path, digest);
+        }
+        let listing = self.git().paths(&[
+            "ls-tree",
+            "-r",
+            "-d",
+            "-z",
+            "--name-only",
+            snapshot.tree.as_str(),
+        ])?;
+        let is_skipped = |folder: &Path| {
+            folder.ends_with(".git")
+                || ignored.contains_key(folder)
+                || dir.join(folder) == self.state_dir
+        };
+        let bare_folders = bare_folders(dir, &listing.into_iter().collect(), is_skipped);
+        self.keep(&Surroundings { bare_folders, ignored })
+    }
+
+    pub fn surroundings(&self, id: Option<&ManifestId>) -> Result<Surroundings> {
+        self.recall(id)
+    }
+
+    /// The files of a round's `work` that hold content from before the round which no snapshot has,
+    /// such as an ignored file that was moved or copied. `dir` may have its only copy.
+    pub fn moved_in(
+        &self,
+        dir: &Path,
+        work: &Candidate,
+        surroundings: &Surroundings,
+        began: Timestamp,
+    ) -> Result<Vec<PathBuf>> {
+        let began = UNIX_EPOCH + began.as_duration().unsigned_abs();
+        let recorded: HashSet<String> =
+            self.versions(&work.base.tree)?.into_values().map(|version| version.id).collect();
+        let mut arrivals: Vec<(PathBuf, bool)> = Vec::new();
+        for change in self.changes(&work.base.tree, &work.work.tree)? {
+            let is_unknown = change.new.as_ref().is_some_and(|new| !recorded.contains(&new.id));
+            if is_unknown && !change.is_rename() {
+                arrivals.push((change.path().into(), change.old.is_none()));
+            }
+        }
+        let large = self.unrecorded_changes(&work.base, &work.work)?;
+        arrivals.extend(large.into_iter().map(|path| (path, false)));
+
+        let has_lost_some = !surroundings.vanished(dir).is_empty();
+        let overwritten = surroundings.overwritten_digests(dir);
+        arrivals.retain(|(path, is_new)| {
+            let path = dir.join(path);
+            let Ok(meta) = path.symlink_metadata() else { return false };
+            let is_unedited = meta.modified().is_ok_and(|time| time < began);
+            // Not every disk knows when a file was made.
+            let is_older = meta.created().map_or(is_unedited, |time| time < began);
+            (is_older && (is_unedited || (*is_new && has_lost_some)))
+                || small_digest(&path).is_some_and(|digest| overwritten.contains(&digest))
+        });
+        Ok(arrivals.into_iter().map(|(path, _)| path).collect())
+    }
+}
+
+impl Surroundings {
+    pub fn bare_folders(&self) -> impl Iterator<Item = PathBuf> {
+        self.bare_folders.iter().map(PathBuf::from)
+    }
+
+    /// The ignored files and folders that `dir` no longer has.
+    pub fn vanished(&self, dir: &Path) -> Vec<&Path> {
+        let paths = self.ignored.keys().map(PathBuf::as_path);
+        paths.filter(|path| dir.join(path).symlink_metadata().is_err()).collect()
+    }
+
+    /// The ignored files that now hold something else, as far as their digests show.
+    fn overwritten(&self, dir: &Path) -> Vec<&Path> {
+        let mut paths = Vec::new();
+        for (path, digest) in &self.ignored {
+            if digest.is_some() && *digest != small_digest(&dir.join(path)) {
+                paths.push(path.as_path());
+            }
+        }
+        paths
+    }
+
+    fn overwritten_digests(&self, dir: &Path) -> HashSet<&String> {
+        self.overwritten(dir).into_iter().flat_map(|path| &self.ignored[path]).collect()
+    }
+}
+
+/// `None` unless it is a small file with something in it.
+fn small_digest(path: &Path) -> Option<String> {
+    let meta = path.symlink_metadata().ok()?;
+    if !meta.is_file() || !(1..=LARGEST_IGNORED).contains(&meta.len()) {
+        return None;
+    }
+    fs::read(path).ok().map(text::digest)
+}
+
+fn bare_folders(
+    dir: &Path,
+    with_files: &HashSet<PathBuf>,
+    is_skipped: impl Fn(&Path) -> bool,
+) -> Vec<OsString> {
+    let (mut bare, mut waiting) = (Vec::new(), vec![PathBuf::new()]);
+    while let Some(parent) = waiting.pop() {
+        for entry in fs::read_dir(dir.join(&parent)).into_iter().flatten().flatten() {
+            if !entry.file_type().is_ok_and(|kind| kind.is_dir()) {
+                continue;
+            }
+            let folder = parent.join(entry.file_name());
+            if is_skipped(&folder) {
+                continue;
+            }
+            if !with_files.contains(&folder) {
+                bare.push(folder.clone().into_os_string());
+            }
+            waiting.push(folder);
+        }
+    }
+    bare.sort();
+    bare
+}

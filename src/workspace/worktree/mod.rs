@@ -1,0 +1,115 @@
+//! Git worktrees of our own.
+
+mod shelf;
+mod sparse;
+
+use std::{fs, io, path::Path};
+
+pub use shelf::Shelf;
+pub use sparse::check_out_too;
+
+use super::{Found, Prober, Repository, Snapshots, git::Git};
+use crate::{
+    domain::delivery::Worktree,
+    error::{IoContext, Result},
+    id::CommitId,
+    os::{self, capture::Leash, lock},
+};
+
+/// Git can trip over another worktree that is half made or half removed.
+fn take_turn(worktree: &Worktree) -> Result<fs::File> {
+    let path = worktree.root.with_file_name("lock");
+    let folder = worktree.root.parent().unwrap_or(&path);
+    fs::create_dir_all(folder).and_then(|()| lock::exclusive(&path)).cannot("lock", &path)
+}
+
+/// Its folder must not exist.
+pub fn create(worktree: &Worktree, snapshots: &Snapshots, leash: &Leash) -> Result<()> {
+    let Worktree { repository: top, root, branch, .. } = worktree;
+    let repository = Repository::around(top, "Move the project back.")?;
+    let head = repository.head_or_empty()?;
+    let commit = worktree.commit.as_ref().unwrap_or(&head);
+    let (path, turn) = (root.to_string_lossy(), take_turn(worktree)?);
+    unregister(worktree);
+    let naming = branch.as_ref().map_or(vec!["--detach"], |branch| vec!["-B", branch]);
+    repository.git.run(
+        &[&["worktree", "add", "--no-checkout"], &naming[..], &[&path, commit.as_str()]].concat(),
+    )?;
+    drop(turn);
+    let git = Git::user(root).on_leash(leash);
+    share_git_crypt_keys(&repository.git, &git)?;
+    if worktree.commit.is_some() {
+        git.run(&["reset", "--quiet", "--hard"])?;
+        return sparse::check_out_changes_since(&head, root, leash);
+    }
+    // Copied, not checked out, so that it starts with the checkout's very bytes.
+    let mut prober = Prober::new(top);
+    for listed in snapshots.list(top)? {
+        let Some(file) = prober.stored_path(&listed) else { continue };
+        let found = prober.probe(&file);
+        copy(&found, &top.join(&file), &root.join(&file)).cannot("copy", &top.join(&file))?;
+    }
+    git.run(&["reset", "--quiet"]).map(drop)
+}
+
+/// git-crypt looks for them in the worktree's own git folder, and without them every checkout fails.
+fn share_git_crypt_keys(checkout: &Git, worktree: &Git) -> Result<()> {
+    let keys = checkout.folder("--git-dir")?.join("git-crypt");
+    if !keys.exists() {
+        return Ok(());
+    }
+    let link = worktree.folder("--git-dir")?.join("git-crypt");
+    os::file::link(&keys, &link).cannot("create", &link)
+}
+
+fn copy(found: &Found, source: &Path, target: &Path) -> io::Result<()> {
+    let copied = match found {
+        Found::Nothing | Found::Unfit("unreadable") => Ok(()),
+        // It is left empty, as a submodule is in a fresh clone.
+        Found::Repository => fs::create_dir_all(target),
+        Found::Link | Found::File(_) | Found::Unfit(_) => {
+            fs::create_dir_all(target.parent().unwrap_or(target))?;
+            os::file::copy_tree(source, target)
+        }
+    };
+    match copied {
+        // An editor's temporary file may go between the listing and the copy.
+        Err(error) if error.kind() == io::ErrorKind::NotFound => Ok(()),
+        copied => copied,
+    }
+}
+
+/// Removes our folder, git's note of it and our branch, for good. Links inside it are not followed.
+///
+/// Only for a worktree in which nobody has worked, or that has just been seen to hold nothing but
+/// what was delivered. Any other goes on a [`Shelf`].
+pub fn remove(worktree: &Worktree) -> Result<()> {
+    let _turn = take_turn(worktree)?;
+    os::file::remove_tree(&worktree.root).cannot("remove", &worktree.root)?;
+    unregister(worktree);
+    Ok(())
+}
+
+/// Whether its folder or its branch is still there.
+pub fn is_left(worktree: &Worktree) -> bool {
+    worktree.root.exists() || tip_of(worktree).is_some()
+}
+
+fn tip_of(worktree: &Worktree) -> Option<CommitId> {
+    let repository = Repository::around(&worktree.repository, "").ok()?;
+    repository.branch_tip(worktree.branch.as_ref()?).ok()?
+}
+
+/// Makes git forget a worktree whose folder is gone.
+fn unregister(worktree: &Worktree) {
+    if worktree.root.exists() {
+        return;
+    }
+    // Each fails if there is nothing to remove. Not `prune`, which would take the user's own too.
+    let git = Git::user(&worktree.repository);
+    let root = worktree.root.to_string_lossy();
+    let _ = git.succeeds(&["worktree", "remove", "--force", "--force", &root]);
+    if let Some(branch) = &worktree.branch {
+        let _ = git.succeeds(&["branch", "--delete", "--force", branch]);
+    }
+}
