@@ -8,6 +8,7 @@ mod faults;
 mod history;
 mod lifetime;
 mod misbehaviour;
+mod model;
 mod people;
 mod planning;
 mod protocol;

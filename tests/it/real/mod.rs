@@ -8,6 +8,7 @@ mod github_mock;
 mod hosts;
 mod installed;
 mod model;
+mod repositories;
 mod runs;
 mod sdks;
 mod upgrade;

@@ -1,6 +1,7 @@
 //! A throwaway world for each test, and the means to wait on it.
 
 pub mod http;
+mod mount;
 mod server;
 mod world;
 
@@ -10,6 +11,7 @@ use std::{
     time::{Duration, Instant},
 };
 
+pub use mount::Mount;
 use nix::{sys::signal, unistd::Pid};
 pub use serde_json::{Value, json};
 pub use server::Server;

@@ -80,6 +80,13 @@ impl Server {
         }
     }
 
+    /// The same, if it has come.
+    pub fn try_receive(&mut self) -> Option<Value> {
+        let mut messages =
+            self.lines.try_iter().map(|line| serde_json::from_str::<Value>(&line).unwrap());
+        messages.find(|message| message["id"] == self.next_id)
+    }
+
     #[track_caller]
     pub fn request(&mut self, method: &str, params: Value) -> Value {
         self.send(method, params);

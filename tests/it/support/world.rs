@@ -3,7 +3,7 @@ use std::{
     env,
     ffi::{OsStr, OsString},
     fs,
-    os::unix::fs::PermissionsExt,
+    os::unix::fs::{MetadataExt, PermissionsExt},
     path::{Path, PathBuf},
     process::{Command, Output, Stdio},
 };
@@ -26,6 +26,7 @@ pub struct World {
     pub root: PathBuf,
     pub project: PathBuf,
     env: BTreeMap<String, OsString>,
+    drops_privileges: bool,
 }
 
 impl World {
@@ -35,17 +36,29 @@ impl World {
         let project = root.join("work/项目 one");
         fs::create_dir_all(&project).unwrap();
         fs::create_dir(root.join("home")).unwrap();
-        Self { _temp: temp, root: root.clone(), project, env: BTreeMap::new() }
-            .with("PATH", env::var_os("PATH").unwrap())
-            .with("HOME", root.join("home"))
-            .with("WB_STATE_DIR", root.join("state"))
-            .with("WB_ALLOWED_ROOTS", root.join("work"))
-            .with("WB_CLI", fake_cli())
-            .with("FAKE_CLI_SCRIPT", root.join("script.json"))
+        Self {
+            _temp: temp,
+            root: root.clone(),
+            project,
+            env: BTreeMap::new(),
+            drops_privileges: false,
+        }
+        .with("PATH", env::var_os("PATH").unwrap())
+        .with("HOME", root.join("home"))
+        .with("WB_STATE_DIR", root.join("state"))
+        .with("WB_ALLOWED_ROOTS", root.join("work"))
+        .with("WB_CLI", fake_cli())
+        .with("FAKE_CLI_SCRIPT", root.join("script.json"))
     }
 
     pub fn with(mut self, name: &str, value: impl AsRef<OsStr>) -> Self {
         self.set(name, value);
+        self
+    }
+
+    /// Its programs obey file permissions, even if the tests are run by root.
+    pub fn unprivileged(mut self) -> Self {
+        self.drops_privileges = self.root.metadata().unwrap().uid() == 0;
         self
     }
 
@@ -74,7 +87,11 @@ impl World {
     }
 
     pub fn program(&self, program: impl AsRef<OsStr>) -> Command {
-        let mut command = Command::new(program);
+        let mut command = Command::new(&program);
+        if self.drops_privileges {
+            command = Command::new("setpriv");
+            command.args(["--bounding-set=-all", "--inh-caps=-all"]).arg(program);
+        }
         command.env_clear().envs(&self.env).stdin(Stdio::null());
         command.current_dir(if self.project.is_dir() { &self.project } else { &self.root });
         command
@@ -198,5 +215,12 @@ impl World {
             }
         }
         search(&self.root.join("state"), needle.as_bytes())
+    }
+}
+
+impl Drop for World {
+    /// A read-only folder would keep the temporary one from being removed.
+    fn drop(&mut self) {
+        let _ = Command::new("chmod").args(["-R", "u+rwx"]).arg(&self.root).output();
     }
 }
