@@ -74,7 +74,7 @@ CREATE TABLE run_history (
     step      TEXT,
     task      TEXT REFERENCES jobs (id),
     commit_id TEXT,
-    -- The paths that conflict, as JSON.
+    -- The paths that the entry is about, as JSON.
     files     TEXT,
     at        INTEGER NOT NULL,
     CHECK ((step IS NULL) = (task IS NULL))

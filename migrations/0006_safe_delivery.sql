@@ -44,6 +44,15 @@ CREATE TABLE rechecks (
 ) STRICT;
 CREATE INDEX rechecks_by_task ON rechecks (task, seq);
 
+-- An attempt's checks changed the work, and began again. Those before `position` no longer count.
+CREATE TABLE check_repeats (
+    job      TEXT NOT NULL,
+    number   INTEGER NOT NULL,
+    position INTEGER NOT NULL,
+    PRIMARY KEY (job, number),
+    FOREIGN KEY (job, number) REFERENCES attempts (job, number)
+) STRICT;
+
 CREATE TRIGGER receipts_are_final BEFORE UPDATE ON receipts
 BEGIN
     SELECT RAISE(ABORT, 'receipts are appended, never edited');

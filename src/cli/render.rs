@@ -9,6 +9,7 @@ use super::{
 };
 use crate::{
     domain::{
+        delivery::DeliveryAction,
         evidence::{Changes, CheckResult, some_of},
         history::Usage,
         job::Failure,
@@ -37,7 +38,9 @@ pub fn error(error: &Error) {
 pub fn next(action: &NextAction) {
     let commands = words::commands(action);
     // Here the commands alone would leave out what has to be done first.
-    if commands.is_empty() || matches!(action, NextAction::FixBranch(_)) {
+    if commands.is_empty()
+        || matches!(action, NextAction::FixBranch(_) | NextAction::SaveAndDiscard(_))
+    {
         field("next", PLAIN, &format!("{}.", words::advice(action)));
         for command in commands {
             field("", NOTED, &command);
@@ -191,6 +194,10 @@ pub fn outcome(view: &TaskView) {
     for done in task.delivered() {
         field("delivery", GOOD, &done.action.to_string());
     }
+    let is_undo = task.deliveries.last().is_some_and(|last| last.action == DeliveryAction::Undo);
+    if is_undo && matches!(view.delivery, Some(DeliveryView::Done(_))) {
+        field("delivery", GOOD, "undo");
+    }
     delivery(view);
     field("usage", DIM, &usage(task.history.usage));
     next(&view.next);
@@ -211,6 +218,9 @@ pub fn delivery(view: &TaskView) {
                 if !paths.is_empty() {
                     field(label, PLAIN, &some_of(paths));
                 }
+            }
+            if !receipt.left_out.is_empty() {
+                field("left out", WARY, &some_of(&receipt.left_out));
             }
         }
         Some(DeliveryView::Done(None)) | None => {}

@@ -84,6 +84,9 @@ pub fn advice(action: &NextAction) -> &'static str {
         NextAction::Apply(_) => "Put the work into the checkout",
         NextAction::WaitForDelivery(_) => "Wait for the delivery to end",
         NextAction::Discard(_) => "The work is in the checkout, uncommitted; remove the worktree",
+        NextAction::SaveAndDiscard(_) => {
+            "Copy what you want of the files that were left out, then remove the worktree"
+        }
         NextAction::FollowRun(_) => "The run commits this step",
         NextAction::ReportApproved => "The work is approved",
         NextAction::ReportUnresolved => "No review rounds are left",
@@ -127,7 +130,9 @@ pub fn commands(action: &NextAction) -> Vec<String> {
             vec![format!("continue {} --timeout SECONDS", short(*task))]
         }
         NextAction::Apply(task) => vec![format!("deliver {} apply", short(*task))],
-        NextAction::Discard(task) => vec![format!("deliver {} discard", short(*task))],
+        NextAction::Discard(task) | NextAction::SaveAndDiscard(task) => {
+            vec![format!("deliver {} discard", short(*task))]
+        }
         NextAction::FollowRun(plan)
         | NextAction::WaitForRun(plan)
         | NextAction::FixBranch(plan)

@@ -11,12 +11,13 @@ use std::{fs, path::PathBuf};
 use crate::{
     domain::{
         delivery::{Delivery, DeliveryAction, Receipt, Worktree},
-        evidence::some_of,
+        evidence::{Candidate, some_of},
         job::{FailureKind, Job, Outcome, Status},
         review::Review,
         task::Task,
     },
     error::{Code, Error, IoContext, Result},
+    evidence::leftovers,
     jobs::{JobHandler, Supervisor},
     store::{StateDir, Store},
     workspace::{Journal, Merge, Snapshots, worktree::Shelf},
@@ -134,10 +135,37 @@ fn apply(supervisor: &Supervisor, task: &Task) -> Result<Receipt> {
         Code::InvalidState.error(message, "Copy its files from the worktree yourself.")
     })?;
     let (snapshots, dir) = (Snapshots::open(supervisor.store.dir.root())?, task.destination());
+    require_same_submodules(&snapshots, task, &work)?;
+    let snapshot = task.review.as_ref().and_then(Review::seen);
+    // The task is read anew, as the checks may just have run again.
+    let task = &supervisor.store.read(|db| db.task(task.job.id))?;
+    let left_out = leftovers::find(&snapshots, task, snapshot.as_ref().unwrap_or(&work.work));
+
     let mut merge = Merge::new(&snapshots, &dir);
     merge.add(&work, &[task.area().root])?;
     let receipt = write(supervisor, task, merge)?;
-    Ok(Receipt { snapshot: task.review.as_ref().and_then(Review::seen), ..receipt })
+    Ok(Receipt { snapshot, left_out: task.area().names(left_out), ..receipt })
+}
+
+/// A submodule's commit is in the user's index, which we never write.
+fn require_same_submodules(snapshots: &Snapshots, task: &Task, work: &Candidate) -> Result<()> {
+    let mut missing = Vec::new();
+    for change in snapshots.repository_changes(work)? {
+        if change.is_of_submodule() && !change.is_made_in(&task.destination(), snapshots)? {
+            missing.push(change.path);
+        }
+    }
+    if missing.is_empty() {
+        return Ok(());
+    }
+    Err(Code::Conflict.error(
+        format!(
+            "the work adds, removes or updates these submodules, and an apply writes only files: {}",
+            some_of(&task.area().names(missing))
+        ),
+        "Nothing was changed. `git submodule status` in the worktree shows their commits. Do the \
+         same in the checkout, stage it with `git add`, and try again.",
+    ))
 }
 
 fn discard(supervisor: &Supervisor, task: &Task) -> Result<Receipt> {
@@ -177,12 +205,18 @@ fn undo(supervisor: &Supervisor, task: &Task) -> Result<Receipt> {
 }
 
 /// Writes the merge to the user's directory, unless any of it conflicts.
-fn write(supervisor: &Supervisor, task: &Task, merge: Merge) -> Result<Receipt> {
+fn write(supervisor: &Supervisor, task: &Task, mut merge: Merge) -> Result<Receipt> {
+    for earlier in &task.deliveries {
+        merge.supply_from(&journal_of(&supervisor.store.dir, &earlier.job));
+    }
     let (merged, area) = (merge.finish()?, task.area());
     if !merged.conflicts.is_empty() {
         let files = some_of(&area.names(merged.conflicts));
         return Err(Code::Conflict.error(
-            format!("these files have since changed in the same places: {files}"),
+            format!(
+                "these files have since changed in the same places, or something else is in \
+                 their way: {files}"
+            ),
             "Nothing was changed. Set those edits aside and try again, \
              or merge the task's diff by hand.",
         ));
@@ -190,7 +224,7 @@ fn write(supervisor: &Supervisor, task: &Task, merge: Merge) -> Result<Receipt> 
     let edits = merged.edits;
     Journal::new(supervisor.files.journal(), &task.cwd).write(&edits)?;
     let (written, removed) = (area.names(edits.written()), area.names(edits.removed()));
-    Ok(Receipt { snapshot: None, written, removed })
+    Ok(Receipt { written, removed, ..Receipt::default() })
 }
 
 fn roll_back(state_dir: &StateDir, task: &Task, delivery: &Delivery) -> Result<()> {

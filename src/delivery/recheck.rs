@@ -26,6 +26,10 @@ pub(super) fn run(supervisor: &Supervisor, task: &Task) -> Result<()> {
             format!("task {id} was edited after its checks, and running them changed {files}"),
             Hint::ApproveFirst(id),
         ),
+        Finding::Gone => Code::ChecksFailed.error(
+            format!("task {id} has to be checked again, but its worktree is gone"),
+            Hint::RestoreOrOverride,
+        ),
         Finding::OutOfReach => Code::ChecksFailed.error(
             format!("task {id} has to be checked again, but its worktree is no longer as approved"),
             Hint::ApproveFirst(id),
@@ -39,6 +43,7 @@ enum Finding {
     Failed(String),
     /// They passed, but on files that they had changed, which nobody has reviewed.
     Altered(String),
+    Gone,
     OutOfReach,
     Stopped,
 }
@@ -51,7 +56,10 @@ fn check(supervisor: &Supervisor, task: &Task, review: &Review) -> Result<Findin
         Ok(present.ok_or_else(|| Error::internal("approved work has no snapshot"))?.snapshot)
     };
     let approved = review.seen().unwrap_or_default();
-    if !task.dir().is_dir() || !is_as_approved(task, &approved, &look()?) {
+    if !task.dir().is_dir() {
+        return Ok(Finding::Gone);
+    }
+    if !is_as_approved(task, &approved, &look()?) {
         return Ok(Finding::OutOfReach);
     }
 

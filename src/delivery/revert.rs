@@ -8,7 +8,7 @@ use crate::{
     },
     error::{Code, Result},
     jobs::Supervisor,
-    workspace::{Merge, Snapshots, Surroundings},
+    workspace::{Merge, Snapshots, Surroundings, is_repository},
 };
 
 /// It goes round by round, newest first, so that edits between the rounds stay.
@@ -24,6 +24,7 @@ pub(super) fn run(supervisor: &Supervisor, task: &Task) -> Result<Receipt> {
             work: snapshots.without_unignored(trees.latest.clone())?,
         };
         let surroundings = snapshots.surroundings(trees.surroundings.as_ref())?;
+        refuse_moved_repositories(&snapshots, round, &work)?;
         refuse_moved_files(&snapshots, round, &work, &surroundings)?;
         merge.spare(surroundings.bare_folders());
         merge.add(&work.reversed(), std::slice::from_ref(&task.cwd))?;
@@ -74,5 +75,26 @@ fn refuse_moved_files(
     Err(Code::InvalidState.error(
         message,
         "Nothing was changed. Move them back, or out of the project, then revert again.",
+    ))
+}
+
+/// A revert would move a repository's files back, and leave its history behind.
+fn refuse_moved_repositories(snapshots: &Snapshots, round: &Task, work: &Candidate) -> Result<()> {
+    let (mut gone, mut arrived) = (Vec::new(), Vec::new());
+    for change in snapshots.repository_changes(work)? {
+        let is_there = is_repository(&round.cwd.join(&change.path));
+        if change.new.is_none() && !is_there {
+            gone.push(change.path);
+        } else if change.old.is_none() && is_there {
+            arrived.push(change.path);
+        }
+    }
+    if gone.is_empty() || arrived.is_empty() {
+        return Ok(());
+    }
+    let [gone, arrived] = [gone, arrived].map(|paths| some_of(&round.area().names(paths)));
+    Err(Code::InvalidState.error(
+        format!("a revert cannot move a repository, and {gone} seems to have become {arrived}"),
+        "Nothing was changed. Move it back, or out of the project, then revert again.",
     ))
 }

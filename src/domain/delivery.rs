@@ -80,6 +80,8 @@ pub struct Receipt {
     pub snapshot: Option<Snapshot>,
     pub written: Vec<String>,
     pub removed: Vec<String>,
+    /// For an apply: what the worktree held beyond that.
+    pub left_out: Vec<String>,
 }
 
 /// The checks, run again by an apply because the worktree was edited after them.

@@ -65,6 +65,9 @@ pub struct Trees {
     pub without_litter: Option<TreeId>,
     /// The litter that no tree holds.
     pub large_litter: BTreeSet<String>,
+    /// In a worktree: the new files and folders that git ignores, by who made them.
+    pub ignored_work: BTreeSet<String>,
+    pub ignored_litter: BTreeSet<String>,
     /// In a worktree: what a delivery of `latest` would write.
     pub candidate: Option<Candidate>,
     /// In place: names what lay around the recorded files when this round began.

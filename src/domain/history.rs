@@ -23,6 +23,8 @@ pub struct Attempt {
     pub tool_calls_before: u64,
     pub end: Option<AttemptEnd>,
     pub checks: Vec<CheckResult>,
+    /// So many of them no longer count, because they changed the work and were then run again.
+    pub superseded_checks: usize,
 }
 
 #[derive(Clone, Debug, Default)]
@@ -35,6 +37,10 @@ pub struct AttemptEnd {
 }
 
 impl Attempt {
+    pub fn current_checks(&self) -> &[CheckResult] {
+        self.checks.get(self.superseded_checks..).unwrap_or_default()
+    }
+
     pub fn answer(&self) -> Option<&str> {
         self.end.as_ref()?.answer.as_deref()
     }
@@ -48,7 +54,7 @@ impl History {
     /// The checks after the worker's latest answer, as far as they have got.
     pub fn checks(&self) -> &[CheckResult] {
         let answered = self.attempts.iter().rfind(|attempt| attempt.answer().is_some());
-        answered.map_or(&[], |attempt| &attempt.checks)
+        answered.map_or(&[], Attempt::current_checks)
     }
 
     /// False while a repair runs, and after one that was cut short: the files may have changed

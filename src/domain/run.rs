@@ -69,7 +69,7 @@ pub enum StepEvent {
     Started,
     /// Its work conflicts with the branch in these files.
     Conflicted(Vec<String>),
-    /// Its work changes these files of a submodule, which no commit on the branch can hold.
+    /// Its work changes these submodules, or files in them, which no commit on the branch can hold.
     InSubmodule(Vec<String>),
     /// Its conflict went back to the worker.
     Returned,
@@ -84,11 +84,13 @@ pub struct FinalChecks {
     pub job: JobId,
     pub commit: CommitId,
     pub results: Vec<CheckResult>,
+    /// The protected files that they changed.
+    pub protected: Vec<String>,
 }
 
 impl FinalChecks {
     pub fn passed(&self) -> bool {
-        self.results.iter().all(CheckResult::passed)
+        self.results.iter().all(CheckResult::passed) && self.protected.is_empty()
     }
 }
 

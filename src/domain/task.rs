@@ -237,6 +237,10 @@ impl Report {
         self.warnings.push(Warning { kind, message: message.into() });
     }
 
+    pub fn inherit_warning(&mut self, kind: WarningKind, earlier: &Self) {
+        self.warnings.extend(earlier.warnings.iter().find(|warning| warning.kind == kind).cloned());
+    }
+
     /// Rules out a revert of this round, and says why.
     pub fn forbid_revert(&mut self, reason: String) {
         let kind = WarningKind::SnapshotIncomplete;
@@ -286,7 +290,11 @@ pub struct ToolCall {
 }
 
 stored_enum! {
-    pub enum WarningKind { ToolDenied, LogTruncated, LeftoverProcesses, NoChanges, TestsChanged, WroteOutsideCwd, SnapshotIncomplete, ModelRetired, Unstructured, GithubUnavailable, LinkLeftOut, UnmarkedConflict }
+    pub enum WarningKind {
+        ToolDenied, LogTruncated, LeftoverProcesses, NoChanges, TestsChanged, WroteOutsideCwd,
+        SnapshotIncomplete, ModelRetired, Unstructured, GithubUnavailable, LinkLeftOut,
+        UnmarkedConflict, IgnoredFiles, RepositoryChanged, SetupChangedFiles, ChecksChangedFiles,
+    }
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]

@@ -63,6 +63,12 @@ pub(super) fn adopt_manifest(
     Ok(())
 }
 
+/// The area as it was last seen, without the files that only a check has made.
+pub(super) fn without_litter(snapshots: &Snapshots, trees: &Trees) -> Result<Snapshot> {
+    let snapshot = Snapshot { tree: trees.without_litter().clone(), ..trees.latest.clone() };
+    snapshots.without_stamps(snapshot, |path| trees.large_litter.contains(&*path.to_string_lossy()))
+}
+
 pub(super) struct Choice {
     pub candidate: Candidate,
     pub links_left_out: Vec<PathBuf>,

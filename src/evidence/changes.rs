@@ -3,13 +3,16 @@
 //! If a snapshot fails the task still runs, but its changes are unknown until a later one succeeds.
 //! All that happened in the gap then counts as the worker's.
 
-use std::{collections::HashSet, path::PathBuf};
+use std::{
+    collections::{BTreeSet, HashSet},
+    path::PathBuf,
+};
 
-use super::{candidate, protection::Protection, tests_changed};
+use super::{candidate, gaps, leftovers, protection::Protection, tests_changed};
 use crate::{
     domain::{
         area::Area,
-        evidence::{Changes, Evidence, LISTED, Trees, some_of},
+        evidence::{Candidate, Changes, Evidence, LISTED, Trees},
         task::{Report, Task, WarningKind},
     },
     error::Result,
@@ -51,6 +54,9 @@ impl<'a> ChangeRecorder<'a> {
                 report.note_unmarked_conflicts(conflicts.clone());
             }
             earlier.retain(|task| !anew && task.starting_commit() == self.task.starting_commit());
+            if let Some(parent) = earlier.last() {
+                report.inherit_warning(WarningKind::SetupChangedFiles, &parent.report);
+            }
 
             let has_worked = |task: &Task| !task.history.attempts.is_empty();
             let last_seen = earlier.iter().rposition(|task| task.report.evidence.trees.is_some());
@@ -69,7 +75,7 @@ impl<'a> ChangeRecorder<'a> {
                 trees.surroundings =
                     Some(snapshots.survey(&self.area.root, &trees.latest, is_first)?);
             }
-            self.warn_of_gaps(snapshots, &trees, &taken, report)?;
+            gaps::warn(snapshots, self.task, &trees, &taken, report)?;
             report.evidence.trees = Some(trees);
             Ok(())
         });
@@ -110,31 +116,71 @@ impl<'a> ChangeRecorder<'a> {
             let sight = self.look(snapshots, &mut trees)?;
             has_changed = !sight.is_empty();
             count_as_workers(snapshots, &mut trees, &sight)?;
+            trees.ignored_work = self.new_ignored_files(snapshots, &trees)?;
             self.conclude(snapshots, trees, &sight.taken, report)
         });
         has_changed
     }
 
-    /// Labels what the checks wrote, so that it is not taken for the worker's.
-    pub fn after_checks(&self, report: &mut Report) {
+    /// Labels what the checks wrote, so that it is not taken for the worker's. Returns the files
+    /// that they changed, apart from litter.
+    pub fn after_checks(&self, report: &mut Report) -> Vec<String> {
         let Some(mut trees) = report.evidence.current_trees().cloned() else {
             self.after_worker(report);
-            return;
+            return Vec::new();
         };
+        let mut altered = Vec::new();
         self.record(report, |snapshots, report| {
             let sight = self.look(snapshots, &mut trees)?;
             self.label(&sight, &mut report.evidence.written_by_checks);
+            let before = candidate::without_litter(snapshots, &trees)?;
             // A check runs the worker's code. It may add a cache beside a protected file, but if it
             // alters one, its writes count as the worker's and stay in sight until they are undone.
             let protection = Protection::of(self.task)?;
-            let mut altered = sight.changes.iter().flat_map(|change| &change.old);
-            if altered.any(|old| protection.covers(&old.path)) {
+            let mut existing = sight.changes.iter().flat_map(|change| &change.old);
+            if existing.any(|old| protection.covers(&old.path)) {
                 count_as_workers(snapshots, &mut trees, &sight)?;
             } else {
                 self.count_as_checks(snapshots, &mut trees, &sight)?;
             }
+            let after = candidate::without_litter(snapshots, &trees)?;
+            altered =
+                self.area.names(snapshots.paths_of(&Candidate { base: before, work: after })?);
+
+            let ignored = self.new_ignored_files(snapshots, &trees)?;
+            trees.ignored_litter.extend(ignored.difference(&trees.ignored_work).cloned());
             self.conclude(snapshots, trees, &sight.taken, report)
         });
+        altered
+    }
+
+    /// Runs `set_up`, and warns if it changes a file of the project. The chain begins after it, so
+    /// the checks would rely on a change that no delivery makes.
+    pub fn around_setup<T>(&self, report: &mut Report, set_up: impl FnOnce() -> T) -> T {
+        let Ok(snapshots) = Snapshots::open(self.store.dir.root()) else { return set_up() };
+        let before = snapshots.take(&self.area.root, None);
+        let outcome = set_up();
+        // If a snapshot fails here, so does the chain's first, which says so.
+        let changes = before.and_then(|Taken { snapshot, .. }| {
+            let after = snapshots.take(&self.area.root, Some(&snapshot))?.snapshot;
+            snapshots.changes(&snapshot.tree, &after.tree)
+        });
+        let edited = changes.iter().flatten().flat_map(|change| &change.old);
+        report.warn_of(
+            WarningKind::SetupChangedFiles,
+            "`setup` changed these files, which the checks see, but that change is not delivered",
+            &self.area.names(edited.map(|old| &old.path)),
+        );
+        outcome
+    }
+
+    /// In place they stay where they are, so they matter only in a worktree.
+    fn new_ignored_files(&self, snapshots: &Snapshots, trees: &Trees) -> Result<BTreeSet<String>> {
+        if self.task.spec.worktree.is_none() {
+            return Ok(BTreeSet::new());
+        }
+        let paths = leftovers::ignored_work(snapshots, &self.area.root, trees)?;
+        Ok(paths.iter().take(LISTED).map(|path| path.to_string_lossy().into_owned()).collect())
     }
 
     fn record(
@@ -251,41 +297,8 @@ impl<'a> ChangeRecorder<'a> {
             report.warn_of(WarningKind::LinkLeftOut, lead, &self.area.names(choice.links_left_out));
             trees.candidate = Some(choice.candidate);
         }
-        self.warn_of_gaps(snapshots, &trees, taken, report)?;
+        gaps::warn(snapshots, self.task, &trees, taken, report)?;
         (report.evidence.trees, report.evidence.changes) = (Some(trees), Some(round));
-        Ok(())
-    }
-
-    /// Says what the snapshots do not show, or withdraws the warning.
-    fn warn_of_gaps(
-        &self,
-        snapshots: &Snapshots,
-        trees: &Trees,
-        taken: &Taken,
-        report: &mut Report,
-    ) -> Result<()> {
-        let mut gaps = Vec::new();
-        if trees.starts_late {
-            gaps.push("Earlier rounds have no snapshots, so their changes are unknown.".into());
-        }
-        let surroundings = snapshots.surroundings(trees.surroundings.as_ref())?;
-        let gone = self.area.names(surroundings.vanished(&self.area.root));
-        if !gone.is_empty() {
-            gaps.push(format!("These were in no snapshot, and are gone: {}.", some_of(&gone)));
-        }
-        let with_reason =
-            |(path, reason): &(PathBuf, _)| format!("{} ({reason})", self.area.name(path));
-        let left_out: Vec<String> = taken.left_out.iter().map(with_reason).collect();
-        if !left_out.is_empty() {
-            gaps.push(format!(
-                "These are watched, but no diff shows them: {}.",
-                some_of(&left_out)
-            ));
-        }
-        report.warnings.retain(|warning| warning.kind != WarningKind::SnapshotIncomplete);
-        if !gaps.is_empty() {
-            report.warn(WarningKind::SnapshotIncomplete, gaps.join(" "));
-        }
         Ok(())
     }
 }

@@ -3,5 +3,7 @@
 pub mod candidate;
 pub mod changes;
 pub mod checks;
-mod protection;
+mod gaps;
+pub mod leftovers;
+pub mod protection;
 mod tests_changed;

@@ -20,8 +20,11 @@ pub struct Protection {
 
 impl Protection {
     pub fn of(task: &Task) -> Result<Self> {
-        let patterns = Patterns::new("the protected paths", &task.spec.protected_paths)?;
-        Ok(Self { patterns, area: task.area() })
+        Self::new(&task.spec.protected_paths, task.area())
+    }
+
+    pub fn new(patterns: &[String], area: Area) -> Result<Self> {
+        Ok(Self { patterns: Patterns::new("the protected paths", patterns)?, area })
     }
 
     pub fn covers(&self, path: &Path) -> bool {

@@ -122,6 +122,7 @@ impl Cutter {
         if let Some(delivered) = &mut task.delivered {
             self.lines("delivered", &mut delivered.written);
             self.lines("delivered", &mut delivered.removed);
+            self.lines("delivered", &mut delivered.left_out);
         }
         if let Some(error) = &mut task.delivery_error {
             self.text("deliveryError", &mut error.message, 3000);

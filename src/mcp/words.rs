@@ -97,6 +97,10 @@ impl Wording for HostWords {
                 "The work is in the checkout, uncommitted; discard the worktree with \
                  workbuddy_deliver."
             }
+            NextAction::SaveAndDiscard(_) => {
+                "The approved work is in the checkout, but `delivered.leftOut` is only in the \
+                 worktree; tell the user before you discard that."
+            }
             NextAction::FollowRun(_) => "The run commits this step; follow it with run_workplan.",
             NextAction::ReportApproved => "The work is approved; report it to the user.",
             NextAction::ReportUnresolved => {

@@ -152,12 +152,15 @@ pub struct DeliveredReply {
     pub removed: Vec<String>,
     pub written_count: usize,
     pub removed_count: usize,
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub left_out: Vec<String>,
 }
 
 impl From<&Receipt> for DeliveredReply {
     fn from(receipt: &Receipt) -> Self {
-        let (written, removed) = (receipt.written.clone(), receipt.removed.clone());
-        Self { written_count: written.len(), removed_count: removed.len(), written, removed }
+        let Receipt { written, removed, left_out, .. } = receipt.clone();
+        let (written_count, removed_count) = (written.len(), removed.len());
+        Self { written, removed, written_count, removed_count, left_out }
     }
 }
 

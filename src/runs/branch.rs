@@ -1,4 +1,4 @@
-//! The run's branch: making it, committing steps to it and checking the result.
+//! The run's branch: making it, and committing steps to it.
 
 use std::fs;
 
@@ -9,11 +9,11 @@ use crate::{
         delivery::{Carry, Worktree},
         evidence::LISTED,
         review::Review,
-        run::{FinalChecks, Run, RunEntry, StepEvent},
+        run::{Run, RunEntry, StepEvent},
         task::Task,
     },
     error::{IoContext, Result},
-    evidence::{candidate::present_files, checks::Shell},
+    evidence::leftovers,
     id::CommitId,
     jobs::Supervisor,
     store::StateDir,
@@ -24,8 +24,8 @@ use crate::{
 /// The run has a worktree of its own for merging and checking, so the user's checkout is never
 /// touched. It is made anew each time, and so holds a commit exactly as anyone would check it out.
 pub struct Branch<'a> {
-    supervisor: &'a Supervisor,
-    run: &'a Run,
+    pub(super) supervisor: &'a Supervisor,
+    pub(super) run: &'a Run,
 }
 
 impl<'a> Branch<'a> {
@@ -84,7 +84,10 @@ impl<'a> Branch<'a> {
 
         let paths = snapshots.paths_of(&work.candidate)?;
         worktree::check_out_too(&dir, &paths, &leash)?;
-        let in_submodules = ours.in_submodules(paths)?;
+        let mut in_submodules = ours.in_submodules(paths)?;
+        let mut repositories = snapshots.repository_changes(&work.candidate)?;
+        repositories.retain(|change| change.is_of_submodule());
+        in_submodules.splice(..0, repositories.into_iter().map(|change| change.path));
         if !in_submodules.is_empty() {
             let event = StepEvent::InSubmodule(area.names(in_submodules.iter().take(LISTED)));
             return self.record_if_still_passed(work, event).map(drop);
@@ -103,39 +106,21 @@ impl<'a> Branch<'a> {
         let message = format!("{subject}\n\nFrom plan {plan}, made by task {}.", task.job.id);
         let commit = ours.commit_step(&edits, &message, &step.key(), &leash)?;
 
-        let repository = self.repository()?;
         // The merge took time. If the branch or the task has moved, the next pass decides anew.
-        if repository.branch_tip(&self.run.branch)?.as_ref() != Some(&work.onto)
+        if !self.is_at(&work.onto)?
             || !self.record_if_still_passed(work, StepEvent::Committed(Some(commit.clone())))?
         {
             return Ok(());
         }
-        repository.set_branch(&self.run.branch, &commit)?;
+        self.repository()?.set_branch(&self.run.branch, &commit)?;
         remove_if_unchanged(&snapshots, &task)
     }
 
-    /// Runs the setup and every step's checks `at` this commit. A stop leaves no record of them.
-    pub fn check(&self, at: &CommitId) -> Result<()> {
-        let Supervisor { id, store, files, .. } = self.supervisor;
-        let dir = self.check_out(at, &Snapshots::open(store.dir.root())?)?.dir_for(&self.run.cwd);
-
-        let shell = Shell { supervisor: self.supervisor, dir: &dir, spec: &self.run.template };
-        let checks = self.run.workplan.checks();
-        let mut results = Vec::new();
-        for (position, script) in self.run.setup.iter().chain(&checks).enumerate() {
-            let Some(result) = shell.run(script, files.check_log(0, position)) else {
-                return Ok(());
-            };
-            results.push(result);
-        }
-        // Passed checks finish the run for good, so they have to be of the branch as it now is.
-        if self.repository()?.branch_tip(&self.run.branch)?.as_ref() != Some(at) {
-            return Ok(());
-        }
-        self.record(RunEntry::Checked(FinalChecks { job: *id, commit: at.clone(), results }))
+    pub(super) fn is_at(&self, commit: &CommitId) -> Result<bool> {
+        Ok(self.repository()?.branch_tip(&self.run.branch)?.as_ref() == Some(commit))
     }
 
-    fn check_out(&self, commit: &CommitId, snapshots: &Snapshots) -> Result<Worktree> {
+    pub(super) fn check_out(&self, commit: &CommitId, snapshots: &Snapshots) -> Result<Worktree> {
         let state_dir = &self.supervisor.store.dir;
         remove_worktree(state_dir, self.run)?;
         let worktree =
@@ -157,11 +142,11 @@ impl<'a> Branch<'a> {
         })
     }
 
-    fn repository(&self) -> Result<Repository<'a>> {
+    pub(super) fn repository(&self) -> Result<Repository<'a>> {
         Repository::around(&self.run.cwd, "Move the project back.")
     }
 
-    fn record(&self, entry: RunEntry) -> Result<()> {
+    pub(super) fn record(&self, entry: RunEntry) -> Result<()> {
         self.supervisor.store.write(|db| db.append_to_run(self.supervisor.id, self.run, &entry))
     }
 }
@@ -189,12 +174,11 @@ fn worktree_of(state_dir: &StateDir, run: &Run) -> Result<Worktree> {
 fn remove_if_unchanged(snapshots: &Snapshots, task: &Task) -> Result<()> {
     let checked = task.report.evidence.trees.as_ref().map(|trees| trees.latest.clone());
     let committed = task.review.as_ref().and_then(Review::seen).or(checked);
-    match (&task.spec.worktree, committed, present_files(snapshots, task)) {
-        (Some(worktree), Some(committed), Ok(Some(now)))
-            if committed.has_same_files(&now.snapshot) =>
-        {
-            worktree::remove(worktree)
-        }
-        _ => Ok(()),
+    let (Some(worktree), Some(committed)) = (&task.spec.worktree, committed) else {
+        return Ok(());
+    };
+    if leftovers::find(snapshots, task, &committed).is_empty() {
+        worktree::remove(worktree)?;
     }
+    Ok(())
 }

@@ -8,6 +8,7 @@
 mod branch;
 mod control;
 mod decide;
+mod final_checks;
 mod read;
 mod state;
 mod steps;

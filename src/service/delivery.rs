@@ -10,12 +10,14 @@ use crate::{
     delivery,
     domain::{
         delivery::{Delivery, DeliveryAction, Receipt},
+        evidence::some_of,
         job::{End, FailureKind, Kind, State},
         task::Task,
     },
     error::{Code, Error, Hint, Result},
     id::JobId,
     jobs::launch::Launch,
+    workspace::Journal,
 };
 
 impl Service {
@@ -111,21 +113,41 @@ impl Service {
             End::TimedOut | End::Cancelled | End::Interrupted => Code::Unavailable
                 .error(format!("the {action} was stopped"), "Nothing was changed. Try again."),
         };
-        Ok(DeliveryView::Failed(match delivery::left_half_done(&store.dir, task, delivery) {
-            Some(kept) => half_done(&error, *action, &kept),
-            None => error,
-        }))
+        if let Some(kept) = delivery::left_half_done(&store.dir, task, delivery) {
+            return Ok(DeliveryView::Failed(half_done(&error, *action, &kept)));
+        }
+        let journal = delivery::journal_of(&store.dir, job);
+        Ok(DeliveryView::Failed(with_files_left_alone(error, task, &journal)))
     }
 }
 
 fn half_done(cause: &Error, action: DeliveryAction, kept: &Path) -> Error {
     Code::Unavailable.error(
         format!(
-            "the {action} is half done: {}, and then it could not be rolled back. The old files \
-             are kept in {}",
+            "the {action} is half done: {}, and it has not been rolled back. The old files are \
+             kept in {}",
             cause.message,
             kept.display()
         ),
         format!("Ask for the {action} again. It first rolls back, or says what is in the way."),
+    )
+}
+
+fn with_files_left_alone(cause: Error, task: &Task, journal: &Journal) -> Error {
+    let edited = task.area().names(journal.left_alone());
+    if edited.is_empty() {
+        return cause;
+    }
+    cause.code.error(
+        format!(
+            "{}. These files were edited meanwhile, so they were not put back and may hold some \
+             of its changes: {}",
+            cause.message,
+            some_of(&edited)
+        ),
+        format!(
+            "Compare them with their earlier versions in {}, then try again.",
+            journal.earlier_versions().display()
+        ),
     )
 }

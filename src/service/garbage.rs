@@ -22,7 +22,7 @@ use crate::{
         task::Task,
     },
     error::{IoContext, Result},
-    evidence::candidate::present_files,
+    evidence::leftovers,
     id::JobId,
     os,
     store::{Db, StateDir, is_bad_row},
@@ -148,14 +148,8 @@ impl Service {
             }
             None => None,
         };
-        let (Some(applied), Ok(Some(now))) = (applied, present_files(&self.snapshots()?, task))
-        else {
-            return Ok(false);
-        };
-        let is_left_by_recheck = task.rechecks.iter().any(|recheck| {
-            recheck.seen.has_same_files(&applied) && recheck.left.has_same_files(&now.snapshot)
-        });
-        Ok(applied.has_same_files(&now.snapshot) || is_left_by_recheck)
+        let Some(applied) = applied else { return Ok(false) };
+        Ok(leftovers::find(&self.snapshots()?, task, &applied).is_empty())
     }
 
     /// Removes those of the `agreed` items that still are garbage. Returns them, and the bytes freed.
@@ -165,13 +159,6 @@ impl Service {
         older_than_days: u16,
     ) -> Result<(Vec<Garbage>, u64)> {
         let store = self.store()?;
-        // Folders only: the database grows meanwhile, and would hide what was freed.
-        let used = || -> u64 {
-            let (root, worktrees) = (store.dir.root(), store.dir.worktrees());
-            let folders = entries(root).filter(|path| path.is_dir() && path != worktrees);
-            folders.map(|folder| size(&folder)).sum::<u64>() + size(worktrees)
-        };
-        let before = used();
         let agreed: HashSet<_> = agreed.iter().map(|item| (item.kind, item.job)).collect();
         let mut garbage = self.find_garbage(older_than_days)?;
         garbage.retain(|item| agreed.contains(&(item.kind, item.job)));
@@ -189,10 +176,16 @@ impl Service {
             }
         }
         // Packing needs space of its own. What it leaves now, the next `gc` takes.
-        if let Err(error) = self.snapshots()?.keep_only(|| store.read(snapshots_to_keep)) {
+        let snapshots = self.snapshots()?;
+        let folder = snapshots.path().to_owned();
+        let before = size(&folder);
+        if let Err(error) = snapshots.keep_only(|| store.read(snapshots_to_keep)) {
             tracing::warn!(?error, "cannot shrink the snapshots");
         }
-        Ok((removed, before.saturating_sub(used())))
+        // A discarded worktree still takes its space.
+        let gone = removed.iter().filter(|item| item.kind != GarbageKind::Abandoned);
+        let freed = gone.map(|item| item.bytes).sum::<u64>() + before.saturating_sub(size(&folder));
+        Ok((removed, freed))
     }
 
     /// False if it is needed after all.

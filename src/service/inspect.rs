@@ -141,12 +141,15 @@ fn worker_output(files: &JobFiles) -> Vec<Part> {
 fn check_output(task: &Task, state_dir: &StateDir) -> Vec<Part> {
     let files = state_dir.job(task.job.id);
     let mut parts = vec![Part::File(files.setup_log())];
-    for attempt in 0..=task.history.repairs() {
-        if attempt > 0 {
-            parts.push(Part::Text(format!("--- after repair {attempt} ---\n\n")));
+    for (number, attempt) in task.history.attempts.iter().enumerate() {
+        if number > 0 {
+            parts.push(Part::Text(format!("--- after repair {number} ---\n\n")));
         }
-        for position in 0..task.spec.checks.len() {
-            parts.push(Part::File(files.check_log(attempt, position)));
+        for position in 0..attempt.superseded_checks + task.spec.checks.len() {
+            if position > 0 && position == attempt.superseded_checks {
+                parts.push(Part::Text("--- again, as they changed the files ---\n\n".into()));
+            }
+            parts.push(Part::File(files.check_log(number, position)));
         }
     }
     for recheck in &task.rechecks {

@@ -32,10 +32,13 @@ impl Service {
         };
         // It stays open until the review is stored, which keeps `gc` from the new snapshot.
         let snapshots = self.snapshots()?;
-        let is_to_be_delivered = task.spec.worktree.is_some() && task.area().root.is_dir();
+        let in_worktree = task.spec.worktree.is_some();
         match present_files(&snapshots, &task) {
             Ok(Some(present)) => note_files(&task, present, &mut review)?,
-            Err(error) if is_to_be_delivered && review.verdict == Verdict::Approve => {
+            Err(_) if in_worktree && !task.area().root.is_dir() => {
+                note_checked_files(&task, &mut review);
+            }
+            Err(error) if in_worktree && review.verdict == Verdict::Approve => {
                 let message = format!("task {id} cannot be approved unseen: {}", error.message);
                 return Err(Code::Unavailable.error(message, error.hint));
             }
@@ -71,4 +74,19 @@ fn note_files(task: &Task, present: PresentFiles, review: &mut Review) -> Result
     review.manifest = present.snapshot.manifest;
     review.candidate = present.candidate;
     Ok(())
+}
+
+/// With the worktree gone, the review is of the files as the checks left them, or as they were last
+/// approved. That is what the diff of the delivery shows.
+fn note_checked_files(task: &Task, review: &mut Review) {
+    if let Some(approval) = task.review.as_ref().filter(|last| last.verdict == Verdict::Approve) {
+        review.snapshot.clone_from(&approval.snapshot);
+        review.manifest.clone_from(&approval.manifest);
+        review.candidate.clone_from(&approval.candidate);
+        review.edited_since_run.clone_from(&approval.edited_since_run);
+    } else if let Some(trees) = task.report.evidence.current_trees() {
+        review.snapshot = Some(trees.latest.tree.clone());
+        review.manifest.clone_from(&trees.latest.manifest);
+        review.candidate.clone_from(&trees.candidate);
+    }
 }

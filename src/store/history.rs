@@ -38,6 +38,13 @@ impl Db<'_> {
                 )?;
             }
             self.append_check_runs(job, number, &attempt.checks)?;
+            if attempt.superseded_checks > 0 {
+                self.execute(
+                    "INSERT INTO check_repeats (job, number, position)
+                     VALUES (?, ?, ?) ON CONFLICT DO NOTHING",
+                    params![job, number, attempt.superseded_checks as i64],
+                )?;
+            }
         }
         Ok(())
     }
@@ -72,6 +79,7 @@ impl Db<'_> {
     pub(super) fn history(&self, job: JobId) -> Result<History> {
         let sql = "SELECT *, attempt_ends.job NOT NULL AS has_ended
                    FROM attempts LEFT JOIN attempt_ends USING (job, number)
+                   LEFT JOIN check_repeats USING (job, number)
                    WHERE job = ? ORDER BY number";
         let attempts = self.all(sql, [job], |row| {
             Ok(Attempt {
@@ -79,6 +87,7 @@ impl Db<'_> {
                 tool_calls_before: row.value::<i64>("tool_calls_before")?.cast_unsigned(),
                 end: attempt_end_from(row)?,
                 checks: self.check_runs(job, row.value("number")?)?,
+                superseded_checks: row.value::<Option<u32>>("position")?.unwrap_or(0) as usize,
             })
         })?;
         Ok(History { attempts, usage: self.usage(job)?.unwrap_or_default() })

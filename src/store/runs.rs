@@ -44,7 +44,9 @@ impl Db<'_> {
     pub fn append_to_run(&self, job: JobId, run: &Run, entry: &RunEntry) -> Result<()> {
         let (kind, commit, files) = match entry {
             RunEntry::Based(commit) => (EntryKind::Based, Some(commit), None),
-            RunEntry::Checked(checks) => (EntryKind::Checked, Some(&checks.commit), None),
+            RunEntry::Checked(checks) => {
+                (EntryKind::Checked, Some(&checks.commit), Some(&checks.protected))
+            }
             RunEntry::Step { event, .. } => match event {
                 StepEvent::Started => (EntryKind::Started, None, None),
                 StepEvent::Conflicted(files) => (EntryKind::Conflicted, None, Some(files)),
@@ -95,6 +97,7 @@ impl Db<'_> {
                     job,
                     commit: commit()?,
                     results,
+                    protected: row.json::<Option<_>>("files")?.unwrap_or_default(),
                 })));
             }
             EntryKind::Started => StepEvent::Started,

@@ -10,7 +10,7 @@ use crate::{
         evidence::{CheckResult, Evidence},
         history::{Attempt, AttemptEnd},
         job::{Failure, FailureKind, Outcome},
-        task::{Task, WarningKind},
+        task::{Report, Task, WarningKind},
     },
     error::{IoContext, Result},
     evidence::{changes::ChangeRecorder, checks::Shell},
@@ -36,17 +36,29 @@ pub fn run(supervisor: &Supervisor) -> Result<Outcome> {
     };
 
     let (mut report, history) = execution.recording.close();
-    let Evidence { changes, unrecorded, .. } = &report.evidence;
-    let unchanged =
-        changes.as_ref().is_some_and(|changes| changes.file_count == 0) && unrecorded.is_empty();
-    if unchanged && outcome == Outcome::Succeeded {
+    if outcome == Outcome::Succeeded {
+        warn_if_nothing_is_left(&mut report);
+    }
+    store.write(|db| db.save_progress(&task, &report, &history))?;
+    Ok(outcome)
+}
+
+fn warn_if_nothing_is_left(report: &mut Report) {
+    let Evidence { changes: Some(changes), trees: Some(trees), unrecorded, .. } = &report.evidence
+    else {
+        return;
+    };
+    if !unrecorded.is_empty() {
+        return;
+    }
+    if changes.file_count == 0 {
         report.warn(
             WarningKind::NoChanges,
             "The worker finished without changing any recorded file.",
         );
+    } else if *trees.without_litter() == trees.base && trees.total != trees.base {
+        report.warn(WarningKind::NoChanges, "The checks undid all that the worker changed.");
     }
-    store.write(|db| db.save_progress(&task, &report, &history))?;
-    Ok(outcome)
 }
 
 /// Where a method returns `Result<_, Outcome>`, the error is how the task ends instead.
@@ -88,8 +100,9 @@ impl<'a> Execution<'a> {
         Ok(())
     }
 
-    fn set_up(&self, script: &str) -> Result<(), Outcome> {
-        match self.shell().run(script, self.supervisor.files.setup_log()) {
+    fn set_up(&mut self, script: &str) -> Result<(), Outcome> {
+        let (shell, log) = (self.shell(), self.supervisor.files.setup_log());
+        match self.changes.around_setup(&mut self.recording.report, || shell.run(script, log)) {
             None => Err(Outcome::Stopped),
             Some(result) if result.passed() => Ok(()),
             Some(result) => Err(Outcome::Failed(setup_failure(&result))),
@@ -141,23 +154,40 @@ impl<'a> Execution<'a> {
         Ok(())
     }
 
-    /// Runs every check, even after one has failed.
+    /// Checks that pass but change the work, as a formatter does after the tests, have passed on
+    /// other files than those that they leave. So they run once more.
     fn check(&mut self) -> Result<(), Outcome> {
-        let scripts = &self.task.spec.checks;
-        if scripts.is_empty() {
+        if self.task.spec.checks.is_empty() {
             return Ok(());
         }
-        for (position, script) in scripts.iter().enumerate() {
+        let mut altered = self.run_checks()?;
+        if !self.attempt().checks.iter().all(CheckResult::passed) {
+            altered.clear();
+        }
+        if !altered.is_empty() {
+            self.attempt().superseded_checks = self.attempt().checks.len();
+            altered = self.run_checks()?;
+        }
+        let lead = "The checks change these files each time, so their last version is untested";
+        self.recording.report.warn_of(WarningKind::ChecksChangedFiles, lead, &altered);
+        Ok(())
+    }
+
+    /// Runs every check, even after one has failed. Returns the files that they changed.
+    fn run_checks(&mut self) -> Result<Vec<String>, Outcome> {
+        let scripts = &self.task.spec.checks;
+        for script in scripts {
             self.recording.save();
+            let position = self.attempt().checks.len();
             let log = self.supervisor.files.check_log(self.recording.history.repairs(), position);
             let Some(result) = self.shell().run(script, log) else { break };
             self.attempt().checks.push(result);
         }
-        self.changes.after_checks(&mut self.recording.report);
-        if self.attempt().checks.len() < scripts.len() {
+        let altered = self.changes.after_checks(&mut self.recording.report);
+        if self.attempt().current_checks().len() < scripts.len() {
             return Err(Outcome::Stopped);
         }
-        Ok(())
+        Ok(altered)
     }
 
     fn attempt(&mut self) -> &mut Attempt {

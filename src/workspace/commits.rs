@@ -76,10 +76,7 @@ impl Repository<'_> {
 
         let added =
             ["diff-index", "--cached", "--diff-filter=A", "--name-only", "-z", head.as_str()];
-        let is_unwanted = |path: &PathBuf| {
-            let link = fs::read_link(self.root.join(path));
-            is_secret(path) || link.is_ok_and(|target| leads_outside(path, &target))
-        };
+        let is_unwanted = |path: &PathBuf| is_secret(path) || self.is_outward_link(path);
         if !git.run(&["ls-files", "-z"])?.is_empty() {
             git.run(&["add", "--update"])?;
         }
@@ -132,6 +129,37 @@ impl Repository<'_> {
             Some(Commit { id: CommitId::new(id), message: message.into() })
         };
         Ok(log.split('\0').filter_map(parse).collect())
+    }
+
+    /// The files of `commit` that have been edited or removed on disk, from the repository's top.
+    pub fn edited_since(&self, commit: &CommitId, leash: &Leash) -> Result<Vec<PathBuf>> {
+        let git = self.adder(leash).config("diff.autoRefreshIndex=true");
+        let options = ["--no-renames", "--ignore-submodules=all", "--diff-filter=MD"];
+        let args = [&["diff", "-z", "--name-only"], &options[..], &[commit.as_str(), "--"]];
+        let mut paths = git.paths(&args.concat())?;
+        paths.retain(|path| !self.is_outward_link(path));
+        Ok(paths)
+    }
+
+    /// Commits these files as they are on disk, whatever has become of the index and HEAD.
+    pub fn commit_files(
+        &self,
+        paths: &[PathBuf],
+        parent: &CommitId,
+        message: &str,
+        scratch: &Path,
+        leash: &Leash,
+    ) -> Result<CommitId> {
+        let git = self.adder(leash).config("core.splitIndex=false");
+        let git =
+            git.config("core.sparseCheckout=false").env("GIT_INDEX_FILE", scratch.join("index"));
+        git.run(&["read-tree", parent.as_str()])?;
+        git.with_paths(&["update-index", "--remove"], paths)?;
+        self.commit_tree(&git.line(&["write-tree"])?, Some(parent.as_str()), message)
+    }
+
+    fn is_outward_link(&self, path: &Path) -> bool {
+        fs::read_link(self.root.join(path)).is_ok_and(|target| leads_outside(path, &target))
     }
 
     /// In a worktree of ours: commits the edits that were made to the directory, on top of HEAD.

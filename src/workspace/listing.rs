@@ -1,14 +1,14 @@
 //! Which files make up a project.
 
 use std::{
-    collections::HashSet,
+    collections::{BTreeMap, HashMap, HashSet},
     path::{Path, PathBuf},
 };
 
 use super::{
     Snapshots,
     git::{self, Git},
-    submodule::GITLINK,
+    submodule::{GITLINK, Nested},
 };
 use crate::{error::Result, os};
 
@@ -18,18 +18,21 @@ pub(super) struct Listing {
     pub files: Vec<PathBuf>,
     /// Submodules, checked out or not, and other repositories inside the directory.
     pub repositories: Vec<PathBuf>,
+    /// For each submodule, the commit that the index has.
+    pub gitlinks: HashMap<PathBuf, String>,
 }
 
 /// A directory's own files, and those of the repositories inside it at any depth.
 pub(super) struct DeepListing {
     pub own: Vec<PathBuf>,
     pub nested: Listing,
+    pub outermost: BTreeMap<PathBuf, Nested>,
 }
 
 impl Snapshots {
     /// The files of the project in `dir`. A repository inside it is one entry.
     pub fn list(&self, dir: &Path) -> Result<Vec<PathBuf>> {
-        let Listing { mut files, repositories } = self.lister(dir).listing()?;
+        let Listing { mut files, repositories, .. } = self.lister(dir).listing()?;
         files.extend(repositories);
         Ok(files)
     }
@@ -38,13 +41,20 @@ impl Snapshots {
         Ok(self.lister(dir).listing()?.repositories)
     }
 
+    pub(super) fn list_gitlinks(&self, dir: &Path) -> Result<HashMap<PathBuf, String>> {
+        Ok(self.lister(dir).listing()?.gitlinks)
+    }
+
     /// An ignored folder is one entry, which ends in a slash.
     pub fn list_ignored(&self, dir: &Path) -> Result<Vec<PathBuf>> {
         self.lister(dir).ignored()
     }
 
     pub(super) fn list_deeply(&self, dir: &Path) -> Result<DeepListing> {
-        let Listing { files: own, repositories: mut waiting } = self.lister(dir).listing()?;
+        let Listing { files: own, repositories: mut waiting, mut gitlinks } =
+            self.lister(dir).listing()?;
+        let mut kind_of = |path| gitlinks.remove(path).map_or(Nested::Untracked, Nested::Submodule);
+        let outermost = waiting.iter().map(|path| (path.clone(), kind_of(path))).collect();
         let mut nested = Listing::default();
         while let Some(repository) = waiting.pop() {
             if let Some(lister) = self.nested_lister(dir.join(&repository)) {
@@ -54,7 +64,7 @@ impl Snapshots {
             }
             nested.repositories.push(repository);
         }
-        Ok(DeepListing { own, nested })
+        Ok(DeepListing { own, nested, outermost })
     }
 
     /// What is ignored in `dir`, and in the `repositories` inside it by their own rules.
@@ -123,6 +133,9 @@ impl Lister {
                 },
                 None => {
                     let Some((fields, path)) = git::entry(record) else { continue };
+                    if let [_, GITLINK, commit, _] = fields[..] {
+                        listing.gitlinks.insert(path.clone(), commit.into());
+                    }
                     (path, fields.contains(&GITLINK))
                 }
             };

@@ -8,7 +8,7 @@ use std::{
 
 use serde::{Deserialize, Serialize, de::DeserializeOwned};
 
-use super::Snapshots;
+use super::{Snapshots, submodule::Nested};
 use crate::{
     domain::evidence::{Candidate, Snapshot},
     error::{IoContext, Result},
@@ -24,6 +24,9 @@ pub(super) struct Manifest {
     /// Of the files and folders whose permissions are not ordinary.
     #[serde(with = "by_path")]
     pub modes: BTreeMap<PathBuf, Mode>,
+    /// The outermost repositories inside the directory.
+    #[serde(with = "by_path")]
+    pub repositories: BTreeMap<PathBuf, Nested>,
 }
 
 /// Enough of a file to tell whether it has changed, and to know it again.

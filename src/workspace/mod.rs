@@ -26,7 +26,7 @@ pub mod worktree;
 pub use commits::Commit;
 pub use content::Edits;
 pub use diff::Change;
-pub use git::repository_root;
+pub use git::{is_repository, repository_root};
 pub use history::Repository;
 pub use journal::Journal;
 pub use merge::{CONFLICTS_FOLDER, Merge, Merged};

@@ -95,6 +95,7 @@ impl<'a> Selector<'a> {
             self.selection.files.push(path);
         }
         self.note_modes_of_folders();
+        self.selection.manifest.repositories.clone_from(&listing.outermost);
         self.selection.left_out.sort();
         Ok(self.selection)
     }

@@ -68,6 +68,10 @@ impl Snapshots {
         Ok(Self { path, in_use, state_dir: state_dir.into() })
     }
 
+    pub fn path(&self) -> &Path {
+        &self.path
+    }
+
     pub(super) fn git(&self) -> Git {
         Git::private(&self.path)
     }

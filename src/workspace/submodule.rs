@@ -1,16 +1,18 @@
 //! Submodules. Snapshots hold their files like any others, but git holds only a commit for each.
 
 use std::{
-    collections::HashSet,
+    collections::{BTreeSet, HashSet},
     path::{Path, PathBuf},
 };
+
+use serde::{Deserialize, Serialize};
 
 use super::{
     Change, Snapshots,
     diff::Version,
     git::{self, Git},
 };
-use crate::error::Result;
+use crate::{domain::evidence::Candidate, error::Result};
 
 /// The mode of a submodule in a tree or an index.
 pub(super) const GITLINK: &str = "160000";
@@ -18,6 +20,33 @@ pub(super) const GITLINK: &str = "160000";
 pub(super) struct Submodule {
     pub path: PathBuf,
     commit: String,
+}
+
+/// A submodule or a nested repository that came, went or was set to another commit.
+pub struct RepositoryChange {
+    pub path: PathBuf,
+    pub old: Option<Nested>,
+    pub new: Option<Nested>,
+}
+
+impl RepositoryChange {
+    pub fn is_of_submodule(&self) -> bool {
+        self.old.iter().chain(&self.new).any(|side| *side != Nested::Untracked)
+    }
+
+    /// Whether the index of `dir` has this submodule as the change leaves it.
+    pub fn is_made_in(&self, dir: &Path, snapshots: &Snapshots) -> Result<bool> {
+        let wanted = self.new.as_ref().filter(|new| **new != Nested::Untracked);
+        let gitlinks = snapshots.list_gitlinks(dir)?;
+        Ok(gitlinks.get(&self.path).cloned().map(Nested::Submodule).as_ref() == wanted)
+    }
+}
+
+#[derive(Clone, PartialEq, Serialize, Deserialize)]
+pub enum Nested {
+    /// At this commit, by the index.
+    Submodule(String),
+    Untracked,
 }
 
 /// Those of the commit that is checked out in `dir`, relative to it.
@@ -29,6 +58,22 @@ pub(super) fn list(dir: &Path) -> Result<Vec<Submodule>> {
 }
 
 impl Snapshots {
+    /// No delivery carries these: it writes files, and never git's own records.
+    pub fn repository_changes(&self, candidate: &Candidate) -> Result<Vec<RepositoryChange>> {
+        let Candidate { base, work } = candidate;
+        if base.manifest == work.manifest || base.manifest.is_none() || work.manifest.is_none() {
+            return Ok(Vec::new());
+        }
+        let (old, new) = (self.manifest(base)?.repositories, self.manifest(work)?.repositories);
+        let paths: BTreeSet<&PathBuf> = old.keys().chain(new.keys()).collect();
+        let changes = paths.into_iter().map(|path| RepositoryChange {
+            path: path.clone(),
+            old: old.get(path).cloned(),
+            new: new.get(path).cloned(),
+        });
+        Ok(changes.filter(|change| change.old != change.new).collect())
+    }
+
     /// Those of the changes that only check a submodule out, as `git submodule update` does.
     pub fn submodule_checkouts(&self, dir: &Path, changes: &[Change]) -> Vec<Change> {
         let is_in_repository = |change: &Change| {

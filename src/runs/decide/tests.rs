@@ -145,6 +145,7 @@ impl Facts {
                 job: self.job.id,
                 commit: self.branch.tip.clone().unwrap(),
                 results: vec![check(what == "checks-pass")],
+                protected: Vec::new(),
             })),
             other => panic!("{other}?"),
         }

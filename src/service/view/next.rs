@@ -31,6 +31,8 @@ pub enum NextAction {
     ContinueIfWanted(JobId),
     Apply(JobId),
     Discard(JobId),
+    /// The worktree holds more than was applied.
+    SaveAndDiscard(JobId),
     /// The task is an approved step, which its run commits.
     FollowRun(PlanId),
     ReportApproved,

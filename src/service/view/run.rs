@@ -6,7 +6,7 @@ use crate::{
         evidence::{CheckResult, some_of},
         job::{Failure, Status},
         named_enum,
-        run::Run,
+        run::{FinalChecks, Run},
     },
     id::{CommitId, JobId, StepId},
     runs::{Action, RunState, Stage, StepState, decide},
@@ -47,6 +47,8 @@ pub enum RunFailure {
     },
     /// These commands fail on the finished branch.
     Checks(Vec<String>),
+    /// There the checks pass, but change these protected files.
+    Protected(Vec<String>),
 }
 
 impl RunFailure {
@@ -60,7 +62,7 @@ impl RunFailure {
                     return message;
                 }
                 format!(
-                    "{message}. The branch cannot hold changes inside a submodule, so save these \
+                    "{message}. The branch cannot hold changes to a submodule, so save these \
                      from the step's worktree and have the step put them back: {}",
                     some_of(in_submodules)
                 )
@@ -68,6 +70,10 @@ impl RunFailure {
             Self::Checks(commands) => {
                 format!("these checks fail on the merged branch: {}", some_of(commands))
             }
+            Self::Protected(files) => format!(
+                "on the merged branch, the checks change these protected paths: {}",
+                some_of(files)
+            ),
         }
     }
 }
@@ -97,7 +103,7 @@ impl RunView {
         let status = status_of(state);
         let failure = match state.job.failure() {
             Some(failure) => Some(RunFailure::Job(failure.clone())),
-            None if status == RunStatus::Failed => Some(what_failed(&steps, &checks)),
+            None if status == RunStatus::Failed => Some(what_failed(&steps, state.final_checks())),
             None => None,
         };
         Self {
@@ -131,15 +137,19 @@ fn status_of(state: &RunState) -> RunStatus {
     }
 }
 
-fn what_failed(steps: &[StepView], checks: &[CheckResult]) -> RunFailure {
+fn what_failed(steps: &[StepView], checks: Option<&FinalChecks>) -> RunFailure {
     let missing = steps.iter().filter(|step| step.status != StepStatus::Succeeded);
     let missing: Vec<StepId> = missing.map(|step| step.id.clone()).collect();
     if !missing.is_empty() {
         let in_submodules = steps.iter().flat_map(|step| step.in_submodules.clone()).collect();
         return RunFailure::Steps { missing, in_submodules };
     }
-    let failed = checks.iter().filter(|check| !check.passed());
-    RunFailure::Checks(failed.map(|check| check.command.clone()).collect())
+    let failed = checks.iter().flat_map(|checks| &checks.results).filter(|check| !check.passed());
+    let commands: Vec<String> = failed.map(|check| check.command.clone()).collect();
+    match checks {
+        Some(checks) if commands.is_empty() => RunFailure::Protected(checks.protected.clone()),
+        _ => RunFailure::Checks(commands),
+    }
 }
 
 fn next_action(
@@ -163,7 +173,7 @@ fn next_action(
             plan,
             tasks: tasks_where(|status| status != StepStatus::Succeeded),
         },
-        (_, Some(RunFailure::Checks(_))) => NextAction::FixBranch(plan),
+        (_, Some(RunFailure::Checks(_) | RunFailure::Protected(_))) => NextAction::FixBranch(plan),
         _ => NextAction::ResumeRun(plan),
     }
 }

@@ -51,13 +51,15 @@ impl TaskView {
             }
             _ => None,
         };
-        Self {
-            next: NextAction::for_task(&task),
-            log_path: state_dir.job(task.job.id).stdout(),
-            idle_seconds,
-            delivery,
-            task,
-        }
+        let next = match (NextAction::for_task(&task), &delivery) {
+            (NextAction::Discard(id), Some(DeliveryView::Done(Some(receipt))))
+                if !receipt.left_out.is_empty() =>
+            {
+                NextAction::SaveAndDiscard(id)
+            }
+            (next, _) => next,
+        };
+        Self { next, log_path: state_dir.job(task.job.id).stdout(), idle_seconds, delivery, task }
     }
 }
 

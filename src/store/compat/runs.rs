@@ -133,7 +133,12 @@ impl Db<'_> {
             }
         }
         if let Some((commit, results)) = progress.verified {
-            entries.push(RunEntry::Checked(FinalChecks { job, commit, results }));
+            entries.push(RunEntry::Checked(FinalChecks {
+                job,
+                commit,
+                results,
+                protected: Vec::new(),
+            }));
         }
         Ok(entries)
     }

@@ -148,13 +148,17 @@ fn put_in_place(edits: &Edits, stage: &Stage) -> Result<()> {
 /// Moves the file aside, and only then checks that it is the one that the journal has. An edit that
 /// is saved at any moment before is thus seen, and is not lost.
 fn take_out(path: &Path, edit: &Edit, aside: &Path) -> Result<()> {
-    let is_as_expected = if edit.old.is_some() {
-        fs::rename(path, aside).cannot("replace", path)?;
-        Content::read(aside).cannot("read", path)? == edit.old
-    } else {
-        path.symlink_metadata().is_err()
-    };
-    if is_as_expected {
+    if edit.old.is_none() {
+        if path.symlink_metadata().is_err() {
+            return Ok(());
+        }
+        return Err(Code::Conflict.error(
+            format!("something else has taken the place of {}", path.display()),
+            "Try again. On a disk that ignores case, two names cannot differ in case alone.",
+        ));
+    }
+    fs::rename(path, aside).cannot("replace", path)?;
+    if Content::read(aside).cannot("read", path)? == edit.old {
         return Ok(());
     }
     Err(Code::Conflict.error(format!("{} was edited meanwhile", path.display()), "Try again."))

@@ -59,6 +59,11 @@ impl Journal {
         self.load().map(|(edits, _)| edits)
     }
 
+    /// The copy of a large file that it overwrote or removed.
+    pub(in crate::workspace) fn kept_copy(&self, content: &Content) -> Option<Content> {
+        Content::read(&self.large_file(content)).ok()?
+    }
+
     pub(super) fn save(&self, edits: &Edits, stage: &Stage) -> io::Result<()> {
         fs::create_dir_all(&self.folder)?;
         let mut backup = File::create(self.folder.join(BACKUP))?;

@@ -1,6 +1,9 @@
 //! Puts a directory back after a write that failed or was killed, wherever it had got to.
 
-use std::{fs, path::Path};
+use std::{
+    fs, io,
+    path::{Path, PathBuf},
+};
 
 use super::{Journal, Stage};
 use crate::{
@@ -10,15 +13,20 @@ use crate::{
         Prober,
         content::{Content, Edit, Edits},
         folders::parents,
+        git,
     },
 };
 
 /// What 0.1.0 wrote beside a file before it renamed it.
 const DRAFT_OF_0_1: &str = ".workbuddy-mcp-draft";
 
+/// The list of the files that a rollback left alone, and the folder with their earlier versions.
+const EDITED: &str = "edited";
+const EARLIER: &str = "earlier";
+
 impl Journal {
-    /// A file that someone has edited since we wrote it is theirs, and stays. After an error the
-    /// journal still [has its edits](Self::has_edits), and this can be tried again.
+    /// A file that someone has edited since we wrote it is theirs, and [stays](Self::left_alone).
+    /// After an error the journal still [has its edits](Self::has_edits), and this can be tried again.
     pub fn roll_back(&self) -> Result<()> {
         if !self.has_edits() {
             return Ok(());
@@ -31,9 +39,7 @@ impl Journal {
             tidy_after_0_1(&edits);
         }
         restore_folders(&edits)?;
-        for (number, (path, edit)) in edits.files.iter().enumerate() {
-            self.restore_file(&edits.dir.join(path), edit, &stage, number)?;
-        }
+        self.restore_files(&edits, &stage)?;
         for (folder, mode) in edits.folders.removed.iter().rev() {
             let folder = edits.dir.join(folder);
             mode.apply_to(&folder).cannot("restore", &folder)?;
@@ -42,33 +48,73 @@ impl Journal {
         self.close()
     }
 
-    fn restore_file(&self, path: &Path, edit: &Edit, stage: &Stage, number: usize) -> Result<()> {
-        let Some(old) = &edit.old else { return Ok(()) };
-        let aside = stage.old(number);
-        let is_aside = aside.symlink_metadata().is_ok();
-        if path.symlink_metadata().is_ok() {
-            // The place is taken. If an edit had raced with us, the journal keeps it.
-            if is_aside && Content::read(&aside).cannot("read", &aside)? != edit.old {
-                let kept = self.folder.join(format!("displaced-{number}"));
-                let _ = fs::remove_file(&kept);
-                os::file::copy_tree(&aside, &kept).cannot("write", &kept)?;
+    fn restore_files(&self, edits: &Edits, stage: &Stage) -> Result<()> {
+        // All are looked at first, since a prober reads each folder only once.
+        let (mut prober, mut differing) = (Prober::new(&edits.dir), Vec::new());
+        for (number, (path, edit)) in edits.files.iter().enumerate() {
+            if Content::find(&mut prober, &edits.dir, path)? != edit.old {
+                differing.push((number, path, edit));
             }
+        }
+        let mut edited = Vec::new();
+        for (number, path, edit) in differing {
+            let place = edits.dir.join(path);
+            if place.symlink_metadata().is_ok() {
+                self.keep_earlier(path, edit, &stage.old(number))
+                    .cannot("write to", &self.folder)?;
+                edited.push(path);
+            } else if let Some(old) = &edit.old {
+                restore_file(&place, old, stage, number).cannot("restore", &place)?;
+            }
+        }
+        if edited.is_empty() {
             return Ok(());
         }
-        let restore = || {
-            if !is_aside {
-                // Under the other name, so that a half-written copy is never taken for the old file.
-                let draft = stage.new_file(number);
-                stage.create()?;
-                let _ = fs::remove_file(&draft);
-                old.write_new(&draft)?;
-                fs::rename(draft, &aside)?;
-            }
-            fs::create_dir_all(path.parent().unwrap_or(path))?;
-            fs::rename(&aside, path)
-        };
-        restore().cannot("restore", path)
+        let list = self.folder.join(EDITED);
+        os::file::replace(&list, &git::nul_list(edited)).cannot("write", &list)
     }
+
+    /// The files that the rollback did not put back, because someone had edited them.
+    pub fn left_alone(&self) -> Vec<PathBuf> {
+        let list = fs::read(self.folder.join(EDITED)).unwrap_or_default();
+        git::records(&list).map(os::path_from_bytes).collect()
+    }
+
+    /// Where those files are as they were before.
+    pub fn earlier_versions(&self) -> PathBuf {
+        self.folder.join(EARLIER)
+    }
+
+    /// The file on the stage comes first, since it may hold an edit that raced with us.
+    fn keep_earlier(&self, path: &Path, edit: &Edit, aside: &Path) -> io::Result<()> {
+        let Some(old) = &edit.old else { return Ok(()) };
+        let (kept, draft) = (self.earlier_versions().join(path), self.folder.join("draft"));
+        if kept.symlink_metadata().is_ok() {
+            return Ok(());
+        }
+        fs::create_dir_all(kept.parent().unwrap_or(&self.folder))?;
+        let _ = fs::remove_file(&draft);
+        if aside.symlink_metadata().is_ok() {
+            os::file::copy_tree(aside, &draft)?;
+        } else {
+            old.write_new(&draft)?;
+        }
+        fs::rename(draft, kept)
+    }
+}
+
+fn restore_file(path: &Path, old: &Content, stage: &Stage, number: usize) -> io::Result<()> {
+    let aside = stage.old(number);
+    if aside.symlink_metadata().is_err() {
+        // Under the other name, so that a half-written copy is never taken for the old file.
+        let draft = stage.new_file(number);
+        stage.create()?;
+        let _ = fs::remove_file(&draft);
+        old.write_new(&draft)?;
+        fs::rename(draft, &aside)?;
+    }
+    fs::create_dir_all(path.parent().unwrap_or(path))?;
+    fs::rename(&aside, path)
 }
 
 fn take_back_new_files(edits: &Edits, stage: &Stage) -> Result<()> {

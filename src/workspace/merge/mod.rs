@@ -205,7 +205,11 @@ impl<'a> Merge<'a> {
             self.conflicts.insert(path.into(), Conflict::Unmarked(theirs));
             ours
         };
-        self.set(path, merged.map(|content| Content { mode, ..content }));
+        let with_mode = |content: Content| Content {
+            mode: mode.map(|mode| mode.with_executable(content.executable)),
+            ..content
+        };
+        self.set(path, merged.map(with_mode));
         Ok(())
     }
 }

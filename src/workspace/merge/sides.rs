@@ -66,6 +66,17 @@ impl Merge<'_> {
         Ok(())
     }
 
+    /// Takes the large files that no source had from `journal`, if it has kept them.
+    pub fn supply_from(&mut self, journal: &Journal) {
+        for content in self.edits.values_mut().filter_map(|edit| edit.new.as_mut()) {
+            if matches!(content.body, Body::Missing)
+                && let Some(kept) = journal.kept_copy(content)
+            {
+                *content = Content { executable: content.executable, ..kept };
+            }
+        }
+    }
+
     /// `manifests` are of the old side and the new.
     fn add_recorded(&mut self, changes: &[Change], manifests: &[Manifest; 2]) -> Result<()> {
         for batch in changes.chunks(256) {

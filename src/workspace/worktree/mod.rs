@@ -3,12 +3,15 @@
 mod shelf;
 mod sparse;
 
-use std::{fs, io, path::Path};
+use std::{
+    fs, io,
+    path::{Path, PathBuf},
+};
 
 pub use shelf::Shelf;
 pub use sparse::check_out_too;
 
-use super::{Found, Prober, Repository, Snapshots, git::Git};
+use super::{Found, Prober, Repository, Snapshots, content::Content, git::Git};
 use crate::{
     domain::delivery::Worktree,
     error::{IoContext, Result},
@@ -88,6 +91,16 @@ pub fn remove(worktree: &Worktree) -> Result<()> {
     os::file::remove_tree(&worktree.root).cannot("remove", &worktree.root)?;
     unregister(worktree);
     Ok(())
+}
+
+/// The files that git shows as changed or new, and that the checkout does not have the same.
+pub fn edited_files(worktree: &Worktree) -> Result<Vec<PathBuf>> {
+    let git = Git::user(&worktree.root);
+    let mut paths = git.paths(&["diff", "-z", "--name-only", "--no-renames", "HEAD", "--"])?;
+    paths.extend(git.paths(&["ls-files", "-z", "--others", "--exclude-standard"])?);
+    let read = |dir: &Path, path: &Path| Content::read(&dir.join(path)).ok().flatten();
+    paths.retain(|path| read(&worktree.root, path) != read(&worktree.repository, path));
+    Ok(paths)
 }
 
 /// Whether its folder or its branch is still there.

@@ -27,6 +27,9 @@ impl Sequence {
         let in_worktree = Work { from: worktree, to: self.worktree(number) };
         // An apply may run the checks, which write to the worktree.
         let worktrees = if action == "apply" { vec![number] } else { Vec::new() };
+        if action == "apply" {
+            self.chains[number].rechecks.push(in_worktree.clone());
+        }
 
         let reply = match reply {
             Ok(reply) => reply,
@@ -53,7 +56,11 @@ impl Sequence {
             Reach { worktrees: vec![number], ..Reach::default() }
         } else {
             self.assert_receipt(&reply["delivered"], &in_checkout);
-            after_editing_checkout(&mut self.chains[number], action, in_checkout, in_worktree);
+            let chain = &mut self.chains[number];
+            after_editing_checkout(chain, action, in_checkout);
+            if action == "apply" && reply["delivered"]["leftOut"].is_null() {
+                assert!(is_all_applied(chain, &in_worktree.to), "it left work out in silence");
+            }
             Reach { checkout: true, git: false, worktrees }
         };
         self.assert_record(number);
@@ -119,7 +126,7 @@ impl Sequence {
                 chain.deliveries.push(Delivered {
                     action,
                     done,
-                    applied: Vec::new(),
+                    applied: None,
                     has_expired: false,
                 });
             }
@@ -182,21 +189,14 @@ impl Sequence {
             if deliveries.as_array().unwrap().len() > chain.deliveries.len() {
                 assert!(flags.contains(&"--abandoned"));
                 let done = Work { from: files, to: Files::default() };
-                let applied = Vec::new();
                 chain.deliveries.push(Delivered {
                     action: "discard",
                     done,
-                    applied,
+                    applied: None,
                     has_expired: false,
                 });
             } else if is_removed {
-                let mut applied = chain.deliveries.iter().flat_map(|delivered| &delivered.applied);
-                let is_all_applied = applied
-                    .any(|applied| applied.visible().changed_in(&files.visible()).is_empty());
-                assert!(
-                    is_all_applied,
-                    "gc removed worktree {number}, which held more than was applied"
-                );
+                assert!(is_all_applied(chain, &files), "gc removed work in worktree {number}");
                 chain.may_refuse = true;
             }
             if is_removed {
@@ -207,22 +207,33 @@ impl Sequence {
     }
 }
 
+/// Whether a worktree holds just what was applied, and what the checks then made of that.
+fn is_all_applied(chain: &Chain, worktree: &Files) -> bool {
+    let Some(applied) = chain.deliveries.iter().find_map(|done| done.applied.as_ref()) else {
+        return false;
+    };
+    let mut states = vec![applied.visible()];
+    for recheck in chain.rechecks.iter().map(Work::visible) {
+        if states.iter().any(|state| state.changed_in(&recheck.from).is_empty()) {
+            states.push(recheck.to);
+        }
+    }
+    worktree.files.is_empty() || states.iter().any(|state| state.changed_in(worktree).is_empty())
+}
+
 fn approved_work(chain: &Chain) -> Option<Work> {
     let to = chain.approval.as_ref()?.files.clone();
     Some(Work { from: chain.rounds[0].from.clone(), to }.visible())
 }
 
-fn after_editing_checkout(chain: &mut Chain, action: &'static str, done: Work, worktree: Work) {
-    let mut applied = Vec::new();
+fn after_editing_checkout(chain: &mut Chain, action: &'static str, done: Work) {
+    let mut applied = None;
     match action {
         "apply" => {
             let approval = chain.approval.clone().expect("it was applied without an approval");
             assert!(approval.overrides || !approval.files.is_broken(), "it applied failing work");
             assert_merged(&approved_work(chain).unwrap(), &done);
-            applied = vec![approval.files.clone()];
-            if worktree.from.visible().changed_in(&approval.files.visible()).is_empty() {
-                applied.push(worktree.to);
-            }
+            applied = Some(approval.files);
         }
         "revert" => assert_reverted(&chain.rounds, &done),
         _ => {
@@ -256,7 +267,9 @@ fn is_due(chain: &Chain, action: &str, checkout: &Files, worktree: &Files) -> bo
                     !round.from.has_large_files()
                         && !round.paths().iter().any(|path| is_ignored(path))
                 };
-                whole.to == *checkout && chain.rounds.iter().all(is_recorded)
+                whole.to == *checkout
+                    && !whole.meets_read_only_folder(checkout)
+                    && chain.rounds.iter().all(is_recorded)
             })
         }
         _ => false,

@@ -13,7 +13,14 @@ mod sequence;
 mod set_up;
 mod tasks;
 
-use std::{collections::BTreeMap, env, ops::Range, sync::Mutex, thread};
+use std::{
+    collections::BTreeMap,
+    env,
+    ops::Range,
+    panic::{self, AssertUnwindSafe},
+    sync::Mutex,
+    thread,
+};
 
 use edits::Dice;
 use sequence::Sequence;
@@ -39,7 +46,9 @@ pub fn check(usual_seeds: Range<u64>, always: &[SetUp], sometimes: &[SetUp]) -> 
             let mut set_ups = [WITH_GIT_ALONE, sometimes].concat();
             set_ups.retain(|_| dice.one_in(3));
             set_ups.extend(always);
-            for outcome in Sequence::new(seed, set_ups, dice).play() {
+            let play = AssertUnwindSafe(|| Sequence::new(seed, set_ups, dice).play());
+            for outcome in panic::catch_unwind(play).unwrap_or(vec![format!("FAILED: seed {seed}")])
+            {
                 *tally.lock().unwrap().entry(outcome).or_default() += 1;
             }
         }
@@ -51,6 +60,7 @@ pub fn check(usual_seeds: Range<u64>, always: &[SetUp], sometimes: &[SetUp]) -> 
     });
     let tally = tally.into_inner().unwrap();
     println!("{tally:#?}");
+    assert!(!tally.keys().any(|outcome| outcome.starts_with("FAILED")));
     tally
 }
 

@@ -28,16 +28,23 @@ impl Work {
         &self.to.tokens() - &self.from.tokens()
     }
 
+    /// Also those that it only moves.
+    pub fn written(&self) -> BTreeSet<String> {
+        self.to.only(|path, entry| self.from.shape(path) != Some(entry.shape())).tokens()
+    }
+
     pub fn removed(&self) -> BTreeSet<String> {
         self.reversed().added()
     }
 
+    pub fn meets_read_only_folder(&self, dir: &Files) -> bool {
+        let paths = self.paths();
+        let mut read_only = dir.folders.iter().filter(|(_, mode)| *mode & 0o200 == 0);
+        read_only.any(|(folder, _)| paths.iter().any(|path| are_related(path, folder)))
+    }
+
     /// Whether nothing in `dir` stands in the way, so that a refusal would be a fault.
     pub fn fits(&self, dir: &Files) -> bool {
-        let related = |a: &str, b: &str| {
-            let (a, b) = (format!("{}/", a.to_lowercase()), format!("{}/", b.to_lowercase()));
-            a.starts_with(&b) || b.starts_with(&a)
-        };
         let spellings = |files: &Files| {
             let paths = files.files.keys().chain(files.folders.keys());
             paths.map(|path| (path.to_lowercase(), path.clone())).collect::<BTreeSet<_>>()
@@ -45,20 +52,21 @@ impl Work {
         let is_ambiguous =
             |names: Vec<(String, String)>| names.windows(2).any(|two| two[0].0 == two[1].0);
         let in_the_way = self.from.changed_in(dir);
-        let is_blocked = |path: &String| {
-            in_the_way.iter().any(|other| related(path, other))
-                || dir
-                    .folders
-                    .iter()
-                    .any(|(folder, mode)| mode & 0o200 == 0 && related(path, folder))
-        };
+        let is_blocked = |path: &String| in_the_way.iter().any(|other| are_related(path, other));
         let is_respelled = spellings(dir).iter().any(|(folded, path)| {
             spellings(&self.from).iter().any(|other| other.0 == *folded && other.1 != *path)
         });
         !self.paths().iter().any(is_blocked)
+            && !self.meets_read_only_folder(dir)
             && !is_respelled
             && !is_ambiguous(spellings(&self.to).into_iter().collect())
     }
+}
+
+/// Whether one is, or lies in, the other on a disk that ignores case.
+fn are_related(a: &str, b: &str) -> bool {
+    let (a, b) = (format!("{}/", a.to_lowercase()), format!("{}/", b.to_lowercase()));
+    a.starts_with(&b) || b.starts_with(&a)
 }
 
 /// `done` is what happened to a directory when `work` was merged into it.
@@ -67,7 +75,7 @@ pub fn assert_merged(work: &Work, done: &Work) {
     let paths = work.paths();
     let strays: Vec<String> = done.paths().difference(&paths).cloned().collect();
     assert!(strays.is_empty(), "it changed files that are no part of the work: {strays:?}");
-    assert_tokens(&work.added(), &work.removed(), done);
+    assert_tokens(&work.written(), &work.removed(), done);
     let missing = &work.added() - &done.to.tokens();
     assert!(missing.is_empty(), "it left out {missing:?}");
 
@@ -97,7 +105,7 @@ pub fn assert_reverted(rounds: &[Work], done: &Work) {
     let all = |tokens: fn(&Work) -> BTreeSet<String>| -> BTreeSet<String> {
         rounds.iter().flat_map(|round| tokens(&round.visible())).collect()
     };
-    assert_tokens(&all(Work::removed), &all(Work::added), done);
+    assert_tokens(&all(|round| round.reversed().written()), &all(Work::added), done);
     for round in rounds {
         // Such as an ignored file that the worker moved or copied.
         for (path, entry) in round.from.files.iter().filter(|(path, _)| is_ignored(path)) {

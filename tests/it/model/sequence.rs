@@ -44,6 +44,8 @@ pub struct Chain {
     pub rounds: Vec<Work>,
     pub approval: Option<Approval>,
     pub deliveries: Vec<Delivered>,
+    /// What an apply has done to the worktree, by running the checks again.
+    pub rechecks: Vec<Work>,
     /// A kill or `gc` has given a reason to refuse a delivery.
     pub may_refuse: bool,
 }
@@ -58,8 +60,8 @@ pub struct Delivered {
     pub action: &'static str,
     /// What it did to the checkout or, for a discard, to the worktree.
     pub done: Work,
-    /// For an apply: the worktree, as approved and as any checks then left it.
-    pub applied: Vec<Files>,
+    /// For an apply: the worktree as it was approved.
+    pub applied: Option<Files>,
     /// `gc` was told to remove what it kept.
     pub has_expired: bool,
 }
