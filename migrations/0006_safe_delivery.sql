@@ -9,6 +9,25 @@ BEGIN
     SELECT RAISE(ABORT, 'a later version of workbuddy-mcp began this task; restart this server');
 END;
 
+-- The unfinished deliveries that this version, or a later one, has taken on.
+CREATE TABLE guarded_deliveries (job TEXT PRIMARY KEY REFERENCES jobs (id)) STRICT;
+
+-- 0.1.0 would find no snapshot of such a task, write nothing, and report success.
+CREATE TRIGGER wide_applies_are_guarded BEFORE INSERT ON deliveries
+WHEN NEW.action = 'apply'
+    AND NEW.job NOT IN (SELECT job FROM guarded_deliveries)
+    AND (SELECT area FROM tasks JOIN jobs USING (seq) WHERE id = NEW.task) NOT NULL
+BEGIN
+    SELECT RAISE(ABORT, 'a later version of workbuddy-mcp began this task; restart this server');
+END;
+
+-- 0.1.0 cannot roll back one that was killed. So the job holds its directory until we recover it.
+CREATE TRIGGER guarded_deliveries_stay BEFORE UPDATE OF ended_at ON jobs
+WHEN NEW.ended_at NOT NULL AND NEW.id IN (SELECT job FROM guarded_deliveries)
+BEGIN
+    SELECT RAISE(IGNORE);
+END;
+
 -- An undo is a delivery job with no row in `deliveries`, where 0.1.0 would not know its name.
 CREATE TABLE undos (
     job      TEXT PRIMARY KEY REFERENCES jobs (id),

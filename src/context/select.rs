@@ -129,7 +129,7 @@ impl Codebase {
             let exclusion = match prober.probe(&path) {
                 Found::Nothing => continue,
                 Found::Repository => Some("a nested repository or submodule"),
-                Found::Unfit(reason) => Some(reason),
+                Found::Unfit(unfit) => Some(unfit.reason()),
                 Found::Link => Some("a link"),
                 Found::File(_) if path.to_str().is_none() => Some("its name is not UTF-8"),
                 Found::File(size) if size > LARGEST_FILE => {

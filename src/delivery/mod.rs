@@ -28,6 +28,8 @@ pub struct DeliveryJob;
 impl JobHandler for DeliveryJob {
     fn run(&self, supervisor: &Supervisor) -> Result<Outcome> {
         let Supervisor { id, store, .. } = supervisor;
+        // On macOS, it may be a server of 0.1.0 that has asked for it.
+        store.write(|db| db.guard_delivery(*id))?;
         let (task, action) = store.read(|db| db.delivery(*id))?;
         let error = match deliver(supervisor, &task, action) {
             Ok(Some(receipt)) => {
@@ -113,10 +115,8 @@ fn deliver(
             roll_back(state_dir, task, earlier)?;
         }
     }
-    if action == DeliveryAction::Apply && task.needs_recheck() {
-        recheck::run(supervisor, task)?;
-    }
-    if supervisor.stop.is_requested() {
+    let needs_recheck = action == DeliveryAction::Apply && task.needs_recheck();
+    if (needs_recheck && !recheck::run(supervisor, task)?) || supervisor.stop.is_requested() {
         return Ok(None);
     }
     let receipt = match action {
@@ -209,7 +209,10 @@ fn write(supervisor: &Supervisor, task: &Task, mut merge: Merge) -> Result<Recei
     for earlier in &task.deliveries {
         merge.supply_from(&journal_of(&supervisor.store.dir, &earlier.job));
     }
-    let (merged, area) = (merge.finish()?, task.area());
+    // Every later call needs the task's directory, even if it has lost its last file.
+    let area = task.area();
+    merge.spare([area.prefix.clone()]);
+    let merged = merge.finish()?;
     if !merged.conflicts.is_empty() {
         let files = some_of(&area.names(merged.conflicts));
         return Err(Code::Conflict.error(

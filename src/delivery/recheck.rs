@@ -13,29 +13,31 @@ use crate::{
     workspace::Snapshots,
 };
 
-/// Fails unless the approved files pass, or the approval overrides that. A stop leaves no record.
-pub(super) fn run(supervisor: &Supervisor, task: &Task) -> Result<()> {
-    let (Some(review), id) = (&task.review, task.job.id) else { return Ok(()) };
-    let objection = match check(supervisor, task, review)? {
-        Finding::Clear | Finding::Stopped => return Ok(()),
-        Finding::Failed(commands) => Code::ChecksFailed.error(
-            format!("task {id} was edited after its checks, and these now fail: {commands}"),
+/// Fails unless the approved files pass, or the approval overrides that. False after a stop, which
+/// leaves no record.
+pub(super) fn run(supervisor: &Supervisor, task: &Task) -> Result<bool> {
+    let (Some(review), id) = (&task.review, task.job.id) else { return Ok(true) };
+    let (problem, hint) = match check(supervisor, task, review)? {
+        Finding::Stopped => return Ok(false),
+        Finding::Clear => return Ok(true),
+        _ if !review.is_plain_approval() => return Ok(true),
+        Finding::Failed(commands) => (
+            format!("was edited after its checks, and these now fail: {commands}"),
             Hint::RequestChangesOrOverride,
         ),
-        Finding::Altered(files) => Code::ChecksFailed.error(
-            format!("task {id} was edited after its checks, and running them changed {files}"),
+        Finding::Altered(files) => (
+            format!("was edited after its checks, and running them changed {files}"),
             Hint::ApproveFirst(id),
         ),
-        Finding::Gone => Code::ChecksFailed.error(
-            format!("task {id} has to be checked again, but its worktree is gone"),
-            Hint::RestoreOrOverride,
-        ),
-        Finding::OutOfReach => Code::ChecksFailed.error(
-            format!("task {id} has to be checked again, but its worktree is no longer as approved"),
+        Finding::Gone => {
+            ("has to be checked again, but its worktree is gone".into(), Hint::RestoreOrOverride)
+        }
+        Finding::OutOfReach => (
+            "has to be checked again, but its worktree is no longer as approved".into(),
             Hint::ApproveFirst(id),
         ),
     };
-    if review.is_plain_approval() { Err(objection) } else { Ok(()) }
+    Err(Code::ChecksFailed.error(format!("task {id} {problem}"), hint))
 }
 
 enum Finding {
@@ -75,11 +77,16 @@ fn check(supervisor: &Supervisor, task: &Task, review: &Review) -> Result<Findin
     let altered = altered_files(&snapshots, task, &approved, &left)?;
     let failed = results.iter().filter(|result| !result.passed());
     let failed: Vec<String> = failed.map(|result| result.command.clone()).collect();
+    // Checks that change a file each time would otherwise never be done.
+    let is_second_time = task
+        .rechecks
+        .iter()
+        .any(|earlier| earlier.altered && earlier.left.has_same_files(&approved));
     let recheck = Recheck { job: *id, seen: approved, left, altered: !altered.is_empty(), results };
     store.write(|db| db.append_recheck(task.job.id, &recheck))?;
     Ok(if !failed.is_empty() {
         Finding::Failed(some_of(&failed))
-    } else if !altered.is_empty() {
+    } else if !altered.is_empty() && !is_second_time {
         Finding::Altered(some_of(&altered))
     } else {
         Finding::Clear

@@ -97,14 +97,13 @@ pub struct Recheck {
 }
 
 impl Recheck {
+    /// Litter makes no difference, but files that they altered have not been checked.
     pub fn is_about(&self, snapshot: &Snapshot) -> bool {
-        self.seen.has_same_files(snapshot) || self.left.has_same_files(snapshot)
+        self.seen.has_same_files(snapshot) || (!self.altered && self.left.has_same_files(snapshot))
     }
 
-    /// Whether it shows that the checks pass on this snapshot.
-    fn clears(&self, snapshot: &Snapshot) -> bool {
-        self.results.iter().all(CheckResult::passed)
-            && (!self.altered || self.left.has_same_files(snapshot))
+    fn is_clear(&self) -> bool {
+        self.results.iter().all(CheckResult::passed) && !self.altered
     }
 }
 
@@ -174,7 +173,7 @@ impl Task {
     pub fn needs_recheck(&self) -> bool {
         let Some(approved) = self.review.as_ref().and_then(Review::seen) else { return false };
         if let Some(recheck) = self.recheck() {
-            return !recheck.clears(&approved);
+            return !recheck.is_clear();
         }
         let checked = self.report.evidence.current_trees().map(|trees| &trees.latest);
         let is_unchanged = checked.is_some_and(|checked| checked.has_same_files(&approved));

@@ -65,7 +65,7 @@ pub struct Trees {
     pub without_litter: Option<TreeId>,
     /// The litter that no tree holds.
     pub large_litter: BTreeSet<String>,
-    /// In a worktree: the new files and folders that git ignores, by who made them.
+    /// In a worktree: the ignored files and folders that the worker has written, and that a check made.
     pub ignored_work: BTreeSet<String>,
     pub ignored_litter: BTreeSet<String>,
     /// In a worktree: what a delivery of `latest` would write.

@@ -84,13 +84,14 @@ pub struct FinalChecks {
     pub job: JobId,
     pub commit: CommitId,
     pub results: Vec<CheckResult>,
-    /// The protected files that they changed.
-    pub protected: Vec<String>,
+    /// Files that they rewrote, and that could not be committed: protected ones, or else all of
+    /// them, if the checks then failed.
+    pub refused: Vec<String>,
 }
 
 impl FinalChecks {
     pub fn passed(&self) -> bool {
-        self.results.iter().all(CheckResult::passed) && self.protected.is_empty()
+        self.results.iter().all(CheckResult::passed) && self.refused.is_empty()
     }
 }
 

@@ -5,7 +5,7 @@
 
 use std::path::{Path, PathBuf};
 
-use super::protection::Protection;
+use super::{protection::Protection, sight::Sight};
 use crate::{
     domain::{
         area::leads_outside,
@@ -31,13 +31,11 @@ pub struct PresentFiles {
 
 /// `None` if the task has no snapshot to compare with.
 pub fn present_files(snapshots: &Snapshots, task: &Task) -> Result<Option<PresentFiles>> {
-    let Some(trees) = &task.report.evidence.trees else { return Ok(None) };
-    let snapshot = snapshots.take(&task.area().root, Some(&trees.latest))?.snapshot;
-    let edited =
-        snapshots.paths_of(&Candidate { base: trees.latest.clone(), work: snapshot.clone() })?;
+    let Some(mut trees) = task.report.evidence.trees.clone() else { return Ok(None) };
+    let sight = Sight::take(snapshots, &task.area().root, &mut trees)?;
+    let (edited, snapshot) = (sight.paths(), sight.taken.snapshot);
     let mut present = PresentFiles { snapshot, edited, candidate: None, protected: Vec::new() };
     if task.spec.worktree.is_some() && !trees.starts_late {
-        let mut trees = trees.clone();
         adopt_manifest(snapshots, &mut trees, &present.snapshot, &task.report.evidence.unrecorded)?;
         let candidate = choose(snapshots, task, &trees, &present.snapshot)?.candidate;
         let paths = snapshots.paths_of(&candidate)?;

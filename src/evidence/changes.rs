@@ -8,11 +8,14 @@ use std::{
     path::PathBuf,
 };
 
-use super::{candidate, gaps, leftovers, protection::Protection, tests_changed};
+use jiff::Timestamp;
+
+use super::{candidate, gaps, ignored, protection::Protection, sight::Sight, tests_changed};
 use crate::{
     domain::{
         area::Area,
         evidence::{Candidate, Changes, Evidence, LISTED, Trees},
+        history::History,
         task::{Report, Task, WarningKind},
     },
     error::Result,
@@ -24,19 +27,6 @@ pub struct ChangeRecorder<'a> {
     store: &'a Store,
     task: &'a Task,
     area: Area,
-}
-
-/// What has changed since the last snapshot.
-struct Sight {
-    taken: Taken,
-    changes: Vec<Change>,
-    unrecorded: Vec<PathBuf>,
-}
-
-impl Sight {
-    fn is_empty(&self) -> bool {
-        self.changes.is_empty() && self.unrecorded.is_empty()
-    }
 }
 
 impl<'a> ChangeRecorder<'a> {
@@ -97,7 +87,7 @@ impl<'a> ChangeRecorder<'a> {
         has_gap: bool,
     ) -> Result<(Trees, Taken)> {
         let mut trees = earlier.trees.clone().unwrap_or_default();
-        let sight = self.look(snapshots, &mut trees)?;
+        let sight = Sight::take(snapshots, &self.area.root, &mut trees)?;
         let now = &sight.taken.snapshot;
         candidate::adopt_manifest(snapshots, &mut trees, now, &earlier.unrecorded)?;
         if has_gap {
@@ -109,14 +99,15 @@ impl<'a> ChangeRecorder<'a> {
     }
 
     /// Counts all that has changed since the last look as the worker's. False if nothing has.
-    pub fn after_worker(&self, report: &mut Report) -> bool {
+    pub fn after_worker(&self, report: &mut Report, history: &History) -> bool {
+        let began = history.attempts.last().and_then(|attempt| attempt.started_at);
         let Some(mut trees) = report.evidence.trees.clone() else { return true };
         let mut has_changed = true;
         self.record(report, |snapshots, report| {
-            let sight = self.look(snapshots, &mut trees)?;
+            let sight = Sight::take(snapshots, &self.area.root, &mut trees)?;
             has_changed = !sight.is_empty();
             count_as_workers(snapshots, &mut trees, &sight)?;
-            trees.ignored_work = self.new_ignored_files(snapshots, &trees)?;
+            trees.ignored_work = self.ignored_work(snapshots, &trees, began)?;
             self.conclude(snapshots, trees, &sight.taken, report)
         });
         has_changed
@@ -124,14 +115,14 @@ impl<'a> ChangeRecorder<'a> {
 
     /// Labels what the checks wrote, so that it is not taken for the worker's. Returns the files
     /// that they changed, apart from litter.
-    pub fn after_checks(&self, report: &mut Report) -> Vec<String> {
+    pub fn after_checks(&self, report: &mut Report, history: &History) -> Vec<String> {
         let Some(mut trees) = report.evidence.current_trees().cloned() else {
-            self.after_worker(report);
+            self.after_worker(report, history);
             return Vec::new();
         };
         let mut altered = Vec::new();
         self.record(report, |snapshots, report| {
-            let sight = self.look(snapshots, &mut trees)?;
+            let sight = Sight::take(snapshots, &self.area.root, &mut trees)?;
             self.label(&sight, &mut report.evidence.written_by_checks);
             let before = candidate::without_litter(snapshots, &trees)?;
             // A check runs the worker's code. It may add a cache beside a protected file, but if it
@@ -147,7 +138,7 @@ impl<'a> ChangeRecorder<'a> {
             altered =
                 self.area.names(snapshots.paths_of(&Candidate { base: before, work: after })?);
 
-            let ignored = self.new_ignored_files(snapshots, &trees)?;
+            let ignored = self.ignored_work(snapshots, &trees, None)?;
             trees.ignored_litter.extend(ignored.difference(&trees.ignored_work).cloned());
             self.conclude(snapshots, trees, &sight.taken, report)
         });
@@ -175,11 +166,16 @@ impl<'a> ChangeRecorder<'a> {
     }
 
     /// In place they stay where they are, so they matter only in a worktree.
-    fn new_ignored_files(&self, snapshots: &Snapshots, trees: &Trees) -> Result<BTreeSet<String>> {
+    fn ignored_work(
+        &self,
+        snapshots: &Snapshots,
+        trees: &Trees,
+        since: Option<Timestamp>,
+    ) -> Result<BTreeSet<String>> {
         if self.task.spec.worktree.is_none() {
             return Ok(BTreeSet::new());
         }
-        let paths = leftovers::ignored_work(snapshots, &self.area.root, trees)?;
+        let paths = ignored::work(snapshots, &self.area.root, trees, since)?;
         Ok(paths.iter().take(LISTED).map(|path| path.to_string_lossy().into_owned()).collect())
     }
 
@@ -195,23 +191,6 @@ impl<'a> ChangeRecorder<'a> {
                 format!("The changes could not be recorded: {}. {}", error.message, error.hint);
             report.warn(WarningKind::SnapshotIncomplete, message);
         }
-    }
-
-    /// Takes a snapshot. Checking a submodule out is nobody's work, so it goes into all the `trees`.
-    fn look(&self, snapshots: &Snapshots, trees: &mut Trees) -> Result<Sight> {
-        let taken = snapshots.take(&self.area.root, Some(&trees.latest))?;
-        let mut changes = snapshots.changes(&trees.latest.tree, &taken.snapshot.tree)?;
-        let checkouts = snapshots.submodule_checkouts(&self.area.root, &changes);
-        if !checkouts.is_empty() {
-            let Trees { before, after, base, total, latest, without_litter, .. } = trees;
-            let all = [before, after, base, total, &mut latest.tree];
-            for tree in all.into_iter().chain(without_litter) {
-                *tree = snapshots.with_changes(tree, &checkouts)?;
-            }
-            changes = snapshots.changes(&trees.latest.tree, &taken.snapshot.tree)?;
-        }
-        let unrecorded = snapshots.unrecorded_changes(&trees.latest, &taken.snapshot)?;
-        Ok(Sight { taken, changes, unrecorded })
     }
 
     /// Files that were there come first, so that litter cannot crowd them out of the list.

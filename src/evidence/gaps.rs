@@ -34,7 +34,7 @@ pub(super) fn warn(
         &task.area().names(changes.iter().map(|change| &change.path)),
     );
 
-    let lead = "These are new, but git ignores them, so they are not delivered";
+    let lead = "The worker wrote these, but git ignores them, so they are not delivered";
     report.warn_of(WarningKind::IgnoredFiles, lead, &task.area().names(&trees.ignored_work));
     Ok(())
 }

@@ -1,7 +1,8 @@
 //! What a worktree holds that its delivery does not carry. While there is any, the worktree stays.
 
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 
+use super::ignored;
 use crate::{
     domain::{
         delivery::Worktree,
@@ -9,23 +10,8 @@ use crate::{
         task::Task,
     },
     error::{Error, Result},
-    workspace::{Patterns, Snapshots, worktree},
+    workspace::{Snapshots, worktree},
 };
-
-/// What tools make again by themselves. So is any folder with a `CACHEDIR.TAG`.
-const CACHES: &[&str] = &[
-    "node_modules",
-    "target",
-    "__pycache__",
-    "*.pyc",
-    "*.egg-info",
-    ".venv",
-    "venv",
-    ".tox",
-    ".coverage",
-    ".gradle",
-    ".DS_Store",
-];
 
 /// Paths from the area's root, or the worktree's own path if it cannot be looked at. `delivered` is
 /// the worktree as the delivery saw it.
@@ -55,7 +41,7 @@ fn look(
     let nested = repositories.filter(|change| change.new.is_some() && !change.is_of_submodule());
     paths.extend(nested.map(|change| change.path.join(".git")));
 
-    paths.extend(ignored_work(snapshots, &root, &Trees { latest: now, ..trees.clone() })?);
+    paths.extend(ignored::work(snapshots, &root, &Trees { latest: now, ..trees.clone() }, None)?);
     // 0.1.0 recorded a worktree from the task's directory down.
     if root != worktree.root {
         let inside = root.strip_prefix(&worktree.root).unwrap_or(&root);
@@ -83,28 +69,5 @@ fn edits_since(
     let edits = Candidate { base: base.clone(), work: now.clone() };
     let mut paths = snapshots.paths_of(&edits)?;
     paths.extend(snapshots.repository_changes(&edits)?.into_iter().map(|change| change.path));
-    Ok(paths)
-}
-
-/// The ignored files and folders that are new in a worktree, apart from caches and checks' litter.
-pub(super) fn ignored_work(
-    snapshots: &Snapshots,
-    root: &Path,
-    trees: &Trees,
-) -> Result<Vec<PathBuf>> {
-    let caches = Patterns::new("the list of caches", CACHES)?;
-    let mut paths = snapshots.list_ignored(root)?;
-    paths.retain(|path| {
-        !caches.cover(path)
-            && !root.join(path).join("CACHEDIR.TAG").exists()
-            && !trees.ignored_litter.contains(&*path.to_string_lossy())
-    });
-    if !paths.is_empty() {
-        let (old, recorded) =
-            (snapshots.unseen(&trees.latest)?, snapshots.files_of(&trees.latest.tree)?);
-        paths.retain(|path| {
-            !recorded.contains(path) && !old.iter().any(|old| path.starts_with(old))
-        });
-    }
     Ok(paths)
 }

@@ -4,6 +4,8 @@ pub mod candidate;
 pub mod changes;
 pub mod checks;
 mod gaps;
+mod ignored;
 pub mod leftovers;
 pub mod protection;
+mod sight;
 mod tests_changed;

@@ -58,7 +58,7 @@ fn failure_reply(failure: &RunFailure, words: &dyn Wording) -> FailureReply {
     let kind = match failure {
         RunFailure::Job(failure) => return FailureReply::new(failure, words),
         RunFailure::Steps { .. } => "step_failed",
-        RunFailure::Checks(_) | RunFailure::Protected(_) => "checks_failed",
+        RunFailure::Checks(_) | RunFailure::Rewritten(_) => "checks_failed",
     };
     FailureReply { kind: kind.into(), message: failure.message(), hint: None }
 }

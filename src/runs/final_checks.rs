@@ -6,6 +6,7 @@ use super::branch::Branch;
 use crate::{
     domain::{
         area::Area,
+        evidence::{CheckResult, LISTED},
         run::{FinalChecks, RunEntry},
     },
     error::Result,
@@ -16,7 +17,7 @@ use crate::{
 };
 
 struct Checked {
-    checks: FinalChecks,
+    results: Vec<CheckResult>,
     /// The commit's files that the checks changed, from the top of the repository.
     rewritten: Vec<PathBuf>,
 }
@@ -25,42 +26,42 @@ impl Branch<'_> {
     /// Runs the setup and every step's checks `at` this commit. A stop leaves no record of them.
     ///
     /// Checks that pass but rewrite files of the commit, as a generator does, have passed on other
-    /// files than the branch has. So those files are committed, and the checks run once more.
+    /// files than the branch has. So those files are committed, if the checks pass on them too.
     pub fn check(&self, at: &CommitId) -> Result<()> {
-        let Some(mut checked) = self.run_checks(at)? else { return Ok(()) };
-        if checked.checks.passed() && !checked.rewritten.is_empty() {
-            let Supervisor { store, files, .. } = self.supervisor;
-            let root = store.dir.run_worktree(self.run.id);
-            let message =
-                format!("Update what the checks generate\n\nFrom plan {}.\n", self.run.plan);
-            let commit = Repository::around(&root, "Run it again.")?.commit_files(
-                &checked.rewritten,
-                at,
-                &message,
-                &files.dir,
-                &self.supervisor.leash(),
-            )?;
-            if !self.is_at(at)? {
-                return Ok(());
+        let Some(Checked { mut results, rewritten }) = self.run_checks(at)? else { return Ok(()) };
+        let (mut commit, mut refused) = (at.clone(), Vec::new());
+        if results.iter().all(CheckResult::passed) && !rewritten.is_empty() {
+            let protection = Protection::new(&self.run.template.protected_paths, self.area()?)?;
+            refused =
+                protection.violations(rewritten.iter().map(PathBuf::as_path), &BTreeMap::new());
+            if refused.is_empty() {
+                let update = self.commit_rewritten(at, &rewritten)?;
+                let Some(again) = self.run_checks(&update)? else { return Ok(()) };
+                results = again.results;
+                if results.iter().all(CheckResult::passed) {
+                    commit = update;
+                } else {
+                    refused = self.area()?.names(rewritten.iter().take(LISTED));
+                }
             }
-            self.repository()?.set_branch(&self.run.branch, &commit)?;
-            let Some(again) = self.run_checks(&commit)? else { return Ok(()) };
-            checked = again;
         }
         // Passed checks finish the run for good, so they have to be of the branch as it now is.
-        if !self.is_at(&checked.checks.commit)? {
+        if !self.is_at(at)? {
             return Ok(());
         }
-        self.record(RunEntry::Checked(checked.checks))
+        if commit != *at {
+            self.repository()?.set_branch(&self.run.branch, &commit)?;
+        }
+        let job = self.supervisor.id;
+        self.record(RunEntry::Checked(FinalChecks { job, commit, results, refused }))
     }
 
     /// `None` after a stop.
     fn run_checks(&self, at: &CommitId) -> Result<Option<Checked>> {
-        let Supervisor { id, store, files, .. } = self.supervisor;
-        let root = self.check_out(at, &Snapshots::open(store.dir.root())?)?.root;
-        let area = Area { root, prefix: self.repository()?.prefix().into() };
-        let (dir, leash) = (area.root.join(&area.prefix), self.supervisor.leash());
-        let ours = Repository::around(&area.root, "Run it again.")?;
+        let Supervisor { store, files, .. } = self.supervisor;
+        let worktree = self.check_out(at, &Snapshots::open(store.dir.root())?)?;
+        let (dir, leash) = (worktree.dir_for(&self.run.cwd), self.supervisor.leash());
+        let ours = Repository::around(&worktree.root, "Run it again.")?;
 
         let shell = Shell { supervisor: self.supervisor, dir: &dir, spec: &self.run.template };
         let (mut results, mut by_setup) = (Vec::new(), Vec::new());
@@ -77,9 +78,19 @@ impl Branch<'_> {
         }
         let mut rewritten = ours.edited_since(at, &leash)?;
         rewritten.retain(|path| !by_setup.contains(path));
-        let protected = Protection::new(&self.run.template.protected_paths, area)?
-            .violations(rewritten.iter().map(PathBuf::as_path), &BTreeMap::new());
-        let checks = FinalChecks { job: *id, commit: at.clone(), results, protected };
-        Ok(Some(Checked { checks, rewritten }))
+        Ok(Some(Checked { results, rewritten }))
+    }
+
+    /// From the run's worktree, as the checks have just left it.
+    fn commit_rewritten(&self, parent: &CommitId, files: &[PathBuf]) -> Result<CommitId> {
+        let (root, leash) = (self.area()?.root, self.supervisor.leash());
+        let message = format!("Update what the checks generate\n\nFrom plan {}.\n", self.run.plan);
+        let ours = Repository::around(&root, "Run it again.")?;
+        ours.commit_files(files, parent, &message, &self.supervisor.files.dir, &leash)
+    }
+
+    fn area(&self) -> Result<Area> {
+        let root = self.supervisor.store.dir.run_worktree(self.run.id);
+        Ok(Area { root, prefix: self.repository()?.prefix().into() })
     }
 }

@@ -15,12 +15,8 @@ use crate::{
         new::{self, Continuation},
         options,
     },
-    workspace::{CONFLICTS_FOLDER, Repository},
+    workspace::{CONFLICTS_FOLDER, MARKERS, Repository},
 };
-
-/// Fails while conflict markers are left, so the usual repair deals with them. Only exit code 1
-/// means that git looked and found none.
-const NO_MARKERS: &str = "git grep --untracked -nE '^(<{7} current|>{7} yours)' -- :/; test $? = 1";
 
 /// Starts the step's first task, in a new worktree `at` this commit.
 pub fn start(supervisor: &Supervisor, run: &Run, id: &StepId, at: &CommitId) -> Result<()> {
@@ -60,7 +56,11 @@ pub fn return_conflict(
     // Only `..` and our own name, so it is safe in a command.
     let area = supervisor.store.read(|db| db.task(work.standing.task))?.area();
     let folder = area.name(CONFLICTS_FOLDER.as_ref());
-    for check in [NO_MARKERS.into(), format!("! find {folder} ! -type d 2>/dev/null | grep .")] {
+    // They fail while a conflict is left, so the usual repair deals with that. Only exit code 1
+    // means that git looked and found no markers.
+    let no_markers = format!("git grep --untracked -nE '{MARKERS}' -- :/; test $? = 1");
+    let no_folder = format!("! find {folder} ! -type d 2>/dev/null | grep .");
+    for check in [no_markers, no_folder] {
         if !spec.checks.contains(&check) {
             spec.checks.push(check);
         }

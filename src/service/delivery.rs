@@ -75,6 +75,18 @@ impl Service {
         Ok(id)
     }
 
+    /// Only the task's next delivery rolls it back, and a task that has been continued has none.
+    pub(super) fn require_nothing_half_done(&self, task: &Task) -> Result<()> {
+        for earlier in &task.deliveries {
+            if delivery::left_half_done(&self.store()?.dir, task, earlier).is_some()
+                && let DeliveryView::Failed(error) = self.view_of_delivery(task, earlier)?
+            {
+                return Err(error);
+            }
+        }
+        Ok(())
+    }
+
     /// The one that a reader of the task has to know of, if any.
     pub(super) fn latest_delivery(&self, task: &Task) -> Result<Option<DeliveryView>> {
         if task.deliveries.is_empty() {

@@ -68,6 +68,7 @@ impl Service {
             );
             return Err(Code::InvalidState.error(message, "Start a new task."));
         }
+        self.require_nothing_half_done(&task)?;
         let mut inherited = task.spec;
         if inherited.model.is_some() {
             inherited.model_source = ModelSource::Inherited;

@@ -19,6 +19,7 @@ const ALL: &str =
 impl Db<'_> {
     /// The delivery's job must have been inserted first.
     pub fn insert_delivery(&self, job: JobId, task: &Task, action: DeliveryAction) -> Result<()> {
+        self.guard_delivery(job)?;
         if action != DeliveryAction::Undo {
             let sql = "INSERT INTO deliveries (job, task, action) VALUES (?, ?, ?)";
             return self.execute(sql, params![job, task.job.id, action.to_string()]).map(drop);
@@ -27,6 +28,12 @@ impl Db<'_> {
             task.delivered().next_back().ok_or_else(|| Error::internal("nothing to undo"))?;
         let sql = "INSERT INTO undos (job, task, delivery, action) VALUES (?, ?, ?, ?)";
         self.execute(sql, params![job, task.job.id, last.job.id, last.action.to_string()]).map(drop)
+    }
+
+    /// From now on 0.1.0 cannot end the job.
+    pub fn guard_delivery(&self, job: JobId) -> Result<()> {
+        let sql = "INSERT INTO guarded_deliveries (job) VALUES (?) ON CONFLICT DO NOTHING";
+        self.execute(sql, [job]).map(drop)
     }
 
     pub fn delivery(&self, job: JobId) -> Result<(Task, DeliveryAction)> {

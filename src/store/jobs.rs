@@ -104,6 +104,7 @@ impl Db<'_> {
 
     /// False if someone else has ended the job first.
     pub fn end_job(&self, id: JobId, outcome: Outcome) -> Result<bool> {
+        self.execute("DELETE FROM guarded_deliveries WHERE job = ?", [id])?;
         self.move_job(self.job(id)?.end(outcome, Timestamp::now()))
     }
 

@@ -45,7 +45,7 @@ impl Db<'_> {
         let (kind, commit, files) = match entry {
             RunEntry::Based(commit) => (EntryKind::Based, Some(commit), None),
             RunEntry::Checked(checks) => {
-                (EntryKind::Checked, Some(&checks.commit), Some(&checks.protected))
+                (EntryKind::Checked, Some(&checks.commit), Some(&checks.refused))
             }
             RunEntry::Step { event, .. } => match event {
                 StepEvent::Started => (EntryKind::Started, None, None),
@@ -97,7 +97,7 @@ impl Db<'_> {
                     job,
                     commit: commit()?,
                     results,
-                    protected: row.json::<Option<_>>("files")?.unwrap_or_default(),
+                    refused: row.json::<Option<_>>("files")?.unwrap_or_default(),
                 })));
             }
             EntryKind::Started => StepEvent::Started,

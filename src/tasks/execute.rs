@@ -115,7 +115,8 @@ impl<'a> Execution<'a> {
         loop {
             self.begin_attempt();
             let ended = self.recording.run_worker(spec, self.task.dir(), &message);
-            let has_changed = self.changes.after_worker(&mut self.recording.report);
+            let has_changed =
+                self.changes.after_worker(&mut self.recording.report, &self.recording.history);
             self.end_attempt(ended.as_deref().ok())?;
             if let Err(outcome) = ended.and_then(|_| self.check()) {
                 return Ok(outcome);
@@ -183,7 +184,8 @@ impl<'a> Execution<'a> {
             let Some(result) = self.shell().run(script, log) else { break };
             self.attempt().checks.push(result);
         }
-        let altered = self.changes.after_checks(&mut self.recording.report);
+        let altered =
+            self.changes.after_checks(&mut self.recording.report, &self.recording.history);
         if self.attempt().current_checks().len() < scripts.len() {
             return Err(Outcome::Stopped);
         }

@@ -35,7 +35,7 @@ impl JobHandler for TaskJob {
     fn salvage(&self, store: &Store, job: &Job) -> Result<()> {
         let task = store.read(|db| db.task(job.id))?;
         let mut report = task.report.clone();
-        if ChangeRecorder::new(store, &task).after_worker(&mut report) {
+        if ChangeRecorder::new(store, &task).after_worker(&mut report, &task.history) {
             report.forbid_revert(
                 "its supervisor died, so its diff may hold edits that others made afterwards"
                     .into(),

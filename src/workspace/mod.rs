@@ -29,7 +29,7 @@ pub use diff::Change;
 pub use git::{is_repository, repository_root};
 pub use history::Repository;
 pub use journal::Journal;
-pub use merge::{CONFLICTS_FOLDER, Merge, Merged};
+pub use merge::{CONFLICTS_FOLDER, MARKERS, Merge, Merged};
 pub use patch::sections;
 pub use patterns::Patterns;
 pub use probe::{Found, Prober};

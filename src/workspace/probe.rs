@@ -21,8 +21,22 @@ pub enum Found {
     File(u64),
     /// A nested repository or a submodule.
     Repository,
-    /// A file that a snapshot cannot hold, and why.
-    Unfit(&'static str),
+    /// A file that a snapshot cannot hold.
+    Unfit(Unfit),
+}
+
+pub enum Unfit {
+    Unreadable,
+    TooLarge,
+}
+
+impl Unfit {
+    pub fn reason(&self) -> &'static str {
+        match self {
+            Self::Unreadable => "unreadable",
+            Self::TooLarge => "over 16 MiB",
+        }
+    }
 }
 
 /// Looks at paths relative to one directory. It reads each folder once, so use it for one pass.
@@ -46,13 +60,15 @@ impl<'a> Prober<'a> {
         let path = self.dir.join(relative);
         match meta {
             // It may well be there, so it must not seem deleted.
-            Err(_) => Found::Unfit("unreadable"),
+            Err(_) => Found::Unfit(Unfit::Unreadable),
             Ok(None) => Found::Nothing,
             Ok(Some(meta)) if meta.is_symlink() => Found::Link,
             Ok(Some(meta)) if meta.is_dir() && git::is_repository(&path) => Found::Repository,
             Ok(Some(meta)) if !meta.is_file() => Found::Nothing,
-            Ok(Some(meta)) if !os::file::is_readable(&path, meta) => Found::Unfit("unreadable"),
-            Ok(Some(meta)) if meta.len() > LARGEST_FILE => Found::Unfit("over 16 MiB"),
+            Ok(Some(meta)) if !os::file::is_readable(&path, meta) => {
+                Found::Unfit(Unfit::Unreadable)
+            }
+            Ok(Some(meta)) if meta.len() > LARGEST_FILE => Found::Unfit(Unfit::TooLarge),
             Ok(Some(meta)) => Found::File(meta.len()),
         }
     }

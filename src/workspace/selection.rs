@@ -121,7 +121,7 @@ impl<'a> Selector<'a> {
                 path = stored;
             }
             match (self.prober.classify(&path, &meta), meta.ok().flatten()) {
-                (Found::Unfit(reason), meta) => self.stamp(path, meta.as_ref(), reason),
+                (Found::Unfit(unfit), meta) => self.stamp(path, meta.as_ref(), unfit.reason()),
                 (Found::Nothing | Found::Repository, _) | (_, None) => {}
                 (_, Some(meta)) if self.earlier.was_unseen(&path) => {
                     self.stamp(path, Some(&meta), "ignored or left out when the task began");

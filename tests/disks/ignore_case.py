@@ -41,7 +41,9 @@ class IgnoreCase(mfusepy.Operations):
         os.rename(source, target)
 
     def readdir(self, path, fh):
-        return [".", "..", *os.listdir(self.stored(path))]
+        # With no inode number, the C library would skip the entry.
+        with os.scandir(self.stored(path)) as entries:
+            return [(entry.name, {"st_ino": entry.inode()}, 0) for entry in entries]
 
     def mkdir(self, path, mode):
         os.mkdir(self.stored(path), mode)

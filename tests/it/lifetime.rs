@@ -136,3 +136,23 @@ fn a_stored_pid_that_now_belongs_to_a_stranger_is_never_signalled() {
     assert_eq!(busy.server.receive()["result"]["structuredContent"]["status"], "cancelled");
     assert!(stranger.wait().unwrap().success(), "it ended by a signal, not by end of input");
 }
+
+/// As on macOS, which hides the environment of `sh` and `sleep`.
+#[test]
+fn a_checks_child_with_no_marker_and_no_parent_is_swept_after_a_kill() {
+    let check = "env -i /bin/sleep 300 & echo $! > child.pid; echo $$ > shell.pid
+                 until [ -e go ]; do sleep 0.02; done";
+    let world = World::new().editing(&["true"]);
+    let mut server = world.serve();
+    let task = server.begin(json!({"checks": check}));
+    let (child, shell) = (world.pid_in("child.pid"), world.pid_in("shell.pid"));
+    let is_recorded = format!("SELECT count(*) FROM jobs WHERE child ->> 'pid' = {shell}");
+    until("the check to be recorded", || (world.count(&is_recorded) == 1).then_some(()));
+    let supervisor = world.supervisor("task");
+    kill(supervisor, SIGSTOP);
+    world.write("go", "");
+    until("the shell to exit", || (!is_alive(shell)).then_some(()));
+    kill(supervisor, SIGKILL);
+    assert_eq!(server.wait(&task)["status"], "interrupted");
+    assert!(!is_alive(child));
+}

@@ -78,3 +78,21 @@ fn a_run_that_is_resumed_in_the_sandbox_confines_the_steps_that_began_outside_it
     }
     assert!(!world.root.join("home/outside").exists());
 }
+
+#[test]
+fn the_private_temporary_folder_goes_even_if_the_supervisor_is_killed() {
+    let mut world = World::new().worker(json!([[{"await": "never"}]]));
+    let temporary = world.dir("tmp");
+    world.set("TMPDIR", &temporary);
+    world.set("FAKE_CLI_HOME", world.root.join("home/.codebuddy"));
+    let mut server = world.serve();
+    let task = match server.try_start(json!({"sandbox": true})) {
+        Ok(task) => task,
+        Err(error) => return assert_says(&error["message"], &["cannot be enforced"]),
+    };
+    let entries = || temporary.read_dir().unwrap().count();
+    until("the folder", || (entries() == 1).then_some(()));
+    kill(world.supervisor("task"), nix::sys::signal::Signal::SIGKILL);
+    assert_eq!(server.wait(&task)["status"], "interrupted");
+    assert_eq!(entries(), 0);
+}

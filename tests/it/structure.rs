@@ -124,3 +124,13 @@ fn jobs_know_no_kind_of_job_and_rules_do_no_io() {
     };
     forbid(r"\b(fs|io|env|process|os|store|workspace)::|::now\(", is_pure);
 }
+
+/// A file that joins these lists has to show that it touches only what we made.
+#[test]
+fn only_the_journal_and_the_shelf_replace_other_peoples_files() {
+    let guarded = ["workspace/journal/", "workspace/worktree/", "service/garbage/collect.rs"];
+    let of_our_own = ["os/", "jobs/", "store/", "workspace/prune.rs", "workspace/snapshot.rs"];
+    forbid(r"remove_(file|dir|dir_all|tree)\(|fs::rename\(", |file| {
+        !guarded.iter().chain(&of_our_own).any(|allowed| file.path.starts_with(allowed))
+    });
+}

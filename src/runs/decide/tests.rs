@@ -145,7 +145,7 @@ impl Facts {
                 job: self.job.id,
                 commit: self.branch.tip.clone().unwrap(),
                 results: vec![check(what == "checks-pass")],
-                protected: Vec::new(),
+                refused: Vec::new(),
             })),
             other => panic!("{other}?"),
         }

@@ -47,8 +47,8 @@ pub enum RunFailure {
     },
     /// These commands fail on the finished branch.
     Checks(Vec<String>),
-    /// There the checks pass, but change these protected files.
-    Protected(Vec<String>),
+    /// There the checks rewrite these files, which cannot be committed.
+    Rewritten(Vec<String>),
 }
 
 impl RunFailure {
@@ -70,8 +70,9 @@ impl RunFailure {
             Self::Checks(commands) => {
                 format!("these checks fail on the merged branch: {}", some_of(commands))
             }
-            Self::Protected(files) => format!(
-                "on the merged branch, the checks change these protected paths: {}",
+            Self::Rewritten(files) => format!(
+                "on the merged branch the checks rewrite these files, which are protected or then \
+                 fail the checks: {}",
                 some_of(files)
             ),
         }
@@ -144,12 +145,11 @@ fn what_failed(steps: &[StepView], checks: Option<&FinalChecks>) -> RunFailure {
         let in_submodules = steps.iter().flat_map(|step| step.in_submodules.clone()).collect();
         return RunFailure::Steps { missing, in_submodules };
     }
-    let failed = checks.iter().flat_map(|checks| &checks.results).filter(|check| !check.passed());
-    let commands: Vec<String> = failed.map(|check| check.command.clone()).collect();
-    match checks {
-        Some(checks) if commands.is_empty() => RunFailure::Protected(checks.protected.clone()),
-        _ => RunFailure::Checks(commands),
+    if let Some(checks) = checks.filter(|checks| !checks.refused.is_empty()) {
+        return RunFailure::Rewritten(checks.refused.clone());
     }
+    let failed = checks.iter().flat_map(|checks| &checks.results).filter(|check| !check.passed());
+    RunFailure::Checks(failed.map(|check| check.command.clone()).collect())
 }
 
 fn next_action(
@@ -173,7 +173,7 @@ fn next_action(
             plan,
             tasks: tasks_where(|status| status != StepStatus::Succeeded),
         },
-        (_, Some(RunFailure::Checks(_) | RunFailure::Protected(_))) => NextAction::FixBranch(plan),
+        (_, Some(RunFailure::Checks(_) | RunFailure::Rewritten(_))) => NextAction::FixBranch(plan),
         _ => NextAction::ResumeRun(plan),
     }
 }

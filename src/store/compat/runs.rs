@@ -137,7 +137,7 @@ impl Db<'_> {
                 job,
                 commit,
                 results,
-                protected: Vec::new(),
+                refused: Vec::new(),
             }));
         }
         Ok(entries)

@@ -31,10 +31,15 @@ const BACKUP: &str = "backup";
 struct Record {
     dir: OsString,
     stage: OsString,
-    /// The old content and the new.
     #[serde(with = "by_path")]
-    files: BTreeMap<PathBuf, [Option<Saved>; 2]>,
+    files: BTreeMap<PathBuf, SavedEdit>,
     folders: FolderEdits,
+}
+
+#[derive(Serialize, Deserialize)]
+struct SavedEdit {
+    old: Option<Saved>,
+    new: Option<Saved>,
 }
 
 #[derive(Serialize, Deserialize)]
@@ -85,7 +90,8 @@ impl Journal {
                 large.write_new(&self.large_file(large))?;
             }
             let old = old.as_ref().map(&mut save).transpose()?;
-            files.insert(path.clone(), [old, new.as_ref().map(&mut save).transpose()?]);
+            let new = new.as_ref().map(&mut save).transpose()?;
+            files.insert(path.clone(), SavedEdit { old, new });
         }
         backup.sync_data()?;
         let (dir, stage) = (edits.dir.clone().into(), stage.0.clone().into());
@@ -109,7 +115,7 @@ impl Journal {
             Content { body, ..content }
         };
         let mut files = BTreeMap::new();
-        for (path, [old, new]) in record.files {
+        for (path, SavedEdit { old, new }) in record.files {
             files.insert(path, Edit { old: old.map(restore), new: new.map(restore) });
         }
         let edits = Edits { dir: record.dir.into(), files, folders: record.folders };

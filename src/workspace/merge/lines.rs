@@ -8,6 +8,10 @@ use crate::{
     workspace::{Snapshots, content::Content},
 };
 
+/// What git calls the three versions in conflict markers, and a pattern that finds those markers.
+const NAMES: [&str; 3] = ["current", "base", "yours"];
+pub const MARKERS: &str = "^(<{7} current|>{7} yours)";
+
 pub struct MergedFile {
     pub content: Content,
     pub has_markers: bool,
@@ -58,12 +62,12 @@ fn merge_texts(snapshots: &Snapshots, sides: [&[u8]; 3]) -> Result<Option<Merged
 
 /// Ours, the base and theirs.
 fn merge_with_git(snapshots: &Snapshots, sides: [&[u8]; 3]) -> Result<Option<MergedFile>> {
-    let (scratch, names) = (snapshots.scratch()?, ["current", "base", "yours"]);
-    for (name, bytes) in names.into_iter().zip(sides) {
+    let scratch = snapshots.scratch()?;
+    for (name, bytes) in NAMES.into_iter().zip(sides) {
         fs::write(scratch.path().join(name), bytes).cannot("write to", scratch.path())?;
     }
     let git = snapshots.git().work_tree(scratch.path(), &scratch.path().join("index"));
-    let output = git.attempt(&[&["merge-file", "--stdout"], &names[..]].concat(), &[])?;
+    let output = git.attempt(&[&["merge-file", "--stdout"], &NAMES[..]].concat(), &[])?;
     match output.exit {
         Exit::Code(conflicts @ 0..128) => Ok(Some(MergedFile {
             content: Content::new(output.stdout),

@@ -8,6 +8,8 @@ use std::{
     path::{Path, PathBuf},
 };
 
+pub use lines::MARKERS;
+
 use super::{
     Prober, Snapshots,
     content::{Body, Content, Edit, Edits},
@@ -143,6 +145,12 @@ impl<'a> Merge<'a> {
                 let ours = self.current(&old.path)?;
                 self.set(&old.path, None);
                 self.merge(&new.path, Some(old.content), ours, Some(new.content))?;
+            }
+            // The other side has deleted the file that this one renames.
+            (Some(old), Some(new))
+                if self.current(&old.path)?.is_none() && self.current(&new.path)?.is_none() =>
+            {
+                self.conflicts.insert(new.path, Conflict::Unmarked(Some(new.content)));
             }
             (old, new) => {
                 if let Some(removed) = old {

@@ -22,7 +22,7 @@ impl Merge<'_> {
     /// Merges a candidate. A file that it only stamps is looked for in each of the `sources`.
     pub fn add(&mut self, candidate: &Candidate, sources: &[PathBuf]) -> Result<()> {
         let Candidate { base, work } = candidate;
-        let manifests = [self.snapshots.manifest(base)?, self.snapshots.manifest(work)?];
+        let (before, after) = (self.snapshots.manifest(base)?, self.snapshots.manifest(work)?);
         let stamped = self.snapshots.unrecorded_changes(base, work)?;
         let mut changes = self.snapshots.changes(&base.tree, &work.tree)?;
         // A tree may still show such a file as it was before it grew.
@@ -31,25 +31,24 @@ impl Merge<'_> {
             change.old.take_if(is_stamped);
             change.new.take_if(is_stamped);
         }
-        self.add_recorded(&changes, &manifests)?;
+        self.add_recorded(&changes, &before, &after)?;
 
         if !stamped.is_empty() {
-            let trees =
-                [self.snapshots.versions(&base.tree)?, self.snapshots.versions(&work.tree)?];
+            let old_tree = self.snapshots.versions(&base.tree)?;
+            let new_tree = self.snapshots.versions(&work.tree)?;
             for path in &stamped {
-                let old = self.stamped_side(path, &manifests[0], &trees[0], sources)?;
-                let new = self.stamped_side(path, &manifests[1], &trees[1], sources)?;
+                let old = self.stamped_side(path, &before, &old_tree, sources)?;
+                let new = self.stamped_side(path, &after, &new_tree, sources)?;
                 self.add_change(old, new)?;
             }
         }
-        let [_, Manifest { modes, .. }] = manifests;
-        self.wishes.modes.extend(modes);
+        self.wishes.modes.extend(after.modes);
         Ok(())
     }
 
     /// Merges some of the changes between two trees.
     pub fn add_changes(&mut self, changes: &[Change]) -> Result<()> {
-        self.add_recorded(changes, &Default::default())
+        self.add_recorded(changes, &Manifest::default(), &Manifest::default())
     }
 
     /// Merges the reverse of what was written through `journal`.
@@ -77,8 +76,12 @@ impl Merge<'_> {
         }
     }
 
-    /// `manifests` are of the old side and the new.
-    fn add_recorded(&mut self, changes: &[Change], manifests: &[Manifest; 2]) -> Result<()> {
+    fn add_recorded(
+        &mut self,
+        changes: &[Change],
+        before: &Manifest,
+        after: &Manifest,
+    ) -> Result<()> {
         for batch in changes.chunks(256) {
             let versions: Vec<&Version> =
                 batch.iter().flat_map(|change| change.old.iter().chain(&change.new)).collect();
@@ -87,8 +90,7 @@ impl Merge<'_> {
                 let mut side = |version: &Option<Version>, manifest| {
                     Some(recorded_side(version.as_ref()?, contents.next()?, manifest))
                 };
-                let (old, new) =
-                    (side(&change.old, &manifests[0]), side(&change.new, &manifests[1]));
+                let (old, new) = (side(&change.old, before), side(&change.new, after));
                 self.add_change(old, new)?;
             }
         }

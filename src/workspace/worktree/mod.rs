@@ -11,7 +11,7 @@ use std::{
 pub use shelf::Shelf;
 pub use sparse::check_out_too;
 
-use super::{Found, Prober, Repository, Snapshots, content::Content, git::Git};
+use super::{Found, Prober, Repository, Snapshots, content::Content, git::Git, probe::Unfit};
 use crate::{
     domain::delivery::Worktree,
     error::{IoContext, Result},
@@ -52,7 +52,10 @@ pub fn create(worktree: &Worktree, snapshots: &Snapshots, leash: &Leash) -> Resu
         let found = prober.probe(&file);
         copy(&found, &top.join(&file), &root.join(&file)).cannot("copy", &top.join(&file))?;
     }
-    git.run(&["reset", "--quiet"]).map(drop)
+    git.run(&["reset", "--quiet"])?;
+    // The user has added these by force, so they are part of the project.
+    let ignored = git.paths(&["ls-files", "-z", "--others", "--ignored", "--exclude-standard"])?;
+    git.config("core.safecrlf=false").with_paths(&["update-index", "--add", "--replace"], &ignored)
 }
 
 /// git-crypt looks for them in the worktree's own git folder, and without them every checkout fails.
@@ -67,10 +70,10 @@ fn share_git_crypt_keys(checkout: &Git, worktree: &Git) -> Result<()> {
 
 fn copy(found: &Found, source: &Path, target: &Path) -> io::Result<()> {
     let copied = match found {
-        Found::Nothing | Found::Unfit("unreadable") => Ok(()),
+        Found::Nothing | Found::Unfit(Unfit::Unreadable) => Ok(()),
         // It is left empty, as a submodule is in a fresh clone.
         Found::Repository => fs::create_dir_all(target),
-        Found::Link | Found::File(_) | Found::Unfit(_) => {
+        Found::Link | Found::File(_) | Found::Unfit(Unfit::TooLarge) => {
             fs::create_dir_all(target.parent().unwrap_or(target))?;
             os::file::copy_tree(source, target)
         }

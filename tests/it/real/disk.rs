@@ -29,3 +29,37 @@ fn a_full_disk_refuses_new_work_clearly_and_loses_none() {
     assert_eq!(server.resume(&task, json!({}))["status"], "succeeded");
     assert_eq!(server.call("workbuddy_status", json!({}))["tasks"].as_array().unwrap().len(), 2);
 }
+
+#[test]
+#[ignore = "needs a user namespace"]
+fn an_apply_to_a_full_disk_changes_nothing() {
+    let edits = "echo short > a; yes B | head -c 700000 > b; yes C | head -c 900000 > c";
+    let world = World::new().editing(&[edits]);
+    let disk = Mount::small(&world.project, 4);
+    world.write("a", "a\n".repeat(400_000));
+    let world = world.repository(&[("b", "b\n")]);
+    let mut server = world.serve();
+    let task = server.approved(json!({}));
+    let filler = disk.fill(100_000);
+    assert_says(&server.deliver(&task, "apply").unwrap_err(), &["Free some disk space"]);
+    fs::remove_file(filler).unwrap();
+    assert_eq!(world.sh("git status --porcelain --ignored"), "");
+    assert_has(&server.deliver(&task, "apply").unwrap(), json!({"delivered": {"writtenCount": 3}}));
+}
+
+#[test]
+#[ignore = "needs a user namespace"]
+fn gc_frees_a_full_state_directory() {
+    let world = World::new().repository(&[]).editing(&["head -c 2000000 /dev/urandom > made"]);
+    let disk = Mount::small(&world.root.join("state"), 24);
+    let mut server = world.serve();
+    let task = server.approved(json!({}));
+    server.deliver(&task, "apply").unwrap();
+    drop(server);
+    disk.fill(0);
+    let output = world.run(&["gc", "--yes", "--older-than", "0", "--json"]);
+    assert!(output.status.success(), "{}", stderr(&output));
+    let reply: Value = serde_json::from_slice(&output.stdout).unwrap();
+    assert!(reply["freedBytes"].as_u64().unwrap() > 5_000_000, "{reply}");
+    assert_eq!(world.serve().run(json!({}))["status"], "succeeded");
+}

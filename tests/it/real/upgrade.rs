@@ -6,6 +6,7 @@ use nix::sys::signal::Signal::SIGKILL;
 
 use super::*;
 use crate::{
+    delivery::failures::Frozen,
     planning::with_answers,
     release::read_everything_with,
     runs::{plan_of, run, script_steps, step, subjects, task_of},
@@ -271,4 +272,52 @@ fn its_review_is_taken_up_by_our_run_although_it_wakes_nobody() {
     until("its commit", || (subjects(&world) == "Do a\n").then_some(()));
     go(&world);
     assert_eq!(run(&mut old, json!({}))["status"], "succeeded");
+}
+
+#[test]
+#[ignore = "needs the released version"]
+fn its_deliveries_can_be_undone_and_it_then_sees_the_chain_as_open() {
+    let world = World::new().repository(&[("a", "old\n")]).editing(&["echo new > a; touch b"]);
+    let mut old = released(&world);
+    let task = old.approved(json!({}));
+    old.deliver(&task, "apply").unwrap();
+    world.serve().deliver(&task, "undo").unwrap();
+    assert_eq!(world.sh("git status --porcelain"), "");
+    assert_eq!(old.status(&task)["deliveries"], json!([]));
+    old.deliver(&task, "apply").unwrap();
+    assert_eq!(world.read("a"), "new\n");
+}
+
+#[test]
+#[ignore = "needs the released version"]
+fn work_above_the_directory_is_dropped_by_neither_version() {
+    let world = World::new()
+        .repository(&[("app/a", "1\n"), ("lock", "1\n")])
+        .editing(&["echo 2 > a; echo 2 > ../lock"]);
+    let (mut old, in_app) = (released(&world), json!({"cwd": world.project.join("app")}));
+    let theirs = old.approved(in_app.clone());
+    let mut new = world.serve();
+    let ours = new.approved(in_app);
+
+    assert_says(&old.deliver(&ours, "apply").unwrap_err(), &["restart this server"]);
+    old.request_changes(&ours, "more");
+    assert_says(&old.on("continue", &ours, json!({})).unwrap_err(), &["restart this server"]);
+
+    let applied = new.deliver(&theirs, "apply").unwrap();
+    assert_has(&applied["delivered"], json!({"written": ["a"], "leftOut": ["../lock"]}));
+    assert!(world.run(&["gc", "--yes"]).status.success() && worktree(&theirs).exists());
+}
+
+#[test]
+#[ignore = "needs the released version"]
+fn it_leaves_a_killed_delivery_of_ours_for_us_to_roll_back() {
+    let mut frozen = Frozen::new("apply");
+    frozen.kill();
+    let mut old = released(&frozen.world);
+    assert_eq!(old.status(&frozen.task)["status"], "succeeded");
+    assert_eq!(old.try_start(json!({})).unwrap_err()["code"], "directory_busy");
+
+    assert_says(&frozen.server.status(&frozen.task)["deliveryError"], &["Nothing was changed"]);
+    assert_eq!(frozen.world.sh("git status --porcelain --ignored"), "");
+    old.deliver(&frozen.task, "apply").unwrap();
 }

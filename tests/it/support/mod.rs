@@ -6,6 +6,7 @@ mod server;
 mod world;
 
 use std::{
+    path::PathBuf,
     process::{Command, Output},
     thread,
     time::{Duration, Instant},
@@ -56,6 +57,15 @@ pub fn kill(pid: i32, signal: signal::Signal) {
 pub fn merged(mut base: Value, extra: Value) -> Value {
     base.as_object_mut().unwrap().extend(extra.as_object().unwrap().clone());
     base
+}
+
+/// The arguments for a task in a worktree.
+pub fn isolated(extra: Value) -> Value {
+    merged(json!({"isolation": "worktree"}), extra)
+}
+
+pub fn worktree(task: &Value) -> PathBuf {
+    text(&task["worktree"]).into()
 }
 
 pub fn stdout(output: &Output) -> String {

@@ -45,10 +45,12 @@ impl Mount {
         Self { point: point.into(), server: Some((server, folder)) }
     }
 
-    /// Takes all its free space, and returns the file that holds it.
-    pub fn fill(&self) -> PathBuf {
+    /// Takes all its free space but so many bytes, and returns the file that holds it.
+    pub fn fill(&self, spare: u64) -> PathBuf {
         let filler = self.point.join("filler");
         assert!(fs::write(&filler, vec![1; 64 << 20]).is_err());
+        let file = fs::File::options().write(true).open(&filler).unwrap();
+        file.set_len(file.metadata().unwrap().len() - spare).unwrap();
         filler
     }
 }

@@ -181,6 +181,18 @@ impl Server {
         self.on("review", task, json!({"verdict": "approve", "evidence": ["ran the tests"]}))
     }
 
+    #[track_caller]
+    pub fn deliver(&mut self, task: &Value, action: &str) -> Result<Value, Value> {
+        self.on("deliver", task, json!({"action": action}))
+    }
+
+    /// Runs a task in a worktree, and approves it.
+    #[track_caller]
+    pub fn approved(&mut self, extra: Value) -> Value {
+        let task = self.run(isolated(extra));
+        self.approve(&task).unwrap()
+    }
+
     /// All pages of a view, joined.
     #[track_caller]
     pub fn inspect(&mut self, task: &Value, mut arguments: Value) -> String {

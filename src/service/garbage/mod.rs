@@ -1,35 +1,32 @@
-//! Frees what is no longer needed. Records always stay.
+//! Finds what is no longer needed. Records always stay.
+
+mod collect;
 
 use std::{
     collections::HashSet,
     fs,
     path::{Path, PathBuf},
-    time::Duration,
 };
 
 use jiff::Timestamp;
 use serde::Serialize;
 
-use super::{Service, request, usage::days_ago};
+use super::{Service, usage::days_ago};
 use crate::{
     delivery,
     domain::{
-        delivery::DeliveryAction,
-        evidence::InUse,
+        delivery::{DeliveryAction, Worktree},
         job::{Job, Kind, Status},
         named_enum,
         review::{Review, Verdict},
         task::Task,
     },
-    error::{IoContext, Result},
+    error::Result,
     evidence::leftovers,
     id::JobId,
-    os,
-    store::{Db, StateDir, is_bad_row},
+    store::{StateDir, is_bad_row},
     workspace::worktree::{self, Shelf},
 };
-
-const TRASH: &str = "trash";
 
 named_enum! {
     /// In the order of removal: what needs no space goes first, since the disk may be full.
@@ -67,13 +64,20 @@ impl Garbage {
 impl Service {
     /// It changes nothing, apart from giving up the reserve of space that it may need.
     pub fn find_garbage(&self, older_than_days: u16) -> Result<Vec<Garbage>> {
+        self.garbage_before(days_ago(older_than_days))
+    }
+
+    fn garbage_before(&self, cutoff: Timestamp) -> Result<Vec<Garbage>> {
         StateDir::release_reserve(&self.settings.state_dir);
         self.recover()?;
-        let (store, cutoff) = (self.store()?, days_ago(older_than_days));
-        let mut garbage = Vec::new();
+        let store = self.store()?;
+        let (mut garbage, mut needed) = (Vec::new(), HashSet::new());
         for chain in store.read(|db| db.idle_chains())? {
             match store.read(|db| db.chain(chain)) {
-                Ok(tasks) => garbage.extend(self.garbage_of_chain(&tasks, cutoff)?),
+                Ok(tasks) => {
+                    garbage.extend(self.garbage_of_chain(&tasks, cutoff)?);
+                    needed.extend(tasks.last().into_iter().flat_map(undos_that_hold_work));
+                }
                 // What cannot be read cannot be shown to be garbage.
                 Err(error) if is_bad_row(&error) => {}
                 Err(error) => return Err(error),
@@ -81,7 +85,7 @@ impl Service {
         }
         for job in store.read(|db| db.other_jobs_ended_by(cutoff))? {
             // A later version's job may keep files that matter.
-            if job.kind != Kind::Unknown {
+            if job.kind != Kind::Unknown && !needed.contains(&job.id) {
                 garbage.extend(files_of(&store.dir, &job, &format!("a {} job", job.kind)));
             }
         }
@@ -91,13 +95,7 @@ impl Service {
     fn garbage_of_chain(&self, tasks: &[Task], cutoff: Timestamp) -> Result<Vec<Garbage>> {
         let Some(last) = tasks.last() else { return Ok(Vec::new()) };
         let of_last = |kind, paths| Garbage::new(kind, last.job.id, &last.title, paths);
-        let jobs = || {
-            let deliveries = last.deliveries.iter().map(|delivery| &delivery.job);
-            tasks.iter().map(|task| &task.job).chain(deliveries)
-        };
-        let reviewed_at = last.review.as_ref().map(|review| review.reviewed_at);
-        let is_old =
-            jobs().map(Job::ended_at).chain([reviewed_at]).all(|time| time <= Some(cutoff));
+        let is_old = is_idle_since(tasks, cutoff);
 
         let mut garbage = Vec::new();
         if let Some(worktree) = &last.spec.worktree {
@@ -106,12 +104,12 @@ impl Service {
                 garbage.push(of_last(GarbageKind::Worktree, root));
             } else if !is_old {
                 return Ok(garbage);
-            } else if !last.has_had(DeliveryAction::Discard) && worktree::is_left(worktree) {
+            } else if is_abandoned(last, worktree) {
                 return Ok(vec![of_last(GarbageKind::Abandoned, root)]);
             }
             // The shelf of a discard that failed holds a worktree that nobody gave up.
-            let done =
-                jobs().filter(|job| job.kind == Kind::Task || job.status() == Status::Succeeded);
+            let done = jobs_of(tasks)
+                .filter(|job| job.kind == Kind::Task || job.status() == Status::Succeeded);
             let shelves = done.map(|job| Shelf::new(worktree, job.id).path);
             let shelves: Vec<PathBuf> = shelves.filter(|shelf| shelf.exists()).collect();
             if is_old && !shelves.is_empty() {
@@ -151,99 +149,34 @@ impl Service {
         let Some(applied) = applied else { return Ok(false) };
         Ok(leftovers::find(&self.snapshots()?, task, &applied).is_empty())
     }
+}
 
-    /// Removes those of the `agreed` items that still are garbage. Returns them, and the bytes freed.
-    pub fn collect_garbage(
-        &self,
-        agreed: &[Garbage],
-        older_than_days: u16,
-    ) -> Result<(Vec<Garbage>, u64)> {
-        let store = self.store()?;
-        let agreed: HashSet<_> = agreed.iter().map(|item| (item.kind, item.job)).collect();
-        let mut garbage = self.find_garbage(older_than_days)?;
-        garbage.retain(|item| agreed.contains(&(item.kind, item.job)));
-        garbage.sort_by_key(|item| item.kind);
-        let mut removed = Vec::new();
-        for item in garbage {
-            if self.remove(&item)? {
-                removed.push(item);
-            }
-        }
-        // What an earlier `gc` had begun to remove when it was killed.
-        for path in entries(store.dir.worktrees()) {
-            if path.extension().is_some_and(|extension| extension == TRASH) {
-                remove_path(&path)?;
-            }
-        }
-        // Packing needs space of its own. What it leaves now, the next `gc` takes.
-        let snapshots = self.snapshots()?;
-        let folder = snapshots.path().to_owned();
-        let before = size(&folder);
-        if let Err(error) = snapshots.keep_only(|| store.read(snapshots_to_keep)) {
-            tracing::warn!(?error, "cannot shrink the snapshots");
-        }
-        // A discarded worktree still takes its space.
-        let gone = removed.iter().filter(|item| item.kind != GarbageKind::Abandoned);
-        let freed = gone.map(|item| item.bytes).sum::<u64>() + before.saturating_sub(size(&folder));
-        Ok((removed, freed))
-    }
+fn jobs_of(chain: &[Task]) -> impl Iterator<Item = &Job> {
+    let deliveries = chain.last().into_iter().flat_map(|last| &last.deliveries);
+    chain.iter().map(|task| &task.job).chain(deliveries.map(|delivery| &delivery.job))
+}
 
-    /// False if it is needed after all.
-    fn remove(&self, item: &Garbage) -> Result<bool> {
-        let store = self.store()?;
-        match item.kind {
-            GarbageKind::Logs => item.paths.iter().try_for_each(|path| remove_path(path))?,
-            GarbageKind::Undo => return self.remove_kept_files(item),
-            GarbageKind::Worktree => return self.remove_applied_worktree(item.job),
-            GarbageKind::Abandoned => {
-                let (task_id, action) = (item.job.to_string(), DeliveryAction::Discard);
-                self.deliver(request::Deliver { task_id, action }, Duration::MAX)?;
-            }
-            GarbageKind::Snapshots => store.write(|db| db.forget_snapshots(item.job))?,
-        }
-        Ok(true)
-    }
+fn is_idle_since(chain: &[Task], cutoff: Timestamp) -> bool {
+    let review = chain.last().and_then(|last| last.review.as_ref());
+    jobs_of(chain).all(|job| job.ended_at().is_some_and(|end| end <= cutoff))
+        && review.is_none_or(|review| review.reviewed_at <= cutoff)
+}
 
-    /// They are renamed in a transaction, during which no delivery can begin that needs them.
-    fn remove_kept_files(&self, item: &Garbage) -> Result<bool> {
-        let trash: Vec<PathBuf> =
-            item.paths.iter().map(|path| path.with_added_extension(TRASH)).collect();
-        let is_moved = self.store()?.write(|db| {
-            if db.unfinished_jobs()?.iter().any(|job| job.kind == Kind::Delivery) {
-                return Ok(false);
-            }
-            for (path, trash) in item.paths.iter().zip(&trash).filter(|(path, _)| path.exists()) {
-                fs::rename(path, trash).cannot("remove", path)?;
-            }
-            Ok(true)
-        })?;
-        trash.iter().try_for_each(|path| remove_path(path))?;
-        Ok(is_moved)
-    }
+fn is_abandoned(task: &Task, worktree: &Worktree) -> bool {
+    // Its apply may have been undone after its worktree went, which leaves the work in snapshots.
+    let is_undelivered =
+        !task.is_closed() && !task.is_step_of_run() && task.report.evidence.trees.is_some();
+    is_undelivered || (!task.has_had(DeliveryAction::Discard) && worktree::is_left(worktree))
+}
 
-    /// It looks once more, and takes the worktree in a transaction, so that no undo can reopen it.
-    fn remove_applied_worktree(&self, id: JobId) -> Result<bool> {
-        let store = self.store()?;
-        let task = store.read(|db| db.task(id))?;
-        let Some(worktree) = &task.spec.worktree else { return Ok(false) };
-        if !self.is_all_applied(&task)? {
-            return Ok(false);
-        }
-        let trash = worktree.root.with_added_extension(TRASH);
-        let is_moved = store.write(|db| {
-            let last_job =
-                |task: &Task| task.deliveries.last().map(|delivery| delivery.job.clone());
-            if last_job(&db.task(id)?) != last_job(&task) || task.delivery_under_way().is_some() {
-                return Ok(false);
-            }
-            fs::rename(&worktree.root, &trash).cannot("remove", &worktree.root).map(|()| true)
-        })?;
-        if is_moved {
-            remove_path(&trash)?;
-            worktree::remove(worktree)?;
-        }
-        Ok(is_moved)
-    }
+/// The undo of an apply may have the only copy of a large file that is yet to be delivered.
+fn undos_that_hold_work(task: &Task) -> impl Iterator<Item = JobId> {
+    let is_undelivered = task.spec.worktree.is_some() && !task.is_closed();
+    let undos = task
+        .deliveries
+        .iter()
+        .filter(move |delivery| is_undelivered && delivery.action == DeliveryAction::Undo);
+    undos.map(|undo| undo.job.id)
 }
 
 /// Without its snapshots, the next round could not tell what the earlier ones had changed.
@@ -266,22 +199,6 @@ fn files_of(state_dir: &StateDir, job: &Job, title: &str) -> Vec<Garbage> {
     }
     garbage.retain(|item| item.bytes > 0);
     garbage
-}
-
-/// `None` keeps all, for a later `gc`.
-fn snapshots_to_keep(db: &Db) -> Result<Option<InUse>> {
-    // A job under way may hold a snapshot that it has not recorded yet.
-    if !db.unfinished_jobs()?.is_empty() {
-        return Ok(None);
-    }
-    match db.snapshots_in_use() {
-        Err(error) if is_bad_row(&error) => Ok(None),
-        in_use => in_use.map(Some),
-    }
-}
-
-fn remove_path(path: &Path) -> Result<()> {
-    fs::remove_file(path).or_else(|_| os::file::remove_tree(path)).cannot("remove", path)
 }
 
 fn size(path: &Path) -> u64 {
