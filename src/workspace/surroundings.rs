@@ -11,7 +11,7 @@ use std::{
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
-use super::{Snapshots, manifest::by_path};
+use super::{Found, Prober, Snapshots, manifest::by_path};
 use crate::{
     domain::evidence::{Candidate, Snapshot},
     error::Result,
@@ -101,7 +101,29 @@ impl Snapshots {
             (is_older && (is_unedited || (*is_new && has_lost_some)))
                 || small_digest(&path).is_some_and(|digest| overwritten.contains(&digest))
         });
-        Ok(arrivals.into_iter().map(|(path, _)| path).collect())
+        // A later round may have put a recorded file in such a place.
+        self.without_recorded(dir, arrivals.into_iter().map(|(path, _)| path).collect(), &recorded)
+    }
+
+    fn without_recorded(
+        &self,
+        dir: &Path,
+        paths: Vec<PathBuf>,
+        recorded: &HashSet<String>,
+    ) -> Result<Vec<PathBuf>> {
+        let mut prober = Prober::new(dir);
+        let is_small_file = |path: &PathBuf| matches!(prober.probe(path), Found::File(_));
+        let (files, mut unknown): (Vec<_>, Vec<_>) = paths.into_iter().partition(is_small_file);
+        for batch in files.chunks(100) {
+            let mut args = ["hash-object", "--no-filters", "--"].map(PathBuf::from).to_vec();
+            args.extend(batch.iter().map(|file| dir.join(file)));
+            for (file, id) in batch.iter().zip(self.git().line(&args)?.lines()) {
+                if !recorded.contains(id) {
+                    unknown.push(file.clone());
+                }
+            }
+        }
+        Ok(unknown)
     }
 }
 

@@ -67,7 +67,10 @@ pub fn check(usual_seeds: Range<u64>, always: &[SetUp], sometimes: &[SetUp]) -> 
 #[test]
 fn random_sequences_keep_every_promise() {
     let tally = check(0..24, &[], &[]);
-    // Refusing everything would keep most of them too.
+    // Refusing everything would keep most of them too. One seed alone may come to anything.
+    if seeds(0..24).count() < 24 {
+        return;
+    }
     for outcome in ["apply ok", "revert ok", "discard ok", "undo ok", "run succeeded"] {
         assert!(tally.contains_key(outcome), "no sequence came to `{outcome}`");
     }

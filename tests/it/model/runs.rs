@@ -1,7 +1,7 @@
 //! Runs of a plan with two steps, which may be killed. Each step leaves a copy of its worktree as
 //! it found it, and as its check left it.
 
-use std::fs;
+use std::{fs, path::PathBuf};
 
 use nix::{
     sys::signal::{self, Signal::SIGKILL},
@@ -48,7 +48,8 @@ impl Sequence {
         let steps =
             ["a", "b"].map(|id| Work { from: copy("found", id), to: copy("left", id) }.visible());
         if ended["status"] == "succeeded" {
-            self.assert_branch(text(&ended["branch"]), &steps, plan == "wp-1");
+            self.assert_tested(text(&ended["branch"]));
+            self.assert_work(text(&ended["branch"]), &steps, plan == "wp-1");
         } else if plan == "wp-1" {
             // Files out of the sparse checkout's sight conflict, and a submodule takes no commit.
             let has_reason = |step: &Work| {
@@ -101,15 +102,34 @@ impl Sequence {
         }
     }
 
-    fn assert_branch(&self, branch: &str, steps: &[Work; 2], is_in_a_row: bool) {
-        let clean = self.home(&format!("clean-{}", branch.replace('/', "-")));
+    /// The files of a commit, as anyone would check them out, and their folder.
+    fn check_out(&self, commit: &str) -> (Files, PathBuf) {
+        let clean = self.home(&format!("clean-{}", commit.replace('/', "-")));
         self.world.sh(&format!(
-            "export GIT_INDEX_FILE='{0}.index'; git read-tree --no-sparse-checkout --no-recurse-submodules {branch}
+            "export GIT_INDEX_FILE='{0}.index'
+             git read-tree --no-sparse-checkout --no-recurse-submodules {commit}
              git checkout-index --all --prefix='{0}/'",
             clean.display()
         ));
-        let committed = Files::read(&clean);
-        assert!(!committed.is_broken(), "the branch fails its checks");
+        (Files::read(&clean), clean)
+    }
+
+    /// The checks pass on the branch, and leave its files as they are.
+    fn assert_tested(&self, branch: &str) {
+        let (committed, clean) = self.check_out(branch);
+        let checks = "sh \"$HOME/check-a\"; sh \"$HOME/check-b\"";
+        self.world.sh(&format!("cd '{}'; {checks}", clean.display()));
+        let mut changed = committed.changed_in(&Files::read(&clean));
+        let is_unseen =
+            |path: &str| self.set_ups.contains(&SetUp::Sparse) && path.starts_with("far/");
+        changed.retain(|path| committed.files.contains_key(path) && !is_unseen(path));
+        assert!(changed.is_empty(), "the checks rewrite {changed:?} on the branch");
+    }
+
+    fn assert_work(&self, branch: &str, steps: &[Work; 2], is_in_a_row: bool) {
+        // A last commit may hold what one step's check made of the other's work.
+        let last_step = self.world.sh(&format!("git rev-list -1 --grep=Workbuddy-Step {branch}"));
+        let (committed, _) = self.check_out(last_step.trim());
         assert!(!committed.files.values().any(|entry| entry.text.contains(HIDDEN)));
 
         let start = &steps[0].from;

@@ -114,7 +114,12 @@ impl Sequence {
             self.server.on("review", &task, approval).unwrap();
         }
         self.count(format!("approve {}", if overrides { "by override" } else { "ok" }));
-        self.chains[number].approval = Some(Approval { files: self.worktree(number), overrides });
+        let (mut files, chain) = (self.worktree(number), &mut self.chains[number]);
+        if chain.worktree.as_ref().is_some_and(|root| !root.exists()) {
+            let checked = &chain.rounds.last().unwrap().to;
+            files = chain.approval.as_ref().map_or(checked, |earlier| &earlier.files).clone();
+        }
+        chain.approval = Some(Approval { files, overrides });
         Reach::default()
     }
 }
