@@ -24,6 +24,7 @@ mod llm;
 mod mcp;
 mod os;
 mod planning;
+mod project;
 mod publishing;
 mod reply;
 mod runs;

@@ -4,6 +4,7 @@ mod call;
 mod context;
 mod flags;
 mod follow;
+mod init;
 mod inspect;
 mod plan;
 mod render;
@@ -59,6 +60,8 @@ struct Cli {
 enum Command {
     /// Add this server to a host's configuration
     Install(setup::Install),
+    /// Write a .workbuddy.toml with this project's checks
+    Init(init::Args),
     /// Check the set-up, and say how to mend it
     Doctor(setup::Doctor),
     #[command(flatten)]
@@ -125,6 +128,7 @@ fn run(cli: Cli) -> Result<bool> {
     let personal = || settings().map(Settings::unfenced).map(app);
     match command {
         Command::Install(args) => setup::install(&app(settings()?), args),
+        Command::Init(args) => init::run(&personal()?, args),
         Command::Doctor(args) => setup::doctor(&app(settings()?), args),
         Command::Task(command) => tasks::run(&personal()?, command),
         Command::Plan(command) => plan::run(&personal()?, command),

@@ -39,7 +39,12 @@ pub fn next(action: &NextAction) {
     let commands = words::commands(action);
     // Here the commands alone would leave out what has to be done first.
     if commands.is_empty()
-        || matches!(action, NextAction::FixBranch(_) | NextAction::SaveAndDiscard(_))
+        || matches!(
+            action,
+            NextAction::FixBranch(_)
+                | NextAction::SaveAndDiscard(_)
+                | NextAction::InstallProgram(_)
+        )
     {
         field("next", PLAIN, &format!("{}.", words::advice(action)));
         for command in commands {

@@ -11,10 +11,11 @@ use super::{
     words::TerminalWords,
 };
 use crate::{
+    config::Settings,
     error::Result,
     reply::Wording,
     service::{Diagnosis, Health},
-    setup::{Entry, Host},
+    setup::{self, Entry, Host},
 };
 
 #[derive(clap::Args)]
@@ -98,6 +99,7 @@ pub fn doctor(app: &App, args: Doctor) -> Result<bool> {
                 format!("{root} is not a directory. Run `install {name} --root DIR`.").into()
             }),
         });
+        diagnoses.push(examine_path(*host, name, &app.service.settings));
     }
     drop(spinner);
     let healthy = diagnoses.iter().all(|diagnosis| diagnosis.health != Health::Problem);
@@ -117,4 +119,23 @@ pub fn doctor(app: &App, args: Doctor) -> Result<bool> {
         }
     });
     Ok(healthy)
+}
+
+/// A desktop host gives us a bare PATH, so checks find only what `install` has recorded.
+fn examine_path(host: Host, name: &str, settings: &Settings) -> Diagnosis {
+    let recorded = host.recorded_path().unwrap_or(settings.shell_path.clone());
+    let mut shell = setup::shell_path();
+    shell.retain(|dir| dir.is_dir());
+    let missing = shell.iter().filter(|dir| !recorded.contains(dir));
+    let missing: Vec<_> = missing.map(|dir| dir.to_string_lossy()).collect();
+    if missing.is_empty() {
+        let detail = format!("{name} has every folder of this shell's PATH");
+        return Diagnosis { name: "path", health: Health::Ok, detail, fix: None };
+    }
+    Diagnosis {
+        name: "path",
+        health: Health::Note,
+        detail: format!("{name} lacks these folders of this shell's PATH: {}", missing.join(", ")),
+        fix: Some(format!("If checks need them, run `install {name}` and restart it.").into()),
+    }
 }

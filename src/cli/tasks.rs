@@ -113,8 +113,11 @@ pub struct RunArgs {
     /// Work in a git worktree instead of in place
     #[arg(long)]
     worktree: bool,
+    /// Work in place, whatever .workbuddy.toml says
+    #[arg(long, conflicts_with_all = ["worktree", "setup"])]
+    in_place: bool,
     /// A shell command that prepares the worktree
-    #[arg(long, value_name = "CMD", requires = "worktree")]
+    #[arg(long, value_name = "CMD")]
     setup: Option<String>,
     /// Confine writes to the directory
     #[arg(long)]
@@ -202,7 +205,9 @@ fn show(app: &App, view: TaskView, as_text: impl FnOnce(&TaskView)) -> Result<()
 }
 
 fn start(app: &App, args: RunArgs) -> Result<bool> {
-    let RunArgs { prompt, criteria, checks, protect, worktree, setup, sandbox, options } = args;
+    let RunArgs { prompt, criteria, checks, protect, worktree, in_place, setup, sandbox, options } =
+        args;
+    let isolation = worktree.then_some(Isolation::Worktree).or(in_place.then_some(Isolation::None));
     let request = checked(with_options!(
         options,
         Start {
@@ -211,7 +216,7 @@ fn start(app: &App, args: RunArgs) -> Result<bool> {
             acceptance_criteria: Some(criteria),
             checks: Some(checks),
             protected_paths: Some(protect),
-            isolation: Some(if worktree { Isolation::Worktree } else { Isolation::None }),
+            isolation,
             setup,
             sandbox: Some(sandbox),
         }

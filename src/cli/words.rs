@@ -30,6 +30,7 @@ impl Wording for TerminalWords {
             Hint::RequestChangesOrOverride => {
                 "Request changes, or approve with --override REASON.".into()
             }
+            Hint::AskForWorktree => "Add --worktree, or omit it.".into(),
             Hint::RestoreOrOverride => "Put it back, or approve with --override REASON.".into(),
             Hint::ContinueOrOverride(task) => {
                 format!(
@@ -77,6 +78,9 @@ pub fn advice(action: &NextAction) -> &'static str {
         NextAction::FollowTask(_) => "This round is over; see the next",
         NextAction::Review { .. } => "Read the diff, verify each criterion, and review it",
         NextAction::RequestChanges(_) => "The evidence is against the work; request changes",
+        NextAction::InstallProgram(_) => {
+            "Install the program that the warning names, then request changes and continue"
+        }
         NextAction::SendFeedback(_) => "Send your feedback to the worker",
         NextAction::FixAndContinue(_) => "Follow the failure's hint, and continue",
         NextAction::ContinueWithMoreTime(_) => "The files are kept; continue with more time",
@@ -120,7 +124,9 @@ pub fn commands(action: &NextAction) -> Vec<String> {
             };
             vec![format!("diff {}{scope}", short(*task)), approve(*task)]
         }
-        NextAction::RequestChanges(task) => vec![request_changes(*task)],
+        NextAction::RequestChanges(task) | NextAction::InstallProgram(task) => {
+            vec![request_changes(*task)]
+        }
         NextAction::SendFeedback(task)
         | NextAction::FixAndContinue(task)
         | NextAction::ContinueIfWanted(task) => {

@@ -9,6 +9,7 @@ use std::{
 
 use directories::BaseDirs;
 use values::Values;
+pub use values::is_setting_key;
 
 use crate::{
     domain::{named_enum, task::Effort},
@@ -40,6 +41,8 @@ pub struct Settings {
     pub sandbox: bool,
     pub sandbox_writable: Vec<PathBuf>,
     pub allowed_roots: Vec<PathBuf>,
+    /// The PATH of the user's shell, as `install` found it.
+    pub shell_path: Vec<PathBuf>,
     pub state_dir: PathBuf,
     /// Set if worktrees are not to go under the state directory.
     pub worktrees_dir: Option<PathBuf>,
@@ -78,6 +81,7 @@ impl Settings {
                 .paths("WB_ALLOWED_ROOTS")?
                 .unwrap_or_else(|| Vec::from_iter(here)),
             state_dir: values.path("WB_STATE_DIR").unwrap_or(base_dirs()?.data_dir().join(FOLDER)),
+            shell_path: values.spelled_paths("WB_PATH")?.unwrap_or_default(),
             worktrees_dir: worktrees_dir(&values)?,
             max_concurrent: max_concurrent(&values)?,
             detach: values.switch("WB_DETACH")?.unwrap_or(false),

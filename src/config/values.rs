@@ -30,6 +30,7 @@ const NAMES: &[&str] = &[
     "WB_TOOLS",
     "WB_PLAN_MODEL",
     "WB_PASS_ENV",
+    "WB_PATH",
     "WB_PUBLISH",
     "WB_CHAT_BASE_URL",
     "OPENAI_BASE_URL",
@@ -59,6 +60,10 @@ fn name_of(key: &str) -> Option<String> {
     let spelled = key.to_uppercase().replace('-', "_");
     let candidates = [format!("WB_{spelled}"), spelled];
     candidates.into_iter().find(|name| is_setting(name) && !name.starts_with("WB_WB_"))
+}
+
+pub fn is_setting_key(key: &str) -> bool {
+    name_of(key).is_some()
 }
 
 fn unknown_key(key: &str, origin: &str) -> Error {
@@ -181,6 +186,11 @@ impl Values {
 
     /// With links resolved, as far as the paths exist.
     pub fn paths(&self, name: &str) -> Result<Option<Vec<PathBuf>>> {
+        let real = |path: PathBuf| path.canonicalize().unwrap_or(path);
+        Ok(self.spelled_paths(name)?.map(|paths| paths.into_iter().map(real).collect()))
+    }
+
+    pub fn spelled_paths(&self, name: &str) -> Result<Option<Vec<PathBuf>>> {
         let form =
             r#"a JSON array of directories such as ["/work/a", "/work/b"], or /work/a:/work/b"#;
         self.parse(name, form, |list| {
@@ -189,8 +199,7 @@ impl Values {
             } else {
                 list.split(':').map(String::from).collect()
             };
-            let paths = items.iter().filter(|item| !item.is_empty()).map(|item| expand(item));
-            Some(paths.map(|path| path.canonicalize().unwrap_or(path)).collect())
+            Some(items.iter().filter(|item| !item.is_empty()).map(|item| expand(item)).collect())
         })
     }
 }

@@ -10,6 +10,7 @@ use crate::{
     error::{Code, Error, Hint, Result},
     evidence::{candidate::present_files, checks::Shell},
     jobs::Supervisor,
+    project::Site,
     workspace::Snapshots,
 };
 
@@ -65,7 +66,7 @@ fn check(supervisor: &Supervisor, task: &Task, review: &Review) -> Result<Findin
         return Ok(Finding::OutOfReach);
     }
 
-    let shell = Shell { supervisor, dir: task.dir(), spec: &task.spec };
+    let shell = Shell { supervisor, site: Site::of(task), spec: &task.spec };
     let mut results = Vec::new();
     for (position, script) in task.spec.checks.iter().enumerate() {
         let Some(result) = shell.run(script, files.check_log(0, position)) else {

@@ -38,7 +38,7 @@ pub fn leads_outside(link: &Path, target: &Path) -> bool {
 }
 
 /// Where `path` leads from a folder of a tree, by its text alone.
-fn follow(folder: &Path, path: &Path) -> Option<PathBuf> {
+pub fn follow(folder: &Path, path: &Path) -> Option<PathBuf> {
     let mut end = folder.to_owned();
     for part in path.components() {
         match part {

@@ -56,6 +56,11 @@ impl Carry {
 }
 
 impl Worktree {
+    /// A folder of ours beside it, for what its programs need but its own tools should not see.
+    pub fn annex(&self) -> PathBuf {
+        self.root.with_extension("annex")
+    }
+
     /// The counterpart of a directory of the checkout.
     pub fn dir_for(&self, cwd: &Path) -> PathBuf {
         self.root.iter().chain(cwd.strip_prefix(&self.repository).into_iter().flatten()).collect()

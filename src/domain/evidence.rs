@@ -68,6 +68,8 @@ pub struct Trees {
     /// In a worktree: the ignored files and folders that the worker has written, and that a check made.
     pub ignored_work: BTreeSet<String>,
     pub ignored_litter: BTreeSet<String>,
+    /// In a worktree: the folders of installed dependencies that the worker has changed.
+    pub changed_dependencies: BTreeSet<String>,
     /// In a worktree: what a delivery of `latest` would write.
     pub candidate: Option<Candidate>,
     /// In place: names what lay around the recorded files when this round began.
@@ -149,6 +151,8 @@ pub struct Evidence {
     pub unrecorded: Vec<String>,
     /// Files in which a step conflicted with its branch in a way that markers cannot show.
     pub unmarked_conflicts: Vec<String>,
+    /// The checks that failed because a program is not installed.
+    pub unrunnable_checks: Vec<String>,
     /// Why undoing this round by its snapshots could destroy something.
     pub irreversible: Option<String>,
 }

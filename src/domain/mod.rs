@@ -7,6 +7,7 @@ pub mod evidence;
 pub mod history;
 pub mod job;
 pub mod plan;
+pub mod project;
 pub mod publication;
 pub mod review;
 pub mod run;

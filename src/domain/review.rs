@@ -125,7 +125,7 @@ impl Task {
             format!("these checks failed: {}", some_of(&failed))
         } else if !evidence.protected_changes.is_empty() {
             format!("these protected paths changed: {}", some_of(&evidence.protected_changes))
-        } else if !evidence.is_complete() && !self.spec.protected_paths.is_empty() {
+        } else if !evidence.is_complete() && self.spec.has_protected_paths() {
             "there is no snapshot to show that the protected paths are untouched".into()
         } else {
             return None;

@@ -11,6 +11,7 @@ use super::{
     evidence::{CheckResult, Evidence, some_of},
     history::{History, Usage},
     job::Job,
+    project::ProjectRules,
     review::Review,
     stored_enum,
 };
@@ -125,6 +126,8 @@ pub struct Spec {
     pub read_only: bool,
     pub origin: Option<Origin>,
     pub worktree: Option<Worktree>,
+    /// Absent for a chain of 0.1.0.
+    pub project: Option<ProjectRules>,
 }
 
 impl Default for Spec {
@@ -149,6 +152,7 @@ impl Default for Spec {
             read_only: false,
             origin: None,
             worktree: None,
+            project: None,
         }
     }
 }
@@ -157,6 +161,11 @@ impl Spec {
     /// A worktree is made anew whenever this changes.
     pub fn starting_commit(&self) -> Option<&CommitId> {
         self.worktree.as_ref()?.commit.as_ref()
+    }
+
+    pub fn has_protected_paths(&self) -> bool {
+        let by_project = self.project.iter().flat_map(ProjectRules::protected);
+        !self.protected_paths.is_empty() || by_project.count() > 0
     }
 
     /// The name that its tokens are counted under.
@@ -237,8 +246,17 @@ impl Report {
         self.warnings.push(Warning { kind, message: message.into() });
     }
 
-    pub fn inherit_warning(&mut self, kind: WarningKind, earlier: &Self) {
-        self.warnings.extend(earlier.warnings.iter().find(|warning| warning.kind == kind).cloned());
+    pub fn has_warning(&self, kind: WarningKind) -> bool {
+        self.warnings.iter().any(|warning| warning.kind == kind)
+    }
+
+    /// What was said of a worktree when it was made holds for every round in it.
+    pub fn inherit_warnings(&mut self, earlier: &Self) {
+        use WarningKind::*;
+        let lasting = [SetupChangedFiles, NotCopied, ImportsRedirected, UsesCheckout];
+        self.warnings.extend(
+            earlier.warnings.iter().filter(|warning| lasting.contains(&warning.kind)).cloned(),
+        );
     }
 
     /// Rules out a revert of this round, and says why.
@@ -294,6 +312,8 @@ stored_enum! {
         ToolDenied, LogTruncated, LeftoverProcesses, NoChanges, TestsChanged, WroteOutsideCwd,
         SnapshotIncomplete, ModelRetired, Unstructured, GithubUnavailable, LinkLeftOut,
         UnmarkedConflict, IgnoredFiles, RepositoryChanged, SetupChangedFiles, ChecksChangedFiles,
+        CheckNotRunnable, PipeHidesFailure, NotCopied, DependenciesChanged, ImportsRedirected,
+        UsesCheckout,
     }
 }
 

@@ -45,7 +45,7 @@ impl<'a> ChangeRecorder<'a> {
             }
             earlier.retain(|task| !anew && task.starting_commit() == self.task.starting_commit());
             if let Some(parent) = earlier.last() {
-                report.inherit_warning(WarningKind::SetupChangedFiles, &parent.report);
+                report.inherit_warnings(&parent.report);
             }
 
             let has_worked = |task: &Task| !task.history.attempts.is_empty();
@@ -108,6 +108,11 @@ impl<'a> ChangeRecorder<'a> {
             has_changed = !sight.is_empty();
             count_as_workers(snapshots, &mut trees, &sight)?;
             trees.ignored_work = self.ignored_work(snapshots, &trees, began)?;
+            if let (Some(began), Some(_)) = (began, &self.task.spec.worktree) {
+                let changed =
+                    ignored::changed_dependencies(snapshots, &self.area.root, &trees, began)?;
+                trees.changed_dependencies.extend(changed);
+            }
             self.conclude(snapshots, trees, &sight.taken, report)
         });
         has_changed

@@ -1,19 +1,24 @@
 //! Runs the caller's shell commands, under the same control as a worker.
 
 use std::{
-    path::{Path, PathBuf},
+    path::PathBuf,
     process::Command,
     time::{Duration, Instant},
 };
 
 use crate::{
-    domain::{evidence::CheckResult, task::Spec},
+    domain::{
+        evidence::CheckResult,
+        task::{Report, Spec, WarningKind},
+    },
     jobs::{Supervisor, log::CappedLog},
     os::{
         child::{self, Ended, Exit, Stream, Sweep, Watcher},
         process::ProcessId,
+        search,
     },
-    text::{Tail, stream::ConsoleDecoder},
+    project::Site,
+    text::{Tail, shell, stream::ConsoleDecoder},
 };
 
 const LOG_CAP: usize = 1 << 20;
@@ -21,16 +26,14 @@ const TAIL: usize = 6000;
 
 pub struct Shell<'a> {
     pub supervisor: &'a Supervisor,
-    pub dir: &'a Path,
+    pub site: Site,
     pub spec: &'a Spec,
 }
 
 impl Shell<'_> {
     /// `None` if the job was stopped meanwhile.
     pub fn run(&self, script: &str, log: PathBuf) -> Option<CheckResult> {
-        let Self { supervisor, dir, spec } = *self;
-        let mut command = Command::new("/bin/sh");
-        command.args(["-c", "--", script]);
+        let Self { supervisor, site, spec } = self;
         let started = Instant::now();
         let mut check = CheckWatcher {
             supervisor,
@@ -40,7 +43,8 @@ impl Shell<'_> {
             tail: Tail::default(),
         };
         check.log.write(&format!("$ {script}\n"));
-        let command = supervisor.prepare(command, dir, spec, &[]).map_err(std::io::Error::other);
+        let command =
+            supervisor.prepare(command_for(script), site, spec, &[]).map_err(std::io::Error::other);
         let ended = command.and_then(|command| {
             child::run(command, &[], Sweep::Everything(&supervisor.id.to_string()), &mut check)
         });
@@ -51,7 +55,7 @@ impl Shell<'_> {
             Ok(Ended { exit: Exit::Code(code), .. }) => (Some(code), false),
             Ok(Ended { exit: Exit::Killed, .. }) => (None, false),
             Err(error) => {
-                let message = format!("cannot start in {}: {error}\n", dir.display());
+                let message = format!("cannot start in {}: {error}\n", site.dir.display());
                 check.output(Stream::Stderr, message.as_bytes());
                 (None, false)
             }
@@ -67,6 +71,29 @@ impl Shell<'_> {
         check.log.write(&format!("\n[{} after {seconds} s]\n\n", result.ending()));
         check.log.close();
         if supervisor.stop.is_requested() { None } else { Some(result) }
+    }
+}
+
+fn command_for(script: &str) -> Command {
+    let Some(bash) = search::executable("bash") else {
+        let mut command = Command::new("/bin/sh");
+        command.args(["-c", "--", script]);
+        return command;
+    };
+    let guarded = shell::with_visible_failures(script);
+    let mut command = Command::new(bash);
+    // Under SSH, bash would otherwise read `.bashrc` even for a script.
+    command.args(["--norc", "-c", "--", guarded.as_deref().unwrap_or(script), "bash"]);
+    command
+}
+
+/// Only in bash can we see past the end of a pipeline.
+pub fn warn_of_pipes(checks: &[String], report: &mut Report) {
+    if search::executable("bash").is_none() {
+        let mut piped = checks.to_vec();
+        piped.retain(|check| shell::with_visible_failures(check).is_some());
+        let lead = "There is no bash, so the end of a pipe may hide a failure in these checks";
+        report.warn_of(WarningKind::PipeHidesFailure, lead, &piped);
     }
 }
 

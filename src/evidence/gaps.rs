@@ -36,6 +36,12 @@ pub(super) fn warn(
 
     let lead = "The worker wrote these, but git ignores them, so they are not delivered";
     report.warn_of(WarningKind::IgnoredFiles, lead, &task.area().names(&trees.ignored_work));
+    report.warn_of(
+        WarningKind::DependenciesChanged,
+        "The worker changed the worktree's copy of these. The checks use that, but yours stays as \
+         it was",
+        &task.area().names(&trees.changed_dependencies),
+    );
     Ok(())
 }
 

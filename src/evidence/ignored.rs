@@ -2,6 +2,7 @@
 //! checks may pass because of it.
 
 use std::{
+    collections::BTreeSet,
     path::{Path, PathBuf},
     time::UNIX_EPOCH,
 };
@@ -11,25 +12,18 @@ use jiff::Timestamp;
 use crate::{
     domain::evidence::Trees,
     error::Result,
+    os,
+    project::is_dependency_folder,
     workspace::{Patterns, Snapshots},
 };
 
-/// What tools make again by themselves. So is any folder with a `CACHEDIR.TAG`, such as Cargo's.
-const CACHES: &[&str] = &[
-    "node_modules",
-    "__pycache__",
-    "*.pyc",
-    "*.egg-info",
-    ".venv",
-    "venv",
-    ".tox",
-    ".coverage",
-    ".gradle",
-    ".DS_Store",
-];
+/// What tools make again by themselves. So are installed dependencies, and any folder with a
+/// `CACHEDIR.TAG`, such as Cargo's.
+const CACHES: &[&str] =
+    &["__pycache__", "*.pyc", "*.egg-info", ".tox", ".coverage", ".gradle", ".DS_Store"];
 
 /// How much of an ignored folder is searched for an edit.
-const MOST_ENTRIES: usize = 10_000;
+const MOST_ENTRIES: usize = 200_000;
 
 /// The ignored files and folders, apart from caches, that hold work. One that `setup` or a check made
 /// counts only if something in it was written `since` the worker began.
@@ -40,10 +34,11 @@ pub(super) fn work(
     since: Option<Timestamp>,
 ) -> Result<Vec<PathBuf>> {
     let caches = Patterns::new("the list of caches", CACHES)?;
-    // A folder is listed with a slash at its end.
-    let listed = snapshots.list_ignored(root)?;
-    let mut paths: Vec<PathBuf> = listed.iter().map(|path| path.iter().collect()).collect();
-    paths.retain(|path| !caches.cover(path) && !root.join(path).join("CACHEDIR.TAG").exists());
+    let mut paths = snapshots.list_ignored(root)?;
+    let is_cache = |folder: &Path| {
+        is_dependency_folder(&root.join(folder)) || root.join(folder).join("CACHEDIR.TAG").exists()
+    };
+    paths.retain(|path| !caches.cover(path) && !path.ancestors().any(is_cache));
     if paths.is_empty() {
         return Ok(paths);
     }
@@ -61,10 +56,36 @@ pub(super) fn work(
     Ok(paths)
 }
 
+/// The folders of installed dependencies that were there from the start, and have been written to.
+pub(super) fn changed_dependencies(
+    snapshots: &Snapshots,
+    root: &Path,
+    trees: &Trees,
+    since: Timestamp,
+) -> Result<BTreeSet<String>> {
+    let mut folders = BTreeSet::new();
+    for path in snapshots.unseen(&trees.latest)? {
+        let mut above = path.ancestors().take(2);
+        folders.extend(
+            above.find(|folder| is_dependency_folder(&root.join(folder))).map(Path::to_owned),
+        );
+    }
+    folders.retain(|folder| was_written(&root.join(folder), since));
+    Ok(folders
+        .iter()
+        .map(|folder| folder.iter().collect::<PathBuf>().to_string_lossy().into_owned())
+        .collect())
+}
+
+/// Caches do not count, as merely running the tests writes them.
 fn was_written(path: &Path, since: Timestamp) -> bool {
     let since = UNIX_EPOCH + since.as_duration().unsigned_abs();
-    let entries = ignore::WalkBuilder::new(path).standard_filters(false).build().flatten();
-    let mut times =
-        entries.take(MOST_ENTRIES).filter_map(|entry| entry.metadata().ok()?.modified().ok());
-    times.any(|time| time > since)
+    let mut walk = ignore::WalkBuilder::new(path);
+    walk.standard_filters(false).filter_entry(|entry| {
+        let name = entry.file_name().to_string_lossy();
+        name != "__pycache__" && (!name.starts_with('.') || name == ".pnpm" || name == ".bin")
+    });
+    let entries =
+        walk.build().flatten().take(MOST_ENTRIES).filter_map(|entry| entry.metadata().ok());
+    entries.filter(|meta| !meta.is_dir()).any(|meta| os::file::changed_at(&meta) > since)
 }

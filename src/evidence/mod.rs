@@ -6,6 +6,7 @@ pub mod checks;
 mod gaps;
 mod ignored;
 pub mod leftovers;
+pub mod missing;
 pub mod protection;
 mod sight;
 mod tests_changed;

@@ -4,31 +4,49 @@ use std::{collections::BTreeMap, path::Path};
 
 use crate::{
     domain::{
-        area::Area,
+        area::{self, Area},
         evidence::{LISTED, Snapshot},
-        task::Task,
+        project::{PROJECT_FILE, ProjectRules},
+        task::{Spec, Task},
     },
     error::Result,
     workspace::{Patterns, Snapshots},
 };
 
-/// It takes paths from the area's root. The patterns are relative to the task's directory.
+/// It takes paths from the area's root.
 pub struct Protection {
-    patterns: Patterns,
+    /// Relative to the task's directory.
+    of_call: Patterns,
+    /// Relative to the top of the project.
+    of_project: Patterns,
+    rules: ProjectRules,
     area: Area,
 }
 
 impl Protection {
     pub fn of(task: &Task) -> Result<Self> {
-        Self::new(&task.spec.protected_paths, task.area())
+        Self::new(&task.spec, task.area())
     }
 
-    pub fn new(patterns: &[String], area: Area) -> Result<Self> {
-        Ok(Self { patterns: Patterns::new("the protected paths", patterns)?, area })
+    pub fn new(spec: &Spec, area: Area) -> Result<Self> {
+        let rules = spec.project.clone().unwrap_or_default();
+        let file = spec.project.as_ref().map(|_| format!("/{PROJECT_FILE}"));
+        Ok(Self {
+            of_call: Patterns::new("the protected paths", &spec.protected_paths)?,
+            of_project: Patterns::new(PROJECT_FILE, rules.protected_paths.iter().chain(&file))?,
+            rules,
+            area,
+        })
     }
 
     pub fn covers(&self, path: &Path) -> bool {
-        self.patterns.cover(&self.area.relative(path))
+        self.matches(path, Patterns::cover)
+    }
+
+    fn matches(&self, path: &Path, test: fn(&Patterns, &Path) -> bool) -> bool {
+        let relative = self.area.relative(path);
+        let from_top = area::follow(&self.rules.prefix, &relative);
+        test(&self.of_call, &relative) || from_top.is_some_and(|path| test(&self.of_project, &path))
     }
 
     /// Fingerprints of the ignored files that a pattern names, by their paths from the root.
@@ -39,8 +57,12 @@ impl Protection {
     ) -> Result<BTreeMap<String, String>> {
         let mut guarded = BTreeMap::new();
         let unseen = snapshots.unseen(first)?;
-        let named = unseen.iter().filter(|path| self.patterns.name(&self.area.relative(path)));
-        for path in named.take(LISTED) {
+        let named = unseen.iter().filter(|path| self.matches(path, Patterns::name));
+        // In a subfolder of the checkout, the project's file lies above the area.
+        let file = self.rules.way_up().join(PROJECT_FILE);
+        let above =
+            Some(&file).filter(|file| self.rules.has_file && self.area.resolve(file).is_none());
+        for path in named.take(LISTED).chain(above) {
             let fingerprint = Snapshots::fingerprint(&self.area.root.join(path));
             guarded.extend(path.to_str().map(String::from).zip(fingerprint));
         }

@@ -13,6 +13,7 @@ use crate::{
     error::{Code, Error, IoContext, Result},
     id::JobId,
     os::{self, sandbox},
+    project::Site,
     store::JobFiles,
     worker::{self, Worker},
 };
@@ -60,11 +61,11 @@ fn unenforceable(cause: std::io::Error) -> Error {
 }
 
 impl Supervisor {
-    /// Readies a child to run in `dir`. Of all the keys that we know, it gets only `own_keys`.
+    /// Readies a child to run at `site`. Of all the keys that we know, it gets only `own_keys`.
     pub fn prepare(
         &self,
         mut command: Command,
-        dir: &Path,
+        site: &Site,
         spec: &Spec,
         own_keys: &[&str],
     ) -> Result<Command> {
@@ -72,7 +73,11 @@ impl Supervisor {
         for name in self.settings.withheld(keys).filter(|name| !own_keys.contains(name)) {
             command.env_remove(name);
         }
-        command.current_dir(dir);
+        command.current_dir(&site.dir);
+        site.set_variables(&mut command);
+        if let Some(port) = self.store.read(|db| db.first_port(self.id))? {
+            command.env("WB_PORT", port.to_string());
+        }
         if !spec.sandbox {
             return Ok(command);
         }
@@ -82,7 +87,8 @@ impl Supervisor {
             fs::create_dir_all(folder).cannot("create", folder)?;
         }
         let temp = self.temp_dir()?;
-        let mut paths = writable(&self.settings, self.store.dir.root(), dir, worker)?;
+        let mut paths = writable(&self.settings, self.store.dir.root(), &site.dir, worker)?;
+        paths.extend(site.annex());
         command.envs(
             ["TMPDIR", "TMP", "TEMP"]
                 .iter()

@@ -20,7 +20,7 @@ use crate::{
     },
     error::{Code, Hint, IoContext, Result},
     id::JobId,
-    os::{daemon, lock, process, tree::MARKER},
+    os::{daemon, lock, process, search, tree::MARKER},
     store::{Db, StateDir, Store},
 };
 
@@ -107,6 +107,8 @@ fn start_supervisor(
 ) -> io::Result<Child> {
     let mut command = daemon::command(lock)?;
     command.args(["supervise", &id.to_string()]).envs(settings.variables());
+    // For all that the job runs: the worker, the checks, and git with its filters.
+    command.env("PATH", search::full_path(&settings.shell_path));
     if attached {
         command.arg("--attached");
     }

@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use super::supervisor::Supervisor;
+use super::{ports, supervisor::Supervisor};
 use crate::{
     domain::{
         admission::{self, Turn},
@@ -46,6 +46,7 @@ impl Supervisor {
         }
         match admission::turn(&db.queue()?, self.id, slots) {
             Turn::Now if db.start_job(self.id)? => {
+                ports::assign(db, self.id)?;
                 Ok(Admission::Started { behind: db.queued_behind(self.id)? })
             }
             Turn::Now => Ok(Admission::Refused),

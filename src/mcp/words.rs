@@ -29,6 +29,7 @@ impl Wording for HostWords {
             Hint::RequestChangesOrOverride => {
                 "Request changes, or approve with a reason in `override`."
             }
+            Hint::AskForWorktree => "Add `isolation: \"worktree\"`, or omit it.",
             Hint::RestoreOrOverride => "Put it back, or approve with a reason in `override`.",
             Hint::ContinueOrOverride(_) => {
                 "Let the worker finish with workbuddy_continue, or give a reason in `override`."
@@ -74,6 +75,10 @@ impl Wording for HostWords {
             NextAction::RequestChanges(_) => {
                 "The work is not acceptable by `checks` or `protectedChanges`; request changes \
                  with workbuddy_review."
+            }
+            NextAction::InstallProgram(_) => {
+                "The checks could not run, which says nothing of the work; tell the user what \
+                 `warnings` names, and once it is installed, request changes and continue."
             }
             NextAction::SendFeedback(_) => {
                 "Call workbuddy_continue to send your feedback to the worker."

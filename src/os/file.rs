@@ -5,6 +5,7 @@ use std::{
     io::{self, Write},
     os::unix::fs::{DirBuilderExt, MetadataExt, PermissionsExt, symlink},
     path::Path,
+    time::{Duration, SystemTime, UNIX_EPOCH},
 };
 
 use serde::{Deserialize, Serialize};
@@ -52,6 +53,11 @@ pub fn is_readable(path: &Path, meta: &Metadata) -> bool {
 pub fn change_mark(meta: &Metadata) -> String {
     let times = [meta.mtime(), meta.mtime_nsec(), meta.ctime(), meta.ctime_nsec()];
     format!("{} {} {times:?}", meta.ino(), meta.len())
+}
+
+/// When it was last written, moved or linked. Unlike the modification time, no program can set it.
+pub fn changed_at(meta: &Metadata) -> SystemTime {
+    UNIX_EPOCH + Duration::new(meta.ctime().unsigned_abs(), meta.ctime_nsec() as u32)
 }
 
 /// Copies a file, a link or a whole folder to a path that does not exist. No link is followed.

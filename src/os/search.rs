@@ -1,7 +1,9 @@
 //! Where programs are usually installed. A desktop app gives its servers a bare PATH.
 
 use std::{
-    env, fs,
+    env,
+    ffi::{OsStr, OsString},
+    fs,
     os::unix::fs::PermissionsExt,
     path::{Path, PathBuf},
 };
@@ -16,9 +18,26 @@ pub const VERSIONED: &[(&str, &str)] = &[
     (".local/share/mise/installs/node", "bin"),
     (".asdf/installs/nodejs", "bin"),
 ];
-const UNDER_HOME: &[&str] =
-    &[".local/bin", ".codebuddy/bin", ".npm-global/bin", ".volta/bin", ".bun/bin"];
-const SYSTEM: &[&str] = &["/opt/homebrew/bin", "/usr/local/bin", "/home/linuxbrew/.linuxbrew/bin"];
+const UNDER_HOME: &[&str] = &[
+    ".local/bin",
+    ".codebuddy/bin",
+    ".npm-global/bin",
+    ".volta/bin",
+    ".bun/bin",
+    ".cargo/bin",
+    "go/bin",
+    ".local/share/pnpm",
+    "Library/pnpm",
+    ".pyenv/shims",
+    ".local/share/mise/shims",
+    ".asdf/shims",
+];
+const SYSTEM: &[&str] =
+    &["/opt/homebrew/bin", "/usr/local/bin", "/home/linuxbrew/.linuxbrew/bin", "/usr/local/go/bin"];
+
+/// What a desktop app's PATH may have, and a shell's has after the user's own folders.
+const BARE: &[&str] =
+    &["/usr/local/sbin", "/usr/local/bin", "/usr/sbin", "/usr/bin", "/sbin", "/bin"];
 
 pub fn executable(name: &str) -> Option<PathBuf> {
     in_usual_places(name).find(|path| is_executable(path))
@@ -28,6 +47,39 @@ pub fn executable(name: &str) -> Option<PathBuf> {
 pub fn path_dirs() -> impl Iterator<Item = PathBuf> {
     let dirs: Vec<PathBuf> = env::split_paths(&env::var_os("PATH").unwrap_or_default()).collect();
     dirs.into_iter().filter(|dir| dir.is_absolute())
+}
+
+/// Our PATH, with the folders of the user's shell that `install` has `recorded`, and last of all the
+/// usual ones. Doing it twice changes nothing.
+pub fn full_path(recorded: &[PathBuf]) -> OsString {
+    let mut dirs: Vec<PathBuf> =
+        env::split_paths(&env::var_os("PATH").unwrap_or_default()).collect();
+    if !recorded.iter().all(|dir| dirs.contains(dir)) {
+        // What only we have comes first, such as an environment that was activated since.
+        dirs.retain(|dir| {
+            !recorded.contains(dir) && !BARE.iter().any(|bare| dir == Path::new(bare))
+        });
+        dirs.extend_from_slice(recorded);
+    }
+    let given = path_dirs();
+    for dir in given.chain(usual_dirs().filter(|dir| dir.is_dir())) {
+        if !dirs.contains(&dir) {
+            dirs.push(dir);
+        }
+    }
+    join(dirs)
+}
+
+/// A folder with a colon in its name cannot be on a PATH.
+pub fn join(dirs: impl IntoIterator<Item = PathBuf>) -> OsString {
+    let fit = dirs.into_iter().filter(|dir| env::join_paths([dir]).is_ok());
+    env::join_paths(fit).unwrap_or_default()
+}
+
+/// The first `name` in these folders.
+pub fn find_in(path: &OsStr, name: &str) -> Option<PathBuf> {
+    let dirs = env::split_paths(path).filter(|dir| dir.is_absolute());
+    dirs.map(|dir| dir.join(name)).find(|file| is_executable(file))
 }
 
 fn usual_dirs() -> impl Iterator<Item = PathBuf> {

@@ -19,6 +19,7 @@ use crate::{
     error::{IoContext, Result},
     jobs::Supervisor,
     llm::{Answer, AskError, Planner, Prompt},
+    project::Site,
     tasks::Recording,
     worker,
 };
@@ -104,7 +105,7 @@ impl<'a> JobResponder<'a> {
             "{}\n\nThe current directory is a copy of the project: read what you need.\n\n{}",
             prompt.system, prompt.user
         );
-        let answer = recording.run_worker(&spec, &self.project_copy, &message);
+        let answer = recording.run_worker(&spec, &Site::bare(&self.project_copy), &message);
         let Usage { input_tokens, output_tokens, cost_usd } =
             mem::take(&mut recording.history.usage);
         calls.push(Call { input_tokens, output_tokens, cost_usd, ..Call::default() });

@@ -121,12 +121,15 @@ impl<'a> Branch<'a> {
     }
 
     pub(super) fn check_out(&self, commit: &CommitId, snapshots: &Snapshots) -> Result<Worktree> {
-        let state_dir = &self.supervisor.store.dir;
-        remove_worktree(state_dir, self.run)?;
-        let worktree =
-            Worktree { commit: Some(commit.clone()), ..worktree_of(state_dir, self.run)? };
+        remove_worktree(&self.supervisor.store.dir, self.run)?;
+        let worktree = self.worktree_at(commit)?;
         worktree::create(&worktree, snapshots, &self.supervisor.leash())?;
         Ok(worktree)
+    }
+
+    pub(super) fn worktree_at(&self, commit: &CommitId) -> Result<Worktree> {
+        let worktree = worktree_of(&self.supervisor.store.dir, self.run)?;
+        Ok(Worktree { commit: Some(commit.clone()), ..worktree })
     }
 
     /// False if the host has reviewed, continued or closed the task since its work passed.

@@ -8,11 +8,14 @@ use crate::{
         area::Area,
         evidence::{CheckResult, LISTED},
         run::{FinalChecks, RunEntry},
+        task::Report,
     },
     error::Result,
     evidence::{checks::Shell, protection::Protection},
     id::CommitId,
     jobs::Supervisor,
+    project::Site,
+    tasks::Furnishing,
     workspace::{Repository, Snapshots},
 };
 
@@ -31,7 +34,7 @@ impl Branch<'_> {
         let Some(Checked { mut results, rewritten }) = self.run_checks(at)? else { return Ok(()) };
         let (mut commit, mut refused) = (at.clone(), Vec::new());
         if results.iter().all(CheckResult::passed) && !rewritten.is_empty() {
-            let protection = Protection::new(&self.run.template.protected_paths, self.area()?)?;
+            let protection = Protection::new(&self.run.template, self.area()?)?;
             refused =
                 protection.violations(rewritten.iter().map(PathBuf::as_path), &BTreeMap::new());
             if refused.is_empty() {
@@ -59,22 +62,25 @@ impl Branch<'_> {
     /// `None` after a stop.
     fn run_checks(&self, at: &CommitId) -> Result<Option<Checked>> {
         let Supervisor { store, files, .. } = self.supervisor;
-        let worktree = self.check_out(at, &Snapshots::open(store.dir.root())?)?;
-        let (dir, leash) = (worktree.dir_for(&self.run.cwd), self.supervisor.leash());
+        let (snapshots, leash) = (Snapshots::open(store.dir.root())?, self.supervisor.leash());
+        let (worktree, checks) = (&self.worktree_at(at)?, &self.run.workplan.checks());
+        let site = Site::in_worktree(worktree, &self.run.cwd);
+        let shell = &Shell { supervisor: self.supervisor, site, spec: &self.run.template };
+        // Its warnings are those of every step, and were shown there.
+        let setup = Furnishing { shell, worktree, setup: self.run.setup.as_deref(), checks }.run(
+            &mut Report::default(),
+            || self.check_out(at, &snapshots).map(drop),
+            |script, log, _| shell.run(script, log),
+        )?;
         let ours = Repository::around(&worktree.root, "Run it again.")?;
+        let by_setup = ours.edited_since(at, &leash)?;
 
-        let shell = Shell { supervisor: self.supervisor, dir: &dir, spec: &self.run.template };
-        let (mut results, mut by_setup) = (Vec::new(), Vec::new());
-        for (position, script) in
-            self.run.setup.iter().chain(&self.run.workplan.checks()).enumerate()
-        {
+        let mut results = Vec::from_iter(setup);
+        for (position, script) in checks.iter().enumerate() {
             let Some(result) = shell.run(script, files.check_log(0, position)) else {
                 return Ok(None);
             };
             results.push(result);
-            if position == 0 && self.run.setup.is_some() {
-                by_setup = ours.edited_since(at, &leash)?;
-            }
         }
         let mut rewritten = ours.edited_since(at, &leash)?;
         rewritten.retain(|path| !by_setup.contains(path));

@@ -8,7 +8,7 @@ use crate::{
         job::{Job, Status},
         review::Verdict,
         run::{FinalChecks, Gate, Run, RunHistory, StepEvent},
-        task::Task,
+        task::{Task, WarningKind},
         workplan::Step,
     },
     id::{CommitId, JobId, StepId},
@@ -185,7 +185,9 @@ fn stage_of_unreviewed_work(step: &Step, task: &Task, gate: Gate) -> Stage {
     if task.objection().is_some() {
         return Stage::Failed;
     }
-    let needs_a_person = !evidence.unrecorded.is_empty() || !evidence.unmarked_conflicts.is_empty();
+    let needs_a_person = !evidence.unrecorded.is_empty()
+        || !evidence.unmarked_conflicts.is_empty()
+        || task.report.has_warning(WarningKind::UsesCheckout);
     if gate != Gate::Checks || step.checks.is_empty() || needs_a_person {
         return Stage::NeedsReview;
     }

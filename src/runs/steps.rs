@@ -91,6 +91,7 @@ fn spec_to_continue(supervisor: &Supervisor, run: &Run, task: JobId) -> Result<S
     // These hold however long ago they were asked for.
     spec.sandbox |= run.template.sandbox;
     spec.protected_paths.clone_from(&run.template.protected_paths);
+    spec.project.clone_from(&run.template.project);
     if let Some(worktree) = &mut spec.worktree {
         worktree.setup.clone_from(&run.setup);
     }

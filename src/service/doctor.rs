@@ -1,10 +1,10 @@
-//! Examines the set-up. Diagnosis a program is not enough: it has to run.
+//! Examines the set-up. Finding a program is not enough: it has to run.
 
 use std::{path::Path, process::Command, time::Duration};
 
 use super::{Service, request};
 use crate::{
-    domain::{job::Status, named_enum},
+    domain::{job::Status, named_enum, project::PROJECT_FILE},
     error::{Code, Error, Hint, IoContext, Result},
     llm::Planner,
     os::{capture::capture, child::Exit, sandbox, search},
@@ -48,12 +48,14 @@ impl Service {
         }
         diagnoses.extend([
             diagnosis("git", true, examine_git()),
+            diagnosis("bash", false, examine_bash()),
             diagnosis("gh", settings.publish, examine_gh(settings.publish)),
             diagnosis("roots", true, self.examine_roots()),
             diagnosis("state", true, self.examine_state()),
             self.examine_planner(),
             diagnosis("sandbox", settings.sandbox, examine_sandbox()),
         ]);
+        diagnoses.extend(self.examine_project().map(|found| diagnosis("project", true, found)));
         for diagnosis in &mut diagnoses {
             diagnosis.detail = settings.secrets.redact(std::mem::take(&mut diagnosis.detail));
         }
@@ -115,6 +117,16 @@ impl Service {
         }
     }
 
+    /// The file of the project that we are run in, if it has one.
+    fn examine_project(&self) -> Option<Result<String>> {
+        let spec = match self.defaults_in(&std::env::current_dir().ok()?) {
+            Ok(defaults) => defaults.spec,
+            Err(error) => return Some(Err(error)),
+        };
+        let checks = if spec.checks.is_empty() { "none".into() } else { spec.checks.join("; ") };
+        spec.project?.has_file.then(|| Ok(format!("{PROJECT_FILE} is read; its checks: {checks}")))
+    }
+
     fn examine_state(&self) -> Result<String> {
         self.store()?.probe()?;
         Ok(self.settings.state_dir.display().to_string())
@@ -149,6 +161,12 @@ fn output(mut command: Command, args: &[&str], subject: &str, fix: &str) -> Resu
 
 fn examine_git() -> Result<String> {
     output(Command::new("git"), &["--version"], "git", "Install git.")
+}
+
+fn examine_bash() -> Result<String> {
+    let missing =
+        || Code::Unavailable.error("not found, so checks run in /bin/sh", "Install bash.");
+    Ok(search::executable("bash").ok_or_else(missing)?.display().to_string())
 }
 
 fn examine_sandbox() -> Result<String> {

@@ -15,6 +15,7 @@ mod inspect;
 mod issues;
 mod judging;
 mod plans;
+mod project;
 pub mod request;
 mod review;
 mod runs;

@@ -4,6 +4,7 @@ use std::path::{Path, PathBuf};
 
 use super::{
     OnProgress, Service, patience,
+    project::Defaults,
     request::{RunAction, RunPlan},
     view::{PlanView, RunView},
 };
@@ -47,7 +48,8 @@ impl Service {
                 control.resume(job.id, &self.with_options(run, request)?)
             }
             earlier => {
-                let run = self.with_options(new_run(&view, cwd)?, request)?;
+                let defaults = self.defaults_in(&cwd)?;
+                let run = self.with_options(new_run(&view, cwd, defaults)?, request)?;
                 control.launch(&run, earlier.map(|(job, _)| job.id))
             }
         }
@@ -79,7 +81,7 @@ impl Service {
     }
 }
 
-fn new_run(view: &PlanView, cwd: PathBuf) -> Result<Run> {
+fn new_run(view: &PlanView, cwd: PathBuf, defaults: Defaults) -> Result<Run> {
     let plan = view.plan.id;
     let Some(Revision { number, draft: Draft { workplan: Some(workplan), .. }, .. }) =
         plan::current(&view.revisions)
@@ -99,8 +101,8 @@ fn new_run(view: &PlanView, cwd: PathBuf) -> Result<Run> {
         cwd,
         gate: Gate::Checks,
         max_parallel: 4,
-        template: Spec { detach: true, ..Spec::default() },
-        setup: None,
+        template: Spec { detach: true, ..defaults.spec },
+        setup: defaults.setup,
         retry_stopped: true,
         retry_options: WorkerOptions::default(),
     })

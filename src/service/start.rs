@@ -34,11 +34,13 @@ impl Service {
         let (origin, planned) = self.assignment(&request)?;
         let redact = |text| self.settings.secrets.redact(text);
 
+        let defaults = self.defaults_in(&cwd)?;
         let mut spec =
-            options::apply(Spec::default(), request.worker_options(), &cwd, &self.settings)?;
+            options::apply(defaults.spec, request.worker_options(), &cwd, &self.settings)?;
         let criteria = request.acceptance_criteria.unwrap_or(planned.criteria);
         spec.criteria = criteria.into_iter().map(redact).collect();
-        spec.checks = request.checks.unwrap_or(planned.checks);
+        let planned_checks = Some(planned.checks).filter(|checks| !checks.is_empty());
+        spec.checks = request.checks.or(planned_checks).unwrap_or(spec.checks);
         spec.detach = request.detach.unwrap_or(self.settings.detach);
         spec.origin = origin;
         self.refuse_keys_in(spec.checks.iter().chain(&request.setup))?;
@@ -49,10 +51,15 @@ impl Service {
         if spec.criteria.is_empty() {
             return Err(request::missing("acceptanceCriteria", &request::LINES));
         }
-        let repository = repository_to_copy(&cwd, request.isolation, request.setup.is_some())?;
+        let repository = repository_to_copy(
+            &cwd,
+            request.isolation.or(defaults.isolation),
+            request.setup.is_some(),
+        )?;
+        let setup = request.setup.or(defaults.setup);
         self.submit(key, request.queue, |_, launch| {
             if let Some(repository) = &repository {
-                spec.worktree = Some(new::worktree(launch, repository, None, request.setup)?);
+                spec.worktree = Some(new::worktree(launch, repository, None, setup)?);
             }
             new::first(launch, cwd.clone(), spec, prompt)
         })
@@ -197,10 +204,7 @@ fn repository_to_copy(
         return Repository::around(cwd, Hint::InitOrWorkInPlace).map(Some);
     }
     if has_setup {
-        return Err(Error::invalid(
-            "`setup` prepares a worktree",
-            "Add `isolation: \"worktree\"`, or omit it.",
-        ));
+        return Err(Error::invalid("`setup` prepares a worktree", Hint::AskForWorktree));
     }
     Ok(None)
 }

@@ -11,15 +11,17 @@ use std::{
 use directories::BaseDirs;
 
 use crate::{
-    config::{GITHUB_TOKENS, KEYS, Settings},
+    config::{self, GITHUB_TOKENS, KEYS, Settings},
     error::{Error, IoContext, Result},
     os::{self, search},
+    project::is_dependency_folder,
     text,
     worker::{self, Worker},
 };
 
 const NAME: &str = "workbuddy";
 const ROOTS: &str = "WB_ALLOWED_ROOTS";
+const PATH: &str = "WB_PATH";
 
 /// What Codex would otherwise strip from our environment, apart from keys.
 const OTHER_VARIABLES: &[&str] = &[
@@ -83,6 +85,9 @@ impl Entry {
             ("WB_STATE_DIR".into(), settings.state_dir.display().to_string()),
         ];
         // The host will not have this shell's variables, nor its PATH.
+        if settings.get(PATH).is_none() {
+            env.push((PATH.into(), search::join(shell_path()).to_string_lossy().into_owned()));
+        }
         for &worker in worker::ALL {
             if let Some(path) = path_to_pin(worker, settings) {
                 env.push((worker.profile().setting.into(), path.display().to_string()));
@@ -100,6 +105,21 @@ impl Entry {
         let command = env::current_exe().map_err(Error::internal)?.display().to_string();
         Ok(Self { command, roots, env, approve: false })
     }
+}
+
+/// This shell's PATH, without the folders that belong to one project or to one terminal.
+pub fn shell_path() -> Vec<PathBuf> {
+    let mut dirs = Vec::new();
+    for mut dir in search::path_dirs() {
+        // fnm makes a link for each shell, and removes it later.
+        if dir.iter().any(|part| part == "fnm_multishells") {
+            dir = dir.canonicalize().unwrap_or(dir);
+        }
+        if !dir.ancestors().take(2).any(is_dependency_folder) && !dirs.contains(&dir) {
+            dirs.push(dir);
+        }
+    }
+    dirs
 }
 
 fn real_root(root: &Path) -> Result<String> {
@@ -159,15 +179,24 @@ impl Host {
     }
 
     pub fn current_roots(self) -> Option<Vec<String>> {
+        self.list(ROOTS)
+    }
+
+    /// The folders that were on the PATH of the shell that installed us.
+    pub fn recorded_path(self) -> Option<Vec<PathBuf>> {
+        Some(self.list(PATH)?.iter().map(|dir| config::expand(dir)).collect())
+    }
+
+    fn list(self, variable: &str) -> Option<Vec<String>> {
         let content = self.read().ok()?;
-        let roots = if self == Self::Codex {
-            toml::variable(&content, ROOTS)?
+        let value = if self == Self::Codex {
+            toml::variable(&content, variable)?
         } else {
-            json::variable(&content, self.section(), ROOTS)?
+            json::variable(&content, self.section(), variable)?
         };
-        match serde_json::from_str(&roots) {
+        match serde_json::from_str(&value) {
             Ok(list) => Some(list),
-            Err(_) => Some(roots.split(':').map(String::from).collect()),
+            Err(_) => Some(value.split(':').map(String::from).collect()),
         }
     }
 

@@ -97,6 +97,21 @@ impl Db<'_> {
         self.all(sql, params![oldest, since.as_millisecond()], job_from)
     }
 
+    /// The first port of each job that runs.
+    pub fn ports_in_use(&self) -> Result<Vec<u16>> {
+        let sql = "SELECT first_port FROM jobs WHERE ended_at IS NULL AND first_port NOT NULL";
+        self.all(sql, [], |row| row.value("first_port"))
+    }
+
+    pub fn set_first_port(&self, id: JobId, port: u16) -> Result<()> {
+        self.execute("UPDATE jobs SET first_port = ? WHERE id = ?", params![port, id]).map(drop)
+    }
+
+    pub fn first_port(&self, id: JobId) -> Result<Option<u16>> {
+        let sql = "SELECT first_port FROM jobs WHERE id = ?";
+        Ok(self.first(sql, [id], |row| row.value("first_port"))?.flatten())
+    }
+
     /// False if the job has been cancelled or has ended meanwhile.
     pub fn start_job(&self, id: JobId) -> Result<bool> {
         self.move_job(self.job(id)?.start(Timestamp::now()))

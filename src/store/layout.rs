@@ -147,8 +147,12 @@ impl JobFiles {
         self.dir.join("prompts.md")
     }
 
-    pub fn setup_log(&self) -> PathBuf {
-        self.dir.join("setup.log")
+    pub fn setup_log(&self, attempt: usize) -> PathBuf {
+        self.dir.join(if attempt == 0 {
+            "setup.log".into()
+        } else {
+            format!("setup-{attempt}.log")
+        })
     }
 
     /// Points to the temporary folder of the job's sandboxed children.

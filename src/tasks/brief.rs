@@ -8,6 +8,7 @@ use crate::{
         evidence::CheckResult,
         history::History,
         job::Status,
+        project::ProjectRules,
         task::{Report, Spec, Task},
     },
     text::markdown::{Markdown, fenced},
@@ -18,8 +19,12 @@ questions, because nobody can answer them. Leave no process running. Do not weak
 Finish with a short account of what you changed, what you ran and what is still open, in the \
 language of the request. A reviewer will check it against the files.";
 
+fn is_fault(report: &Report, check: &CheckResult) -> bool {
+    !check.passed() && !report.evidence.unrunnable_checks.contains(&check.command)
+}
+
 fn add_faults(message: &mut Markdown, report: &Report, checks: &[CheckResult]) {
-    for check in checks.iter().filter(|check| !check.passed()) {
+    for check in checks.iter().filter(|check| is_fault(report, check)) {
         let output = format!("$ {}\n{}", check.command, check.output_tail);
         message.section(&format!("A check that {}", check.ending()), &fenced(&output));
     }
@@ -30,10 +35,12 @@ fn add_faults(message: &mut Markdown, report: &Report, checks: &[CheckResult]) {
 }
 
 fn close_with_terms(mut message: Markdown, spec: &Spec) -> String {
+    let by_project: Vec<String> = spec.project.iter().flat_map(ProjectRules::protected).collect();
     message
         .list("Acceptance criteria", &spec.criteria)
         .list("Commands that will be run afterwards and must exit 0", &spec.checks)
         .list("Protected paths, which you must not change", &spec.protected_paths)
+        .list("Protected paths from the top of the project, which you must not change", &by_project)
         .section("Rules", RULES)
         .finish()
 }
@@ -47,7 +54,7 @@ pub fn first(request: &str, spec: &Spec) -> String {
 /// The message that sends a worker back to its own faults, if it has any.
 pub fn repair(report: &Report, history: &History, spec: &Spec) -> Option<String> {
     if report.evidence.protected_changes.is_empty()
-        && history.checks().iter().all(CheckResult::passed)
+        && !history.checks().iter().any(|check| is_fault(report, check))
     {
         return None;
     }

@@ -4,17 +4,23 @@ use std::fs;
 
 use jiff::Timestamp;
 
-use super::{brief, recording::Recording, worktree};
+use super::{Furnishing, brief, recording::Recording, worktree};
 use crate::{
     domain::{
+        delivery::Worktree,
         evidence::{CheckResult, Evidence},
         history::{Attempt, AttemptEnd},
         job::{Failure, FailureKind, Outcome},
         task::{Report, Task, WarningKind},
     },
     error::{IoContext, Result},
-    evidence::{changes::ChangeRecorder, checks::Shell},
+    evidence::{
+        changes::ChangeRecorder,
+        checks::{self, Shell},
+        missing,
+    },
     jobs::Supervisor,
+    project::Site,
     text,
 };
 
@@ -86,9 +92,10 @@ impl<'a> Execution<'a> {
             }
             Outcome::Failed(FailureKind::Spawn.caused_by(error))
         };
-        worktree::make(supervisor, task, worktree).map_err(failed)?;
-        if let Some(script) = &worktree.setup {
-            self.set_up(script)?;
+        if let Some(setup) = self.furnish(worktree).map_err(failed)?
+            && !setup.passed()
+        {
+            return Err(Outcome::Failed(setup_failure(&setup)));
         }
         // Before the carried work goes in, so that it counts as this chain's.
         self.changes.before_worker(&mut self.recording.report, true);
@@ -100,13 +107,14 @@ impl<'a> Execution<'a> {
         Ok(())
     }
 
-    fn set_up(&mut self, script: &str) -> Result<(), Outcome> {
-        let (shell, log) = (self.shell(), self.supervisor.files.setup_log());
-        match self.changes.around_setup(&mut self.recording.report, || shell.run(script, log)) {
-            None => Err(Outcome::Stopped),
-            Some(result) if result.passed() => Ok(()),
-            Some(result) => Err(Outcome::Failed(setup_failure(&result))),
-        }
+    fn furnish(&mut self, worktree: &Worktree) -> Result<Option<CheckResult>> {
+        let (supervisor, task, shell) = (self.supervisor, self.task, &self.shell());
+        let (setup, checks) = (worktree.setup.as_deref(), &task.spec.checks);
+        Furnishing { shell, worktree, setup, checks }.run(
+            &mut self.recording.report,
+            || worktree::make(supervisor, task, worktree),
+            |script, log, report| self.changes.around_setup(report, || shell.run(script, log)),
+        )
     }
 
     /// The first attempt, and a repair after each that leaves faults.
@@ -114,7 +122,7 @@ impl<'a> Execution<'a> {
         let Task { job, spec, .. } = self.task;
         loop {
             self.begin_attempt();
-            let ended = self.recording.run_worker(spec, self.task.dir(), &message);
+            let ended = self.recording.run_worker(spec, &Site::of(self.task), &message);
             let has_changed =
                 self.changes.after_worker(&mut self.recording.report, &self.recording.history);
             self.end_attempt(ended.as_deref().ok())?;
@@ -171,6 +179,9 @@ impl<'a> Execution<'a> {
         }
         let lead = "The checks change these files each time, so their last version is untested";
         self.recording.report.warn_of(WarningKind::ChecksChangedFiles, lead, &altered);
+        let Recording { report, history, .. } = &mut self.recording;
+        missing::note(self.task, history.checks(), report);
+        checks::warn_of_pipes(&self.task.spec.checks, report);
         Ok(())
     }
 
@@ -197,7 +208,7 @@ impl<'a> Execution<'a> {
     }
 
     fn shell(&self) -> Shell<'a> {
-        Shell { supervisor: self.supervisor, dir: self.task.dir(), spec: &self.task.spec }
+        Shell { supervisor: self.supervisor, site: Site::of(self.task), spec: &self.task.spec }
     }
 }
 

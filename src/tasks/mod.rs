@@ -6,6 +6,7 @@
 
 mod brief;
 mod execute;
+mod furnish;
 pub mod new;
 pub mod options;
 mod recording;
@@ -13,6 +14,7 @@ mod trace;
 mod worker_run;
 mod worktree;
 
+pub use furnish::Furnishing;
 pub use recording::Recording;
 pub use trace::TraceLine;
 

@@ -41,6 +41,9 @@ pub fn apply(
     }
     if let Some(patterns) = given.protected_paths {
         spec.protected_paths = protected_paths(cwd, patterns)?;
+        if let Some(project) = &mut spec.project {
+            project.protected_paths.clear();
+        }
     }
     Ok(Spec {
         worker,

@@ -1,9 +1,6 @@
 //! One run of a worker: from its command line, through its events, to a verdict on the run.
 
-use std::{
-    path::Path,
-    time::{Duration, Instant},
-};
+use std::time::{Duration, Instant};
 
 use jiff::Timestamp;
 
@@ -19,6 +16,7 @@ use crate::{
         child::{self, Ended, Exit, Stream, Sweep, Watcher},
         process::ProcessId,
     },
+    project::Site,
     text::{
         self, Tail,
         stream::{Decoder, JsonLines},
@@ -35,7 +33,7 @@ impl Recording<'_> {
     pub fn run_worker(
         &mut self,
         spec: &Spec,
-        dir: &Path,
+        site: &Site,
         message: &str,
     ) -> Result<String, Outcome> {
         let supervisor = self.supervisor;
@@ -56,7 +54,7 @@ impl Recording<'_> {
         let mut command = program.command();
         worker.configure(&mut command, &invocation);
         let command =
-            supervisor.prepare(command, dir, spec, worker.profile().keys).map_err(cannot_start)?;
+            supervisor.prepare(command, site, spec, worker.profile().keys).map_err(cannot_start)?;
 
         let now = Instant::now();
         let mut watcher = WorkerWatcher {
@@ -82,7 +80,7 @@ impl Recording<'_> {
         )
         .map_err(|error| {
             let message =
-                format!("cannot run {} in {}: {error}", program.path.display(), dir.display());
+                format!("cannot run {} in {}: {error}", program.path.display(), site.dir.display());
             Outcome::Failed(worker.explain(FailureKind::Spawn, &message))
         })?;
         watcher.conclude(&ended, &program)

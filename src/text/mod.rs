@@ -3,6 +3,7 @@
 pub mod file;
 pub mod markdown;
 pub mod redact;
+pub mod shell;
 pub mod stream;
 
 use std::io;

@@ -45,7 +45,7 @@ impl Snapshots {
         Ok(self.lister(dir).listing()?.gitlinks)
     }
 
-    /// An ignored folder is one entry, which ends in a slash.
+    /// An ignored folder is one entry.
     pub fn list_ignored(&self, dir: &Path) -> Result<Vec<PathBuf>> {
         self.lister(dir).ignored()
     }
@@ -150,7 +150,9 @@ impl Lister {
 
     fn ignored(&self) -> Result<Vec<PathBuf>> {
         let output = self.run(&["--ignored", "--directory"])?;
-        let mut paths: Vec<PathBuf> = git::records(&output).map(os::path_from_bytes).collect();
+        let records =
+            git::records(&output).map(|record| record.strip_suffix(b"/").unwrap_or(record));
+        let mut paths: Vec<PathBuf> = records.map(os::path_from_bytes).collect();
         // Git also names a folder that no rule ignores, if all that it holds is ignored.
         let parents: HashSet<PathBuf> =
             paths.iter().flat_map(|path| path.ancestors().skip(1)).map(Path::to_owned).collect();

@@ -129,7 +129,15 @@ fn jobs_know_no_kind_of_job_and_rules_do_no_io() {
 #[test]
 fn only_the_journal_and_the_shelf_replace_other_peoples_files() {
     let guarded = ["workspace/journal/", "workspace/worktree/", "service/garbage/collect.rs"];
-    let of_our_own = ["os/", "jobs/", "store/", "workspace/prune.rs", "workspace/snapshot.rs"];
+    let of_our_own = [
+        "os/",
+        "jobs/",
+        "store/",
+        "project/copy.rs",
+        "project/relocation.rs",
+        "workspace/prune.rs",
+        "workspace/snapshot.rs",
+    ];
     forbid(r"remove_(file|dir|dir_all|tree)\(|fs::rename\(", |file| {
         !guarded.iter().chain(&of_our_own).any(|allowed| file.path.starts_with(allowed))
     });

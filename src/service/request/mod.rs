@@ -2,8 +2,10 @@
 
 mod params;
 mod plans;
+mod project;
 mod tasks;
 
 pub use params::{Request, missing, one_of};
 pub use plans::*;
+pub use project::ProjectFile;
 pub use tasks::*;

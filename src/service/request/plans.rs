@@ -9,7 +9,9 @@ use super::{
         Form::{self, *},
         request,
     },
-    tasks::{ID, PATH, PROSE, SECONDS, TURNS, WAIT, worker_request},
+    tasks::{
+        COMMAND, FIX_ATTEMPTS, ID, PATH, PATTERNS, PROSE, SECONDS, TURNS, WAIT, worker_request,
+    },
 };
 use crate::domain::{
     named_enum,

@@ -21,6 +21,10 @@ pub(super) const ID: Form = Text(200);
 pub(super) const WAIT: Form = Number(0, 240);
 pub(super) const SECONDS: Form = Number(1, 86_400);
 pub(super) const TURNS: Form = Number(1, 1000);
+pub(super) const FIX_ATTEMPTS: Form = Number(0, 5);
+pub(super) const COMMAND: Form = Text(8192);
+pub(super) const CHECKS: Form = List(50, 8192);
+pub(super) const PATTERNS: Form = List(100, 1024);
 pub const LINES: Form = List(100, 8192);
 
 /// Declares a request that runs workers, with the options that all such requests share.
@@ -47,11 +51,11 @@ macro_rules! worker_request {
                 /// Per check. Default 600
                 check_timeout_seconds: Option<u32> = SECONDS,
                 /// gitignore-style patterns that the worker must not change.
-                protected_paths: Option<Vec<String>> = List(100, 1024),
+                protected_paths: Option<Vec<String>> = PATTERNS,
                 /// Automatic returns to the worker with failed checks. Default 2
-                max_fix_attempts: Option<u32> = Number(0, 5),
-                /// Shell command run once in a new worktree.
-                setup: Option<String> = Text(8192),
+                max_fix_attempts: Option<u32> = FIX_ATTEMPTS,
+                /// Shell command run once in a new worktree, which already has the installed dependencies.
+                setup: Option<String> = COMMAND,
             }
         }
 
@@ -89,8 +93,8 @@ worker_request! {
         cwd: PathBuf = PATH; required,
         /// 1-100 testable statements, repeated in every round. Required without planId.
         acceptance_criteria: Option<Vec<String>> = LINES,
-        /// Shell commands that this server runs afterwards; each must exit 0. Give the test command.
-        checks: Option<Vec<String>> = List(50, 8192),
+        /// Shell commands that this server runs afterwards; each must exit 0. Give the test command, unless .workbuddy.toml has it.
+        checks: Option<Vec<String>> = CHECKS,
         /// Take prompt, criteria and checks from this workplan.
         plan_id: Option<String> = Text(500),
         /// One step of that plan.

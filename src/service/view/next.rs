@@ -24,6 +24,8 @@ pub enum NextAction {
     },
     /// Our own evidence speaks against the work.
     RequestChanges(JobId),
+    /// The checks fail only because a program is not installed.
+    InstallProgram(JobId),
     SendFeedback(JobId),
     /// Remove the cause of the failure, then continue.
     FixAndContinue(JobId),
@@ -83,6 +85,7 @@ impl NextAction {
             (_, Some(Verdict::RequestChanges)) if task.has_rounds_left() => Self::SendFeedback(id),
             (_, Some(Verdict::RequestChanges)) => Self::ReportUnresolved,
             (_, Some(Verdict::Unknown)) => Self::Upgrade,
+            (Status::Succeeded, None) if lacks_only_a_program(task) => Self::InstallProgram(id),
             (Status::Succeeded, None) if task.objection().is_some() => Self::RequestChanges(id),
             (Status::Succeeded, None) => Self::Review { task: id, scope: scope_of_review(task) },
             (Status::Failed, None) => Self::FixAndContinue(id),
@@ -106,6 +109,14 @@ fn after_delivery(task: &Task) -> NextAction {
     } else {
         NextAction::StartAnew
     }
+}
+
+fn lacks_only_a_program(task: &Task) -> bool {
+    let evidence = &task.report.evidence;
+    let mut failed = task.checks().iter().filter(|check| !check.passed());
+    !evidence.unrunnable_checks.is_empty()
+        && evidence.protected_changes.is_empty()
+        && failed.all(|check| evidence.unrunnable_checks.contains(&check.command))
 }
 
 fn has_failed_recheck(task: &Task) -> bool {

@@ -91,7 +91,9 @@ fn copy(found: &Found, source: &Path, target: &Path) -> io::Result<()> {
 /// what was delivered. Any other goes on a [`Shelf`].
 pub fn remove(worktree: &Worktree) -> Result<()> {
     let _turn = take_turn(worktree)?;
-    os::file::remove_tree(&worktree.root).cannot("remove", &worktree.root)?;
+    for folder in [&worktree.root, &worktree.annex()] {
+        os::file::remove_tree(folder).cannot("remove", folder)?;
+    }
     unregister(worktree);
     Ok(())
 }

@@ -37,6 +37,10 @@ impl<'a> Shelf<'a> {
         self.path.join("git")
     }
 
+    fn annex(&self) -> PathBuf {
+        self.path.join("annex")
+    }
+
     fn tip(&self) -> PathBuf {
         self.path.join("tip")
     }
@@ -56,6 +60,7 @@ impl<'a> Shelf<'a> {
             }
             fs::rename(root, self.files()).cannot("move", root)?;
         }
+        move_if_there(&self.worktree.annex(), &self.annex())?;
         unregister(self.worktree);
         Ok(())
     }
@@ -65,6 +70,7 @@ impl<'a> Shelf<'a> {
         let (_turn, root) = (take_turn(self.worktree)?, &self.worktree.root);
         self.require_free_place()?;
         self.restore_branch();
+        move_if_there(&self.annex(), &self.worktree.annex())?;
         if self.files().exists() {
             if let Some(note) = self.note_of_git()
                 && self.git_folder().exists()
@@ -116,4 +122,11 @@ fn replace_tree(source: &Path, target: &Path) -> Result<()> {
         .and_then(|()| fs::create_dir_all(target.parent().unwrap_or(target)))
         .and_then(|()| os::file::copy_tree(source, target))
         .cannot("write", target)
+}
+
+fn move_if_there(source: &Path, target: &Path) -> Result<()> {
+    if !source.exists() {
+        return Ok(());
+    }
+    fs::rename(source, target).cannot("move", source)
 }

@@ -1,0 +1,19 @@
+//! What a project needs in order to be tested, in its checkout or in a worktree.
+//!
+//! [`Supplies`] copies the installed dependencies and other ignored files into a new worktree, and
+//! points them at it. [`Site`] gives each command the variables that go with them. [`template`]
+//! works out a project's checks from its manifests.
+
+mod annex;
+mod cargo;
+mod copy;
+mod leaks;
+mod node;
+mod python;
+mod relocation;
+mod site;
+mod supplies;
+pub mod template;
+
+pub use site::Site;
+pub use supplies::{Supplies, is_dependency_folder};

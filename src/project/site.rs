@@ -1,0 +1,138 @@
+//! Where a job's commands run, and the variables that make them use the project as it is there.
+
+use std::{
+    env,
+    ffi::OsString,
+    path::{Path, PathBuf},
+    process::Command,
+};
+
+use super::{
+    annex::{Annex, Notes},
+    python,
+};
+use crate::{
+    domain::{
+        delivery::Worktree,
+        task::{Spec, Task},
+    },
+    os::search,
+};
+
+#[derive(Clone)]
+pub struct Site {
+    pub dir: PathBuf,
+    /// The top of the user's checkout. Absent where there is no project to test.
+    checkout: Option<PathBuf>,
+    worktree: Option<Worktree>,
+}
+
+impl Site {
+    pub fn bare(dir: &Path) -> Self {
+        Self { dir: dir.into(), checkout: None, worktree: None }
+    }
+
+    pub fn of(task: &Task) -> Self {
+        match &task.spec {
+            Spec { worktree: Some(worktree), .. } => Self::in_worktree(worktree, &task.cwd),
+            Spec { project, .. } => {
+                let top = project.as_ref().map_or(&*task.cwd, |project| project.top(&task.cwd));
+                Self { checkout: Some(top.into()), ..Self::bare(&task.cwd) }
+            }
+        }
+    }
+
+    /// `cwd` is a directory of the checkout.
+    pub fn in_worktree(worktree: &Worktree, cwd: &Path) -> Self {
+        let checkout = Some(worktree.repository.clone());
+        Self { dir: worktree.dir_for(cwd), checkout, worktree: Some(worktree.clone()) }
+    }
+
+    pub fn annex(&self) -> Option<PathBuf> {
+        self.worktree.as_ref().map(Worktree::annex).filter(|annex| annex.exists())
+    }
+
+    pub fn set_variables(&self, command: &mut Command) {
+        let Some(checkout) = &self.checkout else { return };
+        command.env("WB_SOURCE_DIR", checkout).env("PWD", &self.dir);
+        match &self.worktree {
+            Some(worktree) => self.point_at(worktree, command),
+            // A desktop host has not activated the project's environment, as the user would have.
+            None if env::var_os("VIRTUAL_ENV").is_none() => {
+                if let Some(venv) = python::nearest_venv(&self.dir, checkout) {
+                    activate(&venv, command);
+                }
+            }
+            None => {}
+        }
+    }
+
+    fn point_at(&self, worktree: &Worktree, command: &mut Command) {
+        let annex = Annex::of(worktree);
+        let notes = annex.notes();
+        let relocate = |path: PathBuf| counterpart(&path, worktree, &notes).unwrap_or(path);
+        for name in ["PATH", "PYTHONPATH", "NODE_PATH", "VIRTUAL_ENV", "UV_PROJECT_ENVIRONMENT"] {
+            if let Some(list) = variable(command, name) {
+                command.env(name, search::join(env::split_paths(&list).map(relocate)));
+            }
+        }
+        let copy_of_outside = notes.outside_venv.as_ref().map(|_| annex.venv());
+        if let Some(venv) = python::nearest_venv(&self.dir, &worktree.root).or(copy_of_outside) {
+            activate(&venv, command);
+        }
+        if notes.is_python {
+            command.env("WB_WORKTREE_DIR", &worktree.root);
+            prepend(command, "PYTHONPATH", annex.python_hook());
+            let path = list(command, "PATH").chain([annex.programs()]);
+            command.env("PATH", search::join(path));
+        }
+        if notes.guards_pip {
+            command.env("PIP_REQUIRE_VIRTUALENV", "1");
+        }
+        if let Some(target) = &notes.cargo_target {
+            command.env("CARGO_TARGET_DIR", target).env("CARGO_BUILD_BUILD_DIR", target);
+        }
+    }
+}
+
+/// What stands in the worktree for a folder of the user's. The user's virtual environments are
+/// never used, even if there is no copy. Other tools that only the checkout has still are.
+fn counterpart(path: &Path, worktree: &Worktree, notes: &Notes) -> Option<PathBuf> {
+    if !path.is_absolute() {
+        return None;
+    }
+    let real = path.canonicalize().ok()?;
+    if let Some(inside) = notes.outside_venv.as_ref().and_then(|venv| real.strip_prefix(venv).ok())
+    {
+        return Some(Annex::of(worktree).venv().iter().chain(inside).collect());
+    }
+    let in_checkout =
+        [path, &real].into_iter().find(|path| path.starts_with(&worktree.repository))?;
+    let copy = worktree.dir_for(in_checkout);
+    let is_of_venv = notes.is_python && path.ancestors().take(2).any(python::is_venv);
+    if is_of_venv || copy.exists() { Some(copy) } else { None }
+}
+
+fn activate(venv: &Path, command: &mut Command) {
+    command.env("VIRTUAL_ENV", venv).env_remove("PYTHONHOME");
+    prepend(command, "PATH", venv.join("bin"));
+}
+
+fn prepend(command: &mut Command, name: &str, first: PathBuf) {
+    let rest: Vec<PathBuf> = list(command, name).filter(|dir| *dir != first).collect();
+    command.env(name, search::join([first].into_iter().chain(rest)));
+}
+
+fn list(command: &Command, name: &str) -> impl Iterator<Item = PathBuf> + use<> {
+    let value = variable(command, name);
+    Vec::from_iter(value.iter().flat_map(env::split_paths)).into_iter()
+}
+
+/// As the command would get it.
+pub(super) fn variable(command: &Command, name: &str) -> Option<OsString> {
+    let value = match command.get_envs().find(|(set, _)| *set == name) {
+        Some((_, value)) => value.map(OsString::from),
+        None => env::var_os(name),
+    };
+    value.filter(|value| !value.is_empty())
+}
