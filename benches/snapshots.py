@@ -23,8 +23,12 @@ def task(server: Client, project: Path, recorded: bool) -> tuple[float, float]:
 def measure(place: Home, project: Path, label: str) -> None:
     # Git rehashes files that are as new as its index; real projects are older than that.
     time.sleep(1.1)
-    # With no git on PATH the snapshots fail at once, and the rest of the task is the same.
-    with place.serve(PATH="/nonexistent") as server:
+    # With a git that only fails, the snapshots fail at once, and the rest is the same.
+    broken = place.root / "broken"
+    broken.mkdir(exist_ok=True)
+    (broken / "git").write_text("#!/bin/false\n")
+    (broken / "git").chmod(0o755)
+    with place.serve(PATH=str(broken)) as server:
         bare = median(task(server, project, False)[1] for _ in range(RUNS))
     first, later = [], []
     for run in range(RUNS):

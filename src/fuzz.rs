@@ -86,7 +86,7 @@ proptest! {
 
     #[test]
     fn worker_events(events in prop::collection::vec(event(), 1..4)) {
-        let invocation = Invocation { session: &Session::default(), model: None, effort: None, max_turns: 1, read_only: false, confined: false };
+        let invocation = Invocation { session: &Session::default(), model: None, effort: None, max_turns: 1, read_only: false, confined: false, first_on_path: None };
         for mut reader in worker::ALL.iter().map(|worker| worker.reader(&invocation)) {
             for event in events.iter().flat_map(|event| reader.read(&event.to_string())) {
                 if let worker::Event::Usage(usage) = event {

@@ -52,46 +52,54 @@ impl Site {
         self.worktree.as_ref().map(Worktree::annex).filter(|annex| annex.exists())
     }
 
+    /// The virtual environment that we activate for its commands.
+    pub fn venv(&self) -> Option<PathBuf> {
+        let Some(worktree) = &self.worktree else {
+            // A desktop host has not activated the project's, as the user would have.
+            let is_chosen = env::var_os("VIRTUAL_ENV").is_some();
+            return if is_chosen {
+                None
+            } else {
+                python::nearest_venv(&self.dir, self.checkout.as_ref()?)
+            };
+        };
+        let copy_of_outside = Some(Annex::of(worktree).venv()).filter(|venv| venv.exists());
+        python::nearest_venv(&self.dir, &worktree.root).or(copy_of_outside)
+    }
+
     pub fn set_variables(&self, command: &mut Command) {
         let Some(checkout) = &self.checkout else { return };
         command.env("WB_SOURCE_DIR", checkout).env("PWD", &self.dir);
-        match &self.worktree {
-            Some(worktree) => self.point_at(worktree, command),
-            // A desktop host has not activated the project's environment, as the user would have.
-            None if env::var_os("VIRTUAL_ENV").is_none() => {
-                if let Some(venv) = python::nearest_venv(&self.dir, checkout) {
-                    activate(&venv, command);
-                }
-            }
-            None => {}
+        if let Some(worktree) = &self.worktree {
+            point_at(worktree, command);
+        }
+        if let Some(venv) = self.venv() {
+            command.env("VIRTUAL_ENV", &venv).env_remove("PYTHONHOME");
+            prepend(command, "PATH", venv.join("bin"));
         }
     }
+}
 
-    fn point_at(&self, worktree: &Worktree, command: &mut Command) {
-        let annex = Annex::of(worktree);
-        let notes = annex.notes();
-        let relocate = |path: PathBuf| counterpart(&path, worktree, &notes).unwrap_or(path);
-        for name in ["PATH", "PYTHONPATH", "NODE_PATH", "VIRTUAL_ENV", "UV_PROJECT_ENVIRONMENT"] {
-            if let Some(list) = variable(command, name) {
-                command.env(name, search::join(env::split_paths(&list).map(relocate)));
-            }
+fn point_at(worktree: &Worktree, command: &mut Command) {
+    let annex = Annex::of(worktree);
+    let notes = annex.notes();
+    let relocate = |path: PathBuf| counterpart(&path, worktree, &notes).unwrap_or(path);
+    for name in ["PATH", "PYTHONPATH", "NODE_PATH", "VIRTUAL_ENV", "UV_PROJECT_ENVIRONMENT"] {
+        if let Some(list) = variable(command, name) {
+            command.env(name, search::join(env::split_paths(&list).map(relocate)));
         }
-        let copy_of_outside = notes.outside_venv.as_ref().map(|_| annex.venv());
-        if let Some(venv) = python::nearest_venv(&self.dir, &worktree.root).or(copy_of_outside) {
-            activate(&venv, command);
-        }
-        if notes.is_python {
-            command.env("WB_WORKTREE_DIR", &worktree.root);
-            prepend(command, "PYTHONPATH", annex.python_hook());
-            let path = list(command, "PATH").chain([annex.programs()]);
-            command.env("PATH", search::join(path));
-        }
-        if notes.guards_pip {
-            command.env("PIP_REQUIRE_VIRTUALENV", "1");
-        }
-        if let Some(target) = &notes.cargo_target {
-            command.env("CARGO_TARGET_DIR", target).env("CARGO_BUILD_BUILD_DIR", target);
-        }
+    }
+    if notes.is_python {
+        command.env("WB_WORKTREE_DIR", &worktree.root);
+        prepend(command, "PYTHONPATH", annex.python_hook());
+        let path = list(command, "PATH").chain([annex.programs()]);
+        command.env("PATH", search::join(path));
+    }
+    if notes.guards_pip {
+        command.env("PIP_REQUIRE_VIRTUALENV", "1");
+    }
+    if let Some(target) = &notes.cargo_target {
+        command.env("CARGO_TARGET_DIR", target).env("CARGO_BUILD_BUILD_DIR", target);
     }
 }
 
@@ -111,11 +119,6 @@ fn counterpart(path: &Path, worktree: &Worktree, notes: &Notes) -> Option<PathBu
     let copy = worktree.dir_for(in_checkout);
     let is_of_venv = notes.is_python && path.ancestors().take(2).any(python::is_venv);
     if is_of_venv || copy.exists() { Some(copy) } else { None }
-}
-
-fn activate(venv: &Path, command: &mut Command) {
-    command.env("VIRTUAL_ENV", venv).env_remove("PYTHONHOME");
-    prepend(command, "PATH", venv.join("bin"));
 }
 
 fn prepend(command: &mut Command, name: &str, first: PathBuf) {

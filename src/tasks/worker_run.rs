@@ -50,6 +50,7 @@ impl Recording<'_> {
             max_turns: spec.max_turns,
             read_only: spec.read_only,
             confined: spec.sandbox,
+            first_on_path: site.venv().map(|venv| venv.join("bin")),
         };
         let mut command = program.command();
         worker.configure(&mut command, &invocation);

@@ -42,6 +42,9 @@ impl Worker for Cli {
         command.args(["exec", "--json", "--skip-git-repo-check", "-s", access]);
         command.args(["-c", "approval_policy=\"never\""]);
         command.args(["-c", "features.multi_agent=false"]);
+        if invocation.first_on_path.is_some() {
+            command.args(["-c", "allow_login_shell=false", "-c", "features.shell_snapshot=false"]);
+        }
         if let Some(effort) = invocation.effort {
             command.args(["-c", &format!("model_reasoning_effort=\"{effort}\"")]);
         }

@@ -74,6 +74,8 @@ pub struct Invocation<'a> {
     pub read_only: bool,
     /// It runs inside our sandbox.
     pub confined: bool,
+    /// It has to stay first on PATH, which a login shell would set anew.
+    pub first_on_path: Option<PathBuf>,
 }
 
 pub trait Reader {

@@ -6,7 +6,9 @@ use super::{
     Invocation, Profile, Reader, Worker,
     stream_json::{self, StreamJson, TokenSource},
 };
-use crate::domain::task::Effort;
+use crate::{domain::task::Effort, os::search};
+
+const EXTRA_PATHS: &str = "WORKBUDDY_EXTRA_PATHS";
 
 pub struct Cli;
 
@@ -32,6 +34,14 @@ impl Worker for Cli {
     }
 
     fn configure(&self, command: &mut Command, invocation: &Invocation) {
+        if let Some(folder) = &invocation.first_on_path {
+            // It puts these before the PATH of the user's shell, for each command.
+            let others = env::var_os(EXTRA_PATHS).unwrap_or_default();
+            command.env(
+                EXTRA_PATHS,
+                search::join([folder.clone()].into_iter().chain(env::split_paths(&others))),
+            );
+        }
         stream_json::configure(command, invocation, Effort::Minimal);
         command
             .env("CODEBUDDY_DISABLE_AUTO_MEMORY", "1")

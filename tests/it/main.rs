@@ -11,6 +11,7 @@ mod misbehaviour;
 mod model;
 mod people;
 mod planning;
+mod projects;
 mod protocol;
 mod real;
 mod release;

@@ -36,7 +36,8 @@ pub fn with_visible_failures(script: &str) -> Option<String> {
     let tree = parse(script)?;
     // The grammar does not know all of bash. A false failure is then the lesser evil.
     if tree.root_node().has_error() {
-        let mut stages = script.split('|').skip(1).filter_map(|rest| rest.split_whitespace().next());
+        let mut stages =
+            script.split('|').skip(1).filter_map(|rest| rest.split_whitespace().next());
         let has_viewer = stages.any(|program| VIEWERS.contains(&program));
         return has_viewer.then(|| format!("set -o pipefail; {script}"));
     }

@@ -8,6 +8,8 @@ mod github_mock;
 mod hosts;
 mod installed;
 mod model;
+mod projects;
+mod python;
 mod repositories;
 mod runs;
 mod sdks;

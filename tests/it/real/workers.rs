@@ -82,6 +82,27 @@ fn writes_runs_and_resumes(worker: &str) {
     assert_eq!(server.resume(&second, json!({}))["failure"]["kind"], "session_lost");
 }
 
+fn its_commands_use_the_worktrees_environment(worker: &str) {
+    let line = "which-venv > out; echo $WB_PORT >> out";
+    // As a model calls it, which leaves Codex to choose the kind of shell.
+    let step = match command(worker, line) {
+        Step::Tool(name, mut input) => {
+            input.as_object_mut().unwrap().remove("login");
+            Step::Tool(name, input)
+        }
+        other => other,
+    };
+    let (world, _model) = with_worker(worker, vec![step, say("done")]);
+    let world = world.with("SHELL", "/bin/bash").repository(&[(".gitignore", ".venv\n")]);
+    world.write(".venv/pyvenv.cfg", "");
+    world.executable("work/项目 one/.venv/bin/which-venv", "#!/bin/sh\necho \"$0\"\n");
+    world.executable("home/rival/which-venv", "#!/bin/sh\necho rival\n");
+    world.sh("echo 'export PATH=$HOME/rival:$PATH' | tee ~/.bashrc ~/.profile");
+    let check = "test \"$(cat out)\" = \"$PWD/.venv/bin/which-venv\n$WB_PORT\" || ! cat out";
+    let task = world.serve().run(isolated(json!({"checks": check, "maxFixAttempts": 0})));
+    assert_eq!(task["checksPassed"], true, "{task:#}");
+}
+
 fn a_bad_key_fails_without_retries(worker: &str) {
     let (world, model) = with_worker(worker, vec![Step::Fail(401)]);
     assert_has(
@@ -186,6 +207,7 @@ macro_rules! for_each_worker {
 
 for_each_worker!(
     writes_runs_and_resumes,
+    its_commands_use_the_worktrees_environment,
     a_bad_key_fails_without_retries,
     the_turn_limit_holds,
     cancel_leaves_no_process_and_the_session_resumes,
