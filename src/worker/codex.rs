@@ -43,7 +43,8 @@ impl Worker for Cli {
         command.args(["-c", "approval_policy=\"never\""]);
         command.args(["-c", "features.multi_agent=false"]);
         if invocation.first_on_path.is_some() {
-            command.args(["-c", "allow_login_shell=false", "-c", "features.shell_snapshot=false"]);
+            // In its sandbox, a top-level bash takes its input for a socket, and reads `.bashrc`.
+            command.args(["-c", "allow_login_shell=false"]).env("SHLVL", "1");
         }
         if let Some(effort) = invocation.effort {
             command.args(["-c", &format!("model_reasoning_effort=\"{effort}\"")]);

@@ -91,6 +91,8 @@ impl Sequence {
                 (supervisor == 0).then_some(())
             });
         }
+        // A killed supervisor's child may hold its lock for a moment, so this call may only report.
+        run(&mut self.server, arguments.clone());
         loop {
             let ended = run(&mut self.server, arguments.clone());
             if ended["status"] != "needs_review" {
