@@ -42,7 +42,33 @@ pub(super) fn warn(
          it was",
         &task.area().names(&trees.changed_dependencies),
     );
+
+    let lead = "The checks may use compiled modules that were built before these sources changed";
+    let stale = stale_sources(snapshots, task, &whole)?;
+    report.warn_of(WarningKind::StaleBuild, lead, &task.area().names(stale));
     Ok(())
+}
+
+/// A worktree gets the extension modules that were built in the checkout.
+fn stale_sources(snapshots: &Snapshots, task: &Task, work: &Candidate) -> Result<Vec<PathBuf>> {
+    let has_extension = |path: &PathBuf, ends: &[&str]| {
+        path.extension().is_some_and(|end| ends.iter().any(|each| end == *each))
+    };
+    let builds =
+        |check: &String| ["install", "build", "develop"].iter().any(|word| check.contains(word));
+    let checks = &task.spec.checks;
+    if task.spec.worktree.is_none()
+        || checks.is_empty()
+        || checks.iter().any(builds)
+        || !snapshots.unseen(&work.work)?.iter().any(|path| has_extension(path, &["so"]))
+    {
+        return Ok(Vec::new());
+    }
+    let mut sources = snapshots.paths_of(work)?;
+    sources.retain(|path| {
+        has_extension(path, &["c", "cc", "cpp", "h", "hpp", "pyx", "pxd", "rs", "f90"])
+    });
+    Ok(sources)
 }
 
 /// A sentence for each.

@@ -73,13 +73,18 @@ fn named_by_shell<'a>(line: &'a str, calls: &[Call]) -> Option<&'a str> {
     if is_shell && is_bare && !is_script { Some(name) } else { None }
 }
 
-/// As for `python -m pytest` and `cargo nextest`. Any other module may be the worker's to write.
+/// As for `python -m pytest`, `cargo nextest` and `uv run`. Any other module may be the worker's to write.
 fn named_by_launcher<'a>(line: &'a str, calls: &[Call]) -> Option<&'a str> {
     const PYTHON_TOOLS: &[&str] =
         &["pytest", "mypy", "ruff", "black", "flake8", "pylint", "coverage", "tox", "nox", "build"];
+    const REFUSALS: &[&str] =
+        &["error: no such command:", "error: Failed to spawn:", "timeout: failed to run command"];
     let name = match line.split_once(": No module named ") {
         Some((_, module)) if PYTHON_TOOLS.contains(&module) => module,
-        _ => line.strip_prefix("error: no such command: ")?.trim_matches('`'),
+        _ => {
+            let rest = REFUSALS.iter().find_map(|start| line.strip_prefix(start))?;
+            rest.split(['`', '\'', '‘', '’']).nth(1).filter(|name| !name.contains('/'))?
+        }
     };
     let is_called = calls.iter().flat_map(|call| &call.arguments).any(|argument| argument == name);
     if is_called { Some(name) } else { None }
@@ -106,6 +111,8 @@ mod tests {
             ),
             ("python3 -m pytest", 1, "/usr/bin/python3: No module named pytest", Some("pytest")),
             ("cargo nextest run", 101, "error: no such command: `nextest`", Some("nextest")),
+            ("uv run tox", 2, "error: Failed to spawn: `tox`\n  cause: No such file", Some("tox")),
+            ("timeout 5 go", 127, "timeout: failed to run command ‘go’: No such file", Some("go")),
             ("./new.sh", 127, "bash: line 1: ./new.sh: No such file or directory", None),
             ("bash verify", 127, "bash: verify: No such file or directory", None),
             ("python3 -m shop", 1, "/usr/bin/python3: No module named shop", None),

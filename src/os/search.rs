@@ -52,8 +52,8 @@ pub fn path_dirs() -> impl Iterator<Item = PathBuf> {
 /// Our PATH, with the folders of the user's shell that `install` has `recorded`, and last of all the
 /// usual ones. Doing it twice changes nothing.
 pub fn full_path(recorded: &[PathBuf]) -> OsString {
-    let mut dirs: Vec<PathBuf> =
-        env::split_paths(&env::var_os("PATH").unwrap_or_default()).collect();
+    let own = env::var_os("PATH").filter(|path| !path.is_empty()).unwrap_or(BARE.join(":").into());
+    let mut dirs: Vec<PathBuf> = env::split_paths(&own).collect();
     if !recorded.iter().all(|dir| dirs.contains(dir)) {
         // What only we have comes first, such as an environment that was activated since.
         dirs.retain(|dir| {
@@ -61,7 +61,7 @@ pub fn full_path(recorded: &[PathBuf]) -> OsString {
         });
         dirs.extend_from_slice(recorded);
     }
-    let given = path_dirs();
+    let given = env::split_paths(&own).filter(|dir| dir.is_absolute());
     for dir in given.chain(usual_dirs().filter(|dir| dir.is_dir())) {
         if !dirs.contains(&dir) {
             dirs.push(dir);

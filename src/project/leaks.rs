@@ -1,6 +1,8 @@
 //! The ways in which a worktree's checks could still reach the checkout's code.
 
 use std::{
+    collections::BTreeSet,
+    fs,
     path::{Path, PathBuf},
     process::Command,
 };
@@ -8,11 +10,13 @@ use std::{
 use super::{Site, python, site};
 use crate::{
     config,
+    domain::delivery::Worktree,
     os::{capture::Leash, search},
-    text::shell,
+    text::{self, shell},
 };
 
 /// A Python that the checks may start, and that has the checkout's code installed.
+#[derive(PartialEq, Eq, PartialOrd, Ord)]
 pub struct Importer {
     pub prefix: PathBuf,
     /// A plain `python` finds it.
@@ -26,7 +30,7 @@ pub fn importers(
     checkout: &Path,
     ours: &[&Path],
     leash: &Leash,
-) -> Vec<Importer> {
+) -> BTreeSet<Importer> {
     let in_site = |program: &Path| {
         let mut command = Command::new(program);
         site.set_variables(command.current_dir(&site.dir));
@@ -37,33 +41,56 @@ pub fn importers(
         ["python", "python3"].iter().filter_map(|name| search::find_in(&path, name)).collect();
     on_path.dedup_by(|a, b| a.parent() == b.parent());
 
-    let mut importers = Vec::new();
-    for interpreter in on_path.iter().cloned().chain(interpreters_named_by(checks, &site.dir)) {
+    let named = checks
+        .iter()
+        .flat_map(|check| interpreters_named_by(&with_scripts(check, &site.dir), &site.dir));
+    let all =
+        on_path.into_iter().map(|found| (found, true)).chain(named.map(|named| (named, false)));
+    let mut importers = BTreeSet::new();
+    for (interpreter, is_on_path) in all {
         if ours.iter().any(|folder| interpreter.starts_with(folder)) {
             continue;
         }
-        if let Some(prefix) = python::prefix_if_importing(in_site(&interpreter), checkout, leash)
-            && !importers.iter().any(|known: &Importer| known.prefix == prefix)
-        {
-            importers.push(Importer { prefix, is_on_path: on_path.contains(&interpreter) });
+        if let Some(prefix) = python::prefix_if_importing(in_site(&interpreter), checkout, leash) {
+            importers.insert(Importer { prefix, is_on_path });
         }
     }
     importers
 }
 
-/// As in `~/venvs/a/bin/pytest`, or `source /opt/a/bin/activate`.
-fn interpreters_named_by(checks: &[String], dir: &Path) -> Vec<PathBuf> {
-    let mut interpreters = Vec::new();
-    for call in checks.iter().flat_map(|check| shell::calls(check)) {
-        for word in
-            call.arguments.iter().chain([&call.program]).filter(|word| word.contains("bin/"))
-        {
-            let word = word.replace("$HOME", "~").replace("${HOME}", "~");
-            let path = if word.starts_with('~') { config::expand(&word) } else { dir.join(word) };
-            interpreters.extend(
-                Some(path.with_file_name("python3")).filter(|path| search::is_executable(path)),
-            );
+/// The check, followed by the scripts and the Makefile in `dir` that it runs.
+pub fn with_scripts(check: &str, dir: &Path) -> String {
+    let mut whole = check.to_owned();
+    for call in shell::calls(check) {
+        let files = match call.name() {
+            "make" => vec!["Makefile".into(), "GNUmakefile".into()],
+            "sh" | "bash" | "source" | "." => call.arguments,
+            _ if call.program.contains('/') => vec![call.program],
+            _ => Vec::new(),
+        };
+        for path in files.iter().map(|file| dir.join(file)) {
+            if path.is_file() && path.starts_with(dir) && !path.ends_with("activate") {
+                whole += &format!("\n{}", text::file::read(&path, 1 << 20).unwrap_or_default());
+            }
         }
+    }
+    whole
+}
+
+/// As in `~/venvs/a/bin/pytest`, or `source /opt/a/bin/activate`.
+fn interpreters_named_by(script: &str, dir: &Path) -> BTreeSet<PathBuf> {
+    let calls = shell::calls(script).into_iter();
+    let quoted = calls.flat_map(|call| call.arguments.into_iter().chain([call.program]));
+    // A Makefile is no shell script, so its words are taken as they come.
+    let plain = script.split([' ', '\t', '\n', '=', '@']).map(String::from);
+    let mut interpreters = BTreeSet::new();
+    for word in quoted.chain(plain).filter(|word| word.contains("bin/") && !word.starts_with("#!"))
+    {
+        let word = word.replace("$HOME", "~").replace("${HOME}", "~").replace("$(HOME)", "~");
+        let path = if word.starts_with('~') { config::expand(&word) } else { dir.join(word) };
+        interpreters.extend(
+            Some(path.with_file_name("python3")).filter(|path| search::is_executable(path)),
+        );
     }
     interpreters
 }
@@ -98,5 +125,18 @@ pub fn names_checkout(check: &str, checkout: &Path) -> bool {
         rests.any(|rest| {
             !rest.starts_with(|next: char| next.is_alphanumeric() || "-_.".contains(next))
         })
+    })
+}
+
+/// Whether a folder in the worktree is a link into the checkout, or was filled with such links.
+pub fn is_linked(folder: &Path, worktree: &Worktree) -> bool {
+    let Worktree { repository, root, .. } = worktree;
+    let users = repository.join(folder).canonicalize().unwrap_or(repository.clone());
+    let entries = fs::read_dir(root.join(folder)).into_iter().flatten().flatten();
+    let paths = entries.map(|entry| entry.path()).chain([root.join(folder)]);
+    let mut ends =
+        paths.filter(|path| path.is_symlink()).filter_map(|link| link.canonicalize().ok());
+    ends.any(|end| {
+        !end.starts_with(root) && (end.starts_with(repository) || end.starts_with(&users))
     })
 }

@@ -60,6 +60,10 @@ impl Relocation {
         if new == old || old.contains('\0') {
             return Ok(());
         }
+        // A link on the way to it may lead to the user's own.
+        if file.canonicalize()? != file {
+            return Ok(());
+        }
         // Not in place, as the file may be read-only, or a hard link that `setup` made.
         fs::remove_file(file)?;
         fs::write(file, with_working_shebang(new, &old))?;
@@ -110,7 +114,7 @@ fn resolve(link: &Path, target: &Path) -> PathBuf {
     end
 }
 
-fn as_in_url(path: &Path) -> String {
+pub fn as_in_url(path: &Path) -> String {
     let encode = |&byte: &u8| match byte {
         b'/' | b'_' | b'.' | b'-' | b'~' => char::from(byte).to_string(),
         _ if byte.is_ascii_alphanumeric() => char::from(byte).to_string(),

@@ -54,17 +54,24 @@ impl Site {
 
     /// The virtual environment that we activate for its commands.
     pub fn venv(&self) -> Option<PathBuf> {
-        let Some(worktree) = &self.worktree else {
+        let active = env::var_os("VIRTUAL_ENV").filter(|venv| !venv.is_empty()).map(PathBuf::from);
+        match &self.worktree {
+            _ if active.is_none() && python::is_conda_chosen() => None,
+            None if active.is_some() => None,
             // A desktop host has not activated the project's, as the user would have.
-            let is_chosen = env::var_os("VIRTUAL_ENV").is_some();
-            return if is_chosen {
-                None
-            } else {
-                python::nearest_venv(&self.dir, self.checkout.as_ref()?)
-            };
-        };
-        let copy_of_outside = Some(Annex::of(worktree).venv()).filter(|venv| venv.exists());
-        python::nearest_venv(&self.dir, &worktree.root).or(copy_of_outside)
+            None => python::nearest_venv(&self.dir, self.checkout.as_ref()?),
+            Some(worktree) => {
+                let annex = Annex::of(worktree);
+                let copy_of_active =
+                    active.and_then(|venv| counterpart(&venv, worktree, &annex.notes()));
+                let candidates = [
+                    copy_of_active,
+                    python::nearest_venv(&self.dir, &worktree.root),
+                    Some(annex.venv()),
+                ];
+                candidates.into_iter().flatten().find(|venv| python::is_venv(venv))
+            }
+        }
     }
 
     pub fn set_variables(&self, command: &mut Command) {

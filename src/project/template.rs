@@ -1,10 +1,13 @@
 //! A first `.workbuddy.toml`, from what a project's manifests show.
 
-use std::path::Path;
+use std::{
+    collections::BTreeSet,
+    path::{Path, PathBuf},
+};
 
 use serde_json::Value;
 
-use super::python;
+use super::{is_dependency_folder, python};
 use crate::text;
 
 #[derive(Default)]
@@ -26,10 +29,8 @@ impl Template {
         let walk =
             ignore::WalkBuilder::new(top).max_depth(Some(1)).sort_by_file_name(Ord::cmp).build();
         for entry in walk.flatten().skip(1).filter(|entry| entry.path().is_dir()) {
-            let (part, name) = (
-                Self::of_folder(entry.path(), false),
-                quoted(&entry.file_name().to_string_lossy()),
-            );
+            let (part, name) =
+                (Self::of_folder(entry.path(), false), quoted(entry.file_name().as_ref()));
             whole.kinds.extend(part.kinds);
             whole.checks.extend(part.checks.iter().map(|check| format!("cd {name} && {check}")));
             whole.setup.extend(part.setup.iter().map(|setup| format!("(cd {name} && {setup})")));
@@ -79,7 +80,11 @@ impl Template {
             "requirements.txt",
             "requirements-dev.txt",
         ];
-        if !manifests.into_iter().any(has) || !has_python_files(dir) {
+        if !manifests.into_iter().any(has) {
+            return;
+        }
+        let tests = python_tests(dir);
+        if tests.is_empty() {
             return;
         }
         let venv = python::nearest_venv(dir, dir);
@@ -94,17 +99,31 @@ impl Template {
             }
             None => "python3".into(),
         };
+        // With any other kind of test, unittest would pass without running it.
+        let is_for_unittest = |test: &PathBuf| {
+            test.file_name().is_some_and(|name| name.as_encoded_bytes().starts_with(b"test"))
+                && read(&dir.join(test)).contains("TestCase")
+        };
         let uses_pytest = ["pytest.ini", "conftest.py", "tests/conftest.py"].into_iter().any(has)
             || venv.is_some_and(|venv| venv.join("bin/pytest").exists())
-            || manifests.iter().any(|name| read(&dir.join(name)).contains("pytest"));
-        let runner = match ["tests", "test"].into_iter().find(|folder| has(folder)) {
-            _ if uses_pytest => "pytest -q".into(),
-            Some(folder) if !has(&format!("{folder}/__init__.py")) => {
-                format!("unittest discover -s {folder}")
-            }
-            _ => "unittest".into(),
+            || manifests.iter().any(|name| read(&dir.join(name)).contains("pytest"))
+            || !tests.iter().all(is_for_unittest);
+        if uses_pytest {
+            return self.add("Python", format!("{interpreter} -m pytest -q"));
+        }
+        // It looks for tests only in the folder that it is given, and in the packages there.
+        let outside_packages = |test: &PathBuf| {
+            let mut folders = test.ancestors().skip(1);
+            folders
+                .find(|folder| !dir.join(folder).join("__init__.py").exists())
+                .unwrap_or(Path::new(""))
+                .to_owned()
         };
-        self.add("Python", format!("{interpreter} -m {runner}"));
+        self.kinds.push("Python");
+        for start in tests.iter().map(outside_packages).collect::<BTreeSet<_>>() {
+            let folder = quoted(&start);
+            self.checks.push(format!("{interpreter} -m unittest discover -s {folder}"));
+        }
     }
 
     fn add_node(&mut self, dir: &Path) {
@@ -185,10 +204,16 @@ impl Template {
     }
 }
 
-/// Other projects have a `pyproject.toml` or a `requirements.txt` only for their tools.
-fn has_python_files(dir: &Path) -> bool {
-    let entries = ignore::WalkBuilder::new(dir).max_depth(Some(4)).build().flatten();
-    entries.take(100_000).any(|entry| entry.path().extension().is_some_and(|end| end == "py"))
+/// Relative to `dir`.
+fn python_tests(dir: &Path) -> Vec<PathBuf> {
+    let mut walk = ignore::WalkBuilder::new(dir);
+    walk.filter_entry(|entry| !is_dependency_folder(entry.path()));
+    let is_test = |entry: &ignore::DirEntry| {
+        let name = entry.file_name().to_string_lossy();
+        (name.starts_with("test") && name.ends_with(".py")) || name.ends_with("_test.py")
+    };
+    let tests = walk.build().flatten().take(200_000).filter(is_test);
+    tests.filter_map(|test| Some(test.path().strip_prefix(dir).ok()?.to_owned())).collect()
 }
 
 /// One that cannot be read says nothing.
@@ -196,12 +221,11 @@ fn read(manifest: &Path) -> String {
     text::file::read(manifest, 8 << 20).unwrap_or_default()
 }
 
-/// A folder's name as one word for `cd`.
-fn quoted(name: &str) -> String {
-    if name.chars().all(|each| each.is_alphanumeric() || "_.-".contains(each))
-        && !name.starts_with('-')
-    {
-        return name.into();
+/// A relative path as one word of a command.
+fn quoted(path: &Path) -> String {
+    let text = Path::new(".").iter().chain(path).collect::<PathBuf>().display().to_string();
+    if text.chars().all(|each| each.is_alphanumeric() || "_.-/".contains(each)) {
+        return text;
     }
-    format!("'./{}'", name.replace('\'', r"'\''"))
+    format!("'{}'", text.replace('\'', r"'\''"))
 }

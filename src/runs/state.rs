@@ -187,7 +187,8 @@ fn stage_of_unreviewed_work(step: &Step, task: &Task, gate: Gate) -> Stage {
     }
     let needs_a_person = !evidence.unrecorded.is_empty()
         || !evidence.unmarked_conflicts.is_empty()
-        || task.report.has_warning(WarningKind::UsesCheckout);
+        || task.report.has_warning(WarningKind::UsesCheckout)
+        || task.report.has_warning(WarningKind::StaleBuild);
     if gate != Gate::Checks || step.checks.is_empty() || needs_a_person {
         return Stage::NeedsReview;
     }

@@ -142,7 +142,7 @@ fn check_output(task: &Task, state_dir: &StateDir) -> Vec<Part> {
     let files = state_dir.job(task.job.id);
     let mut parts = vec![Part::File(files.setup_log(0))];
     if files.setup_log(1).exists() {
-        parts.push(Part::Text("--- again, without our copy of the dependencies ---\n\n".into()));
+        parts.push(Part::Text("--- again, without the files that we had copied ---\n\n".into()));
         parts.push(Part::File(files.setup_log(1)));
     }
     for (number, attempt) in task.history.attempts.iter().enumerate() {

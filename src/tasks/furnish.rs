@@ -21,7 +21,7 @@ impl<'a> Furnishing<'a> {
     /// `make` makes the worktree, and `set_up` runs a script in it with its log at the given path.
     /// Returns what came of `setup`, if there is one.
     ///
-    /// A `setup` may make the dependencies' folders itself, in a script that we cannot read. So one
+    /// A `setup` may make the same files and folders itself, in a script that we cannot read. So one
     /// that fails beside our copies gets a second try, in a new worktree without them.
     pub fn run(
         &self,
@@ -29,7 +29,10 @@ impl<'a> Furnishing<'a> {
         make: impl Fn() -> Result<()>,
         set_up: impl Fn(&str, PathBuf, &mut Report) -> Option<CheckResult>,
     ) -> Result<Option<CheckResult>> {
-        let stopped = || Code::Unavailable.error("`setup` was stopped", "Continue the task.");
+        let stopped = || {
+            Code::Unavailable
+                .error("it was stopped before the worktree was ready", "Continue the task.")
+        };
         let files = &self.shell.supervisor.files;
         make()?;
         let mut supplies = self.supply(true)?;
@@ -47,22 +50,27 @@ impl<'a> Furnishing<'a> {
                 }
             }
             if result.passed() {
-                supplies.bring_dependencies(None);
+                supplies.bring(None)?;
             }
             outcome = Some(result);
         }
-        supplies.warn(self.checks, report);
+        // A stop also makes a copy fail, and the next round has to make the worktree anew.
+        if self.shell.supervisor.stop.is_requested() {
+            return Err(stopped());
+        }
+        supplies.warn(&self.shell.site, self.checks, report);
         Ok(outcome)
     }
 
-    fn supply(&self, with_dependencies: bool) -> Result<Supplies<'a>> {
+    fn supply(&self, with_copies: bool) -> Result<Supplies<'a>> {
         let Shell { supervisor, site, spec } = self.shell;
         let snapshots = Snapshots::open(supervisor.store.dir.root())?;
         let copy = spec.project.as_ref().map_or(&[][..], |project| &project.copy);
         let mut supplies = Supplies::find(self.worktree, copy, &snapshots, supervisor.leash())?;
-        supplies.bring_files()?;
-        if with_dependencies {
-            supplies.bring_dependencies(self.setup);
+        supplies.prepare_annex()?;
+        if with_copies {
+            supplies.make_way()?;
+            supplies.bring(self.setup)?;
         }
         supplies.isolate_python(site, self.checks)?;
         Ok(supplies)

@@ -134,6 +134,7 @@ fn only_the_journal_and_the_shelf_replace_other_peoples_files() {
         "jobs/",
         "store/",
         "project/copy.rs",
+        "project/supplies/mod.rs",
         "project/relocation.rs",
         "workspace/prune.rs",
         "workspace/snapshot.rs",

@@ -1,20 +1,23 @@
-//! Python's virtual environments, and the interpreters that would import the checkout's code.
+//! Python's virtual environments: finding them, and adapting their copies.
+
+mod interpreter;
 
 use std::{
-    fs, io,
+    env, fs, io,
     path::{Path, PathBuf},
-    process::Command,
-    time::Duration,
 };
 
-use super::{annex::Annex, relocation::Relocation};
+pub use interpreter::prefix_if_importing;
+use serde_json::Value;
+
+use super::{
+    annex::Annex,
+    relocation::{Relocation, as_in_url},
+};
 use crate::{
+    domain::delivery::Worktree,
     error::{IoContext, Result},
-    os::{
-        self,
-        capture::{Leash, capture},
-        child::Exit,
-    },
+    os,
 };
 
 const MARK: &str = "pyvenv.cfg";
@@ -38,6 +41,63 @@ pub fn nearest_venv(dir: &Path, top: &Path) -> Option<PathBuf> {
     candidates.find(|candidate| is_venv(candidate))
 }
 
+/// The environment that the host's variables have chosen, by its real path.
+pub fn chosen_venv() -> Option<PathBuf> {
+    let named = ["VIRTUAL_ENV", "UV_PROJECT_ENVIRONMENT"].into_iter().filter_map(env::var_os);
+    named.map(PathBuf::from).find(|venv| venv.is_absolute() && is_venv(venv))?.canonicalize().ok()
+}
+
+/// Most people's shells have conda's `base` active without their having chosen it.
+pub fn is_conda_chosen() -> bool {
+    env::var_os("CONDA_PREFIX").is_some()
+        && env::var_os("CONDA_DEFAULT_ENV").is_none_or(|name| name != "base")
+}
+
+/// So that what is installed in a copy is never delivered. Newer tools do this themselves.
+pub fn hide_from_git(venv: &Path) -> Result<()> {
+    let path = venv.join(".gitignore");
+    if path.symlink_metadata().is_ok() {
+        return Ok(());
+    }
+    fs::write(&path, "*\n").cannot("write", &path)
+}
+
+/// What setuptools makes in the folder `build` for a strict editable install. Paths are from `top`.
+pub fn link_trees(top: &Path, build: &Path) -> Vec<PathBuf> {
+    let names = entries(&top.join(build))
+        .into_iter()
+        .filter_map(|entry| Some(entry.file_name()?.to_owned()));
+    let trees = names.filter(|name| name.as_encoded_bytes().starts_with(b"__editable__"));
+    trees.map(|name| build.join(name)).collect()
+}
+
+/// The project's own packages that were installed without `-e`, so that no edit reaches them.
+pub fn installed_as_copies(venv: &Path, worktree: &Worktree) -> Vec<String> {
+    let urls =
+        [&worktree.root, &worktree.repository].map(|top| format!("file://{}", as_in_url(top)));
+    let mut names = Vec::new();
+    for package in site_packages(venv) {
+        let Ok(origin) = fs::read(package.join("direct_url.json")) else { continue };
+        let origin: Value = serde_json::from_slice(&origin).unwrap_or_default();
+        let url = Path::new(origin["url"].as_str().unwrap_or_default());
+        let folder = &origin["dir_info"];
+        if folder.is_object()
+            && folder["editable"] != true
+            && urls.iter().any(|top| url.starts_with(top))
+        {
+            names.extend(package.file_stem().map(|name| name.to_string_lossy().into_owned()));
+        }
+    }
+    names
+}
+
+fn site_packages(venv: &Path) -> Vec<PathBuf> {
+    entries(&venv.join("lib"))
+        .iter()
+        .flat_map(|library| entries(&library.join("site-packages")))
+        .collect()
+}
+
 /// Points the launchers and the editable installs of a copied environment at the worktree.
 /// `place` is the original's path from the top of its project, if it has one.
 pub fn relocate(venv: &Path, place: Option<&Path>, mut relocation: Relocation) -> io::Result<()> {
@@ -54,14 +114,12 @@ pub fn relocate(venv: &Path, place: Option<&Path>, mut relocation: Relocation) -
         }
     }
     launchers.iter().try_for_each(|launcher| relocation.rewrite(launcher, true))?;
-    for library in entries(&venv.join("lib")) {
-        for entry in entries(&library.join("site-packages")) {
-            let origin = entry.join("direct_url.json");
-            if is_import_hook(&entry) {
-                relocation.rewrite(&entry, false)?;
-            } else if origin.exists() {
-                relocation.rewrite(&origin, false)?;
-            }
+    for entry in site_packages(venv) {
+        let origin = entry.join("direct_url.json");
+        if is_import_hook(&entry) {
+            relocation.rewrite(&entry, false)?;
+        } else if origin.exists() {
+            relocation.rewrite(&origin, false)?;
         }
     }
     Ok(())
@@ -102,34 +160,4 @@ pub fn install_hook(annex: &Annex) -> Result<()> {
 pub fn provide_interpreter(annex: &Annex, venv: &Path) -> io::Result<()> {
     fs::create_dir_all(annex.programs())?;
     os::file::link(&venv.join("bin/python").canonicalize()?, &annex.programs().join("python"))
-}
-
-/// If this interpreter has the checkout's code installed, the folder that it is installed in.
-pub fn prefix_if_importing(
-    mut interpreter: Command,
-    checkout: &Path,
-    leash: &Leash,
-) -> Option<PathBuf> {
-    // `-E` keeps our hook out of it.
-    let report =
-        "import os, sys; sys.stdout.buffer.write(os.fsencode('\\n'.join([sys.prefix] + sys.path)))";
-    interpreter.args(["-E", "-B", "-c", report]);
-    let output = capture(interpreter, &[], Duration::from_secs(30), Some(leash)).ok()?;
-    if output.exit != Exit::Code(0) {
-        return None;
-    }
-    let paths = output.stdout.split(|&byte| byte == b'\n').map(os::path_from_bytes);
-    let mut paths =
-        paths.filter(|path| path.is_absolute()).filter_map(|path| path.canonicalize().ok());
-    let prefix = paths.next()?;
-    let names_checkout = |hook: &PathBuf| {
-        let code = fs::read_to_string(hook).unwrap_or_default();
-        code.contains(&format!("{}/", checkout.display()))
-    };
-    let is_importing = paths.any(|path| {
-        let mut hooks = entries(&path).into_iter().filter(|entry| is_import_hook(entry));
-        (path.starts_with(checkout) && !path.starts_with(&prefix))
-            || hooks.any(|hook| names_checkout(&hook))
-    });
-    is_importing.then_some(prefix)
 }

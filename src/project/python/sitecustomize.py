@@ -53,11 +53,30 @@ class Redirected:
         return spec_from_file_location(name, origin) if os.path.exists(origin) else None
 
 
+class InNamespace:
+    """Finds the modules of a namespace package, whose folders an editable install may also name."""
+
+    @staticmethod
+    def find_spec(name: str, path: Any = None, target: Any = None) -> ModuleSpec | None:
+        folders = list(path or [])
+        redirected = [in_worktree(folder) for folder in folders]
+        if redirected == folders:
+            return None
+        from importlib.machinery import PathFinder
+
+        spec = PathFinder.find_spec(name, redirected, target)
+        if spec is None:
+            raise ModuleNotFoundError(f"No module named {name!r}", name=name)
+        return spec
+
+
 def redirect() -> None:
     sys.path[:] = [in_worktree(path) for path in sys.path]
     for index, finder in enumerate(sys.meta_path):
         if "editable" in getattr(finder, "__module__", ""):
             sys.meta_path[index] = Redirected(finder)
+    if any("__editable__" in path for path in sys.path):
+        sys.meta_path.insert(0, InNamespace)
 
 
 def run_the_interpreters_own() -> None:

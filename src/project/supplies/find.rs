@@ -26,7 +26,8 @@ pub struct Inventory {
     pub included: Vec<PathBuf>,
     pub venvs: BTreeSet<PathBuf>,
     pub node_modules: Vec<PathBuf>,
-    pub cargo_locks: Vec<PathBuf>,
+    /// One beside each lock file, whether or not it is there.
+    pub cargo_targets: Vec<PathBuf>,
     pub is_python: bool,
     pub is_rust: bool,
 }
@@ -40,7 +41,8 @@ impl Inventory {
             files.iter().chain(&ignored).filter(move |path| path.ends_with(name))
         };
 
-        let listed = ignored.iter().chain(named("pyvenv.cfg"));
+        let listed =
+            ignored.iter().chain(["pyvenv.cfg", ".venv", "venv"].into_iter().flat_map(named));
         let venvs: BTreeSet<PathBuf> =
             listed.filter_map(|path| python::venv_of(top, path)).map(Path::to_owned).collect();
         let mut inventory = Self {
@@ -52,7 +54,7 @@ impl Inventory {
                 .filter(|path| top.join(path).is_dir())
                 .cloned()
                 .collect(),
-            cargo_locks: named("Cargo.lock").cloned().collect(),
+            cargo_targets: named("Cargo.lock").map(|lock| lock.with_file_name("target")).collect(),
             venvs,
         };
 
@@ -67,12 +69,18 @@ impl Inventory {
             {
                 continue;
             }
+            if path.ends_with("build") {
+                inventory.included.extend(python::link_trees(top, path));
+            }
             if path.ends_with("Cargo.lock") || (inventory.is_python && by_install.name(path)) {
                 inventory.included.push(path.clone());
             } else if !asked_for.is_empty() {
                 inventory.included.extend(matches_in(top, path, &asked_for));
             }
         }
+        // A folder that is copied whole needs no copy of its files.
+        inventory.included.sort();
+        inventory.included.dedup_by(|later, earlier| later.starts_with(earlier));
         Ok(inventory)
     }
 }

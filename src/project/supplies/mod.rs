@@ -1,31 +1,31 @@
 //! Brings into a new worktree what its project needs but git ignores.
 
+mod copier;
 mod find;
+mod warnings;
 
 use std::{
-    io,
+    collections::BTreeSet,
+    fs, io,
     path::{Path, PathBuf},
 };
 
+use copier::Copier;
 use find::Inventory;
 
 use super::{
     Site,
     annex::{Annex, Notes},
     cargo,
-    copy::{Batch, Budget},
+    copy::Batch,
     leaks, node, python,
     relocation::Relocation,
 };
 use crate::{
-    domain::{
-        delivery::Worktree,
-        evidence::some_of,
-        task::{Report, WarningKind},
-    },
-    error::Result,
-    os::capture::Leash,
-    text::shell,
+    domain::delivery::Worktree,
+    error::{IoContext, Result},
+    os::{self, capture::Leash},
+    text::shell::{self, Call},
     workspace::Snapshots,
 };
 
@@ -39,13 +39,11 @@ pub struct Supplies<'a> {
     inventory: Inventory,
     annex: Annex,
     notes: Notes,
-    budget: Budget,
-    /// The folders of dependencies that we have copied, from the top.
+    copier: Copier<'a>,
+    /// What we have copied, from the top.
     brought: Vec<PathBuf>,
-    /// What we could not copy, and why.
-    failures: Vec<String>,
     /// The interpreters that only our hook keeps from the checkout's code.
-    redirected: Vec<PathBuf>,
+    redirected: BTreeSet<String>,
 }
 
 impl<'a> Supplies<'a> {
@@ -59,21 +57,26 @@ impl<'a> Supplies<'a> {
         Ok(Self {
             inventory: Inventory::of(&worktree.repository, copy, snapshots)?,
             annex: Annex::of(worktree),
+            copier: Copier::new(worktree, leash.stop.clone()),
             worktree,
             leash,
             notes: Notes::default(),
-            budget: Budget::default(),
             brought: Vec::new(),
-            failures: Vec::new(),
-            redirected: Vec::new(),
+            redirected: BTreeSet::new(),
         })
     }
 
-    /// All but the installed dependencies.
-    pub fn bring_files(&mut self) -> Result<()> {
-        self.bring("the ignored files that it needs", &self.inventory.included.clone(), |_| false);
+    /// Prepares what every command there needs, whatever is copied.
+    pub fn prepare_annex(&mut self) -> Result<()> {
+        let Worktree { repository, root, .. } = self.worktree;
         if self.inventory.is_rust {
-            self.bring_cargo_artifacts();
+            self.notes.cargo_target =
+                cargo::configured_target(repository).map(|target| {
+                    match target.strip_prefix(repository) {
+                        Ok(inside) if !inside.starts_with("..") => root.join(inside),
+                        _ => self.annex.cargo_target(),
+                    }
+                });
         }
         if self.inventory.is_python {
             python::install_hook(&self.annex)?;
@@ -82,35 +85,56 @@ impl<'a> Supplies<'a> {
         if let Some(venv) = self.inventory.venvs.first() {
             self.notes.guards_pip = true;
             // An environment whose interpreter has gone has none to offer.
-            let _ = python::provide_interpreter(&self.annex, &self.worktree.repository.join(venv));
+            let _ = python::provide_interpreter(&self.annex, &repository.join(venv));
         }
         self.annex.save(&self.notes)
     }
 
-    /// Those that the worktree lacks, except for any that the command `setup` is about to make.
-    pub fn bring_dependencies(&mut self, setup: Option<&str>) {
-        let is_wanted = |folder: &&PathBuf| {
-            let has_package = self.worktree.root.join(folder).parent().is_some_and(Path::is_dir);
-            has_package && !setup.is_some_and(|setup| makes_folder(setup, folder))
-        };
-        let venvs: Vec<PathBuf> = self.inventory.venvs.iter().filter(is_wanted).cloned().collect();
-        let modules: Vec<PathBuf> =
-            self.inventory.node_modules.iter().filter(is_wanted).cloned().collect();
-        for venv in venvs {
-            let brought =
-                self.bring(&venv.to_string_lossy(), std::slice::from_ref(&venv), |_| false);
-            self.brought.extend(brought);
+    /// Dependencies that git does not ignore have come with the project's files: a link to the user's
+    /// own, or part of a virtual environment. They make way for a copy.
+    pub fn make_way(&self) -> Result<()> {
+        let (root, Inventory { venvs, node_modules, .. }) = (&self.worktree.root, &self.inventory);
+        for folder in venvs.iter().chain(node_modules) {
+            let path = root.join(folder);
+            if path.is_symlink() && leaks::is_linked(folder, self.worktree) {
+                fs::remove_file(&path).cannot("remove", &path)?;
+            } else if venvs.contains(folder) && path.canonicalize().is_ok_and(|real| real == path) {
+                os::file::remove_tree(&path).cannot("remove", &path)?;
+            }
         }
-        let brought = self.bring("node_modules", &modules, node::is_cache);
-        self.brought.extend(brought);
-
-        // Also what `setup` has copied itself, and what git does not ignore.
-        if let Err(error) = self.relocate() {
-            self.failures.push(format!("the paths inside its dependencies ({error})"));
-        }
+        Ok(())
     }
 
-    /// Whether a `setup` that makes these folders itself may have tripped over our copies.
+    /// Copies all that the worktree lacks, except what the command `setup` is about to make.
+    pub fn bring(&mut self, setup: Option<&str>) -> Result<()> {
+        let (root, calls) = (&self.worktree.root, shell::calls(setup.unwrap_or_default()));
+        let is_wanted = |path: &&PathBuf| !calls.iter().any(|call| makes(call, path));
+        // What is installed for a package that has gone would bring its folder back.
+        let has_package = |folder: &&PathBuf| root.join(folder).parent().is_some_and(Path::is_dir);
+
+        let included = self.inventory.included.iter().filter(is_wanted).cloned().collect();
+        self.brought
+            .extend(self.copier.bring("the ignored files that it needs", included, |_| false));
+        for venv in self.inventory.venvs.iter().filter(is_wanted).filter(has_package) {
+            for venv in self.copier.bring(&venv.to_string_lossy(), vec![venv.clone()], |_| false) {
+                python::hide_from_git(&root.join(&venv))?;
+                self.brought.push(venv);
+            }
+        }
+        let modules = self.inventory.node_modules.iter().filter(is_wanted).filter(has_package);
+        self.brought.extend(self.copier.bring(
+            "node_modules",
+            modules.cloned().collect(),
+            node::is_cache,
+        ));
+        for target in self.inventory.cargo_targets.clone().iter().filter(is_wanted) {
+            self.bring_cargo_artifacts(target);
+        }
+        // Also what `setup` has copied itself.
+        self.relocate().cannot("adapt the dependencies in", root)
+    }
+
+    /// Whether a `setup` that makes these paths itself may have tripped over our copies.
     pub fn may_have_hindered(&self, has_setup_passed: bool) -> bool {
         // That is what `ln -s` and `cp -r` do when their target is already a folder.
         let is_nested = |folder: &PathBuf| {
@@ -121,175 +145,85 @@ impl<'a> Supplies<'a> {
         self.brought.iter().any(|folder| !has_setup_passed || is_nested(folder))
     }
 
-    /// Deals with each Python outside the worktree that has the checkout's code installed. The
-    /// virtual environment on PATH is copied, so that pip changes the copy. Any other has our hook.
+    /// Deals with the Pythons outside the project. The virtual environment in use is copied, so that
+    /// installing changes the copy. Any other that has the checkout's code relies on our hook.
     pub fn isolate_python(&mut self, site: &Site, checks: &[String]) -> Result<()> {
         if !self.inventory.is_python {
             return Ok(());
         }
         let Worktree { repository, root, .. } = self.worktree;
+        if let Some(venv) = python::chosen_venv().filter(|venv| !venv.starts_with(repository)) {
+            self.bring_outside_venv(&venv)?;
+        }
         let ours = [&**root, &self.worktree.annex()];
         for importer in leaks::importers(site, checks, repository, &ours, &self.leash) {
             let can_be_copied = importer.is_on_path && self.notes.outside_venv.is_none();
             if can_be_copied && python::is_venv(&importer.prefix) {
-                self.bring_outside_venv(&importer.prefix);
+                self.bring_outside_venv(&importer.prefix)?;
             } else {
-                self.redirected.push(importer.prefix);
+                self.redirected.insert(importer.prefix.display().to_string());
+                self.notes.guards_pip = true;
             }
-            self.notes.guards_pip = true;
         }
         self.annex.save(&self.notes)
     }
 
-    /// Says what is missing, and how the checks might not be of the worktree's code.
-    pub fn warn(&self, checks: &[String], report: &mut Report) {
-        let lead = "These were not copied to the worktree, so provide them with `setup`";
-        report.warn_of(WarningKind::NotCopied, lead, &self.failures);
-
-        let prefixes: Vec<String> =
-            self.redirected.iter().map(|prefix| prefix.display().to_string()).collect();
-        let lead = "These Pythons have the checkout's code installed. Their imports are redirected \
-                    to the worktree, unless a script replaces PYTHONPATH";
-        report.warn_of(WarningKind::ImportsRedirected, lead, &prefixes);
-
-        let Worktree { repository, root, .. } = self.worktree;
-        let mut leaks = Vec::new();
-        for check in checks {
-            if leaks::names_checkout(check, repository) {
-                leaks.push(format!("`{check}` names the checkout"));
-            } else if !prefixes.is_empty() && leaks::evades_hook(check) {
-                leaks.push(format!(
-                    "`{check}` imports from the checkout, through {}",
-                    some_of(&prefixes)
-                ));
-            }
-        }
-        for folder in self.inventory.venvs.iter().chain(&self.inventory.node_modules) {
-            let real = |top: &Path| top.join(folder).canonicalize().ok();
-            if real(root).is_some() && real(root) == real(repository) {
-                leaks.push(format!("{} is a link to the checkout's own", folder.display()));
-            }
-        }
-        let lead = "The checks may test or change the checkout instead of the worktree";
-        report.warn_of(WarningKind::UsesCheckout, lead, &leaks);
-    }
-
-    /// Copies those of the paths that the worktree has room for, and returns them.
-    fn bring(
-        &mut self,
-        what: &str,
-        paths: &[PathBuf],
-        is_skipped: fn(&Path) -> bool,
-    ) -> Vec<PathBuf> {
-        let Worktree { repository, root, .. } = self.worktree;
-        let mut paths = paths.to_vec();
-        paths.retain(|path| is_free(root, path) && repository.join(path).exists());
-        let fill = |batch: &mut Batch| {
-            paths.iter().try_for_each(|path| {
-                batch.add(&repository.join(path), &root.join(path), is_skipped)
-            })
-        };
-        let mut relocation = Relocation::of(self.worktree);
-        for path in paths.iter().filter(|path| repository.join(path).is_symlink()) {
-            if let Ok(real) = repository.join(path).canonicalize() {
-                relocation.add(&real, &root.join(path));
-            }
-        }
-        if self.copy(what, &relocation, fill) { paths } else { Vec::new() }
-    }
-
-    /// False, with the reason noted, if nothing was copied.
-    fn copy(
-        &mut self,
-        what: &str,
-        relocation: &Relocation,
-        fill: impl FnOnce(&mut Batch) -> io::Result<()>,
-    ) -> bool {
-        // One that failed before `setup` is not tried again after it.
-        if self.failures.iter().any(|failure| failure.starts_with(&format!("{what} ("))) {
-            return false;
-        }
-        let mut batch = Batch::default();
-        let retarget = |link: &Path, copy: &Path, target| relocation.retarget(link, copy, target);
-        let copied = fill(&mut batch)
-            .and_then(|()| batch.copy(&mut self.budget, &self.leash.stop, retarget));
-        if let Err(error) = &copied {
-            self.failures.push(format!("{what} ({error})"));
-        }
-        copied.is_ok()
-    }
-
-    fn bring_outside_venv(&mut self, venv: &Path) {
+    fn bring_outside_venv(&mut self, venv: &Path) -> Result<()> {
         let (copy, mut relocation) = (self.annex.venv(), Relocation::of(self.worktree));
         relocation.add(venv, &copy);
+        let fill = |batch: &mut Batch| batch.add(venv, &copy, |_| false);
+        if self.copier.copy(&venv.to_string_lossy(), &relocation, fill) {
+            python::relocate(&copy, None, relocation).cannot("adapt", &copy)?;
+        }
         // Even with no copy, the original is taken off PATH.
         self.notes.outside_venv = Some(venv.into());
-        let what = venv.to_string_lossy();
-        if self.copy(&what, &relocation, |batch| batch.add(venv, &copy, |_| false))
-            && let Err(error) = python::relocate(&copy, None, relocation)
-        {
-            self.failures.push(format!("the paths inside {what} ({error})"));
-        }
+        self.notes.guards_pip = true;
+        self.annex.save(&self.notes)
     }
 
-    fn bring_cargo_artifacts(&mut self) {
+    /// `usual` is where a workspace builds unless the user has said otherwise.
+    fn bring_cargo_artifacts(&mut self, usual: &Path) {
         let Worktree { repository, root, .. } = self.worktree;
-        let configured = cargo::configured_target(repository);
-        self.notes.cargo_target =
-            configured.as_ref().map(|target| match target.strip_prefix(repository) {
-                Ok(inside) if inside.starts_with("..") => self.annex.cargo_target(),
-                Ok(inside) => root.join(inside),
-                Err(_) => self.annex.cargo_target(),
-            });
-        for lock in self.inventory.cargo_locks.clone() {
-            let usual = lock.with_file_name("target");
-            let target = configured.clone().unwrap_or(repository.join(&usual));
-            let copy = self.notes.cargo_target.clone().unwrap_or(root.join(&usual));
-            if copy.symlink_metadata().is_err() {
-                let fill = |batch: &mut Batch| {
-                    cargo::add_artifacts(batch, &repository.join(&lock), &target, &copy)
-                };
-                self.copy("what Cargo has built", &Relocation::of(self.worktree), fill);
+        let lock = repository.join(usual).with_file_name("Cargo.lock");
+        let target = cargo::configured_target(repository).unwrap_or(repository.join(usual));
+        let copy = self.notes.cargo_target.clone().unwrap_or(root.join(usual));
+        if copy.symlink_metadata().is_err() {
+            let fill = |batch: &mut Batch| cargo::add_artifacts(batch, &lock, &target, &copy);
+            self.copier.copy("what Cargo has built", &Relocation::of(self.worktree), fill);
+            if root.join(usual).exists() {
+                self.brought.push(usual.into());
             }
         }
     }
 
     fn relocate(&self) -> io::Result<()> {
         let (root, relocation) = (&self.worktree.root, Relocation::of(self.worktree));
-        // Never through a link, which may lead to the user's own.
-        let is_ours = |folder: &&PathBuf| {
-            root.join(folder).canonicalize().is_ok_and(|real| real == root.join(folder))
-        };
-        for venv in self.inventory.venvs.iter().filter(is_ours) {
+        let is_folder =
+            |path: &&PathBuf| root.join(path).symlink_metadata().is_ok_and(|meta| meta.is_dir());
+        for venv in self.inventory.venvs.iter().filter(is_folder) {
             python::relocate(&root.join(venv), Some(venv), relocation.clone())?;
         }
-        for modules in self.inventory.node_modules.iter().filter(is_ours) {
+        for modules in self.inventory.node_modules.iter().filter(is_folder) {
             node::relocate(&root.join(modules), &relocation)?;
         }
         Ok(())
     }
 }
 
-/// Whether nothing is at `path`, and no link on the way there leads out of `root`.
-fn is_free(root: &Path, path: &Path) -> bool {
-    let mut above = path.ancestors().skip(1).map(|folder| root.join(folder).symlink_metadata());
-    root.join(path).symlink_metadata().is_err()
-        && above.all(|meta| meta.ok().is_none_or(|meta| meta.is_dir()))
-}
-
-/// Whether the script plainly creates, links or copies a folder of this name.
-fn makes_folder(script: &str, folder: &Path) -> bool {
-    let name = folder.file_name().unwrap_or_default().to_string_lossy();
-    shell::calls(script).iter().any(|call| {
-        let has =
-            |word: &str| call.arguments.iter().any(|argument| shell::last_part(argument) == word);
-        match call.name() {
-            "ln" | "cp" | "mv" | "rsync" | "mkdir" | "virtualenv" => has(&name),
-            "uv" => has("venv") && name != "node_modules",
-            python if python.starts_with("python") => {
-                (has("venv") || has("virtualenv")) && has(&name)
-            }
-            _ => false,
-        }
-    })
+/// Whether the command plainly creates, links or copies something of this name.
+fn makes(call: &Call, path: &Path) -> bool {
+    let name = path.file_name().unwrap_or_default().to_string_lossy();
+    let has = |word: &str| call.arguments.iter().any(|each| shell::last_part(each) == word);
+    match call.name() {
+        // As its target, or as its source if that is elsewhere.
+        "ln" | "cp" | "mv" | "rsync" => call.arguments.iter().any(|argument| {
+            let is_elsewhere = argument.starts_with(['/', '$', '~']) || argument.starts_with("..");
+            shell::last_part(argument) == name
+                && (is_elsewhere || call.arguments.last() == Some(argument))
+        }),
+        "mkdir" | "virtualenv" => has(&name),
+        "uv" => has("venv") && (name == ".venv" || has(&name)),
+        python if python.starts_with("python") => (has("venv") || has("virtualenv")) && has(&name),
+        _ => false,
+    }
 }

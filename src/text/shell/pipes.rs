@@ -13,27 +13,35 @@ use tree_sitter::Node;
 use super::{descendants, last_part, parse};
 
 const VIEWERS: &[&str] = &["tail", "head", "tee", "cat"];
+/// Before a viewer these only shape what it shows. At a pipeline's end they are what is asked.
+const FILTERS: &[&str] = &["grep", "egrep", "sed", "awk", "sort", "uniq", "cut", "tr"];
 
 /// `wb_show` marks a viewer's success with the status 222. After `head` it reads on for 64 MiB, so
 /// that the tests are not cut short. What is longer still, such as `yes`, dies of SIGPIPE: 141.
 ///
 /// It is one line, so that bash's errors have the script's own line numbers.
 const FUNCTIONS: &str = concat!(
-    r#"wb_show() { "$@" || return; "#,
+    r#"wb_show() { "$@"; local code=$?; case $code,$1 in 0,* | 1,*grep) ;; *) return "$code";; esac; "#,
     r#"if [ "${1##*/}" = head ]; then command head -c 67108864 >/dev/null; fi; return 222; }; "#,
     r#"wb_status() { local code=$1 stage; shift; [ "$code" = 222 ] || return "$code"; "#,
     r#"for stage; do [ "$stage" = 222 ] || code=$stage; done; "#,
-    r#"[ "$code" != 141 ] || code=0; return "$code"; }; "#,
+    r#"case $code in 0 | 141) return 0;; esac; "#,
+    r#"echo "[the command before the pipe exited with code $code]" >&2; return "$code"; }; "#,
 );
 const SHOW: &str = "wb_show ";
 const STATUS: &str = r#" || wb_status "$?" "${PIPESTATUS[@]}""#;
 
 /// The script for bash to run instead. `None` if it has no such pipeline, or sees to them itself.
 pub fn with_visible_failures(script: &str) -> Option<String> {
-    if !script.contains('|') || script.contains("pipefail") || script.contains("PIPESTATUS") {
+    if !script.contains('|') {
         return None;
     }
     let tree = parse(script)?;
+    let mut words =
+        descendants(tree.root_node(), |_| true).into_iter().map(|node| &script[node.byte_range()]);
+    if words.any(|word| word == "pipefail" || word == "PIPESTATUS") {
+        return None;
+    }
     // The grammar does not know all of bash. A false failure is then the lesser evil.
     if tree.root_node().has_error() {
         let mut stages =
@@ -67,12 +75,12 @@ struct Viewer<'a> {
     end: usize,
 }
 
-/// If `node` is a viewer that ends a pipeline: it and those right before it, last first.
+/// If `node` is a viewer that ends a pipeline: it, and the viewers and filters right before it, last first.
 ///
 /// This goes by the tokens around a command, because the grammar groups redirections and lists in
 /// other ways than bash does.
 fn trailing_viewers<'a>(node: Node<'a>, script: &str) -> Option<Vec<Viewer<'a>>> {
-    let last = as_viewer(node, script)?;
+    let last = as_one_of(VIEWERS, node, script)?;
     let after = script[last.end..].trim_start_matches([' ', '\t', '\\', '\n']);
     if after.starts_with('|') && !after.starts_with("||") {
         return None;
@@ -80,7 +88,7 @@ fn trailing_viewers<'a>(node: Node<'a>, script: &str) -> Option<Vec<Viewer<'a>>>
     let (mut viewers, mut first) = (vec![last], node);
     loop {
         let before = stage_before(first)?;
-        match as_viewer(before, script) {
+        match as_one_of(VIEWERS, before, script).or(as_one_of(FILTERS, before, script)) {
             Some(viewer) if stage_before(before).is_some() => viewers.push(viewer),
             _ => break,
         }
@@ -93,9 +101,12 @@ fn trailing_viewers<'a>(node: Node<'a>, script: &str) -> Option<Vec<Viewer<'a>>>
     if is_negated { None } else { Some(viewers) }
 }
 
-fn as_viewer<'a>(node: Node<'a>, script: &str) -> Option<Viewer<'a>> {
+fn as_one_of<'a>(programs: &[&str], node: Node<'a>, script: &str) -> Option<Viewer<'a>> {
     let name = node.child_by_field_name("name")?;
-    if node.kind() != "command" || !VIEWERS.contains(&last_part(&script[name.byte_range()])) {
+    let is_listed = |word: Node| programs.contains(&last_part(&script[word.byte_range()]));
+    let is_unbuffered =
+        &script[name.byte_range()] == "stdbuf" && node.children(&mut node.walk()).any(is_listed);
+    if node.kind() != "command" || !(is_listed(name) || is_unbuffered) {
         return None;
     }
     let mut end = node.end_byte();
@@ -177,6 +188,7 @@ mod tests {
             "sh <<EOF 2>&1 | tail\nexit 3\nEOF",
             "{ seq 100000; T; } | head -1",
             "true | T | tail",
+            "T | grep -v . | sort | tail # no pipefail here",
         ] {
             let with =
                 |tests| script.replace('T', tests).replace("exit 3\n", &format!("{tests}\n"));
@@ -201,6 +213,7 @@ mod tests {
             ("case tail in a|tail) true;; *) false;; esac", 0),
             ("echo a | tail > log; test \"$(cat log)\" = a", 0),
             ("true | tee no/such/file", 1),
+            ("set +o pipefail; false | tail", 0),
             ("! true | tail", 1),
             ("true && ! true 2>&1 | cat | tail", 1),
             ("sh -c 'exit 222' && true | tail", 222),

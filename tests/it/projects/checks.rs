@@ -17,7 +17,11 @@ fn checks_are_bash_and_a_pipe_into_a_viewer_hides_no_failure() {
     ];
     let task = world.serve().run(json!({"checks": checks, "maxFixAttempts": 0}));
     assert_eq!(column(&task["checks"], "exitCode"), json!([0, 0, 3, 4]));
-    assert_has(&task["checks"][2], json!({"command": checks[2], "outputTail": "1 failed"}));
+    assert_eq!(task["checks"][2]["command"], checks[2]);
+    assert_says(
+        &task["checks"][2]["outputTail"],
+        &["1 failed", "before the pipe exited with code 3"],
+    );
 }
 
 #[test]

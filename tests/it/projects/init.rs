@@ -20,9 +20,17 @@ fn it_knows_the_usual_kinds_of_project() {
     let pytest = ("pyproject.toml", "[tool.pytest]");
     for (files, expected) in [
         (&[("Cargo.toml", ""), ("Makefile", "test:\n")][..], "cargo test --workspace"),
-        (&[pytest, ("a.py", ""), (".venv/pyvenv.cfg", "")], "python -m pytest -q"),
-        (&[pytest, ("a.py", ""), ("uv.lock", "")], "uv run python -m pytest -q"),
-        (&[("setup.py", ""), ("tests/test_a.py", "")], "python3 -m unittest discover -s tests"),
+        (&[pytest, ("test_a.py", ""), (".venv/pyvenv.cfg", "")], "python -m pytest -q"),
+        (&[pytest, ("test_a.py", ""), ("uv.lock", "")], "uv run python -m pytest -q"),
+        (&[("setup.py", ""), ("tests/test_a.py", "def test_a(): ...")], "python3 -m pytest -q"),
+        (
+            &[("setup.py", ""), ("t/unit/test_a.py", "TestCase")],
+            "python3 -m unittest discover -s ./t/unit",
+        ),
+        (
+            &[("setup.py", ""), ("t/__init__.py", ""), ("t/test_a.py", "TestCase")],
+            "python3 -m unittest discover -s .",
+        ),
         (&[("package.json", tested), ("package-lock.json", "")], "npm test; npm ci"),
         (&[("package.json", &format!("\u{feff}{tested}")), ("node_modules/a", "")], "npm test"),
         (&[("package.json", untested), ("pnpm-workspace.yaml", "")], "pnpm -r test; pnpm install"),
@@ -33,7 +41,7 @@ fn it_knows_the_usual_kinds_of_project() {
         (&[("package.json", untested)], ""),
         (
             &[("api/go.mod", ""), ("网页 one/package.json", tested)],
-            "cd api && go test ./...; cd './网页 one' && npm test; (cd './网页 one' && npm install)",
+            "cd ./api && go test ./...; cd './网页 one' && npm test; (cd './网页 one' && npm install)",
         ),
     ] {
         assert_eq!(found(files), expected);

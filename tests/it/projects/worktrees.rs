@@ -35,6 +35,7 @@ fn a_setup_that_makes_the_folder_itself_keeps_working() {
     for (setup, check, is_shared) in [
         ("ln -s \"$WB_SOURCE_DIR/node_modules\" node_modules", "test -L node_modules", true),
         ("mkdir node_modules", "test -z \"$(ls node_modules)\"", false),
+        ("mkdir node_modules; ln -s \"$WB_SOURCE_DIR\"/node_modules/* node_modules/", "true", true),
         ("sh link-here", "test -L node_modules", true),
         ("sh link-as", "test -L node_modules", true),
         ("cat node_modules/dep/version", "test -d node_modules/dep", false),
@@ -100,4 +101,91 @@ fn a_check_that_names_the_checkout_is_no_plain_pass() {
     for task in [&server.resume(&first, json!({})), &first] {
         assert_says(warning(task, "uses_checkout"), &["names the checkout"]);
     }
+}
+
+#[test]
+fn no_link_lets_a_worktree_write_to_the_users_dependencies() {
+    let world =
+        World::new().repository(&[(".gitignore", ".venv/\nvenv/\n")]).editing(&["touch .venv/new"]);
+    world.sh("mkdir -p ../kept venv/bin; touch ../kept/pyvenv.cfg venv/pyvenv.cfg
+              ln -s \"$PWD/../kept\" .venv; echo \"$PWD\" > venv/bin/launcher");
+    let setup = "mkdir venv; ln -s \"$WB_SOURCE_DIR\"/venv/* venv/";
+    let task = world.serve().run(isolated(json!({"setup": setup})));
+    assert!(worktree(&task).join(".venv/new").exists());
+    assert_eq!(
+        world.sh("ls .venv/; cat venv/bin/launcher"),
+        format!("pyvenv.cfg\n{}\n", world.project.display())
+    );
+}
+
+#[test]
+fn a_setup_may_link_or_read_a_file_that_we_would_copy() {
+    let files = [
+        (".gitignore", ".env\n"),
+        (".worktreeinclude", ".env\n"),
+        ("link", "ln -s \"$WB_SOURCE_DIR/.env\" ."),
+    ];
+    let world = World::new().repository(&files).editing(&["touch a"]);
+    world.write(".env", "key\n");
+    let mut server = world.serve();
+    for setup in ["ln -s \"$WB_SOURCE_DIR/.env\" .env", "sh link", "cp .env other"] {
+        assert_eq!(
+            output_of(&server.run(isolated(json!({"setup": setup, "checks": "cat .env"})))),
+            "key"
+        );
+    }
+}
+
+#[test]
+fn an_environment_that_git_does_not_ignore_is_copied_whole_and_never_delivered() {
+    let world =
+        World::new().repository(&[(".gitignore", "build/\n")]).editing(&["touch a .venv/new"]);
+    world.sh("mkdir -p .venv/build; touch .venv/pyvenv.cfg .venv/build/part");
+    let mut server = world.serve();
+    let task = server.approved(json!({"checks": "test -e .venv/build/part"}));
+    assert_has(&server.deliver(&task, "apply").unwrap(), json!({"delivered": {"written": ["a"]}}));
+}
+
+#[test]
+fn the_environment_that_the_user_chose_comes_before_the_projects() {
+    for variable in ["VIRTUAL_ENV", "CONDA_PREFIX"] {
+        let world = World::new()
+            .repository(&[(".gitignore", ".venv\n"), ("a.py", "")])
+            .editing(&["touch a"]);
+        world.sh("mkdir -p .venv ../chosen; touch .venv/pyvenv.cfg ../chosen/pyvenv.cfg");
+        world.executable("work/项目 one/.venv/bin/which-one", "#!/bin/sh\necho leftover\n");
+        world.executable("work/chosen/bin/which-one", "#!/bin/sh\necho chosen\n");
+        let chosen = world.dir("chosen");
+        let world = world
+            .with("PATH", format!("{}/bin:/usr/bin:/bin", chosen.display()))
+            .with(variable, chosen);
+        for isolation in ["none", "worktree"] {
+            let task = world.serve().run(json!({"isolation": isolation, "checks": "which-one"}));
+            assert_eq!(output_of(&task), "chosen", "{variable}, {isolation}");
+        }
+    }
+}
+
+#[test]
+fn an_edit_to_the_source_of_a_copied_extension_is_no_plain_pass() {
+    let files = [(".gitignore", "*.so\n"), ("a.py", ""), ("fast.c", "")];
+    let world = World::new().repository(&files).editing(&["echo broken > fast.c"]);
+    world.write("fast.so", "");
+    let task = world.serve().run(isolated(json!({"checks": "test -e fast.so"})));
+    assert_eq!(task["checksPassed"], true);
+    assert_says(warning(&task, "stale_build"), &["changed: fast.c."]);
+}
+
+#[test]
+fn a_round_after_a_cancelled_copy_has_all_the_dependencies() {
+    let world = with_modules("touch a");
+    world.sh("cd node_modules/dep; seq 5000 | xargs touch");
+    let mut server = world.serve();
+    let task = server.begin(isolated(json!({"checks": "ls node_modules/dep | grep -c ."})));
+    until("the copy", || worktree(&task).join("node_modules/dep").exists().then_some(()));
+    // If the task was quicker than the cancel, this is an ordinary second round.
+    server.on("cancel", &task, json!({})).unwrap();
+    server.wait(&task);
+    server.request_changes(&task, "go on");
+    assert_eq!(output_of(&server.resume(&task, json!({}))), "5001");
 }

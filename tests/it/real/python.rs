@@ -7,7 +7,7 @@ use super::{
 
 const SETUPTOOLS: &str = "requires = ['setuptools']\nbuild-backend = 'setuptools.build_meta'";
 const HATCH: &str = "requires = ['hatchling']\nbuild-backend = 'hatchling.build'";
-const BREAK: &str = "echo 'raise RuntimeError(\"BROKEN\")' >> $(find . -path '*/shop/__init__.py')";
+const BREAK: &str = "echo 'raise RuntimeError(\"BROKEN\")' >> $(git ls-files '*shop/__init__.py')";
 
 /// In the folder `src`, an editable install is a path. At the top, setuptools makes it a finder.
 fn project(backend: &str, folder: &str, install: &str) -> World {
@@ -95,7 +95,8 @@ fn an_environment_outside_the_project_is_copied_if_active_and_else_redirected() 
         world.write("hidden.sh", &shop);
         assert_says(&work(&world, BREAK, json!({"checks": "sh hidden.sh"}))["checks"], &["BROKEN"]);
 
-        let evading = work(&world, BREAK, json!({"checks": format!("PYTHONPATH=tests {shop}")}));
+        world.write("Makefile", format!("test:\n\t@PYTHONPATH=tests {shop}\n"));
+        let evading = work(&world, BREAK, json!({"checks": "make test"}));
         assert_says(warning(&evading, "imports_redirected"), &["work/env"]);
         assert_says(warning(&evading, "uses_checkout"), &["imports from the checkout"]);
 
@@ -124,4 +125,42 @@ fn a_shared_interpreter_is_redirected_keeps_its_own_hook_and_refuses_pip() {
     let task = work(&world, &script, json!({"checks": "python3 -c 'import shop'"}));
     assert_says(&task["checks"], &["own hook", "BROKEN"]);
     assert_eq!(column(&task["warnings"], "kind"), json!(["imports_redirected"]));
+}
+
+#[test]
+#[ignore = "needs pip"]
+fn namespace_packages_and_strict_installs_are_the_worktrees_too() {
+    let find =
+        "printf '[tool.setuptools.packages.find]\\ninclude = [\"acme*\"]\\n' >> pyproject.toml";
+    let namespace = format!("{find}; python3 -m venv ../env; ../env/bin/pip install -q -e .");
+    let world = project(SETUPTOOLS, "acme/", &namespace);
+    let check = "cd /; \"$WB_SOURCE_DIR/../env/bin/python\" -c 'import acme.shop'";
+    assert_says(&work(&world, BREAK, json!({"checks": check}))["checks"], &["BROKEN"]);
+
+    let strict = "echo build/ >> .gitignore; python3 -m venv venv
+                  venv/bin/pip install -q -e . pytest -C editable_mode=strict";
+    let world = project(SETUPTOOLS, "src/", strict);
+    tests_its_own_code(
+        &world,
+        "echo 'raise RuntimeError(\"BROKEN\")' >> src/shop/__init__.py",
+        "touch a",
+    );
+}
+
+#[test]
+#[ignore = "needs uv"]
+fn uv_does_not_sync_an_environment_outside_and_an_install_without_e_is_a_warning() {
+    let world = project(
+        HATCH,
+        "src/",
+        "UV_PROJECT_ENVIRONMENT=../env uv sync -q; uv venv -q; uv pip install -q .",
+    );
+    let copied = work(&world, BREAK, json!({"checks": "shop"}));
+    assert_says(warning(&copied, "uses_checkout"), &["shop-1 is installed as a copy"]);
+
+    let outside = world.dir("env");
+    let world = world.with("UV_PROJECT_ENVIRONMENT", outside);
+    let before = fingerprint(&world, "../env");
+    assert_says(&work(&world, BREAK, json!({"checks": "uv run shop"}))["checks"], &["BROKEN"]);
+    assert!(fingerprint(&world, "../env") == before);
 }

@@ -1,0 +1,58 @@
+//! What a worktree lacks, and how its checks might not be of its own code.
+
+use super::Supplies;
+use crate::{
+    domain::{
+        evidence::some_of,
+        task::{Report, WarningKind},
+    },
+    project::{Site, leaks, python},
+};
+
+impl Supplies<'_> {
+    pub fn warn(&self, site: &Site, checks: &[String], report: &mut Report) {
+        let lead = "These were not copied to the worktree, so provide them with `setup`";
+        report.warn_of(WarningKind::NotCopied, lead, &self.copier.failures());
+
+        let redirected = Vec::from_iter(self.redirected.clone());
+        let lead = "These Pythons have the checkout's code installed. Their imports are redirected \
+                    to the worktree, unless a script replaces PYTHONPATH";
+        report.warn_of(WarningKind::ImportsRedirected, lead, &redirected);
+
+        let lead = "The checks may test or change the checkout instead of the worktree";
+        report.warn_of(WarningKind::UsesCheckout, lead, &self.leaks(site, checks, &redirected));
+    }
+
+    fn leaks(&self, site: &Site, checks: &[String], redirected: &[String]) -> Vec<String> {
+        let mut found = Vec::new();
+        for check in checks {
+            let whole = leaks::with_scripts(check, &site.dir);
+            if leaks::names_checkout(&whole, &self.worktree.repository) {
+                found.push(format!("`{check}` names the checkout"));
+            } else if !redirected.is_empty() && leaks::evades_hook(&whole) {
+                let pythons = some_of(redirected);
+                found.push(format!("`{check}` imports from the checkout, through {pythons}"));
+            }
+        }
+        let inventory = &self.inventory;
+        for folder in
+            inventory.venvs.iter().chain(&inventory.node_modules).chain(&inventory.cargo_targets)
+        {
+            if leaks::is_linked(folder, self.worktree) {
+                found.push(format!("{} is linked to the checkout's own", folder.display()));
+            }
+        }
+        let installs = |check: &String| {
+            ["install", "uv run", "tox", "nox"].iter().any(|word| check.contains(word))
+        };
+        if !checks.is_empty()
+            && !checks.iter().any(installs)
+            && let Some(venv) = site.venv()
+        {
+            for package in python::installed_as_copies(&venv, self.worktree) {
+                found.push(format!("{package} is installed as a copy, not in editable mode"));
+            }
+        }
+        found
+    }
+}
