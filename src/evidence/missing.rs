@@ -63,6 +63,10 @@ fn named_by_shell<'a>(line: &'a str, calls: &[Call]) -> Option<&'a str> {
         || reporter.ends_with(".sh")
         || parts[1].ends_with(|last: char| last.is_ascii_digit());
     let name = name.trim_matches(['\'', '‘', '’', '"', '“', '”']);
+    // Any other path is of the project, but a program in its environment has to be installed.
+    let is_installed =
+        ["venv/bin/", "node_modules/.bin/"].iter().any(|folder| name.contains(folder));
+    let name = if is_installed { shell::last_part(name) } else { name };
     let is_bare = name.starts_with(|first: char| first.is_ascii_alphabetic())
         && name.chars().all(|each| each.is_ascii_alphanumeric() || "+-._".contains(each));
     // A script that is not there is the worker's to write.
@@ -83,7 +87,8 @@ fn named_by_launcher<'a>(line: &'a str, calls: &[Call]) -> Option<&'a str> {
         Some((_, module)) if PYTHON_TOOLS.contains(&module) => module,
         _ => {
             let rest = REFUSALS.iter().find_map(|start| line.strip_prefix(start))?;
-            rest.split(['`', '\'', '‘', '’']).nth(1).filter(|name| !name.contains('/'))?
+            let word = rest.split_whitespace().next().filter(|word| !word.contains('/'))?;
+            word.trim_matches(['`', '\'', '‘', '’', ':'])
         }
     };
     let is_called = calls.iter().flat_map(|call| &call.arguments).any(|argument| argument == name);
@@ -111,8 +116,9 @@ mod tests {
             ),
             ("python3 -m pytest", 1, "/usr/bin/python3: No module named pytest", Some("pytest")),
             ("cargo nextest run", 101, "error: no such command: `nextest`", Some("nextest")),
-            ("uv run tox", 2, "error: Failed to spawn: `tox`\n  cause: No such file", Some("tox")),
+            ("uv run tox", 2, "error: Failed to spawn: tox\n  cause: No such file", Some("tox")),
             ("timeout 5 go", 127, "timeout: failed to run command ‘go’: No such file", Some("go")),
+            (".venv/bin/mypy", 127, "bash: line 1: .venv/bin/mypy: No such file", Some("mypy")),
             ("./new.sh", 127, "bash: line 1: ./new.sh: No such file or directory", None),
             ("bash verify", 127, "bash: verify: No such file or directory", None),
             ("python3 -m shop", 1, "/usr/bin/python3: No module named shop", None),

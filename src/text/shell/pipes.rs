@@ -13,8 +13,10 @@ use tree_sitter::Node;
 use super::{descendants, last_part, parse};
 
 const VIEWERS: &[&str] = &["tail", "head", "tee", "cat"];
-/// Before a viewer these only shape what it shows. At a pipeline's end they are what is asked.
-const FILTERS: &[&str] = &["grep", "egrep", "sed", "awk", "sort", "uniq", "cut", "tr"];
+/// Beside a viewer these only shape what it shows.
+const FILTERS: &[&str] = &["sed", "sort", "uniq", "cut", "tr"];
+/// So do these before one, but at a pipeline's end they are what is asked.
+const QUESTIONS: &[&str] = &["grep", "egrep", "awk"];
 
 /// `wb_show` marks a viewer's success with the status 222. After `head` it reads on for 64 MiB, so
 /// that the tests are not cut short. What is longer still, such as `yes`, dies of SIGPIPE: 141.
@@ -70,17 +72,18 @@ pub fn with_visible_failures(script: &str) -> Option<String> {
 }
 
 struct Viewer<'a> {
+    command: Node<'a>,
     name: Node<'a>,
     /// After its redirections.
     end: usize,
 }
 
-/// If `node` is a viewer that ends a pipeline: it, and the viewers and filters right before it, last first.
+/// If `node` ends a pipeline: the viewers and filters at that end, last first.
 ///
 /// This goes by the tokens around a command, because the grammar groups redirections and lists in
 /// other ways than bash does.
 fn trailing_viewers<'a>(node: Node<'a>, script: &str) -> Option<Vec<Viewer<'a>>> {
-    let last = as_one_of(VIEWERS, node, script)?;
+    let last = as_one_of(&[VIEWERS, FILTERS].concat(), node, script)?;
     let after = script[last.end..].trim_start_matches([' ', '\t', '\\', '\n']);
     if after.starts_with('|') && !after.starts_with("||") {
         return None;
@@ -88,7 +91,7 @@ fn trailing_viewers<'a>(node: Node<'a>, script: &str) -> Option<Vec<Viewer<'a>>>
     let (mut viewers, mut first) = (vec![last], node);
     loop {
         let before = stage_before(first)?;
-        match as_one_of(VIEWERS, before, script).or(as_one_of(FILTERS, before, script)) {
+        match as_one_of(&[VIEWERS, FILTERS, QUESTIONS].concat(), before, script) {
             Some(viewer) if stage_before(before).is_some() => viewers.push(viewer),
             _ => break,
         }
@@ -98,12 +101,15 @@ fn trailing_viewers<'a>(node: Node<'a>, script: &str) -> Option<Vec<Viewer<'a>>>
     let mut stages = std::iter::successors(Some(node), |stage| stage_before(*stage));
     let is_negated =
         stages.any(|stage| token_before(stage).is_some_and(|token| token.kind() == "!"));
-    if is_negated { None } else { Some(viewers) }
+    let is_shown = viewers.iter().any(|stage| as_one_of(VIEWERS, stage.command, script).is_some());
+    if is_shown && !is_negated { Some(viewers) } else { None }
 }
 
 fn as_one_of<'a>(programs: &[&str], node: Node<'a>, script: &str) -> Option<Viewer<'a>> {
     let name = node.child_by_field_name("name")?;
-    let is_listed = |word: Node| programs.contains(&last_part(&script[word.byte_range()]));
+    let is_listed = |word: Node| {
+        programs.contains(&last_part(script[word.byte_range()].trim_start_matches('\\')))
+    };
     let is_unbuffered =
         &script[name.byte_range()] == "stdbuf" && node.children(&mut node.walk()).any(is_listed);
     if node.kind() != "command" || !(is_listed(name) || is_unbuffered) {
@@ -119,7 +125,7 @@ fn as_one_of<'a>(programs: &[&str], node: Node<'a>, script: &str) -> Option<View
         }
         end = outer.end_byte();
     }
-    Some(Viewer { name, end })
+    Some(Viewer { command: node, name, end })
 }
 
 /// The command, or the compound one, whose output `stage` reads.
@@ -188,6 +194,7 @@ mod tests {
             "sh <<EOF 2>&1 | tail\nexit 3\nEOF",
             "{ seq 100000; T; } | head -1",
             "true | T | tail",
+            "T | \\tail | cut -c1-80",
             "T | grep -v . | sort | tail # no pipefail here",
         ] {
             let with =
@@ -213,6 +220,7 @@ mod tests {
             ("case tail in a|tail) true;; *) false;; esac", 0),
             ("echo a | tail > log; test \"$(cat log)\" = a", 0),
             ("true | tee no/such/file", 1),
+            ("grep x /dev/null | sort > found && test ! -s found", 0),
             ("set +o pipefail; false | tail", 0),
             ("! true | tail", 1),
             ("true && ! true 2>&1 | cat | tail", 1),
