@@ -18,16 +18,19 @@ const FILTERS: &[&str] = &["sed", "sort", "uniq", "cut", "tr"];
 /// So do these before one, but at a pipeline's end they are what is asked.
 const QUESTIONS: &[&str] = &["grep", "egrep", "awk"];
 
-/// `wb_show` marks a viewer's success with the status 222. After `head` it reads on for 64 MiB, so
-/// that the tests are not cut short. What is longer still, such as `yes`, dies of SIGPIPE: 141.
+/// `wb_show` runs a viewer, and marks its success with the status 222. It then reads on for 64 MiB, so
+/// that `head` does not cut the tests short. If there is more still, as from `yes`, the mark is 223,
+/// and only then is it no failure to die of SIGPIPE, which is 141.
 ///
 /// It is one line, so that bash's errors have the script's own line numbers.
 const FUNCTIONS: &str = concat!(
-    r#"wb_show() { "$@"; local code=$?; case $code,$1 in 0,* | 1,*grep) ;; *) return "$code";; esac; "#,
-    r#"if [ "${1##*/}" = head ]; then command head -c 67108864 >/dev/null; fi; return 222; }; "#,
-    r#"wb_status() { local code=$1 stage; shift; [ "$code" = 222 ] || return "$code"; "#,
-    r#"for stage; do [ "$stage" = 222 ] || code=$stage; done; "#,
-    r#"case $code in 0 | 141) return 0;; esac; "#,
+    r#"wb_show() { "$@"; local code=$?; "#,
+    r#"case $code,$1 in 0,* | 1,*grep) ;; *) return "$code";; esac; "#,
+    r#"(($(command head -c 67108864 | command wc -c) < 67108864)) && return 222; return 223; }; "#,
+    r#"wb_status() { local code=$1 stage cut=; shift; "#,
+    r#"case $code in 222 | 223) ;; *) return "$code";; esac; "#,
+    r#"for stage; do case $stage in 222) ;; 223) cut=yes;; *) code=$stage;; esac; done; "#,
+    r#"case $code,$cut in 0,* | 141,yes) return 0;; esac; "#,
     r#"echo "[the command before the pipe exited with code $code]" >&2; return "$code"; }; "#,
 );
 const SHOW: &str = "wb_show ";
@@ -220,6 +223,8 @@ mod tests {
             ("case tail in a|tail) true;; *) false;; esac", 0),
             ("echo a | tail > log; test \"$(cat log)\" = a", 0),
             ("true | tee no/such/file", 1),
+            ("yes | cat | head -1 | tail", 0),
+            ("sh -c 'exit 141' | head", 141),
             ("grep x /dev/null | sort > found && test ! -s found", 0),
             ("set +o pipefail; false | tail", 0),
             ("! true | tail", 1),
