@@ -65,7 +65,7 @@ pub struct Trees {
     pub without_litter: Option<TreeId>,
     /// The litter that no tree holds.
     pub large_litter: BTreeSet<String>,
-    /// In a worktree: the ignored files and folders that the worker has written, and that a check made.
+    /// In a worktree: the ignored files and folders that hold work, and those that a check made.
     pub ignored_work: BTreeSet<String>,
     pub ignored_litter: BTreeSet<String>,
     /// In a worktree: the folders of installed dependencies that the worker has changed.
@@ -101,6 +101,11 @@ impl Trees {
     pub fn start_of_chain(&self) -> Snapshot {
         let (tree, manifest) = (self.base.clone(), self.base_manifest.clone());
         Snapshot { tree, manifest, ..self.latest.clone() }
+    }
+
+    /// All that has changed since the chain began, whoever did it.
+    pub fn whole_chain(&self) -> Candidate {
+        Candidate { base: self.start_of_chain(), work: self.latest.clone() }
     }
 
     pub fn start_of_round(&self) -> Snapshot {

@@ -313,7 +313,7 @@ stored_enum! {
         SnapshotIncomplete, ModelRetired, Unstructured, GithubUnavailable, LinkLeftOut,
         UnmarkedConflict, IgnoredFiles, RepositoryChanged, SetupChangedFiles, ChecksChangedFiles,
         CheckNotRunnable, PipeHidesFailure, NotCopied, DependenciesChanged, ImportsRedirected,
-        UsesCheckout, StaleBuild,
+        UsesCheckout, StaleBuild, StaleDependencies, PrivateFiles,
     }
 }
 

@@ -1,11 +1,11 @@
 //! From the files of a worktree to the candidate that is delivered.
 //!
 //! An apply writes all that changed, apart from litter in a protected place. A step's commit has no
-//! litter, and no link out of the tree.
+//! litter, and no link out of the tree. Neither has the ignored files that the worktree was given.
 
 use std::path::{Path, PathBuf};
 
-use super::{protection::Protection, sight::Sight};
+use super::{given, protection::Protection, sight::Sight};
 use crate::{
     domain::{
         area::leads_outside,
@@ -92,11 +92,13 @@ pub(super) fn choose(
         litter.retain(|change| protection.covers(change.path()));
         take_back(snapshots, &seen.tree, litter)?
     };
-    let work = snapshots.without_stamps(Snapshot { tree, ..seen.clone() }, |path| {
-        trees.large_litter.contains(&*path.to_string_lossy())
-            && (task.is_step_of_run() || protection.covers(path))
+    let all = Candidate { base: trees.start_of_chain(), work: Snapshot { tree, ..seen.clone() } };
+    let given = given::unignored(snapshots, task, &all)?;
+    let work = snapshots.without_stamps(all.work, |path| {
+        let is_litter = trees.large_litter.contains(&*path.to_string_lossy());
+        given.contains(path) || (is_litter && (task.is_step_of_run() || protection.covers(path)))
     })?;
-    Ok(Choice { candidate: Candidate { base: trees.start_of_chain(), work }, links_left_out })
+    Ok(Choice { candidate: Candidate { base: all.base, work }, links_left_out })
 }
 
 fn take_back(snapshots: &Snapshots, tree: &TreeId, changes: Vec<Change>) -> Result<TreeId> {

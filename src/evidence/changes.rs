@@ -10,15 +10,16 @@ use std::{
 
 use jiff::Timestamp;
 
-use super::{candidate, gaps, ignored, protection::Protection, sight::Sight, tests_changed};
+use super::{candidate, gaps, given, ignored, protection::Protection, sight::Sight, tests_changed};
 use crate::{
     domain::{
         area::Area,
-        evidence::{Candidate, Changes, Evidence, LISTED, Trees},
+        evidence::{Candidate, Changes, LISTED, Trees},
         history::History,
         task::{Report, Task, WarningKind},
     },
     error::Result,
+    project::is_in_dependencies,
     store::Store,
     workspace::{Change, Repository, Snapshots, Taken},
 };
@@ -57,7 +58,7 @@ impl<'a> ChangeRecorder<'a> {
                     let has_gap =
                         evidence.changes.is_none() || earlier[index + 1..].iter().any(has_worked);
                     report.evidence.written_by_checks = evidence.written_by_checks.clone();
-                    self.begin_round(snapshots, evidence, has_gap)?
+                    self.begin_round(snapshots, &earlier[index], has_gap)?
                 }
             };
             if self.task.spec.worktree.is_none() {
@@ -83,17 +84,21 @@ impl<'a> ChangeRecorder<'a> {
     fn begin_round(
         &self,
         snapshots: &Snapshots,
-        earlier: &Evidence,
+        earlier: &Task,
         has_gap: bool,
     ) -> Result<(Trees, Taken)> {
-        let mut trees = earlier.trees.clone().unwrap_or_default();
+        let evidence = &earlier.report.evidence;
+        let mut trees = evidence.trees.clone().unwrap_or_default();
         let sight = Sight::take(snapshots, &self.area.root, &mut trees)?;
         let now = &sight.taken.snapshot;
-        candidate::adopt_manifest(snapshots, &mut trees, now, &earlier.unrecorded)?;
+        candidate::adopt_manifest(snapshots, &mut trees, now, &evidence.unrecorded)?;
         if has_gap {
             count_as_workers(snapshots, &mut trees, &sight)?;
         } else {
             count_as_work(snapshots, &mut trees, &sight)?;
+        }
+        if self.task.spec.worktree.is_some() {
+            trees.ignored_work = listed(ignored::work_after(snapshots, earlier, &trees)?);
         }
         Ok((trees.for_round_from(now.clone()), sight.taken))
     }
@@ -108,9 +113,8 @@ impl<'a> ChangeRecorder<'a> {
             has_changed = !sight.is_empty();
             count_as_workers(snapshots, &mut trees, &sight)?;
             trees.ignored_work = self.ignored_work(snapshots, &trees, began)?;
-            if let (Some(began), Some(_)) = (began, &self.task.spec.worktree) {
-                let changed =
-                    ignored::changed_dependencies(snapshots, &self.area.root, &trees, began)?;
+            if let Some(began) = began {
+                let changed = ignored::changed_dependencies(snapshots, self.task, &trees, began)?;
                 trees.changed_dependencies.extend(changed);
             }
             self.conclude(snapshots, trees, &sight.taken, report)
@@ -150,7 +154,7 @@ impl<'a> ChangeRecorder<'a> {
         altered
     }
 
-    /// Runs `set_up`, and warns if it changes a file of the project. The chain begins after it, so
+    /// Runs `set_up`, and warns if it adds or changes a file of the project. The chain begins after it, so
     /// the checks would rely on a change that no delivery makes.
     pub fn around_setup<T>(&self, report: &mut Report, set_up: impl FnOnce() -> T) -> T {
         let Ok(snapshots) = Snapshots::open(self.store.dir.root()) else { return set_up() };
@@ -161,11 +165,14 @@ impl<'a> ChangeRecorder<'a> {
             let after = snapshots.take(&self.area.root, Some(&snapshot))?.snapshot;
             snapshots.changes(&snapshot.tree, &after.tree)
         });
-        let edited = changes.iter().flatten().flat_map(|change| &change.old);
+        let is_installed = |change: &&Change| {
+            change.old.is_none() && is_in_dependencies(&self.area.root, change.path())
+        };
+        let edited = changes.iter().flatten().filter(|change| !is_installed(change));
         report.warn_of(
             WarningKind::SetupChangedFiles,
             "`setup` changed these files, which the checks see, but that change is not delivered",
-            &self.area.names(edited.map(|old| &old.path)),
+            &self.area.names(edited.map(Change::path)),
         );
         outcome
     }
@@ -180,8 +187,7 @@ impl<'a> ChangeRecorder<'a> {
         if self.task.spec.worktree.is_none() {
             return Ok(BTreeSet::new());
         }
-        let paths = ignored::work(snapshots, &self.area.root, trees, since)?;
-        Ok(paths.iter().take(LISTED).map(|path| path.to_string_lossy().into_owned()).collect())
+        ignored::work(snapshots, self.task, trees, since).map(listed)
     }
 
     fn record(
@@ -271,6 +277,8 @@ impl<'a> ChangeRecorder<'a> {
             changes.iter().flat_map(Change::paths).chain(unrecorded.iter().map(PathBuf::as_path));
         report.evidence.protected_changes =
             Protection::of(self.task)?.violations(changed, &trees.guarded);
+        let given = given::unignored(snapshots, self.task, &trees.whole_chain())?;
+        unrecorded.retain(|path| !given.contains(path));
         report.evidence.unrecorded = self.area.names(unrecorded.iter().take(LISTED));
         let weakened = tests_changed::find(snapshots, &self.area, &changes)?;
         report.warn_of(WarningKind::TestsChanged, "Check these edits to tests", &weakened);
@@ -285,6 +293,10 @@ impl<'a> ChangeRecorder<'a> {
         (report.evidence.trees, report.evidence.changes) = (Some(trees), Some(round));
         Ok(())
     }
+}
+
+fn listed(paths: Vec<PathBuf>) -> BTreeSet<String> {
+    paths.iter().take(LISTED).map(|path| path.to_string_lossy().into_owned()).collect()
 }
 
 /// Counts the changes as part of the chain's work, whoever made them.

@@ -2,9 +2,10 @@
 
 use std::path::PathBuf;
 
+use super::{given, stale};
 use crate::{
     domain::{
-        evidence::{Candidate, Trees, some_of},
+        evidence::{Trees, some_of},
         task::{Report, Task, WarningKind},
     },
     error::Result,
@@ -25,7 +26,7 @@ pub(super) fn warn(
         report.warn(WarningKind::SnapshotIncomplete, gaps.join(" "));
     }
 
-    let whole = Candidate { base: trees.start_of_chain(), work: trees.latest.clone() };
+    let whole = trees.whole_chain();
     let changes = snapshots.repository_changes(&whole)?;
     report.warn_of(
         WarningKind::RepositoryChanged,
@@ -34,41 +35,35 @@ pub(super) fn warn(
         &task.area().names(changes.iter().map(|change| &change.path)),
     );
 
-    let lead = "The worker wrote these, but git ignores them, so they are not delivered";
+    let lead = "These were written in the worktree, but are ignored files, and are not delivered";
     report.warn_of(WarningKind::IgnoredFiles, lead, &task.area().names(&trees.ignored_work));
     report.warn_of(
         WarningKind::DependenciesChanged,
         "The worker changed the worktree's copy of these. The checks use that, but yours stays as \
          it was",
-        &task.area().names(&trees.changed_dependencies),
+        &Vec::from_iter(trees.changed_dependencies.clone()),
     );
 
     let lead = "The checks may use compiled modules that were built before these sources changed";
-    let stale = stale_sources(snapshots, task, &whole)?;
-    report.warn_of(WarningKind::StaleBuild, lead, &task.area().names(stale));
-    Ok(())
-}
+    let sources = stale::sources(snapshots, task, &whole)?;
+    report.warn_of(WarningKind::StaleBuild, lead, &task.area().names(sources));
 
-/// A worktree gets the extension modules that were built in the checkout.
-fn stale_sources(snapshots: &Snapshots, task: &Task, work: &Candidate) -> Result<Vec<PathBuf>> {
-    let has_extension = |path: &PathBuf, ends: &[&str]| {
-        path.extension().is_some_and(|end| ends.iter().any(|each| end == *each))
+    let lead = if task.is_step_of_run() {
+        "Later steps and the final checks get the checkout's dependencies, unless the run is given \
+         a `setup` that installs what these now ask for"
+    } else {
+        "The checks use the checkout's dependencies, as nothing has installed what these now ask for"
     };
-    let builds =
-        |check: &String| ["install", "build", "develop"].iter().any(|word| check.contains(word));
-    let checks = &task.spec.checks;
-    if task.spec.worktree.is_none()
-        || checks.is_empty()
-        || checks.iter().any(builds)
-        || !snapshots.unseen(&work.work)?.iter().any(|path| has_extension(path, &["so"]))
-    {
-        return Ok(Vec::new());
+    let requirements = stale::requirements(snapshots, task, trees)?;
+    report.warn_of(WarningKind::StaleDependencies, lead, &task.area().names(requirements));
+
+    if let Some(candidate) = &trees.candidate {
+        let lead = "These new files would be delivered, and may hold what was in your ignored \
+                    files, such as a key";
+        let copies = given::possible_copies(snapshots, &task.area().root, candidate)?;
+        report.warn_of(WarningKind::PrivateFiles, lead, &task.area().names(copies));
     }
-    let mut sources = snapshots.paths_of(work)?;
-    sources.retain(|path| {
-        has_extension(path, &["c", "cc", "cpp", "h", "hpp", "pyx", "pxd", "rs", "f90"])
-    });
-    Ok(sources)
+    Ok(())
 }
 
 /// A sentence for each.
@@ -94,7 +89,9 @@ fn gaps_in_snapshots(
         gaps.push(format!("These were in no snapshot, and are no longer in their place: {gone}."));
     }
     let with_reason = |(path, reason): &(PathBuf, _)| format!("{} ({reason})", area.name(path));
-    let left_out: Vec<String> = taken.left_out.iter().map(with_reason).collect();
+    let given = given::unignored(snapshots, task, &trees.whole_chain())?;
+    let left_out = taken.left_out.iter().filter(|(path, _)| !given.contains(path));
+    let left_out: Vec<String> = left_out.map(with_reason).collect();
     if !left_out.is_empty() {
         gaps.push(format!("These are watched, but no diff shows them: {}.", some_of(&left_out)));
     }

@@ -9,11 +9,12 @@ use std::{
 
 use jiff::Timestamp;
 
+use super::given;
 use crate::{
-    domain::evidence::Trees,
+    domain::{evidence::Trees, task::Task},
     error::Result,
     os,
-    project::is_dependency_folder,
+    project::{is_dependency_folder, outside_venv},
     workspace::{Patterns, Snapshots},
 };
 
@@ -29,12 +30,13 @@ const MOST_ENTRIES: usize = 200_000;
 /// counts only if something in it was written `since` the worker began.
 pub(super) fn work(
     snapshots: &Snapshots,
-    root: &Path,
+    task: &Task,
     trees: &Trees,
     since: Option<Timestamp>,
 ) -> Result<Vec<PathBuf>> {
-    let caches = Patterns::new("the list of caches", CACHES)?;
-    let mut paths = snapshots.list_ignored(root)?;
+    let (root, caches) = (task.area().root, Patterns::new("the list of caches", CACHES)?);
+    let mut paths = snapshots.list_ignored(&root)?;
+    paths.extend(given::unignored(snapshots, task, &trees.whole_chain())?);
     let is_cache = |folder: &Path| {
         is_dependency_folder(&root.join(folder)) || root.join(folder).join("CACHEDIR.TAG").exists()
     };
@@ -45,36 +47,55 @@ pub(super) fn work(
     let (by_setup, recorded) =
         (snapshots.unseen(&trees.latest)?, snapshots.files_of(&trees.latest.tree)?);
     paths.retain(|path| {
-        let name = path.to_string_lossy();
-        let is_by_others = trees.ignored_litter.contains(&*name)
+        let is_by_others = trees.ignored_litter.contains(&*path.to_string_lossy())
             || by_setup.iter().any(|old| path.starts_with(old));
         let is_work = !is_by_others
-            || trees.ignored_work.contains(&*name)
+            || trees.ignored_work.iter().any(|known| path.starts_with(known))
             || since.is_some_and(|since| was_written(&root.join(path), since));
         is_work && !recorded.contains(path)
     });
     Ok(paths)
 }
 
-/// The folders of installed dependencies that were there from the start, and have been written to.
+/// As [`work`], when the `task` has ended. A person may since have edited what its worktree was
+/// given, such as a copy of `.env`.
+pub(super) fn work_after(
+    snapshots: &Snapshots,
+    task: &Task,
+    trees: &Trees,
+) -> Result<Vec<PathBuf>> {
+    let mut paths = work(snapshots, task, trees, task.job.ended_at())?;
+    // Checks run again for an apply, and rewrite their own litter.
+    paths.retain(|path| {
+        let name = path.to_string_lossy();
+        trees.ignored_work.contains(&*name) || !trees.ignored_litter.contains(&*name)
+    });
+    Ok(paths)
+}
+
+/// The names of the installed dependencies that were there from the start, and have been written to.
 pub(super) fn changed_dependencies(
     snapshots: &Snapshots,
-    root: &Path,
+    task: &Task,
     trees: &Trees,
     since: Timestamp,
-) -> Result<BTreeSet<String>> {
-    let mut folders = BTreeSet::new();
+) -> Result<Vec<String>> {
+    let Some(worktree) = &task.spec.worktree else { return Ok(Vec::new()) };
+    let (area, mut folders) = (task.area(), BTreeSet::new());
     for path in snapshots.unseen(&trees.latest)? {
         let mut above = path.ancestors().take(2);
         folders.extend(
-            above.find(|folder| is_dependency_folder(&root.join(folder))).map(Path::to_owned),
+            above.find(|folder| is_dependency_folder(&area.root.join(folder))).map(Path::to_owned),
         );
     }
-    folders.retain(|folder| was_written(&root.join(folder), since));
-    Ok(folders
-        .iter()
-        .map(|folder| folder.iter().collect::<PathBuf>().to_string_lossy().into_owned())
-        .collect())
+    folders.retain(|folder| was_written(&area.root.join(folder), since));
+    let mut names = area.names(folders);
+    if let Some((original, copy)) = outside_venv(worktree)
+        && was_written(&copy, since)
+    {
+        names.push(original.display().to_string());
+    }
+    Ok(names)
 }
 
 /// Caches do not count, as merely running the tests writes them.

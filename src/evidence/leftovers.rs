@@ -41,7 +41,7 @@ fn look(
     let nested = repositories.filter(|change| change.new.is_some() && !change.is_of_submodule());
     paths.extend(nested.map(|change| change.path.join(".git")));
 
-    paths.extend(ignored::work(snapshots, &root, &Trees { latest: now, ..trees.clone() }, None)?);
+    paths.extend(ignored::work_after(snapshots, task, &Trees { latest: now, ..trees.clone() })?);
     // 0.1.0 recorded a worktree from the task's directory down.
     if root != worktree.root {
         let inside = root.strip_prefix(&worktree.root).unwrap_or(&root);

@@ -23,8 +23,14 @@ pub fn note(task: &Task, results: &[CheckResult], report: &mut Report) {
     }
     programs.dedup();
     report.evidence.unrunnable_checks = unrunnable;
-    let lead = "A check needs these programs, which are not installed or not on this server's PATH";
-    report.warn_of(WarningKind::CheckNotRunnable, lead, &programs);
+    let mut lead =
+        "A check needs these programs, which are not installed or not on this server's PATH"
+            .to_owned();
+    if task.spec.worktree.is_some() {
+        lead += " (the worktree keeps its own copy of the project's dependencies, so have the \
+                 worker install any that belongs among those)";
+    }
+    report.warn_of(WarningKind::CheckNotRunnable, &lead, &programs);
 }
 
 /// It may then be the worker's typo, in a script that the check runs.

@@ -25,6 +25,12 @@ pub struct Notes {
     pub cargo_target: Option<PathBuf>,
 }
 
+/// The user's environment outside the project, and the copy that stands in for it.
+pub fn outside_venv(worktree: &Worktree) -> Option<(PathBuf, PathBuf)> {
+    let annex = Annex::of(worktree);
+    Some((annex.notes().outside_venv?, annex.venv()))
+}
+
 impl Annex {
     pub fn of(worktree: &Worktree) -> Self {
         Self(worktree.annex())

@@ -11,9 +11,12 @@ mod leaks;
 mod node;
 mod python;
 mod relocation;
+pub mod requirements;
 mod site;
 mod supplies;
 pub mod template;
 
+pub use annex::outside_venv;
+pub use python::is_in_venv;
 pub use site::Site;
-pub use supplies::{Supplies, is_dependency_folder};
+pub use supplies::{Supplies, is_dependency_folder, is_in_dependencies};

@@ -16,6 +16,7 @@ use crate::{
         delivery::Worktree,
         task::{Spec, Task},
     },
+    error::Result,
     os::search,
 };
 
@@ -72,6 +73,16 @@ impl Site {
                 candidates.into_iter().flatten().find(|venv| python::is_venv(venv))
             }
         }
+    }
+
+    /// A worker that makes a worktree's environment anew may leave it in git's sight.
+    pub fn hide_venv(&self) -> Result<()> {
+        let (Some(worktree), Some(venv)) = (&self.worktree, self.venv()) else { return Ok(()) };
+        // A link may lead to the user's own.
+        if venv.starts_with(&worktree.root) && venv.canonicalize().is_ok_and(|real| real == venv) {
+            python::hide_from_git(&venv)?;
+        }
+        Ok(())
     }
 
     pub fn set_variables(&self, command: &mut Command) {

@@ -1,6 +1,6 @@
 //! The run's branch: making it, and committing steps to it.
 
-use std::fs;
+use std::{fs, path::Path};
 
 use super::{decide::StepWork, state::Standing};
 use crate::{
@@ -16,6 +16,7 @@ use crate::{
     evidence::leftovers,
     id::CommitId,
     jobs::Supervisor,
+    project::is_in_venv,
     store::StateDir,
     text,
     workspace::{Journal, Merge, Merged, Repository, Snapshots, worktree},
@@ -53,6 +54,8 @@ impl<'a> Branch<'a> {
     /// Waits until no other job is half way through its work there. `None` after a stop.
     fn commit_checkout(&self, repository: &Repository) -> Result<Option<CommitId>> {
         let (supervisor, leash) = (self.supervisor, self.supervisor.leash());
+        let is_private =
+            |path: &Path| secrets::is_secret_file(path) || is_in_venv(repository.root(), path);
         while !supervisor.stop.is_requested() {
             let neighbours = supervisor.watch_neighbours(repository.root())?;
             let present = neighbours.so_far()?;
@@ -60,11 +63,7 @@ impl<'a> Branch<'a> {
                 supervisor.wait_for_one_of(&present);
                 continue;
             }
-            let commit = repository.commit_as_it_is(
-                &supervisor.files.dir,
-                secrets::is_secret_file,
-                &leash,
-            )?;
+            let commit = repository.commit_as_it_is(&supervisor.files.dir, is_private, &leash)?;
             if neighbours.so_far()?.is_empty() {
                 return Ok(Some(commit));
             }

@@ -14,6 +14,14 @@ use crate::{
     id::{CommitId, JobId, StepId},
 };
 
+/// With one of these, passing checks are not enough to commit a step.
+const CALL_FOR_REVIEW: [WarningKind; 4] = [
+    WarningKind::UsesCheckout,
+    WarningKind::StaleBuild,
+    WarningKind::StaleDependencies,
+    WarningKind::PrivateFiles,
+];
+
 pub struct RunState {
     /// The run's newest job.
     pub job: Job,
@@ -187,8 +195,7 @@ fn stage_of_unreviewed_work(step: &Step, task: &Task, gate: Gate) -> Stage {
     }
     let needs_a_person = !evidence.unrecorded.is_empty()
         || !evidence.unmarked_conflicts.is_empty()
-        || task.report.has_warning(WarningKind::UsesCheckout)
-        || task.report.has_warning(WarningKind::StaleBuild);
+        || CALL_FOR_REVIEW.into_iter().any(|kind| task.report.has_warning(kind));
     if gate != Gate::Checks || step.checks.is_empty() || needs_a_person {
         return Stage::NeedsReview;
     }

@@ -119,10 +119,12 @@ impl<'a> Execution<'a> {
 
     /// The first attempt, and a repair after each that leaves faults.
     fn work(&mut self, mut message: String) -> Result<Outcome> {
-        let Task { job, spec, .. } = self.task;
+        let (Task { job, spec, .. }, site) = (self.task, Site::of(self.task));
         loop {
             self.begin_attempt();
-            let ended = self.recording.run_worker(spec, &Site::of(self.task), &message);
+            let ended = self.recording.run_worker(spec, &site, &message);
+            // If it fails, the snapshot shows the files.
+            let _ = site.hide_venv();
             let has_changed =
                 self.changes.after_worker(&mut self.recording.report, &self.recording.history);
             self.end_attempt(ended.as_deref().ok())?;

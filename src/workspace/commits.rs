@@ -61,11 +61,12 @@ impl Repository<'_> {
         Git::user(self.root).with_true_case(self.root).config("core.safecrlf=false").on_leash(leash)
     }
 
-    /// HEAD, or if there is uncommitted work, a commit of it on top. `scratch` gets an index.
+    /// HEAD, or if there is uncommitted work, a commit of it on top, without the new files that are
+    /// private. `scratch` gets an index.
     pub fn commit_as_it_is(
         &self,
         scratch: &Path,
-        is_secret: fn(&Path) -> bool,
+        is_private: impl Fn(&Path) -> bool,
         leash: &Leash,
     ) -> Result<CommitId> {
         let head = self.head_or_empty()?;
@@ -76,7 +77,7 @@ impl Repository<'_> {
 
         let added =
             ["diff-index", "--cached", "--diff-filter=A", "--name-only", "-z", head.as_str()];
-        let is_unwanted = |path: &PathBuf| is_secret(path) || self.is_outward_link(path);
+        let is_unwanted = |path: &PathBuf| is_private(path) || self.is_outward_link(path);
         if !git.run(&["ls-files", "-z"])?.is_empty() {
             git.run(&["add", "--update"])?;
         }

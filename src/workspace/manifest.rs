@@ -87,6 +87,21 @@ impl Snapshots {
         Ok(paths)
     }
 
+    /// The files that only came into sight in the course of some work, as the ignore rules changed.
+    pub fn unignored_additions(&self, work: &Candidate) -> Result<Vec<PathBuf>> {
+        let mut paths = self.unrecorded_additions(&work.base, &work.work)?;
+        if !paths.is_empty() {
+            let stamps = self.manifest(&work.work)?.stamps;
+            paths.retain(|path| stamps.get(path).is_some_and(|stamp| stamp.was_ignored));
+        }
+        Ok(paths)
+    }
+
+    /// The files that it watches, but that its tree does not hold.
+    pub fn unrecorded_files(&self, snapshot: &Snapshot) -> Result<Vec<PathBuf>> {
+        Ok(self.manifest(snapshot)?.stamps.into_keys().collect())
+    }
+
     /// Every path that the candidate writes or removes.
     pub fn paths_of(&self, candidate: &Candidate) -> Result<Vec<PathBuf>> {
         let changes = self.changes(&candidate.base.tree, &candidate.work.tree)?;

@@ -25,7 +25,7 @@ pub mod worktree;
 
 pub use commits::Commit;
 pub use content::Edits;
-pub use diff::Change;
+pub use diff::{Change, Version};
 pub use git::{is_repository, repository_root};
 pub use history::Repository;
 pub use journal::Journal;

@@ -26,6 +26,11 @@ pub fn is_venv(folder: &Path) -> bool {
     folder.join(MARK).is_file()
 }
 
+/// `path` is from `top`.
+pub fn is_in_venv(top: &Path, path: &Path) -> bool {
+    path.ancestors().any(|folder| folder.parent().is_some() && is_venv(&top.join(folder)))
+}
+
 /// The environment that a listed path is, or is the mark of. One that ignores itself, as uv's
 /// does, is listed by what it holds.
 pub fn venv_of<'a>(top: &Path, listed: &'a Path) -> Option<&'a Path> {

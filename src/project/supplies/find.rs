@@ -24,6 +24,8 @@ const MADE_BY_INSTALL: &[&str] = &["*.egg-info", "*.so", "_version.py", "version
 #[derive(Default)]
 pub struct Inventory {
     pub included: Vec<PathBuf>,
+    /// What the patterns name too, but we do not copy.
+    pub named_but_not_ignored: Vec<PathBuf>,
     pub venvs: BTreeSet<PathBuf>,
     pub node_modules: Vec<PathBuf>,
     /// One beside each lock file, whether or not it is there.
@@ -45,8 +47,15 @@ impl Inventory {
             ignored.iter().chain(["pyvenv.cfg", ".venv", "venv"].into_iter().flat_map(named));
         let venvs: BTreeSet<PathBuf> =
             listed.filter_map(|path| python::venv_of(top, path)).map(Path::to_owned).collect();
+        let (asked_for, by_install) =
+            (patterns(top, copy)?, Patterns::new("our list", MADE_BY_INSTALL)?);
         let mut inventory = Self {
             included: Vec::new(),
+            named_but_not_ignored: files
+                .iter()
+                .filter(|file| asked_for.cover(file))
+                .cloned()
+                .collect(),
             is_python: !venvs.is_empty()
                 || files.iter().any(|file| file.extension().is_some_and(|end| end == "py")),
             is_rust: named("Cargo.toml").next().is_some(),
@@ -58,8 +67,6 @@ impl Inventory {
             venvs,
         };
 
-        let (asked_for, by_install) =
-            (patterns(top, copy)?, Patterns::new("our list", MADE_BY_INSTALL)?);
         for path in &ignored {
             if inventory
                 .venvs

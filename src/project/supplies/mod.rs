@@ -33,6 +33,11 @@ pub fn is_dependency_folder(folder: &Path) -> bool {
     folder.ends_with("node_modules") || python::is_venv(folder)
 }
 
+/// `path` is from `top`.
+pub fn is_in_dependencies(top: &Path, path: &Path) -> bool {
+    path.iter().any(|part| part == "node_modules") || python::is_in_venv(top, path)
+}
+
 pub struct Supplies<'a> {
     worktree: &'a Worktree,
     leash: Leash,

@@ -97,7 +97,7 @@ fn a_change_by_setup_is_a_warning_for_the_whole_chain() {
     let first = server.run(isolated(json!({"setup": "echo 2 > lock; touch ready"})));
     server.request_changes(&first, "more");
     for task in [&server.resume(&first, json!({})), &first] {
-        assert_says(warning(task, "setup_changed_files"), &["not delivered: lock."]);
+        assert_says(warning(task, "setup_changed_files"), &["not delivered: lock, ready."]);
     }
 }
 

@@ -5,6 +5,7 @@ mod candidates;
 mod commits;
 pub mod failures;
 mod garbage;
+mod given;
 mod reverting;
 mod set_ups;
 mod undoing;

@@ -189,3 +189,29 @@ fn a_round_after_a_cancelled_copy_has_all_the_dependencies() {
     server.request_changes(&task, "go on");
     assert_eq!(output_of(&server.resume(&task, json!({}))), "5001");
 }
+
+#[test]
+fn an_install_into_the_copy_of_an_outside_environment_is_named() {
+    let world = World::new().repository(&[("a.py", "")]).editing(&["touch a \"$VIRTUAL_ENV/new\""]);
+    world.sh("mkdir ../chosen; touch ../chosen/pyvenv.cfg");
+    let chosen = world.dir("chosen");
+    let world = world.with("VIRTUAL_ENV", &chosen);
+    let task = world.serve().run(isolated(json!({})));
+    assert_says(warning(&task, "dependencies_changed"), &[&format!(": {}.", chosen.display())]);
+    assert!(!chosen.join("new").exists());
+}
+
+#[test]
+fn a_file_that_only_setup_makes_is_named_unless_it_is_installed() {
+    let world = World::new().repository(&[("a.py", "")]).editing(&["touch a"]);
+    let setup = "mkdir node_modules; touch generated node_modules/dep";
+    let task = world.serve().run(isolated(json!({"setup": setup})));
+    assert_says(warning(&task, "setup_changed_files"), &[": generated."]);
+}
+
+#[test]
+fn a_program_that_the_copy_lacks_has_to_be_installed_there() {
+    let world = with_modules("touch a");
+    let task = world.serve().run(isolated(json!({"checks": "node_modules/.bin/jest"})));
+    assert_says(warning(&task, "check_not_runnable"), &["have the worker install", ": jest."]);
+}
