@@ -154,8 +154,8 @@ impl<'a> ChangeRecorder<'a> {
         altered
     }
 
-    /// Runs `set_up`, and warns if it adds or changes a file of the project. The chain begins after it, so
-    /// the checks would rely on a change that no delivery makes.
+    /// Runs `set_up`, and warns if it adds or changes a file of the project. The chain begins after
+    /// it, so the checks would rely on a change that no delivery makes.
     pub fn around_setup<T>(&self, report: &mut Report, set_up: impl FnOnce() -> T) -> T {
         let Ok(snapshots) = Snapshots::open(self.store.dir.root()) else { return set_up() };
         let before = snapshots.take(&self.area.root, None);

@@ -102,9 +102,11 @@ fn an_environment_outside_the_project_is_copied_if_active_and_else_redirected() 
 
         let world = activated(world, "../env");
         let before = fingerprint(&world, "../env");
-        let install = format!("pip install -q -e . six && {BREAK}");
-        let task = work(&world, &install, json!({"checks": "PYTHONPATH=tests shop"}));
-        assert_has(&task, json!({"warnings": []}));
+        let checks = json!({"checks": "PYTHONPATH=tests shop"});
+        assert_has(&work(&world, BREAK, checks.clone()), json!({"warnings": []}));
+        let task = work(&world, &format!("pip install -q -e . six && {BREAK}"), checks);
+        assert_eq!(column(&task["warnings"], "kind"), json!(["dependencies_changed"]));
+        assert_says(warning(&task, "dependencies_changed"), &["work/env"]);
         assert_says(&task["checks"], &["BROKEN"]);
         assert!(fingerprint(&world, "../env") == before);
 
