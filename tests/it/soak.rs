@@ -1,6 +1,6 @@
 //! Many servers and tasks over overlapping folders, while their processes are killed at random.
 //!
-//! For the long run: `WB_SOAK_TASKS=1000 cargo test --test it soak -- --nocapture`.
+//! For the long run: `WB_SOAK_TASKS=1000 cargo test soak -- --nocapture`.
 
 use std::{
     collections::{BTreeMap, HashSet},
