@@ -149,6 +149,23 @@ mod tests {
         assert!(failure.starts_with(r#"{"kind":"worker_error","later_kind":"unknown""#));
     }
 
+    #[test]
+    fn a_hint_that_0_1_stored_as_a_sentence_is_read_as_a_hint_and_stored_unchanged() {
+        let stored = serde_json::json!({
+            "kind": "crashed",
+            "message": "gone",
+            "hint": "Read the output with workbuddy_inspect (view `log`), then continue the task.",
+        });
+        let database = rusqlite::Connection::open_in_memory().unwrap();
+        let read = |row: &Row| Ok(read_failure(row).unwrap());
+        let failure =
+            database.query_row("SELECT ?1 AS failure", [stored.to_string()], read).unwrap();
+
+        assert_eq!(failure.hint, Hint::ReadWorkerOutput);
+        let stored_again: Value = serde_json::from_str(&failure_json(&failure).unwrap()).unwrap();
+        assert_eq!(stored_again, stored);
+    }
+
     /// If this fails, store the new variant where 0.1.0 does not look, or raise `OLDEST_FORMAT`.
     #[test]
     fn the_other_enums_that_0_1_reads_have_no_new_variants() {
