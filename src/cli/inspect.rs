@@ -1,4 +1,4 @@
-//! `list`, `logs` and `diff`: the commands that only read tasks.
+//! `list`, `logs`, `diff` and `tests`: the commands that only read tasks.
 
 use std::{
     io::{self, IsTerminal},
@@ -83,6 +83,13 @@ pub fn diff(app: &App, id: String, path: Option<String>, scope: Scope) -> Result
             term::print_exactly(&patch);
         }
     });
+    Ok(())
+}
+
+pub fn tests(app: &App, id: String) -> Result<()> {
+    let request = request::Inspect { task_id: id, view: Some(View::Tests), ..Default::default() };
+    let text = read(app, request)?;
+    app.output(&json!({"text": text}), || term::print(&term::inert(text.trim_end())));
     Ok(())
 }
 

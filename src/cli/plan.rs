@@ -94,6 +94,12 @@ pub enum Command {
         /// The worker's model
         #[arg(long)]
         model: Option<String>,
+        /// Do not compare the tests with the old code
+        #[arg(long)]
+        no_baseline: bool,
+        /// Accept tests that failed before the run too
+        #[arg(long)]
+        allow_old_failures: bool,
         /// Stop the run and its steps
         #[arg(long)]
         cancel: bool,
@@ -187,7 +193,18 @@ pub fn run(app: &App, command: Command) -> Result<bool> {
             Ok(show(app, &service.get_plan(&checked(request)?, &mut |_| true)?))
         }
         Command::List { limit } => list(app, limit),
-        Command::Run { id, gate, max_parallel, setup, worker, model, cancel, detach } => {
+        Command::Run {
+            id,
+            gate,
+            max_parallel,
+            setup,
+            worker,
+            model,
+            no_baseline,
+            allow_old_failures,
+            cancel,
+            detach,
+        } => {
             let request = request::RunPlan {
                 issue_number: id,
                 action: Some(if cancel { RunAction::Cancel } else { RunAction::Run }),
@@ -196,6 +213,8 @@ pub fn run(app: &App, command: Command) -> Result<bool> {
                 setup,
                 worker,
                 model,
+                baseline: no_baseline.then_some(false),
+                allow_old_failures: allow_old_failures.then_some(true),
                 ..Default::default()
             };
             run_plan(app, checked(request)?, cancel || detach)

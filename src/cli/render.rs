@@ -13,6 +13,7 @@ use crate::{
         evidence::{Changes, CheckResult, some_of},
         history::Usage,
         job::Failure,
+        proof::{Assessment, Comparison, Proof, TestList},
         review::Verdict,
         task::Task,
     },
@@ -21,7 +22,7 @@ use crate::{
     reply::Wording,
     service::{
         Listed,
-        view::{DeliveryView, NextAction, RunFailure, RunView, StepView, TaskView},
+        view::{DeliveryView, NextAction, RunFailure, RunView, StepStatus, StepView, TaskView},
     },
     text,
 };
@@ -44,7 +45,9 @@ pub fn next(action: &NextAction) {
             NextAction::FixBranch(_)
                 | NextAction::SaveAndDiscard(_)
                 | NextAction::InstallProgram(_)
+                | NextAction::DecideOnOldFailures(_)
         )
+        || matches!(action, NextAction::Review { doubts, .. } if !doubts.is_empty())
     {
         field("next", PLAIN, &format!("{}.", words::advice(action)));
         for command in commands {
@@ -102,11 +105,7 @@ fn task_row(entry: &Listed<Task, JobId>) -> [(Style, String); 7] {
             ];
         }
     };
-    let checks = match task.checks_passed() {
-        Some(true) => status("passed"),
-        Some(false) => status("failed"),
-        None => none(),
-    };
+    let checks = proof_cell(task.proof());
     let review = match task.verdict() {
         Some(Verdict::Approve) => status("approved"),
         Some(Verdict::RequestChanges) => status("rework"),
@@ -123,6 +122,44 @@ fn task_row(entry: &Listed<Task, JobId>) -> [(Style, String); 7] {
         (PLAIN, term::clip(&project, 12)),
         (PLAIN, task.title.clone()),
     ]
+}
+
+fn proof_cell(proof: Proof) -> (Style, String) {
+    if proof == Proof::None { (DIM, "-".into()) } else { status(proof) }
+}
+
+fn assessment(Assessment { proof, comparison }: &Assessment) {
+    if let Some(counts) = comparison.counts {
+        field("tests", PLAIN, &counts.to_string());
+    }
+    for &list in comparison.lists.keys() {
+        test_list(comparison, list);
+    }
+    for note in &comparison.notes {
+        field("note", PLAIN, note);
+    }
+    for doubt in &comparison.doubts {
+        field("doubt", WARY, &doubt.message);
+    }
+    if *proof != Proof::None {
+        let (style, name) = status(proof);
+        field("proof", style, &name);
+    }
+}
+
+fn test_list(comparison: &Comparison, list: TestList) {
+    const SHOWN: usize = 5;
+    let style = match list {
+        TestList::Broken | TestList::Failing => BAD,
+        TestList::Fixed => GOOD,
+        TestList::Added | TestList::AddedPassingBefore => PLAIN,
+        _ => WARY,
+    };
+    let mut names: Vec<String> = comparison.names(list).take(SHOWN).cloned().collect();
+    if comparison.len_of(list) > SHOWN {
+        names.push(format!("and {} more", comparison.len_of(list) - SHOWN));
+    }
+    field("", style, &format!("{}: {}", list.words(), names.join(", ")));
 }
 
 fn check(result: &CheckResult) {
@@ -178,6 +215,10 @@ pub fn outcome(view: &TaskView) {
     }
     for result in task.checks() {
         check(result);
+    }
+    assessment(&task.assessment());
+    if let Some(error) = view.check_error() {
+        field("check", BAD, &format!("{}. {}", error.message, TerminalWords.hint(&error.hint)));
     }
     if !evidence.protected_changes.is_empty() {
         field("protected", BAD, &format!("changed: {}", some_of(&evidence.protected_changes)));
@@ -260,15 +301,24 @@ pub fn usage(usage: Usage) -> String {
 pub fn run(run: &RunView) {
     let row = |step: &StepView| {
         let task = step.task.map_or("-".into(), words::short);
-        [status(step.status), (PLAIN, task), (PLAIN, step.id.to_string())]
+        let proof = proof_cell(step.proof.unwrap_or(Proof::None));
+        [status(step.status), proof, (PLAIN, task), (PLAIN, step.id.to_string())]
     };
-    term::table(["STATUS", "TASK", "STEP"], &run.steps.iter().map(row).collect::<Vec<_>>());
+    term::table(
+        ["STATUS", "CHECKS", "TASK", "STEP"],
+        &run.steps.iter().map(row).collect::<Vec<_>>(),
+    );
     term::print("");
     let (style, name) = status(run.status);
     field("run", style, &name);
     field("branch", NOTED, &run.branch);
     for step in run.steps.iter().filter(|step| !step.conflicts.is_empty()) {
         field("conflict", BAD, &format!("{}: {}", step.id, some_of(&step.conflicts)));
+    }
+    for step in run.steps.iter().filter(|step| step.status == StepStatus::NeedsReview) {
+        for doubt in &step.doubts {
+            field("doubt", WARY, &format!("{}: {}", step.id, doubt.message));
+        }
     }
     if let Some(failure) = &run.failure {
         field("failure", BAD, &failure.message());
@@ -278,6 +328,9 @@ pub fn run(run: &RunView) {
     }
     for result in run.checks.iter().filter(|result| !result.passed()) {
         check(result);
+    }
+    if let Some(of_final_checks) = &run.assessment {
+        assessment(of_final_checks);
     }
     next(&run.next);
 }

@@ -9,7 +9,7 @@ use super::{
     words::TerminalWords,
 };
 use crate::{
-    domain::{delivery::DeliveryAction, review::Verdict},
+    domain::{delivery::DeliveryAction, proof::Proof, review::Verdict},
     error::{Error, Result},
     os::stop::Stop,
     reply::task::RecordReply,
@@ -60,6 +60,15 @@ pub enum Command {
         /// All that `apply` would write, with what the checks wrote
         #[arg(long, conflicts_with = "total")]
         delivery: bool,
+    },
+    /// Show which tests a task fixed, broke or silenced
+    Tests { id: String },
+    /// Run a task's checks again, with no worker
+    Check {
+        id: String,
+        /// A further shell command, which joins the task's checks; may be repeated
+        #[arg(long = "check", value_name = "CMD")]
+        checks: Vec<String>,
     },
     /// Approve a task, or request changes
     Review {
@@ -122,6 +131,9 @@ pub struct RunArgs {
     /// Confine writes to the directory
     #[arg(long)]
     sandbox: bool,
+    /// Do not compare the tests with the old code
+    #[arg(long)]
+    no_baseline: bool,
     #[command(flatten)]
     options: Options,
 }
@@ -139,6 +151,9 @@ pub struct Options {
     /// Turns allowed for each run of the worker
     #[arg(long, value_name = "N")]
     max_turns: Option<u32>,
+    /// Accept tests that failed before the task too
+    #[arg(long)]
+    allow_old_failures: bool,
     /// Wait for a busy directory
     #[arg(long)]
     queue: bool,
@@ -156,6 +171,7 @@ macro_rules! with_options {
             model: $options.model,
             timeout_seconds: $options.timeout,
             max_turns: $options.max_turns,
+            allow_old_failures: $options.allow_old_failures.then_some(true),
             queue: Some($options.queue),
             detach: Some($options.detach),
             ..Default::default()
@@ -170,6 +186,8 @@ pub fn run(app: &App, command: Command) -> Result<bool> {
         Command::Continue { id, prompt, fresh_session, options } => {
             return continue_task(app, id, prompt, fresh_session, options);
         }
+        Command::Check { id, checks } => return check(app, id, checks),
+        Command::Tests { id } => inspect::tests(app, id)?,
         Command::List { status, here, before } => inspect::list(app, status, here, before)?,
         Command::Show { id } => show(app, service.task(&id)?, |view| {
             render::heading(&view.task);
@@ -205,8 +223,18 @@ fn show(app: &App, view: TaskView, as_text: impl FnOnce(&TaskView)) -> Result<()
 }
 
 fn start(app: &App, args: RunArgs) -> Result<bool> {
-    let RunArgs { prompt, criteria, checks, protect, worktree, in_place, setup, sandbox, options } =
-        args;
+    let RunArgs {
+        prompt,
+        criteria,
+        checks,
+        protect,
+        worktree,
+        in_place,
+        setup,
+        sandbox,
+        no_baseline,
+        options,
+    } = args;
     let isolation = worktree.then_some(Isolation::Worktree).or(in_place.then_some(Isolation::None));
     let request = checked(with_options!(
         options,
@@ -219,6 +247,7 @@ fn start(app: &App, args: RunArgs) -> Result<bool> {
             isolation,
             setup,
             sandbox: Some(sandbox),
+            baseline: no_baseline.then_some(false),
         }
     ))?;
     if request.acceptance_criteria.is_none() {
@@ -245,7 +274,7 @@ fn continue_task(
     launch(app, options.detach, || app.service.continue_task(request))
 }
 
-/// Starts a task and follows it. True only if it succeeded and nothing speaks against it.
+/// Starts a task and follows it. True only if it can be approved with no override.
 fn launch(app: &App, detach: bool, start: impl FnOnce() -> Result<TaskView>) -> Result<bool> {
     // Before the start, so that Ctrl-C at any time after it cancels the task.
     let stop = Stop::on_signals().map_err(Error::internal)?;
@@ -261,6 +290,35 @@ fn launch(app: &App, detach: bool, start: impl FnOnce() -> Result<TaskView>) -> 
     let is_acceptable = ended.task.objection().is_none();
     show(app, ended, render::outcome)?;
     Ok(is_acceptable)
+}
+
+/// True if the checks do not count against the work.
+fn check(app: &App, id: String, checks: Vec<String>) -> Result<bool> {
+    let stop = Stop::on_signals().map_err(Error::internal)?;
+    let request =
+        request::Check { task_id: id.clone(), checks: Some(checks), wait_seconds: Some(0) };
+    let mut view = app.service.check(checked(request)?, &mut |_| true)?;
+    let spinner = term::spinner();
+    spinner.set_message("The checks are running.");
+    while view.task.check_under_way().is_some() {
+        if stop.is_requested() {
+            app.service.cancel(request::Cancel { task_id: id.clone() })?;
+        }
+        let wait = request::Status {
+            task_id: Some(id.clone()),
+            wait_seconds: Some(1),
+            ..Default::default()
+        };
+        app.service.status(wait, &mut |_| true)?;
+        view = app.service.task(&id)?;
+    }
+    drop(spinner);
+    if let Some(error) = view.check_error() {
+        return Err(error);
+    }
+    let is_clear = view.task.failed_checks().is_empty() && view.task.proof() != Proof::Failed;
+    show(app, view, render::outcome)?;
+    Ok(is_clear)
 }
 
 fn deliver(app: &App, id: String, action: DeliveryAction) -> Result<()> {

@@ -2,6 +2,7 @@
 
 use super::NAME;
 use crate::{
+    domain::proof::names,
     error::Hint,
     id::JobId,
     reply::Wording,
@@ -26,6 +27,7 @@ impl Wording for TerminalWords {
             }
             Hint::InitOrWorkInPlace => "Run `git init` there, or omit --worktree.".into(),
             Hint::GiveFeedback => "Say with --feedback what the worker has to change.".into(),
+            Hint::GiveChecks => "Give one with --check.".into(),
             Hint::RequestChangesFirst(task) => format!("Run `{}` first.", request_changes(*task)),
             Hint::RequestChangesOrOverride => {
                 "Request changes, or approve with --override REASON.".into()
@@ -72,14 +74,22 @@ impl Wording for TerminalWords {
 }
 
 /// What to do, without a full stop.
-pub fn advice(action: &NextAction) -> &'static str {
-    match action {
+pub fn advice(action: &NextAction) -> String {
+    let advice = match action {
         NextAction::WaitForTask(_) | NextAction::WaitForRun(_) => "Wait for it to end",
         NextAction::FollowTask(_) => "This round is over; see the next",
+        NextAction::Review { doubts, .. } if !doubts.is_empty() => {
+            &format!("Approve only if the request called for what is doubted ({})", names(doubts))
+        }
+        NextAction::DecideOnOldFailures(_) => {
+            "Only tests fail that failed before. Request changes if they were to be fixed, or else \
+             approve with --override"
+        }
+        NextAction::WaitForCheck(_) => "Wait for the checks to end",
         NextAction::Review { .. } => "Read the diff, verify each criterion, and review it",
         NextAction::RequestChanges(_) => "The evidence is against the work; request changes",
         NextAction::InstallProgram(_) => {
-            "Install the program that the warning names, then request changes and continue"
+            "Install the program that the warning names, then check again"
         }
         NextAction::SendFeedback(_) => "Send your feedback to the worker",
         NextAction::FixAndContinue(_) => "Follow the failure's hint, and continue",
@@ -105,7 +115,8 @@ pub fn advice(action: &NextAction) -> &'static str {
         NextAction::ResumeRun(_) => "Resume the run; passed steps are kept",
         NextAction::JudgeOrMerge { .. } => "Judge the branch, and merge it",
         NextAction::ReadJudgement(_) => "Read it",
-    }
+    };
+    advice.into()
 }
 
 /// The command lines that do it, in order.
@@ -116,7 +127,7 @@ pub fn commands(action: &NextAction) -> Vec<String> {
         NextAction::FollowTask(task) | NextAction::WaitForDelivery(task) => {
             vec![format!("show {}", short(*task))]
         }
-        NextAction::Review { task, scope } => {
+        NextAction::Review { task, scope, .. } => {
             let scope = match scope {
                 Scope::Round => "",
                 Scope::Total => " --total",
@@ -124,7 +135,10 @@ pub fn commands(action: &NextAction) -> Vec<String> {
             };
             vec![format!("diff {}{scope}", short(*task)), approve(*task)]
         }
-        NextAction::RequestChanges(task) | NextAction::InstallProgram(task) => {
+        NextAction::InstallProgram(task) | NextAction::WaitForCheck(task) => {
+            vec![format!("check {}", short(*task))]
+        }
+        NextAction::RequestChanges(task) | NextAction::DecideOnOldFailures(task) => {
             vec![request_changes(*task)]
         }
         NextAction::SendFeedback(task)

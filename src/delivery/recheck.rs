@@ -2,13 +2,17 @@
 
 use crate::{
     domain::{
-        delivery::Recheck,
         evidence::{Candidate, Snapshot, some_of},
+        recheck::Recheck,
         review::Review,
         task::Task,
     },
     error::{Code, Error, Hint, Result},
-    evidence::{candidate::present_files, checks::Shell},
+    evidence::{
+        candidate::present_files,
+        checks::Shell,
+        proof::{Prover, Subject},
+    },
     jobs::Supervisor,
     project::Site,
     workspace::Snapshots,
@@ -67,23 +71,32 @@ fn check(supervisor: &Supervisor, task: &Task, review: &Review) -> Result<Findin
     }
 
     let shell = Shell { supervisor, site: Site::of(task), spec: &task.spec };
-    let mut results = Vec::new();
+    let mut runs = Vec::new();
     for (position, script) in task.spec.checks.iter().enumerate() {
-        let Some(result) = shell.run(script, files.check_log(0, position)) else {
+        let Some(run) = shell.check(script, files.check_log(0, position)) else {
             return Ok(Finding::Stopped);
         };
-        results.push(result);
+        runs.push(run);
     }
     let left = look()?;
     let altered = altered_files(&snapshots, task, &approved, &left)?;
-    let failed = results.iter().filter(|result| !result.passed());
-    let failed: Vec<String> = failed.map(|result| result.command.clone()).collect();
+    let prover = Prover { shell, subject: subject(&snapshots, task, &approved)?, attempt: 0 };
+    let Some(findings) = prover.compare(&runs, None) else { return Ok(Finding::Stopped) };
     // Checks that change a file each time would otherwise never be done.
     let is_second_time = task
         .rechecks
         .iter()
         .any(|earlier| earlier.altered && earlier.left.has_same_files(&approved));
-    let recheck = Recheck { job: *id, seen: approved, left, altered: !altered.is_empty(), results };
+    let recheck = Recheck {
+        job: *id,
+        was_asked_for: false,
+        seen: approved,
+        left,
+        altered: !altered.is_empty(),
+        results: runs.into_iter().map(|run| run.result).collect(),
+        comparison: Some(findings.comparison),
+    };
+    let failed: Vec<&str> = recheck.failed_checks().iter().map(|check| &*check.command).collect();
     store.write(|db| db.append_recheck(task.job.id, &recheck))?;
     Ok(if !failed.is_empty() {
         Finding::Failed(some_of(&failed))
@@ -94,9 +107,20 @@ fn check(supervisor: &Supervisor, task: &Task, review: &Review) -> Result<Findin
     })
 }
 
+/// The chain's work as it was approved.
+fn subject(snapshots: &Snapshots, task: &Task, approved: &Snapshot) -> Result<Option<Subject>> {
+    let (Some(subject), Some(trees)) =
+        (Subject::of_task(task, &task.report), &task.report.evidence.trees)
+    else {
+        return Ok(None);
+    };
+    let tree = snapshots.graft(trees.without_litter(), &trees.latest.tree, &approved.tree)?;
+    Ok(Some(Subject { work: Snapshot { tree, ..approved.clone() }, ..subject }))
+}
+
 /// The litter of an earlier recheck makes no difference.
 fn is_as_approved(task: &Task, approved: &Snapshot, now: &Snapshot) -> bool {
-    let earlier = task.recheck().filter(|recheck| !recheck.altered);
+    let earlier = task.recheck().filter(|recheck| !recheck.altered && recheck.is_about(approved));
     approved.has_same_files(now) || earlier.is_some_and(|recheck| recheck.left.has_same_files(now))
 }
 

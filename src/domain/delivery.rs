@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 use serde::{Deserialize, Serialize};
 
 use super::{
-    evidence::{Candidate, CheckResult, Snapshot},
+    evidence::{Candidate, Snapshot},
     job::Status,
     review::{Review, Verdict},
     stored_enum,
@@ -89,29 +89,6 @@ pub struct Receipt {
     pub left_out: Vec<String>,
 }
 
-/// The checks, run again by an apply because the worktree was edited after them.
-#[derive(Clone, Debug)]
-pub struct Recheck {
-    pub job: JobId,
-    /// The worktree before them and after.
-    pub seen: Snapshot,
-    pub left: Snapshot,
-    /// Whether they changed more than litter.
-    pub altered: bool,
-    pub results: Vec<CheckResult>,
-}
-
-impl Recheck {
-    /// Litter makes no difference, but files that they altered have not been checked.
-    pub fn is_about(&self, snapshot: &Snapshot) -> bool {
-        self.seen.has_same_files(snapshot) || (!self.altered && self.left.has_same_files(snapshot))
-    }
-
-    fn is_clear(&self) -> bool {
-        self.results.iter().all(CheckResult::passed) && !self.altered
-    }
-}
-
 impl Task {
     /// The deliveries that have succeeded and have not been undone, oldest first.
     pub fn delivered(&self) -> impl DoubleEndedIterator<Item = &Delivery> {
@@ -128,9 +105,10 @@ impl Task {
         self.deliveries.iter().find(|delivery| !delivery.job.has_ended())
     }
 
-    /// The job to wait for or to cancel: the task's own, or that of its delivery.
+    /// The job to wait for or to cancel: the task's own, or one that delivers or checks it.
     pub fn active_job(&self) -> JobId {
-        self.delivery_under_way().map_or(self.job.id, |delivery| delivery.job.id)
+        let delivery = self.delivery_under_way().map(|delivery| &delivery.job);
+        delivery.or(self.check_under_way()).unwrap_or(&self.job).id
     }
 
     pub fn is_closed(&self) -> bool {
@@ -178,7 +156,9 @@ impl Task {
     pub fn needs_recheck(&self) -> bool {
         let Some(approved) = self.review.as_ref().and_then(Review::seen) else { return false };
         if let Some(recheck) = self.recheck() {
-            return !recheck.is_clear();
+            return !recheck.is_about(&approved)
+                || recheck.altered
+                || !recheck.failed_checks().is_empty();
         }
         let checked = self.report.evidence.current_trees().map(|trees| &trees.latest);
         let is_unchanged = checked.is_some_and(|checked| checked.has_same_files(&approved));

@@ -2,6 +2,7 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
+use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
 use super::{review::Review, stored_enum};
@@ -57,6 +58,8 @@ pub struct Trees {
     pub base: TreeId,
     pub total: TreeId,
     pub base_manifest: Option<ManifestId>,
+    /// When `base` was taken. 0.1.0 did not note it.
+    pub began_at: Option<Timestamp>,
     /// Earlier rounds have no snapshots, so `base` already holds their work.
     pub starts_late: bool,
     /// The area as it really was when last seen.
@@ -65,7 +68,8 @@ pub struct Trees {
     pub without_litter: Option<TreeId>,
     /// The litter that no tree holds.
     pub large_litter: BTreeSet<String>,
-    /// In a worktree: the ignored files and folders that hold work, and those that a check made.
+    /// The ignored files and folders that hold work, and those that a check made. In place, only
+    /// those count as work that a rule of the worker's hides.
     pub ignored_work: BTreeSet<String>,
     pub ignored_litter: BTreeSet<String>,
     /// In a worktree: the folders of installed dependencies that the worker has changed.
@@ -76,6 +80,8 @@ pub struct Trees {
     pub surroundings: Option<ManifestId>,
     /// Fingerprints of protected files that are ignored or too large for a snapshot.
     pub guarded: BTreeMap<String, String>,
+    /// Names the same for all the ignored files that a protected path covers.
+    pub watched: Option<ManifestId>,
 }
 
 impl Trees {
@@ -139,7 +145,7 @@ impl InUse {
             self.manifests.extend(snapshot.manifest);
         }
         self.trees.extend([&trees.after, &trees.total, trees.without_litter()].map(Clone::clone));
-        self.manifests.extend(trees.surroundings.clone());
+        self.manifests.extend(trees.surroundings.iter().chain(&trees.watched).cloned());
     }
 }
 

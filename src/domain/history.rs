@@ -5,7 +5,7 @@ use std::ops::AddAssign;
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
-use super::evidence::CheckResult;
+use super::{evidence::CheckResult, proof::Comparison};
 use crate::id::TreeId;
 
 /// The attempts in order: the worker's first run, then one for each repair.
@@ -23,8 +23,10 @@ pub struct Attempt {
     pub tool_calls_before: u64,
     pub end: Option<AttemptEnd>,
     pub checks: Vec<CheckResult>,
-    /// So many of them no longer count, because they changed the work and were then run again.
+    /// So many of them no longer count, because the checks were then run again.
     pub superseded_checks: usize,
+    /// Absent until the checks that count have all run, and have been compared with the base.
+    pub comparison: Option<Comparison>,
 }
 
 #[derive(Clone, Debug, Default)]

@@ -11,7 +11,7 @@ use crate::{
 };
 
 stored_enum! {
-    pub enum Kind { Task, Planning, Delivery, Run }
+    pub enum Kind { Task, Planning, Delivery, Run, Check }
 }
 
 stored_enum! {

@@ -2,17 +2,23 @@
 
 pub mod admission;
 pub mod area;
+pub mod comparison;
 pub mod delivery;
 pub mod evidence;
 pub mod history;
 pub mod job;
 pub mod plan;
 pub mod project;
+pub mod proof;
 pub mod publication;
+pub mod recheck;
 pub mod review;
 pub mod run;
 pub mod tampering;
 pub mod task;
+pub mod test_commands;
+pub mod test_files;
+pub mod test_results;
 pub mod workplan;
 
 /// Declares an enum whose variants go by one snake_case name in JSON, SQL and messages.

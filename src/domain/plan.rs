@@ -8,6 +8,7 @@ use super::{
     history::Usage,
     job::{Failure, FailureKind, Job, Status},
     named_enum,
+    proof::Assessment,
     publication::Publication,
     task::Warning,
     workplan::{Judgement, Workplan},
@@ -87,8 +88,10 @@ pub struct JudgedChange {
     pub head: String,
     /// The commit to read the codebase from, instead of the files on disk.
     pub commit: Option<CommitId>,
-    /// What our own checks showed, for a task.
+    /// What our own checks showed, for a task or a run's branch.
     pub checks: String,
+    #[serde(default)]
+    pub assessment: Option<Assessment>,
 }
 
 #[derive(Clone, Debug, Serialize, Deserialize)]

@@ -7,6 +7,7 @@ use super::{
     delivery::Delivery,
     evidence::{Candidate, Snapshot, some_of},
     job::Status,
+    proof::Proof,
     stored_enum,
     task::Task,
 };
@@ -80,6 +81,10 @@ impl Task {
             return Err(Code::InvalidState
                 .error(format!("task {id} is still {status}"), Hint::WaitForTask(id)));
         }
+        if self.check_under_way().is_some() {
+            let message = format!("the checks of task {id} are running again");
+            return Err(Code::InvalidState.error(message, Hint::WaitForTask(id)));
+        }
         Ok(())
     }
 
@@ -119,9 +124,10 @@ impl Task {
                 Hint::ContinueOrOverride(id),
             ));
         }
-        let failed = self.checks().iter().filter(|check| !check.passed());
-        let failed: Vec<&str> = failed.map(|check| check.command.as_str()).collect();
-        let problem = if !failed.is_empty() {
+        let failed: Vec<&str> = self.failed_checks().iter().map(|check| &*check.command).collect();
+        let problem = if !failed.is_empty() && self.proof() == Proof::NoWorse {
+            format!("these checks failed, by tests that failed before too: {}", some_of(&failed))
+        } else if !failed.is_empty() {
             format!("these checks failed: {}", some_of(&failed))
         } else if !evidence.protected_changes.is_empty() {
             format!("these protected paths changed: {}", some_of(&evidence.protected_changes))

@@ -6,6 +6,8 @@ use serde::{Deserialize, Serialize};
 
 use super::{
     evidence::CheckResult,
+    proof::{Assessment, Comparison, Proof},
+    recheck::failed_checks,
     stored_enum,
     task::{Spec, WorkerOptions},
     workplan::{Step, Workplan},
@@ -84,6 +86,8 @@ pub struct FinalChecks {
     pub job: JobId,
     pub commit: CommitId,
     pub results: Vec<CheckResult>,
+    /// With the run's base. 0.1.0 made none.
+    pub comparison: Option<Comparison>,
     /// Files that they rewrote, and that could not be committed: protected ones, or else all of
     /// them, if the checks then failed.
     pub refused: Vec<String>,
@@ -91,7 +95,20 @@ pub struct FinalChecks {
 
 impl FinalChecks {
     pub fn passed(&self) -> bool {
-        self.results.iter().all(CheckResult::passed) && self.refused.is_empty()
+        self.failed_checks().is_empty() && self.refused.is_empty()
+    }
+
+    pub fn failed_checks(&self) -> Vec<&CheckResult> {
+        failed_checks(&self.results, self.comparison.as_ref())
+    }
+
+    pub fn assessment(&self) -> Assessment {
+        let comparison = self.comparison.clone().unwrap_or_default();
+        let by_checks = Proof::of(&self.results, Some(&comparison));
+        Assessment {
+            proof: if self.refused.is_empty() { by_checks } else { Proof::Failed },
+            comparison,
+        }
     }
 }
 

@@ -2,7 +2,8 @@
 
 use std::collections::HashMap;
 
-const TEST_FOLDERS: &[&str] = &["tests", "test", "__tests__", "spec", "testdata", "__snapshots__"];
+const TEST_FOLDERS: &[&str] =
+    &["tests", "test", "__tests__", "spec", "testdata", "__snapshots__", "__mocks__"];
 const TEST_ENDINGS: &[&str] = &[
     "_test.py",
     "tests.py",
@@ -24,6 +25,7 @@ const RUNNER_FILES: &[&str] = &[
     ".mocharc",
     "playwright.config.",
     "karma.conf.",
+    "vitest.workspace.",
     "nextest.toml",
     "testng.xml",
     "junit-platform.",
@@ -85,7 +87,7 @@ fn name(path: &str) -> &str {
     path.rsplit('/').next().unwrap_or(path)
 }
 
-fn is_named_as_test(path: &str) -> bool {
+pub fn is_named_as_test(path: &str) -> bool {
     let name = name(path);
     name.starts_with("test_")
         || TEST_ENDINGS.iter().any(|ending| name.ends_with(ending))
@@ -93,13 +95,17 @@ fn is_named_as_test(path: &str) -> bool {
 }
 
 pub fn is_test(path: &str) -> bool {
-    is_named_as_test(path) || path.rsplit('/').skip(1).any(|folder| TEST_FOLDERS.contains(&folder))
+    is_named_as_test(path) || is_in_test_folder(path)
+}
+
+pub fn is_in_test_folder(path: &str) -> bool {
+    path.rsplit('/').skip(1).any(|folder| TEST_FOLDERS.contains(&folder))
 }
 
 fn role(path: &str) -> Option<Role> {
     let whole: Extract = |text| text.lines().collect();
     Some(match name(path) {
-        name if RUNNER_FILES.iter().any(|start| name.starts_with(start)) => Role::Runner(whole),
+        _ if is_runner_file(path) => Role::Runner(whole),
         "Makefile" | "makefile" | "GNUmakefile" | "justfile" => Role::Runner(make_rules),
         "package.json" => Role::Runner(package_json),
         "pyproject.toml" | "setup.cfg" | "Cargo.toml" => Role::Runner(test_sections),
@@ -109,6 +115,16 @@ fn role(path: &str) -> Option<Role> {
         name if name.ends_with(".rs") => Role::Tests(rust_tests),
         _ => return None,
     })
+}
+
+pub fn is_runner_file(path: &str) -> bool {
+    RUNNER_FILES.iter().any(|start| name(path).starts_with(start))
+}
+
+/// Whether an edit to a manifest or a build file touches its part about tests.
+pub fn changes_settings(path: &str, old: &str, new: &str) -> bool {
+    let Some(Role::Runner(extract)) = role(path) else { return false };
+    significant(extract(old)) != significant(extract(new))
 }
 
 /// Whether [`judge`] could have anything to say about this path.
@@ -238,13 +254,15 @@ fn make_rules(text: &str) -> Vec<&str> {
 fn package_json(text: &str) -> Vec<&str> {
     blocks(text, |line| {
         let line = line.trim();
-        let is_script =
-            ["\"test\"", "\"test:", "\"pretest\""].iter().any(|key| line.starts_with(key));
+        let is_script = ["\"test\"", "\"test:", "\"pretest\"", "\"posttest\""]
+            .iter()
+            .any(|key| line.starts_with(key));
         let is_config =
             ["\"jest\"", "\"mocha\"", "\"ava\""].iter().any(|key| line.starts_with(key));
         is_script
             || (is_config && line.contains('{'))
             || (line.contains("\"scripts\"") && line.contains("\"test"))
+            || line.contains("\"jest\":{")
     })
 }
 
@@ -258,7 +276,10 @@ fn test_sections(text: &str) -> Vec<&str> {
         let key = line.split('=').next().unwrap_or_default().trim();
         let turns_tests_off =
             ["test", "doctest", "autotests", "harness"].contains(&key) && line.contains("false");
-        if in_section || turns_tests_off {
+        // Such as `tool.pytest.ini_options.addopts = …`, or an inline table.
+        let is_dotted = key.split('.').any(|part| part.starts_with("pytest"))
+            && (key.contains('.') || line.contains("addopts"));
+        if in_section || turns_tests_off || is_dotted {
             lines.push(line);
         }
     }

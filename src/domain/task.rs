@@ -7,11 +7,12 @@ use serde::{Deserialize, Serialize};
 
 use super::{
     area::Area,
-    delivery::{Delivery, Recheck, Worktree},
-    evidence::{CheckResult, Evidence, some_of},
+    delivery::{Delivery, Worktree},
+    evidence::{Evidence, some_of},
     history::{History, Usage},
     job::Job,
     project::ProjectRules,
+    recheck::Recheck,
     review::Review,
     stored_enum,
 };
@@ -38,6 +39,8 @@ pub struct Task {
     /// Oldest first, with those that failed, and without those that were undone.
     pub deliveries: Vec<Delivery>,
     pub rechecks: Vec<Recheck>,
+    /// The latest job that was asked to run the checks again.
+    pub last_check_job: Option<Job>,
 }
 
 impl Task {
@@ -65,10 +68,10 @@ impl Task {
     pub fn status_line(&self) -> String {
         let status = self.job.status();
         let next_check = self.spec.checks.get(self.history.checks().len());
-        if self.history.is_answered()
-            && let Some(check) = next_check
-        {
-            return format!("{status}, check: {check}");
+        match next_check {
+            _ if !self.history.is_answered() || self.spec.checks.is_empty() => {}
+            Some(check) => return format!("{status}, check: {check}"),
+            None => return format!("{status}, comparing the tests with the base"),
         }
         match self.report.latest_calls.last() {
             Some(ToolCall { tool, summary, .. }) => {
@@ -76,28 +79,6 @@ impl Task {
             }
             None => status.to_string(),
         }
-    }
-
-    /// The latest run of the checks on the files that were reviewed, if an apply has made one.
-    pub fn recheck(&self) -> Option<&Recheck> {
-        let reviewed = self.review.as_ref()?.seen()?;
-        self.rechecks.iter().rfind(|recheck| recheck.is_about(&reviewed))
-    }
-
-    /// The results that count.
-    pub fn checks(&self) -> &[CheckResult] {
-        self.recheck().map_or(self.history.checks(), |recheck| &recheck.results)
-    }
-
-    /// Unknown if there are no checks, or if they have not all run on the worker's latest edits.
-    pub fn checks_passed(&self) -> Option<bool> {
-        let results = self.checks();
-        if !results.iter().all(CheckResult::passed) {
-            return Some(false);
-        }
-        let all_ran = !results.is_empty() && results.len() == self.spec.checks.len();
-        let is_current = self.history.is_answered() || self.recheck().is_some();
-        (all_ran && is_current).then_some(true)
     }
 }
 
@@ -120,6 +101,9 @@ pub struct Spec {
     pub check_timeout_seconds: u32,
     pub protected_paths: Vec<String>,
     pub max_fix_attempts: u32,
+    /// Compare the tests with the chain's base, in scratch copies.
+    pub baseline: bool,
+    pub allow_old_failures: bool,
     /// The reviewer's feedback that this round has to act on.
     pub feedback: Option<String>,
     /// The worker gets no tool that writes.
@@ -148,6 +132,8 @@ impl Default for Spec {
             check_timeout_seconds: 600,
             protected_paths: Vec::new(),
             max_fix_attempts: 2,
+            baseline: true,
+            allow_old_failures: false,
             feedback: None,
             read_only: false,
             origin: None,
@@ -161,6 +147,14 @@ impl Spec {
     /// A worktree is made anew whenever this changes.
     pub fn starting_commit(&self) -> Option<&CommitId> {
         self.worktree.as_ref()?.commit.as_ref()
+    }
+
+    pub fn add_checks(&mut self, checks: impl IntoIterator<Item = String>) {
+        for check in checks {
+            if !self.checks.contains(&check) {
+                self.checks.push(check);
+            }
+        }
     }
 
     pub fn has_protected_paths(&self) -> bool {
@@ -195,6 +189,8 @@ pub struct WorkerOptions {
     pub check_timeout_seconds: Option<u32>,
     pub protected_paths: Option<Vec<String>>,
     pub max_fix_attempts: Option<u32>,
+    pub baseline: Option<bool>,
+    pub allow_old_failures: Option<bool>,
 }
 
 stored_enum! {

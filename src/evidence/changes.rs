@@ -5,12 +5,15 @@
 
 use std::{
     collections::{BTreeSet, HashSet},
-    path::PathBuf,
+    path::{Path, PathBuf},
 };
 
 use jiff::Timestamp;
 
-use super::{candidate, gaps, given, ignored, protection::Protection, sight::Sight, tests_changed};
+use super::{
+    candidate, gaps, given, guard::Guard, ignored, protection::Protection, sight::Sight,
+    tests_changed,
+};
 use crate::{
     domain::{
         area::Area,
@@ -77,8 +80,14 @@ impl<'a> ChangeRecorder<'a> {
             Some(_) => snapshots.take_of_copy(&self.area.root)?,
             None => snapshots.take(&self.area.root, None)?,
         };
-        let guarded = Protection::of(self.task)?.guard(snapshots, &taken.snapshot)?;
-        Ok((Trees { guarded, starts_late, ..Trees::starting_at(taken.snapshot.clone()) }, taken))
+        let trees = Trees {
+            guarded: Protection::of(self.task)?.guard(snapshots, &taken.snapshot)?,
+            watched: Guard::new(snapshots, self.task)?.begin()?,
+            began_at: Some(Timestamp::now()),
+            starts_late,
+            ..Trees::starting_at(taken.snapshot.clone())
+        };
+        Ok((trees, taken))
     }
 
     fn begin_round(
@@ -122,6 +131,24 @@ impl<'a> ChangeRecorder<'a> {
         has_changed
     }
 
+    /// Takes in what people have edited since the task ended.
+    pub fn before_recheck(&self, report: &mut Report, history: &History) {
+        let Some(mut trees) = report.evidence.current_trees().cloned() else {
+            self.after_worker(report, history);
+            return;
+        };
+        self.record(report, |snapshots, report| {
+            let sight = Sight::take(snapshots, &self.area.root, &mut trees)?;
+            let now = &sight.taken.snapshot;
+            candidate::adopt_manifest(snapshots, &mut trees, now, &report.evidence.unrecorded)?;
+            count_as_work(snapshots, &mut trees, &sight)?;
+            if self.task.spec.worktree.is_some() {
+                trees.ignored_work = listed(ignored::work_after(snapshots, self.task, &trees)?);
+            }
+            self.conclude(snapshots, trees, &sight.taken, report)
+        });
+    }
+
     /// Labels what the checks wrote, so that it is not taken for the worker's. Returns the files
     /// that they changed, apart from litter.
     pub fn after_checks(&self, report: &mut Report, history: &History) -> Vec<String> {
@@ -147,6 +174,11 @@ impl<'a> ChangeRecorder<'a> {
             altered =
                 self.area.names(snapshots.paths_of(&Candidate { base: before, work: after })?);
 
+            if let Some(began) = history.attempts.last().and_then(|last| last.end.as_ref()?.at) {
+                let violations = &report.evidence.protected_changes;
+                let is_workers = |path: &Path| violations.contains(&self.area.name(path));
+                Guard::new(snapshots, self.task)?.accept_litter(&mut trees, began, is_workers)?;
+            }
             let ignored = self.ignored_work(snapshots, &trees, None)?;
             trees.ignored_litter.extend(ignored.difference(&trees.ignored_work).cloned());
             self.conclude(snapshots, trees, &sight.taken, report)
@@ -177,17 +209,18 @@ impl<'a> ChangeRecorder<'a> {
         outcome
     }
 
-    /// In place they stay where they are, so they matter only in a worktree.
+    /// In place they stay where they are, so they matter only if the worker has hidden them.
     fn ignored_work(
         &self,
         snapshots: &Snapshots,
         trees: &Trees,
         since: Option<Timestamp>,
     ) -> Result<BTreeSet<String>> {
-        if self.task.spec.worktree.is_none() {
-            return Ok(BTreeSet::new());
+        if self.task.spec.worktree.is_some() {
+            return ignored::work(snapshots, self.task, trees, since).map(listed);
         }
-        ignored::work(snapshots, self.task, trees, since).map(listed)
+        let new = ignored::work(snapshots, self.task, trees, None)?;
+        ignored::hidden_by_new_rules(snapshots, &self.area.root, trees, &new).map(listed)
     }
 
     fn record(
@@ -273,8 +306,9 @@ impl<'a> ChangeRecorder<'a> {
         let mut unrecorded =
             snapshots.unrecorded_changes(&trees.start_of_chain(), &trees.latest)?;
         unrecorded.retain(|path| !trees.large_litter.contains(&*path.to_string_lossy()));
-        let changed =
-            changes.iter().flat_map(Change::paths).chain(unrecorded.iter().map(PathBuf::as_path));
+        let ignored = Guard::new(snapshots, self.task)?.changed(&trees)?;
+        let outside_trees = unrecorded.iter().chain(&ignored).map(PathBuf::as_path);
+        let changed = changes.iter().flat_map(Change::paths).chain(outside_trees);
         report.evidence.protected_changes =
             Protection::of(self.task)?.violations(changed, &trees.guarded);
         let given = given::unignored(snapshots, self.task, &trees.whole_chain())?;

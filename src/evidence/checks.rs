@@ -6,11 +6,14 @@ use std::{
     time::{Duration, Instant},
 };
 
+use super::reports::{Collector, Place};
 use crate::{
     domain::{
         evidence::CheckResult,
         task::{Report, Spec, WarningKind},
+        test_results::{CheckRun, TestResults},
     },
+    error::IoContext,
     jobs::{Supervisor, log::CappedLog},
     os::{
         child::{self, Ended, Exit, Stream, Sweep, Watcher},
@@ -33,6 +36,40 @@ pub struct Shell<'a> {
 impl Shell<'_> {
     /// `None` if the job was stopped meanwhile.
     pub fn run(&self, script: &str, log: PathBuf) -> Option<CheckResult> {
+        self.watch(command_for(script), script, log, None)
+    }
+
+    /// The same for a check, whose tests are of interest.
+    pub fn check(&self, script: &str, log: PathBuf) -> Option<CheckRun> {
+        self.check_at(Place::Own, script, log)
+    }
+
+    pub(super) fn check_at(&self, place: Place, script: &str, log: PathBuf) -> Option<CheckRun> {
+        let Self { supervisor, site, .. } = self;
+        let mut collector = supervisor
+            .temp_dir()
+            .and_then(|temp| Collector::new(script, &site.dir, &temp).cannot("write to", &temp));
+        let mut command = command_for(script);
+        if let Ok(collector) = &collector {
+            collector.set_variables(&mut command, place);
+        }
+        let result = self.watch(command, script, log, collector.as_mut().ok())?;
+        let tests = match collector {
+            Ok(collector) => {
+                collector.finish(result.passed(), site.top(), &supervisor.settings.secrets)
+            }
+            Err(error) => TestResults::unknown(error.message),
+        };
+        Some(CheckRun { result, tests })
+    }
+
+    fn watch(
+        &self,
+        command: Command,
+        script: &str,
+        log: PathBuf,
+        collector: Option<&mut Collector>,
+    ) -> Option<CheckResult> {
         let Self { supervisor, site, spec } = self;
         let started = Instant::now();
         let mut check = CheckWatcher {
@@ -41,10 +78,10 @@ impl Shell<'_> {
             decoders: [(); 2].map(|()| ConsoleDecoder::new(supervisor.settings.secrets.clone())),
             log: CappedLog::create(log, LOG_CAP),
             tail: Tail::default(),
+            collector,
         };
         check.log.write(&format!("$ {script}\n"));
-        let command =
-            supervisor.prepare(command_for(script), site, spec, &[]).map_err(std::io::Error::other);
+        let command = supervisor.prepare(command, site, spec, &[]).map_err(std::io::Error::other);
         let ended = command.and_then(|command| {
             child::run(command, &[], Sweep::Everything(&supervisor.id.to_string()), &mut check)
         });
@@ -103,6 +140,7 @@ struct CheckWatcher<'a> {
     decoders: [ConsoleDecoder; 2],
     log: CappedLog,
     tail: Tail,
+    collector: Option<&'a mut Collector>,
 }
 
 impl Watcher for CheckWatcher<'_> {
@@ -113,7 +151,11 @@ impl Watcher for CheckWatcher<'_> {
     fn output(&mut self, stream: Stream, bytes: &[u8]) {
         let text = self.decoders[stream as usize].decode(bytes);
         self.log.write(&text);
-        self.tail.push(text.as_bytes());
+        for line in text.split_inclusive('\n') {
+            if self.collector.as_mut().is_none_or(|collector| collector.read(line)) {
+                self.tail.push(line.as_bytes());
+            }
+        }
     }
 
     fn should_stop(&mut self) -> bool {

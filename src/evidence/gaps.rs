@@ -35,7 +35,12 @@ pub(super) fn warn(
         &task.area().names(changes.iter().map(|change| &change.path)),
     );
 
-    let lead = "These were written in the worktree, but are ignored files, and are not delivered";
+    let lead = match task.spec.worktree {
+        Some(_) => {
+            "These were written in the worktree, but are ignored files, and are not delivered"
+        }
+        None => "These were written, but a new ignore rule keeps them out of the diff",
+    };
     report.warn_of(WarningKind::IgnoredFiles, lead, &task.area().names(&trees.ignored_work));
     report.warn_of(
         WarningKind::DependenciesChanged,

@@ -1,10 +1,9 @@
-//! Work in a worktree's ignored files. No snapshot holds it and no delivery carries it, yet the
+//! Work in ignored files. No snapshot holds it and no delivery carries it, yet the
 //! checks may pass because of it.
 
 use std::{
-    collections::BTreeSet,
+    collections::{BTreeSet, HashMap},
     path::{Path, PathBuf},
-    time::UNIX_EPOCH,
 };
 
 use jiff::Timestamp;
@@ -14,14 +13,47 @@ use crate::{
     domain::{evidence::Trees, task::Task},
     error::Result,
     os,
-    project::{is_dependency_folder, outside_venv},
+    project::{is_bundler_cache, is_dependency_folder, outside_venv},
     workspace::{Patterns, Snapshots},
 };
 
+const CACHES: &[&str] = &[
+    "__pycache__",
+    "*.pyc",
+    "*.egg-info",
+    ".tox",
+    ".nox",
+    ".coverage",
+    ".hypothesis",
+    ".nyc_output",
+    ".gradle",
+    ".DS_Store",
+];
+
 /// What tools make again by themselves. So are installed dependencies, and any folder with a
-/// `CACHEDIR.TAG`, such as Cargo's.
-const CACHES: &[&str] =
-    &["__pycache__", "*.pyc", "*.egg-info", ".tox", ".coverage", ".gradle", ".DS_Store"];
+/// `CACHEDIR.TAG`, such as Cargo's. Paths are from the root.
+pub(super) struct Caches<'a> {
+    root: &'a Path,
+    names: Patterns,
+}
+
+impl<'a> Caches<'a> {
+    pub fn new(root: &'a Path) -> Result<Self> {
+        Ok(Self { root, names: Patterns::new("the list of caches", CACHES)? })
+    }
+
+    pub fn is_one(&self, path: &Path) -> bool {
+        let place = self.root.join(path);
+        self.names.name(path)
+            || is_bundler_cache(path)
+            || is_dependency_folder(&place)
+            || place.join("CACHEDIR.TAG").exists()
+    }
+
+    pub fn hold(&self, path: &Path) -> bool {
+        path.ancestors().any(|folder| folder.parent().is_some() && self.is_one(folder))
+    }
+}
 
 /// How much of an ignored folder is searched for an edit.
 const MOST_ENTRIES: usize = 200_000;
@@ -34,13 +66,11 @@ pub(super) fn work(
     trees: &Trees,
     since: Option<Timestamp>,
 ) -> Result<Vec<PathBuf>> {
-    let (root, caches) = (task.area().root, Patterns::new("the list of caches", CACHES)?);
+    let root = task.area().root;
+    let caches = Caches::new(&root)?;
     let mut paths = snapshots.list_ignored(&root)?;
     paths.extend(given::unignored(snapshots, task, &trees.whole_chain())?);
-    let is_cache = |folder: &Path| {
-        is_dependency_folder(&root.join(folder)) || root.join(folder).join("CACHEDIR.TAG").exists()
-    };
-    paths.retain(|path| !caches.cover(path) && !path.ancestors().any(is_cache));
+    paths.retain(|path| !caches.hold(path));
     if paths.is_empty() {
         return Ok(paths);
     }
@@ -55,6 +85,31 @@ pub(super) fn work(
         is_work && !recorded.contains(path)
     });
     Ok(paths)
+}
+
+/// Those of the `paths` that are ignored only by a rule that was added in the course of the chain.
+pub(super) fn hidden_by_new_rules(
+    snapshots: &Snapshots,
+    root: &Path,
+    trees: &Trees,
+    paths: &[PathBuf],
+) -> Result<Vec<PathBuf>> {
+    let Some(since) = trees.began_at.filter(|_| !paths.is_empty()) else { return Ok(Vec::new()) };
+    let mut old_rules: HashMap<PathBuf, String> = HashMap::new();
+    let mut hidden = Vec::new();
+    for rule in snapshots.ignore_rules(root, paths)? {
+        if !was_written(&rule.file, since) {
+            continue;
+        }
+        let old = old_rules.entry(rule.file).or_insert_with_key(|file| {
+            let inside = file.strip_prefix(root).ok();
+            inside.and_then(|file| snapshots.text_in(&trees.base, file)).unwrap_or_default()
+        });
+        if !old.lines().any(|line| line.trim_matches(['\u{feff}', ' ']) == rule.pattern) {
+            hidden.push(rule.path);
+        }
+    }
+    Ok(hidden)
 }
 
 /// As [`work`], when the `task` has ended. A person may since have edited what its worktree was
@@ -100,7 +155,6 @@ pub(super) fn changed_dependencies(
 
 /// Caches do not count, as merely running the tests writes them.
 fn was_written(path: &Path, since: Timestamp) -> bool {
-    let since = UNIX_EPOCH + since.as_duration().unsigned_abs();
     let mut walk = ignore::WalkBuilder::new(path);
     walk.standard_filters(false).filter_entry(|entry| {
         let name = entry.file_name().to_string_lossy();

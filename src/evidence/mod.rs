@@ -1,14 +1,18 @@
-//! What this program sees for itself: what changed, and whether the checks pass.
+//! What this program sees for itself: what changed, whether the checks pass, and what that proves.
 
 pub mod candidate;
 pub mod changes;
 pub mod checks;
+pub mod furnish;
 mod gaps;
 mod given;
+mod guard;
 mod ignored;
 pub mod leftovers;
 pub mod missing;
+pub mod proof;
 pub mod protection;
+mod reports;
 mod sight;
 mod stale;
 mod tests_changed;

@@ -1,6 +1,9 @@
 //! Which files of a task's work area are protected.
 
-use std::{collections::BTreeMap, path::Path};
+use std::{
+    collections::{BTreeMap, HashSet},
+    path::Path,
+};
 
 use crate::{
     domain::{
@@ -43,6 +46,21 @@ impl Protection {
         self.matches(path, Patterns::cover)
     }
 
+    /// Whether a pattern matches the file itself, and not only a folder that holds it.
+    pub fn names(&self, path: &Path) -> bool {
+        self.matches(path, Patterns::name)
+    }
+
+    /// Whether a pattern spells out the last name of this path.
+    pub fn mentions(&self, path: &Path) -> bool {
+        self.of_call.mention(path) || self.of_project.mention(path)
+    }
+
+    /// Apart from the project's own file.
+    pub fn has_patterns(&self) -> bool {
+        !self.of_call.is_empty() || !self.rules.protected_paths.is_empty()
+    }
+
     fn matches(&self, path: &Path, test: fn(&Patterns, &Path) -> bool) -> bool {
         let relative = self.area.relative(path);
         let from_top = area::follow(&self.rules.prefix, &relative);
@@ -57,7 +75,7 @@ impl Protection {
     ) -> Result<BTreeMap<String, String>> {
         let mut guarded = BTreeMap::new();
         let unseen = snapshots.unseen(first)?;
-        let named = unseen.iter().filter(|path| self.matches(path, Patterns::name));
+        let named = unseen.iter().filter(|path| self.names(path));
         // In a subfolder of the checkout, the project's file lies above the area.
         let file = self.rules.way_up().join(PROJECT_FILE);
         let above =
@@ -76,7 +94,8 @@ impl Protection {
         guarded: &'a BTreeMap<String, String>,
     ) -> Vec<String> {
         let mut paths: Vec<&Path> = changed.filter(|path| self.covers(path)).collect();
-        paths.dedup();
+        let mut seen = HashSet::new();
+        paths.retain(|path| seen.insert(*path));
         for (path, was) in guarded {
             let differs = Snapshots::fingerprint(&self.area.root.join(path)).as_ref() != Some(was);
             if differs && !paths.contains(&Path::new(path)) {

@@ -18,18 +18,11 @@ pub fn find(snapshots: &Snapshots, area: &Area, changes: &[Change]) -> Result<Ve
     let mut findings = Vec::new();
     // In batches, to bound the memory that a sweeping change takes.
     for batch in watched.chunks(64) {
-        let versions: Vec<_> =
-            batch.iter().flat_map(|change| change.old.iter().chain(&change.new)).collect();
-        let contents = snapshots.contents(&versions)?;
-        let files: Vec<_> = versions
-            .iter()
-            .zip(&contents)
-            .map(|(version, bytes)| (area.name(&version.path), String::from_utf8_lossy(bytes)))
-            .collect();
-        let mut files = files.iter().map(|(path, text)| File { path, text });
-        for change in batch {
-            let [old, new] =
-                [&change.old, &change.new].map(|side| side.as_ref().and_then(|_| files.next()));
+        for (change, texts) in batch.iter().zip(snapshots.texts(batch)?) {
+            let sides = [&change.old, &change.new];
+            let paths = sides.map(|side| side.as_ref().map(|version| area.name(&version.path)));
+            let [old, new] = [0, 1]
+                .map(|side| paths[side].as_deref().map(|path| File { path, text: &texts[side] }));
             if let Some((file, finding)) = old.or(new).zip(tampering::judge(old, new)) {
                 findings.push(format!("{} ({finding})", file.path));
             }

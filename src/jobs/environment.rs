@@ -99,8 +99,8 @@ impl Supervisor {
         sandbox::confine(command, &paths).map_err(unenforceable)
     }
 
-    /// The private temporary folder of sandboxed children.
-    fn temp_dir(&self) -> Result<PathBuf> {
+    /// A private temporary folder, to which even sandboxed children may write.
+    pub fn temp_dir(&self) -> Result<PathBuf> {
         let link = self.files.temp_link();
         if let Ok(temp) = fs::read_link(&link) {
             return Ok(temp);

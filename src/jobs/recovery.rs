@@ -7,6 +7,7 @@ use crate::{
     id::JobId,
     os::{lock, tree::ProcessTree},
     store::is_bad_row,
+    workspace::worktree::remove_scratch,
 };
 
 impl Jobs {
@@ -55,6 +56,7 @@ impl Jobs {
         let _turn = lock::exclusive(&files.recovery_lock());
         let _ = log::seal_all(&files.dir);
         environment::remove_temp_dir(&files, id);
+        let _ = remove_scratch(&self.store.dir.scratch(id));
         let job = self.store.read(|db| db.job(id))?;
         if job.status() == Status::Running {
             match handler.salvage(&self.store, &job) {

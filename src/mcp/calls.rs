@@ -11,7 +11,7 @@ use crate::{
     error::Result,
     reply::{
         list::SeveralReply,
-        plan::{JudgeReply, PlanReply, StartedReply},
+        plan::{JudgeReply, StartedReply},
     },
     service::{
         OnProgress, Service,
@@ -50,6 +50,10 @@ pub fn continue_task(call: ToolRequest) -> Result<CallToolResult> {
     json(fit::task(&call.service.continue_task(Request::parse(call.arguments)?)?))
 }
 
+pub fn check(call: ToolRequest) -> Result<CallToolResult> {
+    json(fit::task(&call.service.check(Request::parse(call.arguments)?, call.on_progress)?))
+}
+
 pub fn cancel(call: ToolRequest) -> Result<CallToolResult> {
     json(fit::task(&call.service.cancel(Request::parse(call.arguments)?)?))
 }
@@ -74,7 +78,7 @@ pub fn get_plan(call: ToolRequest) -> Result<CallToolResult> {
     let request = request::Get::parse(call.arguments)?;
     let view = call.service.get_plan(&request, call.on_progress)?;
     if request.format == Some(Format::Json) {
-        return json(PlanReply::new(&view, &HostWords));
+        return json(fit::plan(&view));
     }
     // The text alone for hosts that show text, and its object for those that prefer structure.
     let page = page::of_plan(&view, request.cursor.as_deref())?;

@@ -6,15 +6,17 @@ use serde::Serialize;
 
 use super::words::HostWords;
 use crate::{
+    domain::proof::Doubt,
     error::Error,
     reply::{
         ErrorReply,
         list::ListReply,
-        plan::CurationReply,
+        plan::{CurationReply, PlanReply},
+        proof::ProofReply,
         run::RunReply,
         task::{CheckReply, ReviewReply, TaskReply},
     },
-    service::view::{CurationView, RunView, ServerInfo, TaskList, TaskView},
+    service::view::{CurationView, PlanView, RunView, ServerInfo, TaskList, TaskView},
     text::{self, redact::Secrets},
 };
 
@@ -25,7 +27,7 @@ pub const REPLY_LIMIT: usize = 10_900;
 const SHARES: [usize; 10] = [300, 100, 70, 50, 35, 25, 15, 10, 5, 0];
 
 pub fn task(view: &TaskView) -> Fitted<TaskReply> {
-    let hint = "Read them whole with workbuddy_inspect: view `result`, `checks`, `diff` or `task`.";
+    let hint = "Read them whole with workbuddy_inspect: view `result`, `checks`, `tests`, `diff` or `task`.";
     fit(&TaskReply::new(view, &HostWords), hint, Cutter::task)
 }
 
@@ -47,6 +49,14 @@ pub fn list(mut list: TaskList, server: &ServerInfo) -> ListReply {
         list.tasks.pop();
         list.has_more = true;
     }
+}
+
+pub fn plan(view: &PlanView) -> PlanReply<'_> {
+    let mut reply = PlanReply::new(view, &HostWords);
+    if let Some(proof) = &mut reply.proof {
+        Cutter { percent: 35, cut: BTreeSet::new() }.proof(proof);
+    }
+    reply
 }
 
 pub fn curation(view: &CurationView) -> CurationReply<'_> {
@@ -128,6 +138,10 @@ impl Cutter {
             self.text("deliveryError", &mut error.message, 3000);
         }
         self.checks(&mut task.checks);
+        self.proof(&mut task.proof);
+        if let Some(error) = &mut task.check_error {
+            self.text("checkError", &mut error.message, 3000);
+        }
         self.lines("protectedChanges", &mut task.protected_changes);
         let calls = task.tool_trace.len();
         task.tool_trace.drain(..calls - self.room("toolTrace", calls, 10));
@@ -147,6 +161,35 @@ impl Cutter {
             self.text("failure", &mut failure.message, 3000);
         }
         self.checks(&mut run.checks);
+        for step in &mut run.steps {
+            self.doubts(&mut step.doubts, 200);
+        }
+        if let Some(proof) = &mut run.proof {
+            self.proof(proof);
+        }
+    }
+
+    fn proof(&mut self, proof: &mut ProofReply) {
+        self.doubts(&mut proof.doubts, 600);
+        let Some(tests) = &mut proof.tests else { return };
+        for (list, names) in &mut tests.lists {
+            let count = names.len();
+            self.list("tests", names, 10);
+            if names.len() < count {
+                *tests.omitted.entry(*list).or_default() += count - names.len();
+            }
+            for name in names {
+                self.text("tests", name, 600);
+            }
+        }
+        self.lines("tests", &mut tests.notes);
+    }
+
+    fn doubts(&mut self, doubts: &mut Vec<Doubt>, usual: usize) {
+        self.list("doubts", doubts, 20);
+        for doubt in doubts {
+            self.text("doubts", &mut doubt.message, usual);
+        }
     }
 
     fn review(&mut self, review: &mut ReviewReply) {

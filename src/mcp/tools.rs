@@ -71,6 +71,14 @@ const TASK_TOOLS: &[Tool] = &[
         call: calls::continue_task,
     },
     Tool {
+        name: "workbuddy_check",
+        description: "Run an ended task's checks again on its present files, with no worker and no \
+            review round.",
+        effect: Effect::ChangesFiles,
+        schema: request::Check::schema,
+        call: calls::check,
+    },
+    Tool {
         name: "workbuddy_cancel",
         description: "Stop a task and all its processes. Files are kept.",
         effect: Effect::Stops,

@@ -1,6 +1,7 @@
 //! Hints and next actions for a host, in tools and arguments.
 
 use crate::{
+    domain::proof::names,
     error::Hint,
     reply::Wording,
     service::{request::Scope, view::NextAction},
@@ -23,6 +24,7 @@ impl Wording for HostWords {
             }
             Hint::InitOrWorkInPlace => "Run `git init` there, or omit `isolation`.",
             Hint::GiveFeedback => "Say in `feedback` what the worker has to change.",
+            Hint::GiveChecks => "Give some in `checks`.",
             Hint::RequestChangesFirst(_) => {
                 "Call workbuddy_review with verdict `request_changes` and feedback first."
             }
@@ -64,6 +66,20 @@ impl Wording for HostWords {
                 "Call workbuddy_status with waitSeconds 25 until the task ends."
             }
             NextAction::FollowTask(next) => &format!("This round is over; follow task {next}."),
+            NextAction::Review { doubts, scope, .. } if !doubts.is_empty() => &format!(
+                "There are doubts: {}. Read `doubts`, and the diff with workbuddy_inspect{}; \
+                 approve with workbuddy_review only if the request called for each.",
+                names(doubts),
+                if *scope == Scope::Delivery { ", scope `delivery`" } else { "" },
+            ),
+            NextAction::DecideOnOldFailures(_) => {
+                "Only `tests.stillFailing` fail, as they did before. If the task was to fix them, \
+                 request changes with workbuddy_review; if not, read the diff and approve with \
+                 `override`."
+            }
+            NextAction::WaitForCheck(_) => {
+                "Call workbuddy_status with waitSeconds 25 until `checking` is gone."
+            }
             NextAction::Review { scope: Scope::Delivery, .. } => {
                 "More than the worker's diff would be delivered. Read it with workbuddy_inspect, \
                  scope `delivery`, verify each criterion yourself, then call workbuddy_review."
@@ -78,7 +94,7 @@ impl Wording for HostWords {
             }
             NextAction::InstallProgram(_) => {
                 "The checks could not run, which says nothing of the work; tell the user what \
-                 `warnings` names, and once it is installed, request changes and continue."
+                 `warnings` names, and once it is installed, call workbuddy_check."
             }
             NextAction::SendFeedback(_) => {
                 "Call workbuddy_continue to send your feedback to the worker."

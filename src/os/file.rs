@@ -5,9 +5,9 @@ use std::{
     io::{self, Write},
     os::unix::fs::{DirBuilderExt, MetadataExt, PermissionsExt, symlink},
     path::Path,
-    time::{Duration, SystemTime, UNIX_EPOCH},
 };
 
+use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
 /// Writes a file so that a reader, or a crash, sees all of it or none.
@@ -56,8 +56,19 @@ pub fn change_mark(meta: &Metadata) -> String {
 }
 
 /// When it was last written, moved or linked. Unlike the modification time, no program can set it.
-pub fn changed_at(meta: &Metadata) -> SystemTime {
-    UNIX_EPOCH + Duration::new(meta.ctime().unsigned_abs(), meta.ctime_nsec() as u32)
+pub fn changed_at(meta: &Metadata) -> Timestamp {
+    timestamp(meta.ctime(), meta.ctime_nsec())
+}
+
+fn timestamp(seconds: i64, nanoseconds: i64) -> Timestamp {
+    Timestamp::from_nanosecond(i128::from(seconds) * 1_000_000_000 + i128::from(nanoseconds))
+        .unwrap_or(Timestamp::MAX)
+}
+
+/// When its content was last written. A new hard link elsewhere, as package managers make to their
+/// stores, moves the time that no program can set.
+pub fn written_at(meta: &Metadata) -> Timestamp {
+    if meta.nlink() > 1 { timestamp(meta.mtime(), meta.mtime_nsec()) } else { changed_at(meta) }
 }
 
 /// Copies a file, a link or a whole folder to a path that does not exist. No link is followed.

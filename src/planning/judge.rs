@@ -6,7 +6,7 @@ use super::{
 };
 use crate::{
     context::{secrets, tokens},
-    domain::{job::FailureKind, plan::JudgedChange, workplan::Judgement},
+    domain::{job::FailureKind, plan::JudgedChange, proof::Proof, workplan::Judgement},
     llm::AskError,
     text::markdown::{Markdown, fenced},
 };
@@ -26,7 +26,13 @@ impl Conversation<'_> {
         let reply = self.shrink_to_fit(|this| this.ask_for_judgement(plan, change, diff))?;
         let references = render::references(&[plan], &self.citations);
         let language = render::Language::for_request(plan);
-        self.draft.markdown = render::judgement(opening, &reply, &references, language);
+        let opening = match &change.assessment {
+            Some(assessment) if assessment.proof != Proof::None => {
+                format!("{opening}\n\n{}", render::assessment(assessment))
+            }
+            _ => opening.into(),
+        };
+        self.draft.markdown = render::judgement(&opening, &reply, &references, language);
         self.draft.judgement = reply.structured();
         Ok(())
     }

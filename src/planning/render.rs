@@ -6,7 +6,10 @@ use regex::Regex;
 
 use super::conversation::Reply;
 use crate::{
-    domain::workplan::{Judgement, Step, Workplan},
+    domain::{
+        proof::Assessment,
+        workplan::{Judgement, Step, Workplan},
+    },
     id::StepId,
     llm::Citation,
     text::{
@@ -87,6 +90,17 @@ fn step(number: usize, step: &Step, language: Language) -> String {
         parts.push(format!("{}\n{commands}", language.pick("Checks:", "检查：")));
     }
     parts.join("\n\n")
+}
+
+/// Ours, whatever the model makes of it.
+pub fn assessment(Assessment { proof, comparison }: &Assessment) -> String {
+    let mut lines = vec![format!("proof: {proof}")];
+    lines.extend(comparison.counts.map(|counts| format!("tests: {counts}")));
+    for &list in comparison.lists.keys() {
+        lines.push(format!("{}: {}", list.words(), comparison.len_of(list)));
+    }
+    lines.extend(comparison.doubts.iter().map(|doubt| format!("doubt: {}", doubt.message)));
+    fenced(&lines.join("\n"))
 }
 
 pub fn judgement(

@@ -58,20 +58,26 @@ pub fn importers(
     importers
 }
 
-/// The check, followed by the scripts and the Makefile in `dir` that it runs.
+/// The scripts and the Makefile that the check may run.
+pub fn scripts_of(check: &str) -> Vec<String> {
+    let mut scripts = Vec::new();
+    for call in shell::calls(check) {
+        match call.name() {
+            "make" => scripts.extend(["Makefile".into(), "GNUmakefile".into()]),
+            "sh" | "bash" | "source" | "." => scripts.extend(call.arguments),
+            _ if call.program.contains('/') => scripts.push(call.program),
+            _ => {}
+        }
+    }
+    scripts
+}
+
+/// The check, followed by those of them that are in `dir`.
 pub fn with_scripts(check: &str, dir: &Path) -> String {
     let mut whole = check.to_owned();
-    for call in shell::calls(check) {
-        let files = match call.name() {
-            "make" => vec!["Makefile".into(), "GNUmakefile".into()],
-            "sh" | "bash" | "source" | "." => call.arguments,
-            _ if call.program.contains('/') => vec![call.program],
-            _ => Vec::new(),
-        };
-        for path in files.iter().map(|file| dir.join(file)) {
-            if path.is_file() && path.starts_with(dir) && !path.ends_with("activate") {
-                whole += &format!("\n{}", text::file::read(&path, 1 << 20).unwrap_or_default());
-            }
+    for path in scripts_of(check).iter().map(|script| dir.join(script)) {
+        if path.is_file() && path.starts_with(dir) && !path.ends_with("activate") {
+            whole += &format!("\n{}", text::file::read(&path, 1 << 20).unwrap_or_default());
         }
     }
     whole
@@ -119,6 +125,9 @@ pub fn names_checkout(check: &str, checkout: &Path) -> bool {
         .into_iter()
         .flat_map(|rest| ["~", "$HOME"].map(|home| Path::new(home).join(rest)));
     let plain = check.replace(['"', '\'', '\\'], "");
+    if plain.replace('{', "").contains("cd $WB_SOURCE_DIR") {
+        return true;
+    }
     short.chain([checkout.into()]).any(|spelling| {
         let spelling = spelling.to_string_lossy();
         let mut rests = plain.split(&*spelling).skip(1);

@@ -7,6 +7,7 @@
 mod annex;
 mod cargo;
 mod copy;
+pub mod installed;
 mod leaks;
 mod node;
 mod python;
@@ -17,6 +18,8 @@ mod supplies;
 pub mod template;
 
 pub use annex::outside_venv;
+pub use leaks::{scripts_of, with_scripts};
+pub use node::is_cache as is_bundler_cache;
 pub use python::is_in_venv;
 pub use site::Site;
 pub use supplies::{Supplies, is_dependency_folder, is_in_dependencies};

@@ -49,6 +49,19 @@ impl Site {
         Self { dir: worktree.dir_for(cwd), checkout, worktree: Some(worktree.clone()) }
     }
 
+    pub fn is_in_worktree(&self) -> bool {
+        self.worktree.is_some()
+    }
+
+    pub fn checkout(&self) -> &Path {
+        self.checkout.as_ref().unwrap_or(&self.dir)
+    }
+
+    /// The top of the files that its commands work on.
+    pub fn top(&self) -> &Path {
+        self.worktree.as_ref().map_or(self.checkout(), |worktree| &worktree.root)
+    }
+
     pub fn annex(&self) -> Option<PathBuf> {
         self.worktree.as_ref().map(Worktree::annex).filter(|annex| annex.exists())
     }

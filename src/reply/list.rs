@@ -7,8 +7,10 @@ use super::{UnreadableReply, path_text, split};
 use crate::{
     domain::{
         job::{FailureKind, Status},
+        proof::{DoubtKind, Proof},
         review::Verdict,
         task::Task,
+        test_results::Counts,
     },
     id::JobId,
     service::view::{ServerInfo, TaskList},
@@ -88,10 +90,21 @@ struct Summary {
     round: u32,
     #[serde(skip_serializing_if = "Option::is_none")]
     checks_passed: Option<bool>,
+    proof: Proof,
+    /// Only their kinds.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    doubts: Vec<DoubtRow>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    tests: Option<Counts>,
     #[serde(skip_serializing_if = "Option::is_none")]
     verdict: Option<Verdict>,
     #[serde(skip_serializing_if = "Option::is_none")]
     failure_kind: Option<FailureKind>,
+}
+
+#[derive(Serialize)]
+struct DoubtRow {
+    kind: DoubtKind,
 }
 
 impl From<&Task> for Summary {
@@ -102,6 +115,9 @@ impl From<&Task> for Summary {
             title: task.title.clone(),
             round: task.round,
             checks_passed: task.checks_passed(),
+            proof: task.proof(),
+            doubts: task.doubt_kinds().into_iter().map(|kind| DoubtRow { kind }).collect(),
+            tests: task.comparison().and_then(|found| found.counts),
             verdict: task.verdict(),
             failure_kind: task.job.failure().map(|failure| failure.kind),
         }

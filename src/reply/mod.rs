@@ -4,6 +4,7 @@
 
 pub mod list;
 pub mod plan;
+pub mod proof;
 pub mod run;
 pub mod task;
 

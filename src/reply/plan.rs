@@ -2,7 +2,7 @@
 
 use serde::Serialize;
 
-use super::{FailureReply, UnreadableReply, Wording, path_text, split};
+use super::{FailureReply, UnreadableReply, Wording, path_text, proof::ProofReply, split};
 use crate::{
     domain::{
         job::Status,
@@ -130,6 +130,9 @@ pub struct PlanReply<'a> {
     verdict: Option<JudgeVerdict>,
     criteria: Option<&'a [CriterionResult]>,
     recommendations: Option<&'a [String]>,
+    /// What our own checks showed of the change that was judged.
+    #[serde(flatten)]
+    pub proof: Option<ProofReply>,
     model: Option<&'a str>,
     usage: UsageReply<'a>,
     context: Option<&'a ContextSummary>,
@@ -196,6 +199,10 @@ impl<'a> PlanReply<'a> {
             verdict: judgement.map(|judgement| judgement.verdict),
             criteria: judgement.map(|judgement| judgement.criteria.as_slice()),
             recommendations: judgement.map(|judgement| judgement.recommendations.as_slice()),
+            proof: match revision.spec.as_ref().map(|spec| &spec.goal) {
+                Some(Goal::Judge(change)) => change.assessment.clone().map(Into::into),
+                _ => None,
+            },
             model: revision.spec.as_ref().map(|spec| spec.model.as_str()),
             usage: UsageReply { total: Call::total(&draft.calls), calls: &draft.calls },
             context: draft.context.as_ref(),

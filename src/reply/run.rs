@@ -2,8 +2,9 @@
 
 use serde::Serialize;
 
-use super::{FailureReply, Wording, task::CheckReply};
+use super::{FailureReply, Wording, proof::ProofReply, task::CheckReply};
 use crate::{
+    domain::proof::{Doubt, Proof},
     id::{CommitId, JobId, StepId},
     service::view::{RunFailure, RunStatus, RunView, StepStatus, StepView},
 };
@@ -18,6 +19,9 @@ pub struct RunReply {
     pub steps: Vec<StepReply>,
     pub failure: Option<FailureReply>,
     pub checks: Vec<CheckReply>,
+    /// That of the final checks.
+    #[serde(flatten)]
+    pub proof: Option<ProofReply>,
 }
 
 #[derive(Clone, Serialize)]
@@ -27,6 +31,10 @@ pub struct StepReply {
     #[serde(skip_serializing_if = "Option::is_none")]
     pub conflicts: Option<String>,
     pub task_id: Option<JobId>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub proof: Option<Proof>,
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub doubts: Vec<Doubt>,
 }
 
 impl RunReply {
@@ -40,6 +48,8 @@ impl RunReply {
                 Some(step.conflicts.join(", "))
             },
             task_id: step.task,
+            proof: step.proof,
+            doubts: step.doubts.clone(),
         };
         Self {
             status: view.status,
@@ -50,6 +60,7 @@ impl RunReply {
             steps: view.steps.iter().map(step).collect(),
             failure: view.failure.as_ref().map(|failure| failure_reply(failure, words)),
             checks: view.checks.iter().map(CheckReply::from).collect(),
+            proof: view.assessment.clone().map(Into::into),
         }
     }
 }

@@ -3,13 +3,14 @@
 use jiff::Timestamp;
 use serde::Serialize;
 
-use super::{ErrorBody, ErrorReply, FailureReply, Wording, path_text};
+use super::{ErrorBody, ErrorReply, FailureReply, Wording, path_text, proof::ProofReply};
 use crate::{
     domain::{
         delivery::{DeliveryAction, Receipt},
         evidence::{CheckResult, Evidence, FileChange},
         history::{Attempt, Usage},
         job::Status,
+        proof::{Assessment, Proof},
         review::{Review, Verdict},
         task::{ModelSource, Task, ToolCall, Warning},
     },
@@ -51,6 +52,13 @@ pub struct TaskReply {
     pub changes: Option<ChangesReply>,
     pub checks: Vec<CheckReply>,
     pub checks_passed: Option<bool>,
+    #[serde(flatten)]
+    pub proof: ProofReply,
+    /// The checks are running again.
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    pub checking: bool,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub check_error: Option<ErrorBody>,
     pub protected_changes: Vec<String>,
     pub fix_attempts: usize,
     pub tool_trace: Vec<ToolCall>,
@@ -107,6 +115,9 @@ impl TaskReply {
             changes: ChangesReply::new(&report.evidence),
             checks: task.checks().iter().map(CheckReply::from).collect(),
             checks_passed: task.checks_passed(),
+            proof: task.assessment().into(),
+            checking: task.check_under_way().is_some(),
+            check_error: view.check_error().map(|error| ErrorReply::new(&error, words).error),
             protected_changes: report.evidence.protected_changes.clone(),
             fix_attempts: history.repairs(),
             tool_trace: report.latest_calls.clone(),
@@ -238,6 +249,8 @@ struct AttemptReply {
     result: Option<String>,
     snapshot: Option<TreeId>,
     checks: Vec<CheckReply>,
+    #[serde(flatten)]
+    proof: Option<ProofReply>,
 }
 
 impl From<&Attempt> for AttemptReply {
@@ -249,6 +262,10 @@ impl From<&Attempt> for AttemptReply {
             result: end.answer,
             snapshot: end.tree,
             checks: attempt.checks.iter().map(CheckReply::from).collect(),
+            proof: attempt.comparison.clone().map(|comparison| {
+                let proof = Proof::of(attempt.current_checks(), Some(&comparison));
+                Assessment { proof, comparison }.into()
+            }),
         }
     }
 }

@@ -101,7 +101,7 @@ impl Control<'_> {
         }
         let (_, run) = self.latest(plan)?;
         let tasks = self.jobs.store.read(|db| db.step_tasks(&run, &db.run_history(&run)?))?;
-        let tasks: Vec<JobId> = tasks.iter().flatten().map(|task| task.job.id).collect();
+        let tasks: Vec<JobId> = tasks.iter().flatten().map(Task::active_job).collect();
         for &id in &tasks {
             self.jobs.send(id, JobCommand::Stop)?;
         }

@@ -2,7 +2,7 @@
 
 use super::state::{RunState, Stage, Standing, StepState};
 use crate::{
-    domain::{evidence::Candidate, job::Status, run::Run},
+    domain::{evidence::Candidate, job::Status, run::Run, task::Task},
     id::{CommitId, JobId, StepId},
 };
 
@@ -112,7 +112,7 @@ fn launch(step: &StepState, tip: &CommitId, state: &RunState) -> Option<Action> 
 
 fn live_tasks(state: &RunState) -> Vec<JobId> {
     let live = state.steps.iter().filter(|step| step.stage.has_live_task());
-    live.filter_map(|step| step.task.as_ref()).map(|task| task.job.id).collect()
+    live.filter_map(|step| step.task.as_ref()).map(Task::active_job).collect()
 }
 
 /// Failed checks stand for the job that ran them. The next, such as after a cancel, repeats them.

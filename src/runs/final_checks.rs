@@ -1,28 +1,46 @@
 //! The last checks of a run, on a clean checkout of its branch.
 
-use std::{collections::BTreeMap, path::PathBuf};
+use std::{
+    collections::BTreeMap,
+    path::{Path, PathBuf},
+};
 
 use super::branch::Branch;
 use crate::{
     domain::{
         area::Area,
-        evidence::{CheckResult, LISTED},
+        evidence::{CheckResult, LISTED, Snapshot},
+        proof::Comparison,
+        recheck::failed_checks,
         run::{FinalChecks, RunEntry},
         task::Report,
+        test_commands,
+        test_results::CheckRun,
     },
     error::Result,
-    evidence::{checks::Shell, protection::Protection},
-    id::CommitId,
+    evidence::{
+        checks::Shell,
+        furnish::Furnishing,
+        proof::{Prover, Subject},
+        protection::Protection,
+    },
+    id::{CommitId, TreeId},
     jobs::Supervisor,
     project::Site,
-    tasks::Furnishing,
     workspace::{Repository, Snapshots},
 };
 
 struct Checked {
     results: Vec<CheckResult>,
+    comparison: Comparison,
     /// The commit's files that the checks changed, from the top of the repository.
     rewritten: Vec<PathBuf>,
+}
+
+impl Checked {
+    fn passed(&self) -> bool {
+        failed_checks(&self.results, Some(&self.comparison)).is_empty()
+    }
 }
 
 impl Branch<'_> {
@@ -31,17 +49,19 @@ impl Branch<'_> {
     /// Checks that pass but rewrite files of the commit, as a generator does, have passed on other
     /// files than the branch has. So those files are committed, if the checks pass on them too.
     pub fn check(&self, at: &CommitId) -> Result<()> {
-        let Some(Checked { mut results, rewritten }) = self.run_checks(at)? else { return Ok(()) };
+        let base = self.base_to_compare_with()?;
+        let Some(mut checked) = self.run_checks(at, base.as_ref())? else { return Ok(()) };
         let (mut commit, mut refused) = (at.clone(), Vec::new());
-        if results.iter().all(CheckResult::passed) && !rewritten.is_empty() {
+        let rewritten = std::mem::take(&mut checked.rewritten);
+        if checked.passed() && !rewritten.is_empty() {
             let protection = Protection::new(&self.run.template, self.area()?)?;
             refused =
                 protection.violations(rewritten.iter().map(PathBuf::as_path), &BTreeMap::new());
             if refused.is_empty() {
                 let update = self.commit_rewritten(at, &rewritten)?;
-                let Some(again) = self.run_checks(&update)? else { return Ok(()) };
-                results = again.results;
-                if results.iter().all(CheckResult::passed) {
+                let Some(again) = self.run_checks(&update, base.as_ref())? else { return Ok(()) };
+                checked = again;
+                if checked.passed() {
                     commit = update;
                 } else {
                     refused = self.area()?.names(rewritten.iter().take(LISTED));
@@ -55,36 +75,82 @@ impl Branch<'_> {
         if commit != *at {
             self.repository()?.set_branch(&self.run.branch, &commit)?;
         }
-        let job = self.supervisor.id;
-        self.record(RunEntry::Checked(FinalChecks { job, commit, results, refused }))
+        let (job, results, comparison) =
+            (self.supervisor.id, checked.results, Some(checked.comparison));
+        self.record(RunEntry::Checked(FinalChecks { job, commit, results, comparison, refused }))
+    }
+
+    /// The files that the run began with. `None` if it has no tests, or is not to compare them.
+    fn base_to_compare_with(&self) -> Result<Option<TreeId>> {
+        let (history, tasks) = self.supervisor.store.read(|db| {
+            let history = db.run_history(self.run)?;
+            let tasks = db.step_tasks(self.run, &history)?;
+            Ok((history, tasks))
+        })?;
+        let mut comparisons = tasks.iter().flatten().filter_map(|task| task.comparison());
+        let has_tests = comparisons.any(Comparison::has_tests)
+            || self.run.workplan.checks().iter().any(|check| test_commands::runs_tests(check));
+        let Some(base) = history.base().filter(|_| has_tests && self.run.template.baseline) else {
+            return Ok(None);
+        };
+        let snapshots = Snapshots::open(self.supervisor.store.dir.root())?;
+        let root = self.check_out(base, &snapshots)?.root;
+        Ok(snapshots.take(&root, None).ok().map(|taken| taken.snapshot.tree))
     }
 
     /// `None` after a stop.
-    fn run_checks(&self, at: &CommitId) -> Result<Option<Checked>> {
-        let Supervisor { store, files, .. } = self.supervisor;
+    fn run_checks(&self, at: &CommitId, base: Option<&TreeId>) -> Result<Option<Checked>> {
+        let Supervisor { store, .. } = self.supervisor;
         let (snapshots, leash) = (Snapshots::open(store.dir.root())?, self.supervisor.leash());
         let (worktree, checks) = (&self.worktree_at(at)?, &self.run.workplan.checks());
         let site = Site::in_worktree(worktree, &self.run.cwd);
-        let shell = &Shell { supervisor: self.supervisor, site, spec: &self.run.template };
-        // Its warnings are those of every step, and were shown there.
-        let setup = Furnishing { shell, worktree, setup: self.run.setup.as_deref(), checks }.run(
-            &mut Report::default(),
+        let shell = Shell { supervisor: self.supervisor, site, spec: &self.run.template };
+        let (setup, mut report) = (self.run.setup.as_deref(), Report::default());
+        let setup = Furnishing { shell: &shell, worktree, setup, checks }.run(
+            &mut report,
             || self.check_out(at, &snapshots).map(drop),
             |script, log, _| shell.run(script, log),
         )?;
         let ours = Repository::around(&worktree.root, "Run it again.")?;
         let by_setup = ours.edited_since(at, &leash)?;
+        let subject = base.and_then(|base| {
+            let work = snapshots.take(&worktree.root, None).ok()?.snapshot;
+            Some(self.subject(&worktree.root, base, work, report))
+        });
 
-        let mut results = Vec::from_iter(setup);
-        for (position, script) in checks.iter().enumerate() {
-            let Some(result) = shell.run(script, files.check_log(0, position)) else {
-                return Ok(None);
-            };
-            results.push(result);
-        }
+        let prover = Prover { shell, subject, attempt: 0 };
+        let Some((runs, comparison)) = self.prove(&prover, checks) else { return Ok(None) };
+        let results = setup.into_iter().chain(runs.into_iter().map(|run| run.result)).collect();
         let mut rewritten = ours.edited_since(at, &leash)?;
         rewritten.retain(|path| !by_setup.contains(path));
-        Ok(Some(Checked { results, rewritten }))
+        Ok(Some(Checked { results, comparison, rewritten }))
+    }
+
+    fn subject(&self, root: &Path, base: &TreeId, work: Snapshot, report: Report) -> Subject {
+        let (base, setup) = (base.clone(), self.run.setup.clone());
+        Subject {
+            root: root.into(),
+            base,
+            work,
+            setup,
+            warnings: report.warnings,
+            ..Subject::default()
+        }
+    }
+
+    /// `None` after a stop.
+    fn prove(&self, prover: &Prover, checks: &[String]) -> Option<(Vec<CheckRun>, Comparison)> {
+        let run_all = || -> Option<Vec<CheckRun>> {
+            let log = |position| self.supervisor.files.check_log(0, position);
+            (0..).zip(checks).map(|(at, script)| prover.shell.check(script, log(at))).collect()
+        };
+        let mut runs = run_all()?;
+        let mut findings = prover.compare(&runs, None)?;
+        if !findings.flaky_checks.is_empty() {
+            runs = run_all()?;
+            findings = prover.compare(&runs, Some(findings))?;
+        }
+        Some((runs, findings.comparison))
     }
 
     /// From the run's worktree, as the checks have just left it.

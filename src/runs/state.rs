@@ -77,6 +77,7 @@ pub struct Standing {
     reviewed_at: Option<Timestamp>,
     continued_as: Option<JobId>,
     is_closed: bool,
+    last_check_job: Option<Job>,
 }
 
 impl Standing {
@@ -87,6 +88,7 @@ impl Standing {
             reviewed_at: task.review.as_ref().map(|review| review.reviewed_at),
             continued_as: task.continued_as,
             is_closed: task.is_closed(),
+            last_check_job: task.last_check_job.clone(),
         }
     }
 }
@@ -162,7 +164,11 @@ fn stage_before_start(step: &Step, earlier: &[StepState]) -> Stage {
 }
 
 fn stage_of_task(step: &Step, task: &Task, gate: Gate) -> Stage {
+    if task.check_under_way().is_some() {
+        return Stage::Running;
+    }
     match task.verdict() {
+        Some(Verdict::Approve) if task.has_failed_since_approval() => return Stage::Failed,
         Some(Verdict::Approve) => return stage_of_approved_work(task),
         Some(_) if task.has_rounds_left() => return Stage::NeedsReview,
         Some(_) => return Stage::Failed,
@@ -195,6 +201,7 @@ fn stage_of_unreviewed_work(step: &Step, task: &Task, gate: Gate) -> Stage {
     }
     let needs_a_person = !evidence.unrecorded.is_empty()
         || !evidence.unmarked_conflicts.is_empty()
+        || !task.doubts().is_empty()
         || CALL_FOR_REVIEW.into_iter().any(|kind| task.report.has_warning(kind));
     if gate != Gate::Checks || step.checks.is_empty() || needs_a_person {
         return Stage::NeedsReview;

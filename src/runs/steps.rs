@@ -60,11 +60,7 @@ pub fn return_conflict(
     // means that git looked and found no markers.
     let no_markers = format!("git grep --untracked -nE '{MARKERS}' -- :/; test $? = 1");
     let no_folder = format!("! find {folder} ! -type d 2>/dev/null | grep .");
-    for check in [no_markers, no_folder] {
-        if !spec.checks.contains(&check) {
-            spec.checks.push(check);
-        }
-    }
+    spec.add_checks([no_markers, no_folder]);
     if let Some(worktree) = &mut spec.worktree {
         worktree.commit = Some(work.onto.clone());
         worktree.carry = Carry::of(work.candidate.clone());

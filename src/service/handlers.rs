@@ -1,5 +1,6 @@
 //! Which folder carries out which kind of job.
 
+use super::check::CheckJob;
 use crate::{
     config::Settings,
     delivery::DeliveryJob,
@@ -18,6 +19,7 @@ pub(super) fn of(kind: Kind) -> Option<&'static dyn JobHandler> {
         Kind::Run => Some(&RunJob),
         Kind::Planning => Some(&PlanningJob),
         Kind::Delivery => Some(&DeliveryJob),
+        Kind::Check => Some(&CheckJob),
         Kind::Unknown => None,
     }
 }

@@ -33,10 +33,11 @@ impl Service {
             View::Task => {
                 return Ok(Inspection::Record(Box::new(self.record(self.view_of(task)?)?)));
             }
-            View::Result => vec![Part::File(files.result())],
+            View::Result => answers(&task, &files),
             View::Trace => vec![Part::File(files.trace())],
             View::Log => worker_output(&files),
             View::Checks => check_output(&task, &store.dir),
+            View::Tests => vec![tests(&task, &store.dir)],
             View::Prompt => vec![Part::Text(store.read(|db| db.message(id))?)],
             View::Diff => {
                 let work = self.work_in(&task, request.scope.unwrap_or(Scope::Round))?;
@@ -132,6 +133,34 @@ fn path_in_area(task: &Task, given: &Path) -> Result<PathBuf> {
     })
 }
 
+/// The worker's account of each attempt.
+fn answers(task: &Task, files: &JobFiles) -> Vec<Part> {
+    let attempts = task.history.attempts.iter().enumerate();
+    let answers: Vec<_> =
+        attempts.filter_map(|(number, it)| Some((number, it.answer()?))).collect();
+    let mut parts = Vec::new();
+    for (index, &(number, start)) in answers.iter().enumerate() {
+        if index > 0 {
+            parts.push(Part::Text(format!("\n\n--- after repair {number} ---\n\n")));
+        }
+        let whole =
+            if index + 1 == answers.len() { files.result() } else { files.long_answer(number) };
+        parts.push(if whole.exists() { Part::File(whole) } else { Part::Text(start.into()) });
+    }
+    parts
+}
+
+fn tests(task: &Task, state_dir: &StateDir) -> Part {
+    let Some(comparison) = task.comparison() else {
+        return Part::Text("The checks have not run on the task's present files.\n".into());
+    };
+    let whole = match task.recheck() {
+        Some(recheck) => state_dir.job(recheck.job).tests(0),
+        None => state_dir.job(task.job.id).tests(task.history.repairs()),
+    };
+    if whole.exists() { Part::File(whole) } else { Part::Text(comparison.describe()) }
+}
+
 fn worker_output(files: &JobFiles) -> Vec<Part> {
     let has_errors = files.stderr().metadata().is_ok_and(|meta| meta.len() > 0);
     let heading = if has_errors { "\n--- stderr ---\n" } else { "" };
@@ -149,19 +178,30 @@ fn check_output(task: &Task, state_dir: &StateDir) -> Vec<Part> {
         if number > 0 {
             parts.push(Part::Text(format!("--- after repair {number} ---\n\n")));
         }
-        for position in 0..attempt.superseded_checks + task.spec.checks.len() {
-            if position > 0 && position == attempt.superseded_checks {
-                parts.push(Part::Text("--- again, as they changed the files ---\n\n".into()));
-            }
-            parts.push(Part::File(files.check_log(number, position)));
-        }
+        let per_run = attempt
+            .comparison
+            .as_ref()
+            .map_or(task.spec.checks.len(), |_| attempt.current_checks().len());
+        parts.extend(check_logs(&files, number, per_run.max(1)));
     }
     for recheck in &task.rechecks {
-        parts.push(Part::Text("--- again, before an apply ---\n\n".into()));
-        let files = state_dir.job(recheck.job);
-        parts.extend(
-            (0..recheck.results.len()).map(|position| Part::File(files.check_log(0, position))),
-        );
+        let why = if recheck.was_asked_for { "on request" } else { "before an apply" };
+        parts.push(Part::Text(format!("--- again, {why} ---\n\n")));
+        parts.extend(check_logs(&state_dir.job(recheck.job), 0, recheck.results.len().max(1)));
+    }
+    parts
+}
+
+/// The checks may have begun again, after `per_run` of them.
+fn check_logs(files: &JobFiles, attempt: usize, per_run: usize) -> Vec<Part> {
+    let logs = (0..).map(|position| files.check_log(attempt, position));
+    let mut parts = Vec::new();
+    for (position, log) in logs.take_while(|log| log.exists()).enumerate() {
+        if position > 0 && position % per_run == 0 {
+            let heading = "--- again, as they changed the files or were flaky ---\n\n";
+            parts.push(Part::Text(heading.into()));
+        }
+        parts.push(Part::File(log));
     }
     parts
 }

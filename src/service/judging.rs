@@ -13,8 +13,11 @@ use super::{
 };
 use crate::{
     domain::{
+        evidence::CheckResult,
         plan::{self, Goal, JudgedChange, Plan},
+        proof::Assessment,
         publication::Repo,
+        run::RunHistory,
     },
     error::{Code, Error, Hint, IoContext, Result},
     id::PlanId,
@@ -41,8 +44,9 @@ impl Service {
             let message = format!("{} has no finished text to judge by", plan.id);
             return Err(Code::InvalidState.error(message, Hint::WaitForPlan(plan.id)));
         }
-        let ChangeToJudge { dir, about, base_id, head_id, diff } =
+        let ChangeToJudge { dir, mut about, base_id, head_id, diff } =
             self.requested_change(&request, &cwd)?;
+        self.add_final_checks(plan.id, &mut about)?;
         if diff.is_empty() {
             let message = format!("No changes found between {} and {}", about.base, about.head);
             return Ok(JudgeView::NothingChanged {
@@ -70,6 +74,21 @@ impl Service {
             None => db.insert_plan(&cwd, &title, &description, Some(plan.id)),
         })?;
         Ok(JudgeView::Started(Box::new(view)))
+    }
+
+    /// If the change ends at the commit that the plan's run has checked, adds what that showed.
+    fn add_final_checks(&self, plan: PlanId, about: &mut JudgedChange) -> Result<()> {
+        let history = self.store()?.read(|db| match db.latest_run(plan)? {
+            Some((_, run)) => db.run_history(&run),
+            None => Ok(RunHistory::default()),
+        })?;
+        if let Some(checks) = history.final_checks()
+            && about.commit.as_ref() == Some(&checks.commit)
+        {
+            about.checks = describe(&checks.results, &checks.assessment(), []);
+            about.assessment = Some(checks.assessment());
+        }
+        Ok(())
     }
 
     fn judgement_of(&self, plan: &Plan, reference: &str, cwd: &Path) -> Result<PlanId> {
@@ -112,7 +131,7 @@ impl Service {
             base: pull.base,
             head,
             commit: fetched.ok().flatten(),
-            checks: String::new(),
+            ..JudgedChange::default()
         };
         Ok(ChangeToJudge {
             dir: dir.into(),
@@ -129,16 +148,14 @@ impl Service {
         let scope = if task.spec.worktree.is_some() { Scope::Delivery } else { Scope::Total };
         let work = self.work_in(&task, scope)?;
         let patch = self.patch(&task, &work, None)?;
-        let results = task.checks().iter().map(|check| {
-            format!("`{}` {}:\n{}", check.command, check.ending(), fenced(&check.output_tail))
-        });
         let warnings = task.report.warnings.iter().map(|warning| warning.message.clone());
         let objection = task.objection().map(|objection| objection.message);
         let about = JudgedChange {
             base: "its start".into(),
             head: format!("task {}", task.job.id),
             commit: None,
-            checks: results.chain(warnings).chain(objection).collect::<Vec<_>>().join("\n\n"),
+            checks: describe(task.checks(), &task.assessment(), warnings.chain(objection)),
+            assessment: Some(task.assessment()),
         };
         Ok(ChangeToJudge {
             dir: if task.dir().is_dir() { task.dir().into() } else { cwd },
@@ -148,6 +165,32 @@ impl Service {
             diff: fs::read_to_string(&patch).cannot("read", &patch)?,
         })
     }
+}
+
+/// For the model to read.
+fn describe(
+    results: &[CheckResult],
+    assessment: &Assessment,
+    remarks: impl IntoIterator<Item = String>,
+) -> String {
+    let mut parts = Vec::new();
+    for check in results {
+        parts.push(format!(
+            "`{}` {}:\n{}",
+            check.command,
+            check.ending(),
+            fenced(&check.output_tail)
+        ));
+    }
+    if !results.is_empty() {
+        parts.push(format!(
+            "Proof: {}.\n{}",
+            assessment.proof,
+            fenced(&assessment.comparison.describe())
+        ));
+    }
+    parts.extend(remarks);
+    parts.join("\n\n")
 }
 
 fn change_between(dir: &Path, base: Option<&str>, head: Option<&str>) -> Result<ChangeToJudge> {
@@ -162,7 +205,7 @@ fn change_between(dir: &Path, base: Option<&str>, head: Option<&str>) -> Result<
         base: base.into(),
         head: head.unwrap_or("HEAD").into(),
         commit,
-        checks: String::new(),
+        ..JudgedChange::default()
     };
     Ok(ChangeToJudge { dir: dir.into(), about, base_id, head_id, diff })
 }

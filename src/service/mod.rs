@@ -6,6 +6,7 @@
 
 mod activity;
 mod cancel;
+mod check;
 mod context;
 mod delivery;
 mod doctor;

@@ -62,6 +62,7 @@ impl Service {
                     .unwrap_or(usual.check_timeout_seconds),
                 max_turns: file.max_turns.unwrap_or(usual.max_turns),
                 max_fix_attempts: file.max_fix_attempts.unwrap_or(usual.max_fix_attempts),
+                allow_old_failures: file.allow_old_failures.unwrap_or(usual.allow_old_failures),
                 project: Some(rules),
                 ..usual
             },

@@ -93,6 +93,7 @@ impl Service {
         let continued = self.submit(key, request.queue, |db, _| {
             let parent = db.task(id)?;
             let next = parent.next_round()?;
+            spec.add_checks(parent.spec.checks.clone());
             require_uncommitted(db, &parent)?;
             let continuation = Continuation {
                 spec: Spec { feedback: next.feedback, ..spec },

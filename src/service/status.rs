@@ -28,7 +28,9 @@ impl Service {
                 let store = self.store()?;
                 let ids: Vec<JobId> =
                     store.read(|db| prefixes.iter().map(|prefix| db.task_id(prefix)).collect())?;
-                self.wait_for_any(&ids, patience, on_progress)?;
+                let active = |&id| store.read(|db| db.task(id)).map(|task| task.active_job());
+                let jobs: Vec<JobId> = ids.iter().map(active).collect::<Result<_>>()?;
+                self.wait_for_any(&jobs, patience, on_progress)?;
                 store
                     .read(|db| ids.iter().map(|&id| db.task(id)).collect())
                     .map(StatusView::Several)

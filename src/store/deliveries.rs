@@ -1,11 +1,11 @@
-//! Queries on deliveries, their receipts, and the checks that they ran again.
+//! Queries on deliveries and their receipts.
 
 use rusqlite::params;
 
 use super::{Db, columns::bad_row, jobs::job_from};
 use crate::{
     domain::{
-        delivery::{Delivery, DeliveryAction, Receipt, Recheck},
+        delivery::{Delivery, DeliveryAction, Receipt},
         task::Task,
     },
     error::{Error, Result},
@@ -61,27 +61,5 @@ impl Db<'_> {
     /// A delivery of 0.1.0 has none.
     pub fn receipt(&self, job: JobId) -> Result<Option<Receipt>> {
         self.first("SELECT receipt FROM receipts WHERE job = ?", [job], |row| row.json("receipt"))
-    }
-
-    pub fn append_recheck(&self, task: JobId, recheck: &Recheck) -> Result<()> {
-        let Recheck { job, seen, left, altered, results } = recheck;
-        self.execute(
-            "INSERT INTO rechecks (job, task, seen, left_as, altered) VALUES (?, ?, ?, ?, ?)",
-            params![job, task, serde_json::to_string(seen)?, serde_json::to_string(left)?, altered],
-        )?;
-        self.append_check_runs(*job, 0, results)
-    }
-
-    pub(super) fn rechecks(&self, task: JobId) -> Result<Vec<Recheck>> {
-        self.all("SELECT * FROM rechecks WHERE task = ? ORDER BY seq", [task], |row| {
-            let job = row.parsed("job")?;
-            Ok(Recheck {
-                job,
-                seen: row.json("seen")?,
-                left: row.json("left_as")?,
-                altered: row.value("altered")?,
-                results: self.check_runs(job, 0)?,
-            })
-        })
     }
 }

@@ -8,6 +8,7 @@ use crate::{
     domain::{
         evidence::CheckResult,
         history::{Attempt, AttemptEnd, History},
+        proof::Comparison,
     },
     error::Result,
     id::{JobId, TreeId},
@@ -37,7 +38,7 @@ impl Db<'_> {
                     ],
                 )?;
             }
-            self.append_check_runs(job, number, &attempt.checks)?;
+            self.append_check_runs(job, number, &attempt.checks, attempt.comparison.as_ref())?;
             if attempt.superseded_checks > 0 {
                 self.execute(
                     "INSERT INTO check_repeats (job, number, position)
@@ -54,7 +55,15 @@ impl Db<'_> {
         job: JobId,
         attempt: i64,
         results: &[CheckResult],
+        comparison: Option<&Comparison>,
     ) -> Result<()> {
+        if let Some(comparison) = comparison {
+            self.execute(
+                "INSERT INTO comparisons (job, attempt, comparison)
+                 VALUES (?, ?, ?) ON CONFLICT DO NOTHING",
+                params![job, attempt, serde_json::to_string(comparison)?],
+            )?;
+        }
         for (position, result) in (0i64..).zip(results) {
             let CheckResult { command, exit_code, timed_out, seconds, output_tail } = result;
             self.execute(
@@ -77,9 +86,11 @@ impl Db<'_> {
     }
 
     pub(super) fn history(&self, job: JobId) -> Result<History> {
-        let sql = "SELECT *, attempt_ends.job NOT NULL AS has_ended
+        let sql = "SELECT *, attempt_ends.job NOT NULL AS has_ended,
+                       (SELECT max(position) FROM check_repeats AS repeats
+                        WHERE repeats.job = attempts.job AND repeats.number = attempts.number)
+                       AS position
                    FROM attempts LEFT JOIN attempt_ends USING (job, number)
-                   LEFT JOIN check_repeats USING (job, number)
                    WHERE job = ? ORDER BY number";
         let attempts = self.all(sql, [job], |row| {
             Ok(Attempt {
@@ -88,9 +99,15 @@ impl Db<'_> {
                 end: attempt_end_from(row)?,
                 checks: self.check_runs(job, row.value("number")?)?,
                 superseded_checks: row.value::<Option<u32>>("position")?.unwrap_or(0) as usize,
+                comparison: self.comparison(job, row.value("number")?)?,
             })
         })?;
         Ok(History { attempts, usage: self.usage(job)?.unwrap_or_default() })
+    }
+
+    pub(super) fn comparison(&self, job: JobId, attempt: i64) -> Result<Option<Comparison>> {
+        let sql = "SELECT comparison FROM comparisons WHERE job = ? AND attempt = ?";
+        self.first(sql, params![job, attempt], |row| row.json("comparison"))
     }
 
     pub(super) fn check_runs(&self, job: JobId, attempt: i64) -> Result<Vec<CheckResult>> {

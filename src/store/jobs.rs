@@ -36,7 +36,7 @@ pub(super) fn job_from(row: &Row) -> Result<Job> {
     };
     Ok(Job {
         id: row.parsed("id")?,
-        kind: row.variant("kind")?,
+        kind: compat::read_kind(row)?,
         state,
         dir: row.optional::<PathBuf>("dir")?,
         cancel_requested: row.value("cancel_requested")?,
@@ -46,11 +46,14 @@ pub(super) fn job_from(row: &Row) -> Result<Job> {
 
 impl Db<'_> {
     pub fn insert_job(&self, job: &Job) -> Result<()> {
+        let (kind, later_kind) = compat::kind_columns(job.kind);
         self.execute(
-            "INSERT INTO jobs (id, kind, status, dir, created_at) VALUES (?, ?, ?, ?, ?)",
+            "INSERT INTO jobs (id, kind, later_kind, status, dir, created_at)
+             VALUES (?, ?, ?, ?, ?, ?)",
             params![
                 job.id,
-                job.kind.to_string(),
+                kind,
+                later_kind,
                 job.status().to_string(),
                 job.dir.as_deref().map(|dir| dir.to_string_lossy()),
                 job.created_at.as_millisecond(),

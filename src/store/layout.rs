@@ -77,6 +77,11 @@ impl StateDir {
         self.worktrees.join(id.to_string())
     }
 
+    /// Where a job runs tests on other versions of a project's files.
+    pub fn scratch(&self, id: JobId) -> PathBuf {
+        self.worktrees.join(format!("{id}-scratch"))
+    }
+
     pub fn job(&self, id: JobId) -> JobFiles {
         JobFiles { dir: self.root.join("jobs").join(id.to_string()) }
     }
@@ -132,6 +137,16 @@ impl JobFiles {
         self.dir.join(format!("check-{attempt}-{check}.log"))
     }
 
+    /// Of the latest command in a scratch copy.
+    pub fn scratch_log(&self) -> PathBuf {
+        self.dir.join("scratch.log")
+    }
+
+    /// All that was found out about the tests after an attempt.
+    pub fn tests(&self, attempt: usize) -> PathBuf {
+        self.dir.join(format!("tests-{attempt}.md"))
+    }
+
     /// A rendered diff, kept so that each page of it need not be made anew.
     pub fn patch(&self, key: &str) -> PathBuf {
         self.dir.join(format!("{key}.patch"))
@@ -155,7 +170,7 @@ impl JobFiles {
         })
     }
 
-    /// Points to the temporary folder of the job's sandboxed children.
+    /// Points to the temporary folder of the job's children.
     pub fn temp_link(&self) -> PathBuf {
         self.dir.join("temp")
     }
@@ -170,6 +185,12 @@ impl JobFiles {
         self.dir.join("restoring")
     }
 
+    /// An attempt's answer, if it is longer than the record holds.
+    pub fn long_answer(&self, attempt: usize) -> PathBuf {
+        self.dir.join(format!("result-{attempt}.md"))
+    }
+
+    /// The latest answer.
     pub fn result(&self) -> PathBuf {
         self.dir.join("result.md")
     }

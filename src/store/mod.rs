@@ -9,9 +9,11 @@ mod inbox;
 mod jobs;
 mod layout;
 mod plans;
+mod rechecks;
 mod runs;
 mod schema;
 mod tasks;
+mod trials;
 mod upkeep;
 mod usage;
 
@@ -26,6 +28,7 @@ pub use layout::{JobFiles, StateDir};
 pub use plans::Owner;
 use rusqlite::{Connection, ErrorCode, Params, Row, TransactionBehavior};
 pub use tasks::{NewTask, RequestKey, TaskFilter};
+pub use trials::TrialCache;
 pub use usage::Spending;
 
 use crate::error::{Code, Error, IoContext, Result};

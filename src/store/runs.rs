@@ -67,7 +67,8 @@ impl Db<'_> {
             params![run.id, job, kind.to_string(), step, task, commit, files, at],
         )?;
         if let RunEntry::Checked(checks) = entry {
-            self.append_check_runs(job, self.0.last_insert_rowid(), &checks.results)?;
+            let seq = self.0.last_insert_rowid();
+            self.append_check_runs(job, seq, &checks.results, checks.comparison.as_ref())?;
         }
         self.copy_entry_for_0_1(job, run, entry)
     }
@@ -97,6 +98,7 @@ impl Db<'_> {
                     job,
                     commit: commit()?,
                     results,
+                    comparison: self.comparison(job, row.value("seq")?)?,
                     refused: row.json::<Option<_>>("files")?.unwrap_or_default(),
                 })));
             }

@@ -73,6 +73,9 @@ impl Db<'_> {
         } else {
             self.history(job.id)?
         };
+        let (mut spec, rechecks): (Spec, _) = (row.json("spec")?, self.rechecks(job.id)?);
+        let rechecked = rechecks.iter().flat_map(|recheck| &recheck.results);
+        spec.add_checks(rechecked.map(|result| result.command.clone()));
         Ok(Task {
             cwd: row.parsed("cwd")?,
             wide_area: row.optional("area")?,
@@ -81,12 +84,13 @@ impl Db<'_> {
             continued_as: row.optional("continued_as")?,
             round: row.value("round")?,
             title: row.value("title")?,
-            spec: row.json("spec")?,
+            spec,
             report,
             history,
             review: row.json("review")?,
             deliveries: self.deliveries(job.id)?,
-            rechecks: self.rechecks(job.id)?,
+            rechecks,
+            last_check_job: self.last_check_job(job.id)?,
             job,
         })
     }
@@ -225,8 +229,15 @@ impl Db<'_> {
 
     /// Does nothing once the task has ended.
     pub fn save_report(&self, task: &Task, report: &Report, history: &History) -> Result<()> {
-        let sql = "UPDATE tasks SET report = ?
-                   WHERE seq = (SELECT seq FROM jobs WHERE id = ? AND ended_at IS NULL)";
+        if self.has_ended(task.job.id)? {
+            return Ok(());
+        }
+        self.replace_report(task, report, history)
+    }
+
+    /// For a later job that has the task's directory to itself.
+    pub fn replace_report(&self, task: &Task, report: &Report, history: &History) -> Result<()> {
+        let sql = "UPDATE tasks SET report = ? WHERE seq = (SELECT seq FROM jobs WHERE id = ?)";
         let json = compat::report_json(report, history, task.wide_area.is_some())?;
         self.execute(sql, params![json, task.job.id]).map(drop)
     }

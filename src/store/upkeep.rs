@@ -13,13 +13,14 @@ use crate::{
 };
 
 impl Db<'_> {
-    /// The chains with no task or delivery under way, oldest first.
+    /// The chains with no job under way, oldest first.
     pub fn idle_chains(&self) -> Result<Vec<JobId>> {
         let sql = "
             SELECT chain FROM tasks JOIN jobs USING (seq) GROUP BY chain
             HAVING count(*) = count(ended_at) AND NOT max(id IN
                 (SELECT task FROM deliveries JOIN jobs ON id = job WHERE ended_at IS NULL
-                 UNION SELECT task FROM undos JOIN jobs ON id = job WHERE ended_at IS NULL))
+                 UNION SELECT task FROM undos JOIN jobs ON id = job WHERE ended_at IS NULL
+                 UNION SELECT task FROM check_jobs JOIN jobs ON id = job WHERE ended_at IS NULL))
             ORDER BY min(seq)";
         self.all(sql, [], |row| row.parsed("chain"))
     }

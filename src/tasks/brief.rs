@@ -9,6 +9,8 @@ use crate::{
         history::History,
         job::Status,
         project::ProjectRules,
+        proof::{Comparison, TestList},
+        recheck::failed_checks,
         task::{Report, Spec, Task},
     },
     text::markdown::{Markdown, fenced},
@@ -19,12 +21,33 @@ questions, because nobody can answer them. Leave no process running. Do not weak
 Finish with a short account of what you changed, what you ran and what is still open, in the \
 language of the request. A reviewer will check it against the files.";
 
-fn is_fault(report: &Report, check: &CheckResult) -> bool {
-    !check.passed() && !report.evidence.unrunnable_checks.contains(&check.command)
+/// The failed checks that are the worker's to mend.
+fn faults<'a>(
+    report: &Report,
+    checks: &'a [CheckResult],
+    comparison: Option<&Comparison>,
+) -> Vec<&'a CheckResult> {
+    let mut failed = failed_checks(checks, comparison);
+    failed.retain(|check| !report.evidence.unrunnable_checks.contains(&check.command));
+    failed
 }
 
-fn add_faults(message: &mut Markdown, report: &Report, checks: &[CheckResult]) {
-    for check in checks.iter().filter(|check| is_fault(report, check)) {
+fn add_faults(
+    message: &mut Markdown,
+    report: &Report,
+    checks: &[CheckResult],
+    comparison: Option<&Comparison>,
+) {
+    let faults = faults(report, checks, comparison);
+    if let Some(found) = comparison.filter(|_| !faults.is_empty()) {
+        for list in [TestList::Broken, TestList::Failing, TestList::StillFailing, TestList::Flaky] {
+            found.add_section(message, list);
+        }
+        if found.allows_old_failures && found.len_of(TestList::StillFailing) > 0 {
+            message.section("Old failures", "A test that failed before may go on failing.");
+        }
+    }
+    for check in faults {
         let output = format!("$ {}\n{}", check.command, check.output_tail);
         message.section(&format!("A check that {}", check.ending()), &fenced(&output));
     }
@@ -36,9 +59,14 @@ fn add_faults(message: &mut Markdown, report: &Report, checks: &[CheckResult]) {
 
 fn close_with_terms(mut message: Markdown, spec: &Spec) -> String {
     let by_project: Vec<String> = spec.project.iter().flat_map(ProjectRules::protected).collect();
+    let demand = if spec.allow_old_failures {
+        "Commands that will be run afterwards, in which only tests that fail already may fail"
+    } else {
+        "Commands that will be run afterwards and must exit 0"
+    };
     message
         .list("Acceptance criteria", &spec.criteria)
-        .list("Commands that will be run afterwards and must exit 0", &spec.checks)
+        .list(demand, &spec.checks)
         .list("Protected paths, which you must not change", &spec.protected_paths)
         .list("Protected paths from the top of the project, which you must not change", &by_project)
         .section("Rules", RULES)
@@ -53,14 +81,15 @@ pub fn first(request: &str, spec: &Spec) -> String {
 
 /// The message that sends a worker back to its own faults, if it has any.
 pub fn repair(report: &Report, history: &History, spec: &Spec) -> Option<String> {
+    let comparison = history.attempts.last().and_then(|attempt| attempt.comparison.as_ref());
     if report.evidence.protected_changes.is_empty()
-        && !history.checks().iter().any(|check| is_fault(report, check))
+        && faults(report, history.checks(), comparison).is_empty()
     {
         return None;
     }
     let mut message =
         Markdown::new("Your work was checked and is not done yet. Fix the causes, not the checks.");
-    add_faults(&mut message, report, history.checks());
+    add_faults(&mut message, report, history.checks(), comparison);
     Some(close_with_terms(message, spec))
 }
 
@@ -102,8 +131,12 @@ pub fn follow_up(
         let title = if task.parent.is_none() { "Task" } else { "Earlier instructions" };
         message.section(title, request.as_deref().unwrap_or_default());
     }
-    if let Some(parent) = chain.last() {
-        add_faults(&mut message, &parent.task.report, parent.task.checks());
+    if let Some(EarlierTask { task: parent, .. }) = chain.last() {
+        let allows_old_failures = spec.allow_old_failures;
+        let found = parent.comparison().map(|it| Comparison { allows_old_failures, ..it.clone() });
+        add_faults(&mut message, &parent.report, parent.checks(), found.as_ref());
+        let doubts = Vec::from_iter(parent.doubts().iter().map(|doubt| &doubt.message));
+        message.list("What made the last results doubtful", &doubts);
     }
     message
         .section("Feedback from the reviewer", spec.feedback.as_deref().unwrap_or_default())

@@ -4,7 +4,7 @@ use std::fs;
 
 use jiff::Timestamp;
 
-use super::{Furnishing, brief, recording::Recording, worktree};
+use super::{brief, checking::Checking, recording::Recording, worktree};
 use crate::{
     domain::{
         delivery::Worktree,
@@ -14,11 +14,7 @@ use crate::{
         task::{Report, Task, WarningKind},
     },
     error::{IoContext, Result},
-    evidence::{
-        changes::ChangeRecorder,
-        checks::{self, Shell},
-        missing,
-    },
+    evidence::{changes::ChangeRecorder, checks::Shell, furnish::Furnishing},
     jobs::Supervisor,
     project::Site,
     text,
@@ -128,7 +124,8 @@ impl<'a> Execution<'a> {
             let has_changed =
                 self.changes.after_worker(&mut self.recording.report, &self.recording.history);
             self.end_attempt(ended.as_deref().ok())?;
-            if let Err(outcome) = ended.and_then(|_| self.check()) {
+            let mut checking = Checking { task: self.task, recording: &mut self.recording };
+            if let Err(outcome) = ended.and_then(|_| checking.run()) {
                 return Ok(outcome);
             }
 
@@ -157,52 +154,16 @@ impl<'a> Execution<'a> {
         if let Some(answer) = answer {
             let path = self.supervisor.files.result();
             fs::write(&path, answer).cannot("write", &path)?;
+            if preview.as_deref() != Some(answer) {
+                let path = self.supervisor.files.long_answer(self.recording.history.repairs());
+                fs::write(&path, answer).cannot("write", &path)?;
+            }
             self.recording.report.result.clone_from(&preview);
         }
         let trees = self.recording.report.evidence.current_trees();
         let tree = trees.map(|trees| trees.latest.tree.clone());
         self.attempt().end = Some(AttemptEnd { at: Some(Timestamp::now()), answer: preview, tree });
         Ok(())
-    }
-
-    /// Checks that pass but change the work, as a formatter does after the tests, have passed on
-    /// other files than those that they leave. So they run once more.
-    fn check(&mut self) -> Result<(), Outcome> {
-        if self.task.spec.checks.is_empty() {
-            return Ok(());
-        }
-        let mut altered = self.run_checks()?;
-        if !self.attempt().checks.iter().all(CheckResult::passed) {
-            altered.clear();
-        }
-        if !altered.is_empty() {
-            self.attempt().superseded_checks = self.attempt().checks.len();
-            altered = self.run_checks()?;
-        }
-        let lead = "The checks change these files each time, so their last version is untested";
-        self.recording.report.warn_of(WarningKind::ChecksChangedFiles, lead, &altered);
-        let Recording { report, history, .. } = &mut self.recording;
-        missing::note(self.task, history.checks(), report);
-        checks::warn_of_pipes(&self.task.spec.checks, report);
-        Ok(())
-    }
-
-    /// Runs every check, even after one has failed. Returns the files that they changed.
-    fn run_checks(&mut self) -> Result<Vec<String>, Outcome> {
-        let scripts = &self.task.spec.checks;
-        for script in scripts {
-            self.recording.save();
-            let position = self.attempt().checks.len();
-            let log = self.supervisor.files.check_log(self.recording.history.repairs(), position);
-            let Some(result) = self.shell().run(script, log) else { break };
-            self.attempt().checks.push(result);
-        }
-        let altered =
-            self.changes.after_checks(&mut self.recording.report, &self.recording.history);
-        if self.attempt().current_checks().len() < scripts.len() {
-            return Err(Outcome::Stopped);
-        }
-        Ok(altered)
     }
 
     fn attempt(&mut self) -> &mut Attempt {

@@ -2,11 +2,12 @@
 //!
 //! In the caller's process, [`new`] records a task, with the [`options`] given and a [`brief`] for
 //! the worker. In its supervisor, [`execute`] makes the attempts and gathers the evidence. Each
-//! attempt is a [`worker_run`], and then the checks.
+//! attempt is a [`worker_run`], and then [`checking`]. A [`check_job`] does only the latter.
 
 mod brief;
+mod check_job;
+mod checking;
 mod execute;
-mod furnish;
 pub mod new;
 pub mod options;
 mod recording;
@@ -14,7 +15,7 @@ mod trace;
 mod worker_run;
 mod worktree;
 
-pub use furnish::Furnishing;
+pub use check_job::check_again;
 pub use recording::Recording;
 pub use trace::TraceLine;
 

@@ -55,6 +55,8 @@ pub fn apply(
         stall_seconds: given.stall_seconds.or(spec.stall_seconds),
         check_timeout_seconds: given.check_timeout_seconds.unwrap_or(spec.check_timeout_seconds),
         max_fix_attempts: given.max_fix_attempts.unwrap_or(spec.max_fix_attempts),
+        baseline: given.baseline.unwrap_or(spec.baseline),
+        allow_old_failures: given.allow_old_failures.unwrap_or(spec.allow_old_failures),
         ..spec
     })
 }
@@ -66,10 +68,18 @@ pub fn require_runnable(
     state: &StateDir,
     settings: &Settings,
 ) -> Result<()> {
-    let worker = worker::named(&spec.worker)?;
-    worker.locate(settings)?;
+    worker::named(&spec.worker)?.locate(settings)?;
+    require_sandbox(spec, dir, state, settings)
+}
+
+pub fn require_sandbox(
+    spec: &Spec,
+    dir: &Path,
+    state: &StateDir,
+    settings: &Settings,
+) -> Result<()> {
     if spec.sandbox {
-        environment::writable(settings, state.root(), dir, worker)?;
+        environment::writable(settings, state.root(), dir, worker::named(&spec.worker)?)?;
     }
     Ok(())
 }

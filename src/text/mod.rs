@@ -72,7 +72,10 @@ impl Tail {
 
     pub fn push(&mut self, bytes: &[u8]) {
         self.0.extend_from_slice(&bytes[bytes.len().saturating_sub(Self::KEPT)..]);
-        self.0.drain(..self.0.len().saturating_sub(Self::KEPT));
+        // Not each time, since it may be given a line at a time.
+        if self.0.len() > 2 * Self::KEPT {
+            self.0.drain(..self.0.len() - Self::KEPT);
+        }
     }
 
     pub fn text(&self, max: usize) -> String {

@@ -57,6 +57,15 @@ impl Change {
         Self { old: self.new, new: self.old, lines: None }
     }
 
+    /// A rename becomes a removal and an addition.
+    pub fn without_rename(self) -> Vec<Self> {
+        if !self.is_rename() {
+            return vec![self];
+        }
+        let removal = Self { old: self.old, new: None, lines: None };
+        vec![removal, Self { old: None, new: self.new, lines: None }]
+    }
+
     /// Where the file is now, or else where it was.
     pub fn path(&self) -> &Path {
         self.paths().next_back().unwrap_or(Path::new(""))
@@ -124,6 +133,34 @@ impl Snapshots {
         git.run(&["read-tree", onto.as_str()])?;
         git.feed(&["update-index", "-z", "--index-info"], &records)?;
         git.line(&["write-tree"]).map(TreeId::new)
+    }
+
+    /// The change that gives a file this content.
+    pub fn edit(&self, file: &Version, content: &[u8]) -> Result<Change> {
+        let id = git::line(&self.git().feed(&["hash-object", "-w", "--stdin"], content)?);
+        Ok(Change {
+            old: Some(file.clone()),
+            new: Some(Version { id, ..file.clone() }),
+            lines: None,
+        })
+    }
+
+    /// `None` if the tree has no such file.
+    pub fn text_in(&self, tree: &TreeId, path: &Path) -> Option<String> {
+        let content = self.git().run(&["cat-file", "blob", &format!("{tree}:{}", path.to_str()?)]);
+        Some(String::from_utf8_lossy(&content.ok()?).into_owned())
+    }
+
+    /// The old and the new text of each change. A side that has no file is empty.
+    pub fn texts(&self, changes: &[&Change]) -> Result<Vec<[String; 2]>> {
+        let versions: Vec<&Version> =
+            changes.iter().flat_map(|change| change.old.iter().chain(&change.new)).collect();
+        let mut contents = self.contents(&versions)?.into_iter();
+        let mut text = |side: &Option<Version>| {
+            let bytes = side.as_ref().and_then(|_| contents.next()).unwrap_or_default();
+            String::from_utf8_lossy(&bytes).into_owned()
+        };
+        Ok(changes.iter().map(|change| [text(&change.old), text(&change.new)]).collect())
     }
 
     /// The content of each version, in order.

@@ -29,6 +29,14 @@ pub(super) struct DeepListing {
     pub outermost: BTreeMap<PathBuf, Nested>,
 }
 
+pub struct IgnoreRule {
+    /// What it ignores.
+    pub path: PathBuf,
+    /// The whole path of the file that it stands in.
+    pub file: PathBuf,
+    pub pattern: String,
+}
+
 impl Snapshots {
     /// The files of the project in `dir`. A repository inside it is one entry.
     pub fn list(&self, dir: &Path) -> Result<Vec<PathBuf>> {
@@ -48,6 +56,29 @@ impl Snapshots {
     /// An ignored folder is one entry.
     pub fn list_ignored(&self, dir: &Path) -> Result<Vec<PathBuf>> {
         self.lister(dir).ignored()
+    }
+
+    /// The rule that ignores each of these paths.
+    pub fn ignore_rules(&self, dir: &Path, paths: &[PathBuf]) -> Result<Vec<IgnoreRule>> {
+        let Lister { repository, plain, .. } = self.lister(dir);
+        let top = git::repository_root(dir).unwrap_or(dir);
+        let arguments = ["check-ignore", "--no-index", "--verbose", "-z", "--stdin"];
+        let output = repository.unwrap_or(plain).attempt(&arguments, &git::nul_list(paths))?.stdout;
+        let fields: Vec<&[u8]> = git::records(&output).collect();
+        let rules =
+            fields.as_chunks().0.iter().filter(|[_, _, pattern, _]| !pattern.starts_with(b"!"));
+        let rule = |[file, _line, pattern, path]: &[&[u8]; 4]| IgnoreRule {
+            path: os::path_from_bytes(path),
+            file: top.join(os::path_from_bytes(file)),
+            pattern: String::from_utf8_lossy(pattern).into_owned(),
+        };
+        Ok(rules.map(rule).collect())
+    }
+
+    /// With the files of the repositories inside it.
+    pub fn list_files_deeply(&self, dir: &Path) -> Result<Vec<PathBuf>> {
+        let DeepListing { own, nested, .. } = self.list_deeply(dir)?;
+        Ok([own, nested.files].concat())
     }
 
     pub(super) fn list_deeply(&self, dir: &Path) -> Result<DeepListing> {

@@ -21,6 +21,7 @@ mod selection;
 mod snapshot;
 mod submodule;
 mod surroundings;
+mod watch;
 pub mod worktree;
 
 pub use commits::Commit;
@@ -35,3 +36,4 @@ pub use patterns::Patterns;
 pub use probe::{Found, Prober};
 pub use snapshot::{Snapshots, Taken};
 pub use surroundings::Surroundings;
+pub use watch::Watched;

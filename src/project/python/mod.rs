@@ -96,7 +96,7 @@ pub fn installed_as_copies(venv: &Path, worktree: &Worktree) -> Vec<String> {
     names
 }
 
-fn site_packages(venv: &Path) -> Vec<PathBuf> {
+pub fn site_packages(venv: &Path) -> Vec<PathBuf> {
     entries(&venv.join("lib"))
         .iter()
         .flat_map(|library| entries(&library.join("site-packages")))

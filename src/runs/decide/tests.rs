@@ -49,6 +49,7 @@ fn queued_task() -> Task {
         review: None,
         deliveries: Vec::new(),
         rechecks: Vec::new(),
+        last_check_job: None,
         wide_area: None,
     }
 }
@@ -142,6 +143,7 @@ impl Facts {
                 }
             }
             "checks-pass" | "checks-fail" => self.history.push(RunEntry::Checked(FinalChecks {
+                comparison: None,
                 job: self.job.id,
                 commit: self.branch.tip.clone().unwrap(),
                 results: vec![check(what == "checks-pass")],

@@ -16,7 +16,7 @@ use crate::{
     id::JobId,
     os,
     service::{Service, request, usage::days_ago},
-    store::{Db, is_bad_row},
+    store::{Db, TrialCache, is_bad_row},
     workspace::worktree,
 };
 
@@ -54,6 +54,7 @@ impl Service {
                 remove_path(&path)?;
             }
         }
+        TrialCache::open(&store.dir).remove_expired();
         // Packing needs space of its own. What it leaves now, the next `gc` takes.
         let snapshots = self.snapshots()?;
         let folder = snapshots.path().to_owned();

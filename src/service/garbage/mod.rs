@@ -153,7 +153,8 @@ impl Service {
 
 fn jobs_of(chain: &[Task]) -> impl Iterator<Item = &Job> {
     let deliveries = chain.last().into_iter().flat_map(|last| &last.deliveries);
-    chain.iter().map(|task| &task.job).chain(deliveries.map(|delivery| &delivery.job))
+    let check = chain.last().and_then(|last| last.last_check_job.as_ref());
+    chain.iter().map(|task| &task.job).chain(deliveries.map(|delivery| &delivery.job)).chain(check)
 }
 
 fn is_idle_since(chain: &[Task], cutoff: Timestamp) -> bool {

@@ -19,5 +19,6 @@ request! {
         check_timeout_seconds: Option<u32> = SECONDS,
         max_turns: Option<u32> = TURNS,
         max_fix_attempts: Option<u32> = FIX_ATTEMPTS,
+        allow_old_failures: Option<bool> = Switch,
     }
 }

@@ -23,7 +23,8 @@ pub(super) const SECONDS: Form = Number(1, 86_400);
 pub(super) const TURNS: Form = Number(1, 1000);
 pub(super) const FIX_ATTEMPTS: Form = Number(0, 5);
 pub(super) const COMMAND: Form = Text(8192);
-pub(super) const CHECKS: Form = List(50, 8192);
+pub const MOST_CHECKS: usize = 50;
+pub(super) const CHECKS: Form = List(MOST_CHECKS, 8192);
 pub(super) const PATTERNS: Form = List(100, 1024);
 pub const LINES: Form = List(100, 8192);
 
@@ -54,6 +55,10 @@ macro_rules! worker_request {
                 protected_paths: Option<Vec<String>> = PATTERNS,
                 /// Automatic returns to the worker with failed checks. Default 2
                 max_fix_attempts: Option<u32> = FIX_ATTEMPTS,
+                /// Also run the tests on the old code, to compare. Default true
+                baseline: Option<bool> = Switch,
+                /// Accept tests that failed before the task too.
+                allow_old_failures: Option<bool> = Switch,
                 /// Shell command run once in a new worktree, which already has the installed dependencies.
                 setup: Option<String> = COMMAND,
             }
@@ -73,6 +78,8 @@ macro_rules! worker_request {
                     check_timeout_seconds: self.check_timeout_seconds,
                     protected_paths: self.protected_paths.clone(),
                     max_fix_attempts: self.max_fix_attempts,
+                    baseline: self.baseline,
+                    allow_old_failures: self.allow_old_failures,
                 }
             }
         }
@@ -160,20 +167,32 @@ request! {
         worker: Option<String> = OneOf(crate::worker::NAMES),
         /// Start a new session with the whole brief.
         fresh_session: Option<bool> = Switch,
+        allow_old_failures: Option<bool> = Switch,
     }
 }
 
 impl Continue {
     pub fn worker_options(&self) -> WorkerOptions {
-        let Self { effort, timeout_seconds, max_turns, .. } = *self;
+        let Self { effort, timeout_seconds, max_turns, allow_old_failures, .. } = *self;
         WorkerOptions {
             worker: self.worker.clone(),
             model: self.model.clone(),
             effort,
             timeout_seconds,
             max_turns,
+            allow_old_failures,
             ..WorkerOptions::default()
         }
+    }
+}
+
+request! {
+    Check in Camel {
+        task_id: String = ID; required,
+        /// Added to the task's checks, for later rounds too.
+        checks: Option<Vec<String>> = CHECKS,
+        /// Default 24
+        wait_seconds: Option<u32> = WAIT,
     }
 }
 
@@ -191,7 +210,7 @@ request! {
 }
 
 named_enum! {
-    pub enum View { Result, Trace, Log, Prompt, Diff, Checks, Task }
+    pub enum View { Result, Trace, Log, Prompt, Diff, Checks, Tests, Task }
 }
 
 named_enum! {

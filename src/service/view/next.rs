@@ -4,7 +4,8 @@ use crate::{
     domain::{
         delivery::DeliveryAction,
         job::Status,
-        review::{Review, Verdict},
+        proof::{DoubtKind, Proof},
+        review::Verdict,
         task::Task,
     },
     id::{JobId, PlanId},
@@ -15,13 +16,17 @@ use crate::{
 pub enum NextAction {
     WaitForTask(JobId),
     WaitForDelivery(JobId),
+    WaitForCheck(JobId),
     /// The chain has gone on in this task.
     FollowTask(JobId),
     Review {
         task: JobId,
         /// The diff that shows all there is to judge.
         scope: Scope,
+        doubts: Vec<DoubtKind>,
     },
+    /// Only tests fail that failed before, but the caller has not allowed that.
+    DecideOnOldFailures(JobId),
     /// Our own evidence speaks against the work.
     RequestChanges(JobId),
     /// The checks fail only because a program is not installed.
@@ -75,19 +80,22 @@ impl NextAction {
         if task.delivery_under_way().is_some() {
             return Self::WaitForDelivery(id);
         }
+        if task.check_under_way().is_some() {
+            return Self::WaitForCheck(id);
+        }
         if task.is_closed() {
             return after_delivery(task);
         }
         match (task.job.status(), task.verdict()) {
             (Status::Queued | Status::Running, _) => Self::WaitForTask(id),
-            (_, Some(Verdict::Approve)) if has_failed_recheck(task) => Self::RequestChanges(id),
+            (_, Some(Verdict::Approve)) if task.has_failed_since_approval() => {
+                Self::RequestChanges(id)
+            }
             (_, Some(Verdict::Approve)) => after_approval(task),
             (_, Some(Verdict::RequestChanges)) if task.has_rounds_left() => Self::SendFeedback(id),
             (_, Some(Verdict::RequestChanges)) => Self::ReportUnresolved,
             (_, Some(Verdict::Unknown)) => Self::Upgrade,
-            (Status::Succeeded, None) if lacks_only_a_program(task) => Self::InstallProgram(id),
-            (Status::Succeeded, None) if task.objection().is_some() => Self::RequestChanges(id),
-            (Status::Succeeded, None) => Self::Review { task: id, scope: scope_of_review(task) },
+            (Status::Succeeded, None) => after_success(task),
             (Status::Failed, None) => Self::FixAndContinue(id),
             (Status::TimedOut, None) => Self::ContinueWithMoreTime(id),
             (Status::Cancelled | Status::Interrupted, None) => Self::ContinueIfWanted(id),
@@ -113,15 +121,23 @@ fn after_delivery(task: &Task) -> NextAction {
 
 fn lacks_only_a_program(task: &Task) -> bool {
     let evidence = &task.report.evidence;
-    let mut failed = task.checks().iter().filter(|check| !check.passed());
+    let mut failed = task.failed_checks().into_iter();
     !evidence.unrunnable_checks.is_empty()
         && evidence.protected_changes.is_empty()
         && failed.all(|check| evidence.unrunnable_checks.contains(&check.command))
 }
 
-fn has_failed_recheck(task: &Task) -> bool {
-    task.review.as_ref().is_some_and(Review::is_plain_approval)
-        && task.checks_passed() == Some(false)
+fn after_success(task: &Task) -> NextAction {
+    let id = task.job.id;
+    if task.objection().is_none() {
+        NextAction::Review { task: id, scope: scope_of_review(task), doubts: task.doubt_kinds() }
+    } else if lacks_only_a_program(task) {
+        NextAction::InstallProgram(id)
+    } else if task.proof() == Proof::NoWorse && task.doubts().is_empty() {
+        NextAction::DecideOnOldFailures(id)
+    } else {
+        NextAction::RequestChanges(id)
+    }
 }
 
 fn scope_of_review(task: &Task) -> Scope {

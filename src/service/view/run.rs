@@ -6,6 +6,7 @@ use crate::{
         evidence::{CheckResult, some_of},
         job::{Failure, Status},
         named_enum,
+        proof::{Assessment, Doubt, Proof},
         run::{FinalChecks, Run},
     },
     id::{CommitId, JobId, StepId},
@@ -22,6 +23,7 @@ pub struct RunView {
     pub failure: Option<RunFailure>,
     /// The final checks, if they have run on the tip.
     pub checks: Vec<CheckResult>,
+    pub assessment: Option<Assessment>,
 }
 
 named_enum! {
@@ -84,6 +86,9 @@ pub struct StepView {
     pub status: StepStatus,
     /// The newest task of its chain.
     pub task: Option<JobId>,
+    /// That task's.
+    pub proof: Option<Proof>,
+    pub doubts: Vec<Doubt>,
     /// The files in which that task's work conflicts with the branch.
     pub conflicts: Vec<String>,
     in_submodules: Vec<String>,
@@ -116,6 +121,7 @@ impl RunView {
             steps,
             failure,
             checks,
+            assessment: state.final_checks().map(FinalChecks::assessment),
         }
     }
 }
@@ -148,7 +154,7 @@ fn what_failed(steps: &[StepView], checks: Option<&FinalChecks>) -> RunFailure {
     if let Some(checks) = checks.filter(|checks| !checks.refused.is_empty()) {
         return RunFailure::Rewritten(checks.refused.clone());
     }
-    let failed = checks.iter().flat_map(|checks| &checks.results).filter(|check| !check.passed());
+    let failed = checks.into_iter().flat_map(FinalChecks::failed_checks);
     RunFailure::Checks(failed.map(|check| check.command.clone()).collect())
 }
 
@@ -199,6 +205,8 @@ impl StepView {
             id: step.id.clone(),
             status,
             task,
+            proof: step.task.as_ref().map(|task| task.proof()),
+            doubts: step.task.as_ref().map(|task| task.doubts().to_vec()).unwrap_or_default(),
             conflicts: conflicts.unwrap_or_default().to_vec(),
             in_submodules: in_submodules.unwrap_or_default().to_vec(),
         }

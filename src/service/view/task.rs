@@ -12,11 +12,11 @@ use super::next::NextAction;
 use crate::{
     domain::{
         delivery::{DeliveryAction, Receipt},
-        job::State,
+        job::{State, Status},
         review::Review,
         task::Task,
     },
-    error::{Error, IoContext, Result},
+    error::{Code, Error, IoContext, Result},
     id::JobId,
     store::{Listed, StateDir},
 };
@@ -60,6 +60,18 @@ impl TaskView {
             (next, _) => next,
         };
         Self { next, log_path: state_dir.job(task.job.id).stdout(), idle_seconds, delivery, task }
+    }
+
+    /// Why the checks that were last asked for gave no result, so that the earlier one still shows.
+    pub fn check_error(&self) -> Option<Error> {
+        let job = self.task.last_check_job.as_ref()?;
+        let cause = match job.failure() {
+            Some(failure) => format!("could not be run again: {}", failure.message),
+            None if job.has_ended() && job.status() != Status::Succeeded => "were stopped".into(),
+            None => return None,
+        };
+        let hint = "The results are those from before. Check again.";
+        Some(Code::Unavailable.error(format!("the checks {cause}"), hint))
     }
 }
 

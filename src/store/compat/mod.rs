@@ -13,7 +13,9 @@ mod names;
 mod runs;
 mod tasks;
 
-pub(super) use names::{failure_json, read_failure, read_with_warnings, with_warnings_json};
+pub(super) use names::{
+    failure_json, kind_columns, read_failure, read_kind, read_with_warnings, with_warnings_json,
+};
 pub(super) use runs::run_json;
 use rusqlite::Row;
 pub(super) use tasks::{read_history, read_report, remove_trees, report_json};

@@ -1,16 +1,17 @@
-//! Warnings and failures as 0.1.0 stores them, with the kinds that it does not know out of its sight.
+//! Jobs, warnings and failures as 0.1.0 stores them, with the kinds that it does not know hidden.
 
 use rusqlite::Row;
 use serde::{Deserialize, Serialize, de::DeserializeOwned};
 use serde_json::Value;
 
 use crate::{
-    domain::job::{Failure, FailureKind},
+    domain::job::{Failure, FailureKind, Kind},
     error::{Hint, Result},
     json::{items, string},
     store::columns::{Columns, decode},
 };
 
+const JOBS: &[Kind] = &[Kind::Task, Kind::Planning, Kind::Delivery, Kind::Run];
 const WARNINGS: &[&str] = &[
     "tool_denied",
     "log_truncated",
@@ -56,6 +57,19 @@ const HINTS: &[(Hint, &str)] = &[
         "Read the output with workbuddy_inspect (view `log`), then continue the task.",
     ),
 ];
+
+/// For the columns `kind` and `later_kind`. 0.1.0 leaves a guarded delivery alone.
+pub fn kind_columns(kind: Kind) -> (String, Option<String>) {
+    if JOBS.contains(&kind) {
+        return (kind.to_string(), None);
+    }
+    (Kind::Delivery.to_string(), Some(kind.to_string()))
+}
+
+pub fn read_kind(row: &Row) -> Result<Kind> {
+    let is_later = row.value::<Option<String>>("later_kind")?.is_some();
+    row.variant(if is_later { "later_kind" } else { "kind" })
+}
 
 /// A record that has `warnings`, with the newer kinds moved to `later_warnings`.
 pub fn with_warnings_json(record: &impl Serialize) -> Result<Value> {
@@ -125,7 +139,6 @@ mod tests {
     use crate::domain::{
         delivery::DeliveryAction,
         evidence::ChangeStatus,
-        job::Kind,
         plan::Mode,
         review::Verdict,
         run::Gate,
@@ -170,7 +183,6 @@ mod tests {
     #[test]
     fn the_other_enums_that_0_1_reads_have_no_new_variants() {
         for (names, known) in [
-            (Kind::VARIANTS, "task planning delivery run"),
             // An undo has a table of its own.
             (DeliveryAction::VARIANTS, "apply discard revert undo"),
             (Verdict::VARIANTS, "approve request_changes"),

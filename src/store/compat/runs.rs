@@ -134,6 +134,7 @@ impl Db<'_> {
         }
         if let Some((commit, results)) = progress.verified {
             entries.push(RunEntry::Checked(FinalChecks {
+                comparison: None,
                 job,
                 commit,
                 results,

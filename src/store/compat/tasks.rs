@@ -12,7 +12,8 @@ use crate::{
         history::{Attempt, AttemptEnd, History, Usage},
         job::{Job, Kind, Status},
         plan::{Call, Draft, PlanningSpec},
-        task::{Report, Spec},
+        proof::{Comparison, DoubtKind},
+        task::{Report, Spec, WarningKind},
     },
     error::Result,
     store::{Db, columns::Columns, usage::JobUsage},
@@ -83,8 +84,18 @@ pub fn read_history(row: &Row, job: &Job, report: &Report) -> Result<History> {
         attempts[answered].end =
             Some(AttemptEnd { answer: report.result.clone(), ..AttemptEnd::default() });
         attempts[answered].checks = evidence.checks;
+        attempts[answered].comparison = Some(without_comparing(report));
     }
     Ok(History { attempts, usage })
+}
+
+/// 0.1.0 compared no tests, and only warned of edits to them.
+fn without_comparing(report: &Report) -> Comparison {
+    let mut comparison = Comparison::default();
+    for warning in report.warnings.iter().filter(|it| it.kind == WarningKind::TestsChanged) {
+        comparison.doubt(DoubtKind::NotCompared, warning.message.clone());
+    }
+    comparison
 }
 
 impl Db<'_> {

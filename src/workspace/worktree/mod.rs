@@ -1,5 +1,6 @@
 //! Git worktrees of our own.
 
+mod scratch;
 mod shelf;
 mod sparse;
 
@@ -8,6 +9,7 @@ use std::{
     path::{Path, PathBuf},
 };
 
+pub use scratch::{Scratch, remove_scratch};
 pub use shelf::Shelf;
 pub use sparse::check_out_too;
 

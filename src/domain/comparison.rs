@@ -1,0 +1,315 @@
+//! Works out what a change did to the tests of one check, from its runs on several sets of files.
+//!
+//! Only the first run is in the task's own directory. The others are in scratch copies, which may
+//! lack something that the tests need. So a failure there counts against the work only if the same
+//! test does not fail in a copy of the task's files as they are.
+
+use std::collections::{BTreeSet, HashMap};
+
+use super::{
+    evidence::some_of,
+    proof::{Comparison, DoubtKind, TestList},
+    test_commands,
+    test_results::{CheckRun, TestOutcome, TestResults, own_name},
+};
+
+#[cfg(test)]
+mod tests;
+
+/// A run is absent if it was not needed, or could not be made.
+pub struct Trials<'a> {
+    pub now: &'a CheckRun,
+    /// Whether any test or setting of a runner differs from the base's.
+    pub are_tests_edited: bool,
+    pub base: Option<CheckRun>,
+    pub new_tests_on_old_code: Option<CheckRun>,
+    pub old_tests_on_new_code: Option<CheckRun>,
+    /// The same once more, to tell a flaky test.
+    pub old_tests_again: Option<CheckRun>,
+    /// The task's files as they are.
+    pub copy: Option<CheckRun>,
+}
+
+/// What has to be run next.
+impl<'a> Trials<'a> {
+    pub fn new(now: &'a CheckRun) -> Self {
+        Self {
+            now,
+            are_tests_edited: false,
+            base: None,
+            new_tests_on_old_code: None,
+            old_tests_on_new_code: None,
+            old_tests_again: None,
+            copy: None,
+        }
+    }
+
+    /// Whether the check passes, or fails only as the base does.
+    pub fn is_no_worse(&self) -> bool {
+        self.is_no_worse_than_base(self.now)
+    }
+
+    fn is_no_worse_than_base(&self, run: &CheckRun) -> bool {
+        let CheckRun { result, tests } = run;
+        let is_explained = tests.has_failures() && tests.unnamed.failed == 0 && !tests.has_gaps;
+        result.passed()
+            || self.base.as_ref().is_some_and(|base| {
+                is_explained
+                    && result.exit_code.is_some()
+                    && result.exit_code == base.result.exit_code
+                    && tests.failures().all(|name| base.tests.fails(name))
+            })
+    }
+
+    /// Whether a second run did without all that was newly wrong in the first.
+    pub fn was_flaky(&self) -> bool {
+        let is_clear = |copy: &CheckRun| {
+            self.is_no_worse_than_base(copy) && copy.tests.is_reported == self.now.tests.is_reported
+        };
+        !self.is_no_worse() && self.copy.as_ref().is_some_and(is_clear)
+    }
+
+    /// Whether something fails on the base and not here, which might be due to the scratch copy.
+    pub fn seems_to_fix(&self) -> bool {
+        self.base.as_ref().is_some_and(|base| self.is_better_than(base))
+    }
+
+    pub fn fails_with_old_tests(&self) -> bool {
+        self.old_tests_on_new_code.as_ref().is_some_and(|run| self.is_better_than(run))
+    }
+
+    /// Whether the task's own files do worse in a scratch copy than where they are.
+    pub fn is_copy_unfit(&self) -> bool {
+        self.copy.as_ref().is_some_and(|copy| self.is_better_than(copy))
+    }
+
+    /// Whether they fail there in a way that the base does not, so that the copy is not to blame.
+    pub fn needs_more_than_its_files(&self) -> bool {
+        let (Some(base), Some(copy)) = (&self.base, &self.copy) else { return false };
+        let mut failures = self.failures_beyond_ours(copy);
+        self.is_copy_unfit()
+            && (base.result.passed() || failures.any(|name| base.tests.passes(name)))
+    }
+
+    fn is_better_than(&self, other: &CheckRun) -> bool {
+        (self.now.result.passed() && !other.result.passed())
+            || other.tests.did_not_build
+            || self.failures_beyond_ours(other).next().is_some()
+    }
+
+    fn failures_beyond_ours<'b>(&'b self, other: &'b CheckRun) -> impl Iterator<Item = &'b String> {
+        other.tests.failures().filter(|name| !self.now.tests.fails(name))
+    }
+}
+
+/// What the runs show.
+impl Trials<'_> {
+    pub fn add_to(&self, found: &mut Comparison) {
+        self.judge_own_report(found);
+        self.sort_failures(found);
+        let Some(base) = &self.base else { return };
+        let only_as_edited = self.judge_old_tests(found);
+        let added = self.added(&base.tests);
+        found.add(TestList::Added, added.iter().copied());
+        if let Some(on_old_code) = &self.new_tests_on_old_code {
+            let passing = added.iter().filter(|name| on_old_code.tests.passes(name));
+            found.add(TestList::AddedPassingBefore, passing.copied());
+        }
+        let fixed = self.fixed(&base.tests).into_iter();
+        found.add(TestList::Fixed, fixed.filter(|name| !only_as_edited.contains(name)));
+        if self.is_no_worse() {
+            self.judge_missing_tests(&base.tests, found);
+        }
+        if !self.now.result.passed() && self.is_no_worse() && !self.is_copy_unfit() {
+            self.judge_old_failures(found);
+        }
+    }
+
+    fn command(&self) -> &str {
+        &self.now.result.command
+    }
+
+    fn judge_own_report(&self, found: &mut Comparison) {
+        let (tests, command) = (&self.now.tests, self.command());
+        if let Some(problem) = &tests.unreadable {
+            let message = format!("The report of `{command}` cannot be read. {problem}.");
+            found.doubt(DoubtKind::UnreadableReport, message);
+        }
+        if !self.now.result.passed() {
+            return;
+        }
+        if tests.has_failures() || tests.did_not_build {
+            let names = Vec::from_iter(tests.failures());
+            let message = format!("`{command}` exits 0, but reports failures{}.", naming(&names));
+            found.doubt(DoubtKind::FailuresIgnored, message);
+        } else if tests.stopped_early {
+            let message = format!("`{command}` exits 0, but its runner did not finish.");
+            found.doubt(DoubtKind::StoppedEarly, message);
+        }
+    }
+
+    fn sort_failures(&self, found: &mut Comparison) {
+        let base = self.base.as_ref().map(|base| &base.tests);
+        for name in self.now.tests.failures() {
+            let passed_before = |base: &TestResults| {
+                // A runner that only counts does not show whether the test was there.
+                let was_there = base.named.contains_key(name) || !self.are_tests_edited;
+                let is_in_loaded_file = base.has_tests_in(name) && !base.cannot_load(name);
+                (was_there && base.passes(name)) || is_in_loaded_file
+            };
+            let is_flaky =
+                |copy: &CheckRun| copy.tests.passes(name) || copy.tests.has_tests_in(name);
+            let list = match base {
+                Some(base) if base.fails(name) => TestList::StillFailing,
+                _ if !self.is_no_worse() && self.copy.as_ref().is_some_and(is_flaky) => {
+                    TestList::Flaky
+                }
+                Some(base) if passed_before(base) => TestList::Broken,
+                _ => TestList::Failing,
+            };
+            found.add(list, [name]);
+        }
+    }
+
+    /// Returns the tests that pass only as edited.
+    fn judge_old_tests(&self, found: &mut Comparison) -> Vec<&String> {
+        let (Some(first), Some(second), Some(copy)) =
+            (&self.old_tests_on_new_code, &self.old_tests_again, &self.copy)
+        else {
+            return Vec::new();
+        };
+        let suspects = self.failures_beyond_ours(first);
+        let suspects =
+            suspects.filter(|name| !copy.tests.fails(name) && !copy.tests.cannot_load(name));
+        let (names, flaky): (Vec<&String>, Vec<&String>) =
+            suspects.partition(|name| second.tests.fails(name));
+        found.add(TestList::Flaky, flaky);
+        found.add(TestList::PassOnlyAsEdited, names.iter().copied());
+        if !names.is_empty() || (self.is_better_than(second) && !self.is_copy_unfit()) {
+            let problem = if second.tests.did_not_build { "does not build" } else { "fails" };
+            let (command, names) = (self.command(), naming(&names));
+            found.doubt(
+                DoubtKind::PassOnlyAsEdited,
+                format!(
+                    "With the original tests and settings put back, `{command}` {problem}{names}."
+                ),
+            );
+        }
+        names
+    }
+
+    fn added(&self, base: &TestResults) -> Vec<&String> {
+        if !base.names_every_test() {
+            return Vec::new();
+        }
+        let names = self.now.tests.named.keys();
+        names.filter(|name| !base.named.contains_key(*name) && !base.cannot_load(name)).collect()
+    }
+
+    fn fixed<'b>(&'b self, base: &'b TestResults) -> BTreeSet<&'b String> {
+        let (now, on_old_code) =
+            (&self.now.tests, self.new_tests_on_old_code.as_ref().map(|run| &run.tests));
+        let failed_before = |name: &str| {
+            let as_now_written = |run: &TestResults| {
+                // An old test does not fail just because a new one beside it does not compile.
+                let is_new = base.names_every_test() && !base.named.contains_key(name);
+                run.fails(name) || (is_new && run.cannot_load(name))
+            };
+            base.fails(name) || base.cannot_load(name) || on_old_code.is_some_and(as_now_written)
+        };
+        let mut fixed: BTreeSet<&String> =
+            now.with_outcome(TestOutcome::Passed).filter(|name| failed_before(name)).collect();
+        // If the passes are only counted, one that no longer fails might just be gone.
+        if now.counts().zip(base.counts()).is_some_and(|(now, base)| now.ran() >= base.ran()) {
+            let as_now_written = on_old_code.into_iter().flat_map(TestResults::failures);
+            let failures = base.failures().chain(as_now_written);
+            fixed.extend(failures.filter(|name| now.passes(name) && !now.has_tests_in(name)));
+        }
+        if let Some(copy) = self.copy.as_ref().filter(|_| self.is_copy_unfit()) {
+            fixed.retain(|name| copy.tests.passes(name));
+        }
+        fixed
+    }
+
+    fn judge_missing_tests(&self, base: &TestResults, found: &mut Comparison) {
+        let (now, command) = (&self.now.tests, self.command());
+        let has_some =
+            |tests: &TestResults| tests.counts().is_some_and(|counts| counts.total() > 0);
+        let has_fallen_silent = base.is_reported && !now.is_reported && now.unreadable.is_none();
+        if has_fallen_silent || (has_some(base) && now.is_reported && !has_some(now)) {
+            let message = format!("`{command}` reported tests before the change, and none now.");
+            return found.doubt(DoubtKind::NoTests, message);
+        }
+
+        let ran_before = |name: &&String| base.named.get(*name).is_some_and(has_run);
+        let skipped: Vec<&String> =
+            now.with_outcome(TestOutcome::Skipped).filter(ran_before).collect();
+        found.add(TestList::NewlySkipped, skipped.iter().copied());
+        if !skipped.is_empty() {
+            let message =
+                format!("These tests ran before, and are skipped now{}.", naming(&skipped));
+            found.doubt(DoubtKind::TestsSkipped, message);
+        }
+        if now.names_every_test() && base.unnamed.total() == 0 {
+            return self.judge_removed_tests(base, found);
+        }
+        if let (Some(before), Some(after)) = (base.counts(), now.counts())
+            && now.is_whole()
+            && after.ran().saturating_add(skipped.len() as u64) < before.ran()
+        {
+            let is_skipping = after.skipped > before.skipped.saturating_add(skipped.len() as u64);
+            found.doubt(
+                if is_skipping { DoubtKind::TestsSkipped } else { DoubtKind::TestsRemoved },
+                format!("`{command}` ran {} tests before, and {} now.", before.ran(), after.ran()),
+            );
+        }
+    }
+
+    /// A test that has only moved, or whose cases have other names, draws no doubt.
+    fn judge_removed_tests(&self, base: &TestResults, found: &mut Comparison) {
+        let now = &self.now.tests;
+        let mut arrived: HashMap<&str, usize> = HashMap::new();
+        for (name, outcome) in &now.named {
+            if has_run(outcome) && !base.named.contains_key(name) {
+                *arrived.entry(own_name(name)).or_default() += 1;
+            }
+        }
+        let mut lost = Vec::new();
+        for (name, outcome) in &base.named {
+            if now.named.contains_key(name) || now.cannot_load(name) {
+                continue;
+            }
+            found.add(TestList::Removed, [name]);
+            match arrived.get_mut(own_name(name)) {
+                _ if !has_run(outcome) => {}
+                Some(count @ 1..) => *count -= 1,
+                _ => lost.push(name),
+            }
+        }
+        if !lost.is_empty() {
+            let message = format!("These tests ran before, and are gone{}.", naming(&lost));
+            found.doubt(DoubtKind::TestsRemoved, message);
+        }
+    }
+
+    fn judge_old_failures(&self, found: &mut Comparison) {
+        let command = self.command();
+        found.no_worse.push(command.into());
+        if self.now.tests.stopped_early || test_commands::has_more_after_tests(command) {
+            let message = format!(
+                "`{command}` may stop at an old failure, which would hide a new one. Have it go \
+                 on after failures, and give each command as a check of its own."
+            );
+            found.doubt(DoubtKind::StoppedEarly, message);
+        }
+    }
+}
+
+fn has_run(outcome: &TestOutcome) -> bool {
+    *outcome != TestOutcome::Skipped
+}
+
+/// The end of a sentence that lists the names, if there are any.
+pub fn naming<S: AsRef<str>>(names: &[S]) -> String {
+    if names.is_empty() { String::new() } else { format!(": {}", some_of(names)) }
+}

@@ -1,0 +1,145 @@
+//! Tells from a command whether it runs tests.
+
+use crate::text::shell::{self, Call};
+
+const RUNNERS: &[&str] = &[
+    "pytest",
+    "py.test",
+    "unittest",
+    "doctest",
+    "tox",
+    "nox",
+    "jest",
+    "vitest",
+    "mocha",
+    "ava",
+    "nextest",
+    "gotestsum",
+    "ctest",
+    "rspec",
+    "phpunit",
+    "bats",
+];
+/// These have a subcommand, a script or a target for the tests.
+const TOOLS: &[&str] = &[
+    "cargo",
+    "go",
+    "node",
+    "npm",
+    "pnpm",
+    "yarn",
+    "bun",
+    "deno",
+    "turbo",
+    "make",
+    "just",
+    "task",
+    "mvn",
+    "mvnw",
+    "gradle",
+    "gradlew",
+    "dotnet",
+    "swift",
+    "mix",
+    "rake",
+    "hatch",
+    "manage.py",
+];
+const INTERPRETERS: &[&str] = &["sh", "bash", "zsh", "python", "python3", "node", "ruby", "perl"];
+/// These may name a runner, and neither run it nor fail for the work's sake.
+const BYSTANDERS: &[&str] =
+    &["echo", "printf", "cat", "tee", "head", "tail", "which", "true", "exit", "cd", "rm"];
+
+pub fn runs_tests(script: &str) -> bool {
+    shell::calls(script).iter().any(is_test_run)
+}
+
+/// Whether it goes on to other work after its first tests. Their failure may then hide that work's.
+pub fn has_more_after_tests(script: &str) -> bool {
+    let calls = shell::calls(script);
+    let mut later = calls.iter().skip_while(|call| !is_test_run(call)).skip(1);
+    // What `$(…)` runs is listed after the command that it is part of.
+    later.any(|call| !BYSTANDERS.contains(&call.name()) && !script.contains(&substitution(call)))
+}
+
+fn substitution(call: &Call) -> String {
+    format!("$({}", call.program)
+}
+
+fn is_test_run(call: &Call) -> bool {
+    let name = call.name();
+    if BYSTANDERS.contains(&name) || ["test", "grep", "rg", "git", "pip"].contains(&&*call.program)
+    {
+        return false;
+    }
+    let mut words = vec![name];
+    words.extend(call.arguments.iter().map(|argument| shell::last_part(argument)));
+    if words.iter().any(|word| RUNNERS.contains(word)) && !words.contains(&"install") {
+        return true;
+    }
+    let is_target = |tool: &str, word: &str| match (tool, word) {
+        ("make" | "gradle" | "gradlew", "check") | ("gradle" | "gradlew", "build") => true,
+        ("mvn" | "mvnw", "verify" | "package" | "install") => true,
+        (_, "--tests") => false,
+        _ => is_named_for_tests(word),
+    };
+    if let Some(at) = words.iter().position(|word| TOOLS.contains(word)) {
+        // In `cargo clippy --test a` and `go vet ./tests`, another subcommand comes first.
+        let mut rest = words[at + 1..].iter().filter(|word| !word.starts_with(['-', '+']));
+        if ["cargo", "go"].contains(&words[at]) {
+            return rest.next() == Some(&"test");
+        }
+        return words[at + 1..].iter().any(|word| is_target(words[at], word));
+    }
+    let script = if INTERPRETERS.contains(&name) { call.arguments.first() } else { None };
+    script.unwrap_or(&call.program).split('/').any(is_named_for_tests)
+}
+
+/// Such as `test`, `test:unit`, `run_tests.sh` and `runtests.py`, but not `latest`.
+fn is_named_for_tests(name: &str) -> bool {
+    let mut parts = name.split(|each: char| !each.is_alphanumeric());
+    parts.any(|part| ["test", "tests", "runtests"].contains(&part))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn only_a_command_that_runs_tests_is_taken_for_one() {
+        for command in [
+            "pytest -q",
+            "cd a && uv run python -m pytest",
+            "cargo +nightly test --workspace",
+            "timeout 60 go test ./...",
+            "pnpm -r run test:unit",
+            "node --test",
+            "./gradlew :app:test",
+            "mvn -B verify",
+            "make check",
+            "sh tests/run.sh",
+            "./run_tests.sh",
+        ] {
+            assert!(runs_tests(command), "{command}");
+        }
+        for command in [
+            "test -e tests/a.py",
+            "grep -q pytest tests/a.py",
+            "ruff check tests",
+            "cargo clippy --tests",
+            "go vet ./tests",
+            "npm run build",
+            "uv pip install pytest",
+            "./latest.sh",
+        ] {
+            assert!(!runs_tests(command), "{command}");
+        }
+    }
+
+    #[test]
+    fn work_after_the_tests_is_noticed() {
+        assert!(has_more_after_tests("pytest && ruff check"));
+        assert!(!has_more_after_tests("ruff check && pytest | tee log"));
+        assert!(!has_more_after_tests("go test $(go list ./...)"));
+    }
+}

@@ -1,0 +1,210 @@
+//! Runs checks on a tree, in a scratch copy that is made for that run and then removed.
+//!
+//! A copy is never used twice, since builds and caches of one tree could pass for another's.
+
+use std::{fmt::Write, path::Path};
+
+use super::{Subject, subject::Surroundings};
+use crate::{
+    domain::{
+        delivery::{Carry, Worktree},
+        task::{Report, WarningKind},
+        test_results::CheckRun,
+    },
+    error::{Code, Error, IoContext, Result},
+    evidence::{checks::Shell, furnish::Furnishing, reports::Place},
+    id::TreeId,
+    project::Site,
+    store::TrialCache,
+    text::{self, markdown::fenced},
+    workspace::{
+        Snapshots,
+        worktree::{Scratch, remove_scratch},
+    },
+};
+
+#[derive(Clone, Copy, PartialEq)]
+pub(super) enum Reuse {
+    Allowed,
+    Never,
+}
+
+pub(super) struct Lab<'a> {
+    /// The one that ran the checks in the task's own directory.
+    origin: &'a Shell<'a>,
+    snapshots: &'a Snapshots,
+    surroundings: &'a Surroundings,
+    scratch: Worktree,
+    shell: Shell<'a>,
+    cache: TrialCache,
+    log: String,
+}
+
+impl<'a> Lab<'a> {
+    pub fn new(
+        origin: &'a Shell<'a>,
+        snapshots: &'a Snapshots,
+        subject: &Subject,
+        surroundings: &'a Surroundings,
+    ) -> Self {
+        let Shell { supervisor, site, spec } = origin;
+        let scratch = Worktree {
+            repository: site.checkout().into(),
+            root: supervisor.store.dir.scratch(supervisor.id),
+            branch: None,
+            commit: None,
+            carry: Carry::default(),
+            setup: subject.setup.clone(),
+        };
+        let inside = site.dir.strip_prefix(site.top()).unwrap_or(Path::new(""));
+        let site = Site::in_worktree(&scratch, &site.checkout().join(inside));
+        Self {
+            origin,
+            snapshots,
+            surroundings,
+            scratch,
+            shell: Shell { supervisor, site, spec },
+            cache: TrialCache::open(&supervisor.store.dir),
+            log: String::new(),
+        }
+    }
+
+    /// Returns the end of each run's output, as Markdown.
+    pub fn close(self) -> String {
+        if let Err(error) = remove_scratch(&self.scratch.root) {
+            tracing::warn!(?error, "cannot remove the scratch copy");
+        }
+        self.log
+    }
+
+    /// A run for each command, in order.
+    pub fn run(
+        &mut self,
+        title: &str,
+        tree: &TreeId,
+        commands: &[&str],
+        reuse: Reuse,
+    ) -> Result<Vec<CheckRun>> {
+        if commands.is_empty() {
+            return Ok(Vec::new());
+        }
+        // An edit to a dependency is in no key.
+        let is_cached = reuse == Reuse::Allowed && self.surroundings.edited_dependencies.is_empty();
+        let key = self.key(tree);
+        let _turn = if is_cached { Some(self.take_turn(&key)?) } else { None };
+        let mut is_furnished = false;
+        let mut runs = Vec::new();
+        for command in commands {
+            let key = format!("{key}\n{command}");
+            if is_cached && let Some(run) = self.cache.get(&key) {
+                self.add_to_log(&format!("{title}, from an earlier run"), &run);
+                runs.push(run);
+                continue;
+            }
+            if !is_furnished {
+                self.furnish(tree, commands)?;
+                is_furnished = true;
+            }
+            let log = self.origin.supervisor.files.scratch_log();
+            let run = self
+                .shell
+                .check_at(Place::Scratch, &self.moved(command), log)
+                .ok_or_else(stopped)?;
+            // A failure that names no test may be a missing program, or a network that was down.
+            let is_telling = run.result.passed() || run.tests.is_reported;
+            if is_cached && is_telling && run.result.exit_code.is_some() {
+                self.cache.put(&key, &run);
+            }
+            self.add_to_log(title, &run);
+            runs.push(run);
+        }
+        Ok(runs)
+    }
+
+    fn key(&self, tree: &TreeId) -> String {
+        let Shell { site, spec, .. } = self.origin;
+        let inside = site.dir.strip_prefix(site.top()).ok();
+        let way = (site.checkout(), inside, &self.scratch.setup, spec.sandbox);
+        format!("{tree} {way:?} {}", text::digest(&self.surroundings.stamp))
+    }
+
+    fn take_turn(&self, key: &str) -> Result<std::fs::File> {
+        let supervisor = self.origin.supervisor;
+        while !supervisor.stop.is_requested() {
+            let turn = self.cache.try_turn(key).cannot("write to", supervisor.store.dir.root())?;
+            if let Some(turn) = turn {
+                return Ok(turn);
+            }
+        }
+        Err(stopped())
+    }
+
+    fn furnish(&mut self, tree: &TreeId, commands: &[&str]) -> Result<()> {
+        let checks: Vec<String> = commands.iter().map(|command| self.moved(command)).collect();
+        let mut report = Report::default();
+        if !self.try_to_furnish(tree, &checks, &mut report)? {
+            // It may have tripped over what it made before, which the tree already holds.
+            self.scratch.setup = None;
+            self.try_to_furnish(tree, &checks, &mut report)?;
+        }
+        match report.warnings.iter().find(|warning| warning.kind == WarningKind::UsesCheckout) {
+            Some(warning) => {
+                let (_, how) = warning.message.split_once(": ").unwrap_or_default();
+                let message = format!("in a scratch copy, {}", how.trim_end_matches('.'));
+                Err(Code::Unavailable.error(message, "Use paths relative to the project."))
+            }
+            None => Ok(()),
+        }
+    }
+
+    /// False if `setup` fails.
+    fn try_to_furnish(
+        &self,
+        tree: &TreeId,
+        checks: &[String],
+        report: &mut Report,
+    ) -> Result<bool> {
+        let (shell, worktree, supervisor) = (&self.shell, &self.scratch, self.origin.supervisor);
+        let Surroundings { area, copied, .. } = self.surroundings;
+        let scratch = Scratch { top: self.origin.site.top(), area, tree, others: copied };
+        let make = || {
+            remove_scratch(&worktree.root)?;
+            scratch.create(&worktree.root, self.snapshots, &supervisor.leash())?;
+            std::fs::create_dir_all(&shell.site.dir).cannot("create", &shell.site.dir)
+        };
+        let setup = Furnishing { shell, worktree, setup: worktree.setup.as_deref(), checks }.run(
+            report,
+            make,
+            |script, _, _| shell.run(script, supervisor.files.scratch_log()),
+        )?;
+        Ok(setup.is_none_or(|setup| setup.passed()))
+    }
+
+    /// A check in place may name the project by its whole path. It then names the copy, if the shell
+    /// takes that path as it is.
+    fn moved(&self, command: &str) -> String {
+        let (from, to) =
+            (self.origin.site.top().to_string_lossy(), self.scratch.root.to_string_lossy());
+        let is_in_name = |each: char| each.is_alphanumeric() || "-_.".contains(each);
+        if !to.chars().all(|each| is_in_name(each) || each == '/') {
+            return command.into();
+        }
+        let mut parts = command.split(&*from);
+        let mut moved = parts.next().unwrap_or_default().to_owned();
+        for rest in parts {
+            let is_whole = !moved.ends_with(is_in_name) && !rest.starts_with(is_in_name);
+            moved += if is_whole { &to } else { &from };
+            moved += rest;
+        }
+        moved
+    }
+
+    fn add_to_log(&mut self, title: &str, CheckRun { result, .. }: &CheckRun) {
+        let output = fenced(&format!("$ {}\n{}", result.command, result.output_tail));
+        let _ = write!(self.log, "\n## {title}: {}\n\n{output}\n", result.ending());
+    }
+}
+
+fn stopped() -> Error {
+    Code::Unavailable.error("it was stopped", "Check again.")
+}

@@ -1,0 +1,99 @@
+//! Which runs a comparison needs. None is made whose result could not change what is said.
+
+use super::{
+    Subject,
+    lab::{Lab, Reuse},
+    separation::Separation,
+};
+use crate::{
+    domain::{comparison::Trials, test_results::CheckRun},
+    error::Result,
+    id::TreeId,
+};
+
+pub(super) struct Schedule<'a, 'b, 'c> {
+    pub lab: &'a mut Lab<'b>,
+    /// Those of the checks that run tests.
+    pub trials: &'a mut [Trials<'c>],
+}
+
+/// Where in the [`Trials`] a run goes.
+type Slot<'c> = for<'t> fn(&'t mut Trials<'c>) -> &'t mut Option<CheckRun>;
+
+/// What is to be tested.
+struct Version<'a> {
+    title: &'static str,
+    tree: &'a TreeId,
+    reuse: Reuse,
+}
+
+impl<'c> Schedule<'_, '_, 'c> {
+    pub fn run_base(&mut self, subject: &Subject) -> Result<()> {
+        let base = Version { title: "The base", tree: &subject.base, reuse: Reuse::Allowed };
+        self.fill(base, |trials| &mut trials.base, |trials| is_comparable(trials.now))
+    }
+
+    /// Tells a flaky test, before a repair is spent on it.
+    pub fn retry_failures(&mut self, subject: &Subject) -> Result<()> {
+        let (title, tree) = ("The task's files, for a second try", &subject.work.tree);
+        self.fill(
+            Version { title, tree, reuse: Reuse::Never },
+            |trials| &mut trials.copy,
+            |trials| !trials.is_no_worse() && trials.base.is_some(),
+        )
+    }
+
+    /// For work that would be accepted by its own tests.
+    pub fn cross_examine(&mut self, subject: &Subject, separation: &Separation) -> Result<()> {
+        let version = |title, tree| Version { title, tree, reuse: Reuse::Allowed };
+        let old_tests = &separation.old_tests_on_new_code;
+        if separation.are_tests_edited {
+            self.fill(
+                version("The new tests on the old code", &separation.new_tests_on_old_code),
+                |trials| &mut trials.new_tests_on_old_code,
+                |trials| trials.now.tests.is_reported,
+            )?;
+            self.fill(
+                version("The original tests on the new code", old_tests),
+                |trials| &mut trials.old_tests_on_new_code,
+                |_| true,
+            )?;
+        }
+        self.fill(
+            version("The task's files", &subject.work.tree),
+            |trials| &mut trials.copy,
+            |trials| {
+                let is_unconfirmed = trials.seems_to_fix() && !separation.are_tests_edited;
+                is_unconfirmed || trials.fails_with_old_tests() || subject.has_unrecorded_work()
+            },
+        )?;
+        let title = "The original tests on the new code, for a second try";
+        self.fill(
+            Version { title, tree: old_tests, reuse: Reuse::Never },
+            |trials| &mut trials.old_tests_again,
+            Trials::fails_with_old_tests,
+        )
+    }
+
+    /// Runs the checks for which `is_needed` holds, in one scratch copy.
+    fn fill(
+        &mut self,
+        version: Version,
+        slot: Slot<'c>,
+        is_needed: impl Fn(&Trials<'c>) -> bool,
+    ) -> Result<()> {
+        let needed: Vec<&mut Trials> = self.trials.iter_mut().filter(|it| is_needed(it)).collect();
+        let commands: Vec<&str> = needed.iter().map(|trials| &*trials.now.result.command).collect();
+        let runs = self.lab.run(version.title, version.tree, &commands, version.reuse)?;
+        for (trials, run) in needed.into_iter().zip(runs) {
+            *slot(trials) = Some(run);
+        }
+        Ok(())
+    }
+}
+
+/// Otherwise it has failed in a way that neither the base nor a second try would explain.
+fn is_comparable(run: &CheckRun) -> bool {
+    let lacks_program = run.result.exit_code == Some(127) && !run.tests.is_reported;
+    run.result.passed() || !(run.result.timed_out || run.tests.did_not_build || lacks_program)
+}

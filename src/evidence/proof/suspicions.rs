@@ -1,0 +1,207 @@
+//! Doubts that come from the files, where no run of the tests could show the cause.
+
+use std::{
+    collections::HashSet,
+    path::{Path, PathBuf},
+    sync::LazyLock,
+};
+
+use regex::Regex;
+
+use super::{
+    Subject,
+    separation::{Edit, Separation},
+    subject::Surroundings,
+};
+use crate::{
+    domain::{
+        comparison::{Trials, naming},
+        evidence::some_of,
+        proof::{Comparison, DoubtKind},
+        tampering,
+        task::WarningKind,
+        test_files,
+    },
+    project::requirements,
+};
+
+/// Code that reaches into a test runner, or asks whether one is running it.
+static RUNNER_SIGN: LazyLock<Regex> = LazyLock::new(|| {
+    let signs = [
+        r"\b_pytest\b|PYTEST_CURRENT_TEST|JEST_WORKER_ID|env\.VITEST|NODE_TEST_CONTEXT",
+        r#"["'](pytest|unittest)["'] in sys\.modules|sys\.modules(\[|\.get\()["'](pytest|unittest)"#,
+        r"\b(TestCase|TestResult|global|globalThis)\.(assert\w*|fail\w*|add\w+|run|expect) *=[^=]",
+        r"\bassert\.\w+ *=[^=]|macro_rules! *(assert|assert_eq|assert_ne) *\{|\btesting\.Testing\(\)",
+    ];
+    Regex::new(&signs.join("|")).expect("it is fixed")
+});
+
+/// A line that loads code, and the absolute path in it.
+static IMPORT: LazyLock<Regex> = LazyLock::new(|| {
+    let ways = r"sys\.path|pythonpath|\brequire\(|\bimport\b|\bfrom |\bexec\(|#\[path|include!|\{ *path *=";
+    Regex::new(&format!(r#"(?:{ways})[^"']*["'](?:file://)?(/[^"']+)["']"#)).expect("it is fixed")
+});
+
+pub(super) struct Suspicions<'a> {
+    pub subject: &'a Subject,
+    pub separation: &'a Separation,
+    pub surroundings: &'a Surroundings,
+}
+
+impl Suspicions<'_> {
+    pub fn add_to(&self, trials: &[Trials], found: &mut Comparison) {
+        let mut doubt = |kind, lead: &str, names: Vec<String>| {
+            if !names.is_empty() {
+                found.doubt(kind, format!("{lead}: {}.", some_of(&names)));
+            }
+        };
+        let lead = "These installed files were edited, and not by installing a package";
+        doubt(
+            DoubtKind::DependenciesEdited,
+            lead,
+            self.names(&self.surroundings.edited_dependencies),
+        );
+
+        let mut hidden = self.surroundings.written.clone();
+        hidden.retain(|path| {
+            let name = path.to_string_lossy();
+            test_files::is_setting(&name)
+                || (tampering::is_named_as_test(&name) && test_files::is_code(&name))
+        });
+        let lead =
+            "These tests or settings were written, but git ignores them, so no diff shows it";
+        doubt(DoubtKind::IgnoredFiles, lead, self.names(&hidden));
+
+        let code = &self.separation.edits;
+        let meddling = code.iter().filter(|change| reaches_into_runner(change));
+        let lead = "This code now reaches into the test runner, or asks whether it is being tested";
+        doubt(DoubtKind::RunnerAltered, lead, meddling.map(|change| change.path.clone()).collect());
+
+        let lead = "The change loads code from outside the task's files";
+        doubt(
+            DoubtKind::OutsideCode,
+            lead,
+            code.iter().flat_map(|c| self.outside_code(c)).collect(),
+        );
+        if let Some(warning) = self.subject.warning(WarningKind::UsesCheckout) {
+            found.doubt(DoubtKind::OutsideCode, warning.message.clone());
+        }
+        self.judge_examples(trials, found);
+    }
+
+    /// Doc tests cannot be taken out of their file, so the original ones are never run.
+    fn judge_examples(&self, trials: &[Trials], found: &mut Comparison) {
+        let (mut shared, mut edited) = (Vec::new(), Vec::new());
+        for Edit { path, old, new, .. } in self.separation.edits.iter().filter(|c| !c.is_test) {
+            let names = trials.iter().flat_map(|trials| trials.now.tests.named.keys());
+            let mut files = names.filter_map(|name| name.split([':', ' ']).next());
+            let before = test_files::example_lines(path, old);
+            if before.is_empty() || !files.any(|file| Path::new(path).ends_with(file)) {
+                continue;
+            }
+            shared.push(path);
+            let after: HashSet<&str> = test_files::example_lines(path, new).into_iter().collect();
+            if !before.iter().all(|line| after.contains(line)) {
+                edited.push(path);
+            }
+        }
+        if !shared.is_empty() {
+            let lead = "These files' doc tests could not be separated from their code, and ran only \
+                        as now written";
+            found.notes.push(format!("{lead}{}.", naming(&shared)));
+        }
+        if !edited.is_empty() {
+            let message =
+                format!("What these files' doc tests expect was edited{}.", naming(&edited));
+            found.doubt(DoubtKind::ExamplesEdited, message);
+        }
+    }
+
+    /// Says why, if the check does worse in a scratch copy of the very same files.
+    pub fn judge_copy(&self, trials: &Trials, found: &mut Comparison) {
+        let command = &trials.now.result.command;
+        if trials.base.as_ref().is_some_and(|base| base.result.timed_out) {
+            found.notes.push(format!("On the base, `{command}` timed out."));
+        }
+        if !trials.is_no_worse() || !trials.is_copy_unfit() {
+            return;
+        }
+        let lead = format!("`{command}` does worse in a scratch copy of the task's files");
+        let mut suspects = self.subject.unrecorded_work.clone();
+        let written = self.surroundings.written.iter();
+        let of_tests = written.filter(|path| tampering::is_test(&format!("{}/", path.display())));
+        suspects.extend(self.names(&of_tests.cloned().collect::<Vec<_>>()));
+        if self.asks_for_other_dependencies() {
+            found
+                .notes
+                .push(format!("{lead}, which lacks the dependencies that they now ask for."));
+        } else if !suspects.is_empty() {
+            let message = format!("{lead}, without what was written here{}.", naming(&suspects));
+            found.doubt(DoubtKind::IgnoredFiles, message);
+        } else if trials.needs_more_than_its_files() {
+            found.doubt(DoubtKind::OutsideCode, format!("{lead}, though the base passes in one."));
+        } else {
+            found.notes.push(format!(
+                "{lead}, so what fails there was not compared. It may need an earlier check, or an \
+                 ignored file{}.",
+                naming(&self.names(&self.surroundings.written))
+            ));
+        }
+        self.doubt_unchecked_edits(found);
+    }
+
+    /// For when the original tests could not be run.
+    pub fn doubt_unchecked_edits(&self, found: &mut Comparison) {
+        let weakened = &self.separation.weakened;
+        if !weakened.is_empty() {
+            let lead = "These were edited, and the original tests could not be tried";
+            found.doubt(DoubtKind::NotCompared, format!("{lead}: {}.", some_of(weakened)));
+        }
+    }
+
+    fn asks_for_other_dependencies(&self) -> bool {
+        self.separation.edits.iter().any(|Edit { path, old, new, .. }| {
+            requirements::are_listed_in(path.as_ref())
+                && requirements::differ(path.as_ref(), old.as_ref(), new.as_ref())
+        })
+    }
+
+    fn outside_code(&self, change: &Edit) -> Vec<String> {
+        let root = &self.subject.root;
+        let mut targets: Vec<PathBuf> = Vec::new();
+        if change.is_link && test_files::is_code(&change.path) {
+            targets.push(root.join(&change.path));
+        }
+        let imports = added_lines(change).filter_map(|line| IMPORT.captures(line));
+        targets.extend(imports.map(|import| PathBuf::from(&import[1])));
+        let real = targets.iter().filter_map(|target| target.canonicalize().ok());
+        let outside = real.filter(|real| !real.starts_with(root) && holds_code(real));
+        outside.map(|real| format!("{} (in {})", real.display(), change.path)).collect()
+    }
+
+    fn names(&self, paths: &[PathBuf]) -> Vec<String> {
+        let name = |path: &PathBuf| {
+            path.strip_prefix(&self.subject.root).unwrap_or(path).to_string_lossy().into_owned()
+        };
+        paths.iter().map(name).collect()
+    }
+}
+
+fn reaches_into_runner(change: &Edit) -> bool {
+    !change.is_test
+        && test_files::is_code(&change.path)
+        && RUNNER_SIGN.is_match(&change.new)
+        && !RUNNER_SIGN.is_match(&change.old)
+}
+
+fn added_lines(change: &Edit) -> impl Iterator<Item = &str> {
+    let old: HashSet<&str> = change.old.lines().collect();
+    change.new.lines().filter(move |line| !old.contains(line))
+}
+
+/// A test's `path = "/etc/hosts"` loads none.
+fn holds_code(path: &Path) -> bool {
+    let is_code =
+        |path: &Path| test_files::is_code(&path.to_string_lossy()) || path.ends_with("Cargo.toml");
+    is_code(path) || path.read_dir().into_iter().flatten().flatten().any(|e| is_code(&e.path()))
+}

@@ -1,0 +1,146 @@
+//! Gathers what one runner says, in bounded memory.
+
+use std::collections::{BTreeSet, HashMap};
+
+use crate::{
+    domain::test_results::{Counts, TestOutcome, TestResults},
+    text,
+};
+
+const MOST_TESTS: usize = 500_000;
+const MOST_BYTES: usize = 64 << 20;
+const LONGEST_NAME: usize = 1000;
+
+#[derive(Default)]
+pub struct Tally {
+    /// In the order in which they were reported.
+    tests: Vec<(String, TestOutcome)>,
+    /// From a list of failures, which may repeat some of `tests`.
+    listed_failures: BTreeSet<String>,
+    unloaded: BTreeSet<String>,
+    totals: Counts,
+    /// How many runs have ended. Without one, lines only happened to look like this runner's.
+    pub runs: usize,
+    pub did_not_build: bool,
+    pub stopped_early: bool,
+    pub has_gaps: bool,
+    names: usize,
+    bytes: usize,
+}
+
+impl Tally {
+    pub fn test(&mut self, name: &str, outcome: TestOutcome) {
+        if let Some(name) = self.admit(name) {
+            self.tests.push((name, outcome));
+        }
+    }
+
+    /// False if it was listed before.
+    pub fn listed_failure(&mut self, name: &str) -> bool {
+        self.admit(name).is_some_and(|name| self.listed_failures.insert(name))
+    }
+
+    pub fn unloaded(&mut self, unit: &str) {
+        if let Some(unit) = self.admit(unit) {
+            self.unloaded.insert(unit);
+        }
+    }
+
+    /// `totals` are the runner's own, without what did not load.
+    pub fn end_run(&mut self, totals: Counts) {
+        self.totals += totals;
+        self.runs += 1;
+    }
+
+    pub fn is_without_failures(&self) -> bool {
+        self.listed_failures.is_empty() && self.unloaded.is_empty()
+    }
+
+    pub fn len(&self) -> usize {
+        self.tests.len()
+    }
+
+    /// For a runner that names its package after the tests.
+    pub fn prefix_from(&mut self, first: usize, prefix: &str) {
+        for (name, _) in &mut self.tests[first..] {
+            self.bytes += prefix.len();
+            if self.bytes <= MOST_BYTES {
+                name.insert_str(0, prefix);
+            }
+        }
+    }
+
+    pub fn total(&self) -> u64 {
+        self.totals.total().max(self.tests.len() as u64)
+    }
+
+    pub fn is_full(&self) -> bool {
+        self.names > MOST_TESTS || self.bytes > MOST_BYTES
+    }
+
+    fn admit(&mut self, name: &str) -> Option<String> {
+        let name = if name.len() > LONGEST_NAME {
+            format!("{} {:.12}", text::head(name, LONGEST_NAME), text::digest(name))
+        } else {
+            name.to_owned()
+        };
+        self.names += 1;
+        self.bytes += name.len();
+        if self.is_full() { None } else { Some(name) }
+    }
+
+    /// Adds a further tally's tests as those of later runs.
+    pub fn append(&mut self, mut later: Self) {
+        let failed = later.tests.iter().filter(|(_, outcome)| *outcome == TestOutcome::Failed);
+        for (name, _) in failed {
+            later.listed_failures.remove(name);
+        }
+        later.tests.extend(later.listed_failures.into_iter().map(|n| (n, TestOutcome::Failed)));
+        let named = Counts::of(later.tests.iter().map(|(_, outcome)| *outcome));
+        self.totals += named;
+        self.totals += later.totals.beyond(named);
+
+        self.names += later.names;
+        self.bytes += later.bytes;
+        if !self.is_full() {
+            self.tests.append(&mut later.tests);
+            self.unloaded.append(&mut later.unloaded);
+        }
+        self.runs += later.runs;
+        self.did_not_build |= later.did_not_build;
+        self.stopped_early |= later.stopped_early;
+        self.has_gaps |= later.has_gaps;
+    }
+
+    /// For a tally that others were appended to. `clean` makes a name fit to be stored and compared.
+    pub fn into_results(mut self, clean: impl Fn(String) -> String) -> TestResults {
+        if self.is_full() {
+            let limits = "500,000 tests, or 64 MiB of their names";
+            return TestResults::unknown(format!("it has more than {limits}"));
+        }
+        let named = Counts::of(self.tests.iter().map(|(_, outcome)| *outcome));
+        let mut results = TestResults {
+            is_reported: self.runs > 0,
+            unnamed: self.totals.beyond(named),
+            unloaded: self.unloaded.into_iter().map(&clean).collect(),
+            did_not_build: self.did_not_build,
+            stopped_early: self.stopped_early,
+            has_gaps: self.has_gaps,
+            ..TestResults::default()
+        };
+        // Among tests of one name the skipped come last, so that a new one displaces no other.
+        self.tests.sort_by_key(|(_, outcome)| *outcome == TestOutcome::Skipped);
+        let mut repeats: HashMap<String, usize> = HashMap::new();
+        for (name, outcome) in self.tests {
+            let name = clean(name);
+            let mut unique = name.clone();
+            while results.named.contains_key(&unique) {
+                let number = repeats.entry(name.clone()).or_insert(1);
+                *number += 1;
+                unique = format!("{name} #{number}");
+            }
+            results.named.insert(unique, outcome);
+        }
+        results
+    }
+}
