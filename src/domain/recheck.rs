@@ -79,7 +79,7 @@ impl Task {
 
     pub fn has_failed_since_approval(&self) -> bool {
         self.review.as_ref().is_some_and(Review::is_plain_approval)
-            && !self.failed_checks().is_empty()
+            && self.recheck().is_some_and(|recheck| !recheck.failed_checks().is_empty())
     }
 
     fn are_checks_current(&self) -> bool {

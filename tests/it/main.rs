@@ -12,6 +12,7 @@ mod model;
 mod people;
 mod planning;
 mod projects;
+mod proof;
 mod protocol;
 mod real;
 mod release;

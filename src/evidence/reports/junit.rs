@@ -4,6 +4,7 @@ use std::{
     collections::BTreeMap,
     fs::File,
     io::{BufRead, BufReader, Take},
+    mem,
     path::Path,
 };
 
@@ -65,6 +66,8 @@ struct Parser {
     case: Option<Case>,
     /// The present suite's own totals, until it turns out to list its tests.
     totals: Counts,
+    /// The tests that it has listed.
+    listed: Counts,
     /// pytest has a second entry for a test that was run again, or whose teardown failed too.
     last: Option<Case>,
 }
@@ -135,7 +138,8 @@ impl Parser {
             "testcase" => self.close_case(),
             "testsuite" | "testsuites" => {
                 self.count_last();
-                self.report.tally.end_run(std::mem::take(&mut self.totals));
+                self.totals += mem::take(&mut self.listed);
+                self.report.tally.end_run(mem::take(&mut self.totals));
             }
             _ => {}
         }
@@ -159,7 +163,10 @@ impl Parser {
             Some(Case { name, is_file: true, .. }) if name.is_empty() => {
                 self.report.tally.stopped_early = true;
             }
-            Some(Case { name, outcome, .. }) => self.report.tally.test(&name, outcome),
+            Some(Case { name, outcome, .. }) => {
+                self.report.tally.test(&name, outcome);
+                self.listed += Counts::of([outcome]);
+            }
             None => {}
         }
     }

@@ -88,8 +88,12 @@ impl Collector {
         command.env("PYTEST_ADDOPTS", format!("{own} {} {go_on}", ours.unwrap_or_default()).trim());
     }
 
-    /// Returns false for a line that is only there because we asked for it.
+    /// Takes a line with its end. Returns false for one that is only there because we asked for it.
     pub fn read(&mut self, line: &str) -> bool {
+        // A dot or a spinner, of which there may be millions.
+        if line.len() == 2 {
+            return true;
+        }
         let runs = self.console.pytest_runs();
         self.console.read(line);
         self.java.read(line);

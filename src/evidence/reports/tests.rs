@@ -24,7 +24,7 @@ fn summary(results: &TestResults) -> String {
 fn collect(script: &str, output: &str, report: Option<&[u8]>) -> TestResults {
     let dir = tempfile::tempdir().unwrap();
     let mut collector = Collector::new(script, dir.path(), dir.path()).unwrap();
-    for line in output.lines() {
+    for line in output.split_inclusive('\n') {
         collector.read(line);
     }
     if let Some(report) = report {
