@@ -80,7 +80,12 @@ fn check(supervisor: &Supervisor, task: &Task, review: &Review) -> Result<Findin
     }
     let left = look()?;
     let altered = altered_files(&snapshots, task, &approved, &left)?;
-    let prover = Prover { shell, subject: subject(&snapshots, task, &approved)?, attempt: 0 };
+    let prover = Prover {
+        shell,
+        subject: subject(&snapshots, task, &approved)?,
+        attempt: 0,
+        trusts_cache: true,
+    };
     let Some(findings) = prover.compare(&runs, None) else { return Ok(Finding::Stopped) };
     // Checks that change a file each time would otherwise never be done.
     let is_second_time = task

@@ -118,7 +118,7 @@ impl Branch<'_> {
             Some(self.subject(&worktree.root, base, work, report))
         });
 
-        let prover = Prover { shell, subject, attempt: 0 };
+        let prover = Prover { shell, subject, attempt: 0, trusts_cache: true };
         let Some((runs, comparison)) = self.prove(&prover, checks) else { return Ok(None) };
         let results = setup.into_iter().chain(runs.into_iter().map(|run| run.result)).collect();
         let mut rewritten = ours.edited_since(at, &leash)?;

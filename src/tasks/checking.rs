@@ -102,6 +102,7 @@ impl<'a, 'b: 'a> Checking<'a, 'b> {
             shell: self.shell(),
             subject: Subject::of_task(self.task, &self.recording.report),
             attempt: self.recording.history.repairs(),
+            trusts_cache: self.task.check_under_way().is_none(),
         }
     }
 }

@@ -4,7 +4,7 @@
 
 use std::{fmt::Write, path::Path};
 
-use super::{Subject, subject::Surroundings};
+use super::{Prover, Subject, subject::Surroundings};
 use crate::{
     domain::{
         delivery::{Carry, Worktree},
@@ -37,17 +37,18 @@ pub(super) struct Lab<'a> {
     scratch: Worktree,
     shell: Shell<'a>,
     cache: TrialCache,
+    trusts_cache: bool,
     log: String,
 }
 
 impl<'a> Lab<'a> {
     pub fn new(
-        origin: &'a Shell<'a>,
+        prover: &'a Prover<'a>,
         snapshots: &'a Snapshots,
         subject: &Subject,
         surroundings: &'a Surroundings,
     ) -> Self {
-        let Shell { supervisor, site, spec } = origin;
+        let Shell { supervisor, site, spec } = &prover.shell;
         let scratch = Worktree {
             repository: site.checkout().into(),
             root: supervisor.store.dir.scratch(supervisor.id),
@@ -59,7 +60,8 @@ impl<'a> Lab<'a> {
         let inside = site.dir.strip_prefix(site.top()).unwrap_or(Path::new(""));
         let site = Site::in_worktree(&scratch, &site.checkout().join(inside));
         Self {
-            origin,
+            origin: &prover.shell,
+            trusts_cache: prover.trusts_cache,
             snapshots,
             surroundings,
             scratch,
@@ -96,7 +98,10 @@ impl<'a> Lab<'a> {
         let mut runs = Vec::new();
         for command in commands {
             let key = format!("{key}\n{command}");
-            if is_cached && let Some(run) = self.cache.get(&key) {
+            if is_cached
+                && self.trusts_cache
+                && let Some(run) = self.cache.get(&key)
+            {
                 self.add_to_log(&format!("{title}, from an earlier run"), &run);
                 runs.push(run);
                 continue;

@@ -40,6 +40,8 @@ pub struct Prover<'a> {
     pub subject: Option<Subject>,
     /// The number of the attempt, for the file that has all the findings.
     pub attempt: usize,
+    /// Whoever asks for the checks again may have changed what no cache knows of, such as a server.
+    pub trusts_cache: bool,
 }
 
 #[derive(Default)]
@@ -116,7 +118,7 @@ impl Prover<'_> {
             trials.are_tests_edited = separation.are_tests_edited;
         }
 
-        let mut lab = Lab::new(&self.shell, &snapshots, subject, surroundings);
+        let mut lab = Lab::new(self, &snapshots, subject, surroundings);
         let mut schedule = Schedule { lab: &mut lab, trials };
         let made = schedule.run_base(subject).and_then(|()| {
             if !schedule.trials.iter().all(Trials::is_no_worse) {

@@ -36,7 +36,7 @@ fn a_doubtful_step_waits_for_review_and_the_judge_is_told() {
         assert_has(&judgement, json!({"proof": "doubtful", "tests": {"skipped": 1}}));
         assert_says(&server.text_of(&judgement), &["proof: doubtful"]);
     }
-    assert_says(&prompt(&model, 0), &["Proof: doubtful", "## Tests that no longer run\n\n- price"]);
+    assert_says(&prompt(&model, 1), &["Proof: doubtful", "## Tests that no longer run\n\n- price"]);
 }
 
 #[test]
