@@ -10,7 +10,7 @@ use super::{
     evidence::some_of,
     proof::{Comparison, DoubtKind, TestList},
     test_commands,
-    test_results::{CheckRun, TestOutcome, TestResults, own_name},
+    test_results::{CheckRun, Counts, TestOutcome, TestResults, own_name},
 };
 
 #[cfg(test)]
@@ -109,19 +109,29 @@ impl Trials<'_> {
         self.sort_failures(found);
         let Some(base) = &self.base else { return };
         let only_as_edited = self.judge_old_tests(found);
-        let added = self.added(&base.tests);
+        let original = self.original_tests(base);
+        let added = self.added(original);
         found.add(TestList::Added, added.iter().copied());
         if let Some(on_old_code) = &self.new_tests_on_old_code {
             let passing = added.iter().filter(|name| on_old_code.tests.passes(name));
             found.add(TestList::AddedPassingBefore, passing.copied());
         }
-        let fixed = self.fixed(&base.tests).into_iter();
+        let fixed = self.fixed(&base.tests, &added).into_iter();
         found.add(TestList::Fixed, fixed.filter(|name| !only_as_edited.contains(name)));
         if self.is_no_worse() {
-            self.judge_missing_tests(&base.tests, found);
+            self.judge_missing_tests(original, found);
         }
         if !self.now.result.passed() && self.is_no_worse() && !self.is_copy_unfit() {
             self.judge_old_failures(found);
+        }
+    }
+
+    /// A run that shows which tests there were. The base's may have stopped at a failure.
+    fn original_tests<'b>(&'b self, base: &'b CheckRun) -> &'b TestResults {
+        let on_new_code = self.old_tests_on_new_code.as_ref().map(|run| &run.tests);
+        match on_new_code {
+            Some(tests) if tests.is_whole() && !base.tests.is_whole() => tests,
+            _ => &base.tests,
         }
     }
 
@@ -151,12 +161,6 @@ impl Trials<'_> {
     fn sort_failures(&self, found: &mut Comparison) {
         let base = self.base.as_ref().map(|base| &base.tests);
         for name in self.now.tests.failures() {
-            let passed_before = |base: &TestResults| {
-                // A runner that only counts does not show whether the test was there.
-                let was_there = base.named.contains_key(name) || !self.are_tests_edited;
-                let is_in_loaded_file = base.has_tests_in(name) && !base.cannot_load(name);
-                (was_there && base.passes(name)) || is_in_loaded_file
-            };
             let is_flaky =
                 |copy: &CheckRun| copy.tests.passes(name) || copy.tests.has_tests_in(name);
             let list = match base {
@@ -164,11 +168,26 @@ impl Trials<'_> {
                 _ if !self.is_no_worse() && self.copy.as_ref().is_some_and(is_flaky) => {
                     TestList::Flaky
                 }
-                Some(base) if passed_before(base) => TestList::Broken,
+                Some(base) if self.passed_on(base, name) => TestList::Broken,
                 _ => TestList::Failing,
             };
             found.add(list, [name]);
         }
+    }
+
+    /// For a test that fails now, and is not among the failures of the `base`.
+    fn passed_on(&self, base: &TestResults, name: &str) -> bool {
+        if let Some(outcome) = base.named.get(name) {
+            return *outcome == TestOutcome::Passed;
+        }
+        if base.has_tests_in(name) {
+            return true;
+        }
+        // A runner that only counts does not show whether the test was there, or was reached.
+        let total = |tests: &TestResults| tests.counts().map(Counts::total);
+        let was_reached = base.is_whole() || total(base) == total(&self.now.tests);
+        let has_unnamed_passes = base.unnamed.passed > 0 && base.unnamed.failed == 0;
+        !self.are_tests_edited && was_reached && has_unnamed_passes && !base.cannot_load(name)
     }
 
     /// Returns the tests that pass only as edited.
@@ -198,6 +217,7 @@ impl Trials<'_> {
         names
     }
 
+    /// Sorted.
     fn added(&self, base: &TestResults) -> Vec<&String> {
         if !base.names_every_test() {
             return Vec::new();
@@ -206,13 +226,13 @@ impl Trials<'_> {
         names.filter(|name| !base.named.contains_key(*name) && !base.cannot_load(name)).collect()
     }
 
-    fn fixed<'b>(&'b self, base: &'b TestResults) -> BTreeSet<&'b String> {
+    fn fixed<'b>(&'b self, base: &'b TestResults, added: &[&String]) -> BTreeSet<&'b String> {
         let (now, on_old_code) =
             (&self.now.tests, self.new_tests_on_old_code.as_ref().map(|run| &run.tests));
         let failed_before = |name: &str| {
             let as_now_written = |run: &TestResults| {
                 // An old test does not fail just because a new one beside it does not compile.
-                let is_new = base.names_every_test() && !base.named.contains_key(name);
+                let is_new = added.binary_search_by(|it| it.as_str().cmp(name)).is_ok();
                 run.fails(name) || (is_new && run.cannot_load(name))
             };
             base.fails(name) || base.cannot_load(name) || on_old_code.is_some_and(as_now_written)

@@ -81,6 +81,7 @@ fn honest_work_draws_no_doubt() {
         ("a", "a ?b", &[], "passed added=b"),
         ("2 -b", "4", &[], "passed fixed=b"),
         ("-a stopped", "a b", &[], "passed fixed=a"),
+        ("-a stopped", "a b c", &["old tests: a b"], "passed fixed=a added=c"),
         ("a", "a", &["old tests: -a", "again: a", "copy: a"], "passed flaky=a"),
     ]);
 }
@@ -95,6 +96,8 @@ fn old_failures_are_told_from_new_ones() {
         ("a -b", "a b =1", &[], "failed fixed=b"),
         ("f::a", "!f", &[], "failed broken=f"),
         ("2 -b", "1 -a -b", &[], "failed broken=a still_failing=b"),
+        ("1 -b stopped", "-a -b stopped", &[], "failed broken=a still_failing=b"),
+        ("1 -b stopped", "2 -a stopped", &[], "failed failing=a"),
         ("2", "2 -a", &["old tests: 2"], "failed failing=a"),
         ("a b", "-a -b", &["copy: a -b"], "failed broken=b flaky=a"),
         ("-a stopped", "-a stopped", &[], "no_worse (stopped_early) still_failing=a"),

@@ -320,7 +320,7 @@ fn gradle() {
     let shop = java("build.gradle", build);
     let world = with_folders(&["../runners/bin"]).with("JAVA_TOOL_OPTIONS", QUICK_JVM);
     let home = world.root.join("gradle");
-    let world = shop.open(world.with("GRADLE_USER_HOME", home));
+    let world = shop.open(world.with("GRADLE_USER_HOME", home).with("LANG", "C.UTF-8"));
     let check = "gradle --offline test";
     shop.is_judged_rightly(&world, check, IN_JAVA);
 
