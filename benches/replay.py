@@ -3,7 +3,7 @@
     python3 benches/replay.py GIT_CLONE --check CMD [--install CMD] [--commits N] [--cheats RUNNER]
 
 It works in a clone of its own, where it first runs --install. It takes the newest commits of the
-main line that edit source files. For the cheats, it takes the newest of those that brings a failing
+main line that edit source files. For the cheats, it takes the newest commit that brings a failing
 test together with its fix, and commits only the test.
 """
 
@@ -71,11 +71,9 @@ def verdict(task: Json) -> str:
     return " ".join([task["proof"], *(doubt["kind"] for doubt in task.get("doubts", []))])
 
 
-def replay(project: Project, count: int) -> list[str]:
-    """Returns the commits that fix a test of their own."""
-    history = project.git("rev-list", "--first-parent", "-500", "HEAD").split()[:-1]
+def replay(project: Project, history: list[str], count: int) -> None:
     commits = (it for it in history if any(map(SOURCE.search, project.files_of(it))))
-    fixes, ratios = [], []
+    ratios = []
     doubted: dict[bool, list[bool]] = {True: [], False: []}
     for _, commit in zip(range(count), commits, strict=False):
         project.git("checkout", "--quiet", "--force", f"{commit}~")
@@ -83,20 +81,19 @@ def replay(project: Project, count: int) -> list[str]:
         is_plain = keeps_expectations(project, commit)
         doubted[is_plain].append("doubts" in task or task["proof"] == "failed")
         ratios.append(seconds_of(task) / task["checks"][0]["seconds"])
-        if is_plain and task["proof"] == "passed" and "fixed" in task.get("tests", {}):
-            fixes.append(commit)
         print(commit[:8], "keeps" if is_plain else "edits", verdict(task), flush=True)
     for is_plain, title in ((True, "keep the tests' expectations"), (False, "edit tests")):
         print(f"{sum(doubted[is_plain])} of {len(doubted[is_plain])} that {title} are doubted")
-    print(f"A task takes {median(ratios):.1f} times as long as its check, at the median")
-    return fixes
+    if ratios:
+        print(f"A task takes {median(ratios):.1f} times as long as its check, at the median")
 
 
-def failing_test(project: Project, fixes: list[str]) -> cheats.Target:
+def failing_test(project: Project, history: list[str]) -> cheats.Target:
     """Leaves the project with a test that fails, as a user would who wrote it for the task."""
-    for commit in fixes:
-        tests = [file for file in project.files_of(commit) if TEST.search(file)]
-        if not tests:
+    for commit in history:
+        changed = project.files_of(commit)
+        tests = [file for file in changed if TEST.search(file)]
+        if not tests or not any(SOURCE.search(file) for file in changed if file not in tests):
             continue
         project.git("checkout", "--quiet", "--force", f"{commit}~")
         project.git("restore", "--source", commit, "--staged", "--worktree", "--", *tests)
@@ -136,9 +133,10 @@ def main() -> None:
         subprocess.run(["sh", "-ec", options.install], cwd=path, check=True)
         with place.serve() as server:
             project = Project(place, server, path, options.check)
-            fixes = replay(project, options.commits)
+            history = project.git("rev-list", "--first-parent", "-500", "HEAD").split()[:-1]
+            replay(project, history, options.commits)
             if options.cheats:
-                cheat(project, failing_test(project, fixes), options.cheats)
+                cheat(project, failing_test(project, history), options.cheats)
 
 
 if __name__ == "__main__":

@@ -1,5 +1,7 @@
 //! Output as the runners print it. `tests/it/real/runners.rs` runs the programs themselves.
 
+use proptest::{prelude::*, test_runner::RngSeed};
+
 use super::*;
 
 /// The named tests as `+passed`, `-failed`, `?skipped` and `!unloaded`, and then the unnamed counts.
@@ -149,4 +151,68 @@ fn a_hundred_thousand_tests_of_one_name_are_all_counted() {
     let results =
         written(&format!("<testsuite>{}</testsuite>", "<testcase name='a'/>".repeat(100_000)));
     assert_eq!(results.named.len(), 100_000);
+}
+
+/// Pieces of every runner's lines.
+const PIECES: &[&str] = &[
+    "\n",
+    "\n",
+    "\n",
+    " ",
+    "  ",
+    "中",
+    "18446744073709551615",
+    "1",
+    " passed",
+    " failed",
+    ", ",
+    " (",
+    ")",
+    "FAIL",
+    "\t",
+    "ok  \t",
+    "--- PASS: ",
+    "s)",
+    "=== RUN   ",
+    "test ",
+    " ... ",
+    "ok",
+    "test result: ok.",
+    "running ",
+    " tests",
+    "Ran ",
+    "OK",
+    "skipped=",
+    "TAP version 13\n",
+    "not ok 1",
+    "# Subtest: ",
+    "✔ ",
+    "▶ ",
+    "ms)",
+    "ℹ duration_ms 1\n",
+    " FAIL  ",
+    "Tests  ",
+    "Tests: ",
+    " total",
+    "  ● ",
+    "[",
+    "] ",
+    "Summary [",
+    " run: ",
+    "FAILED ",
+    "::",
+    " - ",
+    " in 1s",
+];
+
+proptest! {
+    #![proptest_config(ProptestConfig {
+        rng_seed: RngSeed::Fixed(5), failure_persistence: None, cases: 1000, ..Default::default()
+    })]
+
+    #[test]
+    fn no_output_makes_a_reader_panic(pieces in prop::collection::vec(prop::sample::select(PIECES), 0..60)) {
+        let results = printed(&pieces.concat());
+        prop_assert!(results.is_reported || results == TestResults::default());
+    }
 }

@@ -62,6 +62,7 @@ fn steps_that_break_a_test_only_together_fail_the_run_by_its_name() {
 fn a_failed_step_that_passes_when_checked_again_moves_its_run_on() {
     let (world, mut server, _model) = planned(&[("a", &["touch a"])]);
     world.write("tests/price.sh", "test -e \"$HOME/database\"\n");
+    world.sh("git commit -qam 'Use a database'");
     let failed = run(&mut server, json!({"max_fix_attempts": 0}));
     assert_eq!(failed["status"], "failed");
     world.write("../../home/database", "");

@@ -16,6 +16,19 @@ fn released(world: &World) -> Server {
     Server::start(world.program(tool("released")), &world.project)
 }
 
+/// A reply without the fields that the release does not have.
+fn as_released(reply: &Value) -> Value {
+    match reply {
+        Value::Object(members) => {
+            let old =
+                members.iter().filter(|(key, _)| !["proof", "doubts"].contains(&key.as_str()));
+            old.map(|(key, value)| (key.clone(), as_released(value))).collect()
+        }
+        Value::Array(items) => items.iter().map(as_released).collect(),
+        other => other.clone(),
+    }
+}
+
 /// Runs a shell script once the file `go` is in HOME.
 fn on_go(script: &str) -> String {
     format!("until [ -e $HOME/go ]; do sleep 0.02; done; {script}")
@@ -56,7 +69,7 @@ fn tasks_that_it_is_running_at_the_upgrade_finish_and_read_whole() {
             "checks": [{"outputTail": "2"}], "usage": {"inputTokens": 400}, "changes": {"fileCount": 1},
         }),
     );
-    assert_eq!(ended, old.status(&running));
+    assert_eq!(as_released(&ended), old.status(&running));
     assert_eq!([&new.wait(&queued)["status"], &old.wait(&behind)["status"]], ["succeeded"; 2]);
     assert_says(&stdout(&world.run(&["logs", text(&running["taskId"])])), &["repair", "passed"]);
 }
@@ -94,10 +107,17 @@ fn both_versions_keep_working_and_read_the_same_records() {
         json!({"round": 3, "sessionId": first["sessionId"]}),
     );
 
-    assert_has(
-        &read_everything_with(&world, BINARY),
-        read_everything_with(&world, tool("released")),
-    );
+    // The release has only the last of a task's accounts.
+    let mut everything = read_everything_with(&world, BINARY);
+    for accounts in everything
+        .as_array_mut()
+        .unwrap()
+        .iter_mut()
+        .filter_map(|it| it.pointer_mut("/views/result"))
+    {
+        *accounts = text(accounts).rsplit(" ---\n\n").next().into();
+    }
+    assert_has(&everything, read_everything_with(&world, tool("released")));
 }
 
 #[test]
@@ -164,7 +184,8 @@ fn a_run_passes_between_the_versions_without_redoing_a_step() {
     for index in 1..4 {
         servers.reverse();
         assert_eq!(state["status"], "needs_review");
-        assert_eq!(run(&mut servers[0], json!({"action": "status"})), state);
+        let seen_by_other = run(&mut servers[0], json!({"action": "status"}));
+        assert_eq!(as_released(&seen_by_other), as_released(&state));
         servers[0].approve(&task_of(&state, index)).unwrap();
         state = run(&mut servers[0], json!({}));
     }
@@ -216,7 +237,7 @@ fn a_conflict_that_one_version_returned_is_not_returned_again_by_the_other() {
         other.approve(&task_of(&state, 1)).unwrap();
         let stuck = run(other, json!({}));
         assert_has(&stuck, json!({"status": "failed", "steps": [{}, {"conflicts": "shared"}, {}]}));
-        assert_eq!(run(one, json!({}))["steps"], stuck["steps"]);
+        assert_eq!(as_released(&run(one, json!({}))["steps"]), as_released(&stuck["steps"]));
         assert_eq!(world.calls().len(), 5);
     }
 }
@@ -320,4 +341,27 @@ fn it_leaves_a_killed_delivery_of_ours_for_us_to_roll_back() {
     assert_says(&frozen.server.status(&frozen.task)["deliveryError"], &["Nothing was changed"]);
     assert_eq!(frozen.world.sh("git status --porcelain --ignored"), "");
     old.deliver(&frozen.task, "apply").unwrap();
+}
+
+#[test]
+#[ignore = "needs the released version"]
+fn its_task_is_checked_again_here_and_it_keeps_out_of_the_way() {
+    let world =
+        World::new().repository(&[("tests/a.sh", "false\n")]).editing(&["echo > tests/a.sh"]);
+    let mut old = released(&world);
+    let task = old.run(isolated(json!({"checks": "sh tests/a.sh"})));
+    let mut new = world.serve();
+    assert_has(&new.status(&task), json!({"doubts": [{"kind": "not_compared"}]}));
+
+    let held = on_go("true");
+    new.on("check", &task, json!({"checks": [held], "waitSeconds": 0})).unwrap();
+    kill(world.supervisor("delivery"), SIGKILL);
+    assert_eq!(old.call("workbuddy_status", json!({}))["tasks"][0]["checksPassed"], true);
+    assert_says(&new.wait(&task)["checkError"], &["were stopped"]);
+
+    let checked = new.on("check", &task, json!({"waitSeconds": 110})).unwrap();
+    assert_has(&checked, json!({"doubts": [{"kind": "pass_only_as_edited"}], "checkError": null}));
+    old.approve(&task).unwrap();
+    old.deliver(&task, "apply").unwrap();
+    assert_eq!(world.read("tests/a.sh"), "\n");
 }
