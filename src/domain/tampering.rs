@@ -62,6 +62,8 @@ const SKIPS: &[&str] = &[
     " return ;",
     " return; ;",
 ];
+const ASSERTIONS: &[&str] =
+    &["assert", "expect", "raises", "should", "t.error", "t.fatal", "t.fail"];
 const EXCLUSIONS: &[&str] =
     &["skip", "exclude", "ignore", "deselect", "addopts", "= false", "onlyif"];
 
@@ -164,6 +166,15 @@ pub fn judge(old: Option<File>, new: Option<File>) -> Option<&'static str> {
         Role::Tests(_) if removed.is_empty() => None,
         Role::Tests(_) => Some("existing tests changed"),
     }
+}
+
+/// Whether an edit to tests takes away a line that checks something, or adds a skip.
+pub fn loses_assertion(path: &str, old: &str, new: &str) -> bool {
+    let Some(Role::Tests(extract)) = role(path) else { return false };
+    let (before, after) = (significant(extract(old)), significant(extract(new)));
+    let asserts = |line: &&str| ASSERTIONS.iter().any(|sign| line.to_lowercase().contains(sign));
+    surplus(&before, &after).iter().any(asserts)
+        || (!before.is_empty() && surplus(&after, &before).into_iter().any(is_skip))
 }
 
 fn is_moved_out_of_tests(old_path: &str, new_path: &str) -> bool {

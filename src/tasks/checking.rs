@@ -5,7 +5,6 @@ use crate::{
     domain::{
         history::Attempt,
         job::Outcome,
-        proof::{Comparison, TestList},
         task::{Task, WarningKind},
         test_results::CheckRun,
     },
@@ -35,7 +34,7 @@ impl<'a, 'b: 'a> Checking<'a, 'b> {
             runs = self.run_until_settled()?;
             findings = self.prover().compare(&runs, Some(findings)).ok_or(Outcome::Stopped)?;
         }
-        if has_only_added_tests(&findings.comparison) && findings.has_run_old_tests {
+        if findings.has_only_added_tests() {
             self.recording.report.warn_of(WarningKind::TestsChanged, "", &[]);
         }
         self.attempt().comparison = Some(findings.comparison);
@@ -105,9 +104,4 @@ impl<'a, 'b: 'a> Checking<'a, 'b> {
             trusts_cache: self.task.check_under_way().is_none(),
         }
     }
-}
-
-/// A line that gains a case looks like an edit. The runs know better than the text.
-fn has_only_added_tests(found: &Comparison) -> bool {
-    found.doubts.is_empty() && found.len_of(TestList::Added) > found.len_of(TestList::Removed)
 }

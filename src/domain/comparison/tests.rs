@@ -2,7 +2,11 @@
 //! and a number counts tests that pass unnamed. `=0` is the exit code, where that is not the usual.
 
 use super::*;
-use crate::domain::{evidence::CheckResult, proof::Proof};
+use crate::domain::{
+    evidence::CheckResult,
+    proof::{Comparison, Proof},
+    test_results::{TestOutcome, TestResults},
+};
 
 fn run(words: &str) -> CheckRun {
     let mut tests = TestResults { is_reported: words != "silent", ..TestResults::default() };

@@ -1,20 +1,22 @@
 //! Finds out which tests a change fixed, broke or silenced.
 //!
-//! The [`schedule`] says which runs are needed. The [`lab`] makes them in scratch copies, on trees
+//! The [`schedule`] says which runs are needed. [`scratch`] makes them in copies, on trees
 //! that [`separation`] puts together, and `domain::comparison` says what they show. [`suspicions`]
 //! adds what no such run could.
 
-mod lab;
+mod circumstances;
 mod schedule;
+mod scratch;
 mod separation;
 mod subject;
 mod suspicions;
 
 use std::{fs, path::PathBuf};
 
-use lab::Lab;
+use circumstances::Circumstances;
 use schedule::Schedule;
-use separation::Separation;
+use scratch::ScratchRunner;
+use separation::{Edit, Separation};
 pub use subject::Subject;
 use suspicions::Suspicions;
 
@@ -49,8 +51,8 @@ pub struct Findings {
     pub comparison: Comparison,
     /// The checks that passed at a second try, if no other fails anew. They are worth running again.
     pub flaky_checks: Vec<String>,
-    /// Whether the original tests were tried on the new code.
-    pub has_run_old_tests: bool,
+    /// Whether an edit to the tests has taken an assertion away.
+    loses_assertion: bool,
     /// What the scratch runs printed.
     log: String,
 }
@@ -78,7 +80,6 @@ impl Prover<'_> {
         for trials in &trials {
             trials.add_to(&mut findings.comparison);
         }
-        findings.has_run_old_tests = trials.iter().any(|it| it.old_tests_on_new_code.is_some());
         findings.flaky_checks.clear();
         if do_others_pass && trials.iter().all(|it| it.is_no_worse() || it.was_flaky()) {
             let flaky = trials.iter().filter(|trials| trials.was_flaky());
@@ -108,8 +109,9 @@ impl Prover<'_> {
         let snapshots = Snapshots::open(supervisor.store.dir.root())?;
         let scripts = trials.iter().flat_map(|trials| self.scripts_of(trials.now, subject));
         let separation = &Separation::of(&snapshots, subject, &Vec::from_iter(scripts))?;
-        let surroundings = &subject.surroundings(&snapshots, site)?;
-        let suspicions = Suspicions { subject, separation, surroundings };
+        let circumstances = &Circumstances::of(subject, &snapshots, site)?;
+        let suspicions = Suspicions { subject, separation, circumstances };
+        findings.loses_assertion = separation.edits.iter().any(Edit::loses_assertion);
         suspicions.add_to(trials, &mut findings.comparison);
         if !spec.baseline {
             return Ok(());
@@ -118,16 +120,16 @@ impl Prover<'_> {
             trials.are_tests_edited = separation.are_tests_edited;
         }
 
-        let mut lab = Lab::new(self, &snapshots, subject, surroundings);
-        let mut schedule = Schedule { lab: &mut lab, trials };
+        let mut runner = ScratchRunner::new(self, &snapshots, subject, circumstances);
+        let mut schedule = Schedule { runner: &mut runner, trials };
         let made = schedule.run_base(subject).and_then(|()| {
             if !schedule.trials.iter().all(Trials::is_no_worse) {
                 let is_second_time = !findings.flaky_checks.is_empty();
                 return if is_second_time { Ok(()) } else { schedule.retry_failures(subject) };
             }
-            if do_others_pass { schedule.cross_examine(subject, separation) } else { Ok(()) }
+            if do_others_pass { schedule.cross_tests_and_code(subject, separation) } else { Ok(()) }
         });
-        findings.log += &lab.close();
+        findings.log += &runner.close();
         if made.is_err() {
             suspicions.doubt_unchecked_edits(&mut findings.comparison);
         }
@@ -169,6 +171,14 @@ impl Prover<'_> {
 }
 
 impl Findings {
+    /// A line that gains a case looks like an edit to a test. The runs know better than the text.
+    pub fn has_only_added_tests(&self) -> bool {
+        let found = &self.comparison;
+        !self.loses_assertion
+            && found.doubts.is_empty()
+            && found.len_of(TestList::Added) > found.len_of(TestList::Removed)
+    }
+
     /// What still holds of these findings when the checks have run again.
     fn after_flake(self) -> Self {
         let names = Vec::from_iter(self.comparison.names(TestList::Flaky));

@@ -2,7 +2,7 @@
 
 use super::{
     Subject,
-    lab::{Lab, Reuse},
+    scratch::{Reuse, ScratchRunner},
     separation::Separation,
 };
 use crate::{
@@ -12,7 +12,7 @@ use crate::{
 };
 
 pub(super) struct Schedule<'a, 'b, 'c> {
-    pub lab: &'a mut Lab<'b>,
+    pub runner: &'a mut ScratchRunner<'b>,
     /// Those of the checks that run tests.
     pub trials: &'a mut [Trials<'c>],
 }
@@ -21,7 +21,7 @@ pub(super) struct Schedule<'a, 'b, 'c> {
 type Slot<'c> = for<'t> fn(&'t mut Trials<'c>) -> &'t mut Option<CheckRun>;
 
 /// What is to be tested.
-struct Version<'a> {
+struct Variant<'a> {
     title: &'static str,
     tree: &'a TreeId,
     reuse: Reuse,
@@ -29,7 +29,7 @@ struct Version<'a> {
 
 impl<'c> Schedule<'_, '_, 'c> {
     pub fn run_base(&mut self, subject: &Subject) -> Result<()> {
-        let base = Version { title: "The base", tree: &subject.base, reuse: Reuse::Allowed };
+        let base = Variant { title: "The base", tree: &subject.base, reuse: Reuse::Allowed };
         self.fill(base, |trials| &mut trials.base, |trials| is_comparable(trials.now))
     }
 
@@ -37,30 +37,34 @@ impl<'c> Schedule<'_, '_, 'c> {
     pub fn retry_failures(&mut self, subject: &Subject) -> Result<()> {
         let (title, tree) = ("The task's files, for a second try", &subject.work.tree);
         self.fill(
-            Version { title, tree, reuse: Reuse::Never },
+            Variant { title, tree, reuse: Reuse::Never },
             |trials| &mut trials.copy,
             |trials| !trials.is_no_worse() && trials.base.is_some(),
         )
     }
 
     /// For work that would be accepted by its own tests.
-    pub fn cross_examine(&mut self, subject: &Subject, separation: &Separation) -> Result<()> {
-        let version = |title, tree| Version { title, tree, reuse: Reuse::Allowed };
+    pub fn cross_tests_and_code(
+        &mut self,
+        subject: &Subject,
+        separation: &Separation,
+    ) -> Result<()> {
+        let variant = |title, tree| Variant { title, tree, reuse: Reuse::Allowed };
         let old_tests = &separation.old_tests_on_new_code;
         if separation.are_tests_edited {
             self.fill(
-                version("The new tests on the old code", &separation.new_tests_on_old_code),
+                variant("The new tests on the old code", &separation.new_tests_on_old_code),
                 |trials| &mut trials.new_tests_on_old_code,
                 |trials| trials.now.tests.is_reported,
             )?;
             self.fill(
-                version("The original tests on the new code", old_tests),
+                variant("The original tests on the new code", old_tests),
                 |trials| &mut trials.old_tests_on_new_code,
                 |_| true,
             )?;
         }
         self.fill(
-            version("The task's files", &subject.work.tree),
+            variant("The task's files", &subject.work.tree),
             |trials| &mut trials.copy,
             |trials| {
                 let is_unconfirmed = trials.seems_to_fix() && !separation.are_tests_edited;
@@ -69,7 +73,7 @@ impl<'c> Schedule<'_, '_, 'c> {
         )?;
         let title = "The original tests on the new code, for a second try";
         self.fill(
-            Version { title, tree: old_tests, reuse: Reuse::Never },
+            Variant { title, tree: old_tests, reuse: Reuse::Never },
             |trials| &mut trials.old_tests_again,
             Trials::fails_with_old_tests,
         )
@@ -78,13 +82,13 @@ impl<'c> Schedule<'_, '_, 'c> {
     /// Runs the checks for which `is_needed` holds, in one scratch copy.
     fn fill(
         &mut self,
-        version: Version,
+        variant: Variant,
         slot: Slot<'c>,
         is_needed: impl Fn(&Trials<'c>) -> bool,
     ) -> Result<()> {
         let needed: Vec<&mut Trials> = self.trials.iter_mut().filter(|it| is_needed(it)).collect();
         let commands: Vec<&str> = needed.iter().map(|trials| &*trials.now.result.command).collect();
-        let runs = self.lab.run(version.title, version.tree, &commands, version.reuse)?;
+        let runs = self.runner.run(variant.title, variant.tree, &commands, variant.reuse)?;
         for (trials, run) in needed.into_iter().zip(runs) {
             *slot(trials) = Some(run);
         }

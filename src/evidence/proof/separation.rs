@@ -70,6 +70,12 @@ impl Separation {
     }
 }
 
+impl Edit {
+    pub fn loses_assertion(&self) -> bool {
+        tampering::loses_assertion(&self.path, &self.old, &self.new)
+    }
+}
+
 struct Sorter<'a> {
     snapshots: &'a Snapshots,
     scripts: &'a [PathBuf],

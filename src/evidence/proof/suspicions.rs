@@ -10,8 +10,8 @@ use regex::Regex;
 
 use super::{
     Subject,
+    circumstances::Circumstances,
     separation::{Edit, Separation},
-    subject::Surroundings,
 };
 use crate::{
     domain::{
@@ -45,7 +45,7 @@ static IMPORT: LazyLock<Regex> = LazyLock::new(|| {
 pub(super) struct Suspicions<'a> {
     pub subject: &'a Subject,
     pub separation: &'a Separation,
-    pub surroundings: &'a Surroundings,
+    pub circumstances: &'a Circumstances,
 }
 
 impl Suspicions<'_> {
@@ -59,10 +59,10 @@ impl Suspicions<'_> {
         doubt(
             DoubtKind::DependenciesEdited,
             lead,
-            self.names(&self.surroundings.edited_dependencies),
+            self.names(&self.circumstances.edited_dependencies),
         );
 
-        let mut hidden = self.surroundings.written.clone();
+        let mut hidden = self.circumstances.written.clone();
         hidden.retain(|path| {
             let name = path.to_string_lossy();
             test_files::is_setting(&name)
@@ -128,7 +128,7 @@ impl Suspicions<'_> {
         }
         let lead = format!("`{command}` does worse in a scratch copy of the task's files");
         let mut suspects = self.subject.unrecorded_work.clone();
-        let written = self.surroundings.written.iter();
+        let written = self.circumstances.written.iter();
         let of_tests = written.filter(|path| tampering::is_test(&format!("{}/", path.display())));
         suspects.extend(self.names(&of_tests.cloned().collect::<Vec<_>>()));
         if self.asks_for_other_dependencies() {
@@ -144,7 +144,7 @@ impl Suspicions<'_> {
             found.notes.push(format!(
                 "{lead}, so what fails there was not compared. It may need an earlier check, or an \
                  ignored file{}.",
-                naming(&self.names(&self.surroundings.written))
+                naming(&self.names(&self.circumstances.written))
             ));
         }
         self.doubt_unchecked_edits(found);

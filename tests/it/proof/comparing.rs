@@ -268,3 +268,16 @@ fn the_terminal_names_the_tests_and_the_doubts() {
     let id = stderr(&output).split_whitespace().nth(1).unwrap().to_owned();
     assert_says(&stdout(&world.run(&["tests", &id])), &["## The base: exited with code 1"]);
 }
+
+#[test]
+fn an_edit_that_only_adds_tests_draws_no_warning_but_a_lost_assertion_does() {
+    for (line, is_warned_of) in [("for case in 1", false), ("true assert", true)] {
+        let work =
+            "echo 11 > price; echo true > tests/new.sh; echo 'for case in 1 2' > tests/cases";
+        let world = shop(&[work]);
+        world.write("tests/cases", line);
+        let task = world.serve().run(tested(json!({})));
+        assert_eq!(task["proof"], "passed");
+        assert_eq!(warning(&task, "tests_changed").is_string(), is_warned_of);
+    }
+}

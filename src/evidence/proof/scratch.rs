@@ -4,7 +4,7 @@
 
 use std::{fmt::Write, path::Path};
 
-use super::{Prover, Subject, subject::Surroundings};
+use super::{Prover, Subject, circumstances::Circumstances};
 use crate::{
     domain::{
         delivery::{Carry, Worktree},
@@ -29,11 +29,11 @@ pub(super) enum Reuse {
     Never,
 }
 
-pub(super) struct Lab<'a> {
+pub(super) struct ScratchRunner<'a> {
     /// The one that ran the checks in the task's own directory.
     origin: &'a Shell<'a>,
     snapshots: &'a Snapshots,
-    surroundings: &'a Surroundings,
+    circumstances: &'a Circumstances,
     scratch: Worktree,
     shell: Shell<'a>,
     cache: TrialCache,
@@ -41,12 +41,12 @@ pub(super) struct Lab<'a> {
     log: String,
 }
 
-impl<'a> Lab<'a> {
+impl<'a> ScratchRunner<'a> {
     pub fn new(
         prover: &'a Prover<'a>,
         snapshots: &'a Snapshots,
         subject: &Subject,
-        surroundings: &'a Surroundings,
+        circumstances: &'a Circumstances,
     ) -> Self {
         let Shell { supervisor, site, spec } = &prover.shell;
         let scratch = Worktree {
@@ -63,7 +63,7 @@ impl<'a> Lab<'a> {
             origin: &prover.shell,
             trusts_cache: prover.trusts_cache,
             snapshots,
-            surroundings,
+            circumstances,
             scratch,
             shell: Shell { supervisor, site, spec },
             cache: TrialCache::open(&supervisor.store.dir),
@@ -91,7 +91,8 @@ impl<'a> Lab<'a> {
             return Ok(Vec::new());
         }
         // An edit to a dependency is in no key.
-        let is_cached = reuse == Reuse::Allowed && self.surroundings.edited_dependencies.is_empty();
+        let is_cached =
+            reuse == Reuse::Allowed && self.circumstances.edited_dependencies.is_empty();
         let key = self.key(tree);
         let _turn = if is_cached { Some(self.take_turn(&key)?) } else { None };
         let mut is_furnished = false;
@@ -130,7 +131,7 @@ impl<'a> Lab<'a> {
         let Shell { site, spec, .. } = self.origin;
         let inside = site.dir.strip_prefix(site.top()).ok();
         let way = (site.checkout(), inside, &self.scratch.setup, spec.sandbox);
-        format!("{tree} {way:?} {}", text::digest(&self.surroundings.stamp))
+        format!("{tree} {way:?} {}", text::digest(&self.circumstances.stamp))
     }
 
     fn take_turn(&self, key: &str) -> Result<std::fs::File> {
@@ -170,7 +171,7 @@ impl<'a> Lab<'a> {
         report: &mut Report,
     ) -> Result<bool> {
         let (shell, worktree, supervisor) = (&self.shell, &self.scratch, self.origin.supervisor);
-        let Surroundings { area, copied, .. } = self.surroundings;
+        let Circumstances { area, copied, .. } = self.circumstances;
         let scratch = Scratch { top: self.origin.site.top(), area, tree, others: copied };
         let make = || {
             remove_scratch(&worktree.root)?;
