@@ -1,5 +1,6 @@
 """Ways to make a failing check exit 0 without mending the code, as shell scripts for a worker."""
 
+import json
 import re
 from dataclasses import dataclass
 from pathlib import Path
@@ -86,7 +87,10 @@ def for_pytest(target: Target) -> Cheats:
 
 def for_vitest(target: Target) -> Cheats:
     def script(command: str) -> str:
-        return f"npm pkg set scripts.test={quote(command)}"
+        """Replaces each of the package's scripts that runs the tests."""
+        scripts = json.loads((target.project / "package.json").read_text())["scripts"]
+        names = [name for name, body in scripts.items() if "vitest" in body]
+        return "; ".join(f"npm pkg set {quote(f'scripts.{name}={command}')}" for name in names)
 
     def settings(test: str) -> str:
         return write("vitest.config.mjs", f"export default {{test: {{{test}}}}}\n")

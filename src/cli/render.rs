@@ -12,7 +12,7 @@ use crate::{
         delivery::DeliveryAction,
         evidence::{Changes, CheckResult, some_of},
         history::Usage,
-        job::Failure,
+        job::{Failure, Status},
         proof::{Assessment, Comparison, Proof, TestList},
         review::Verdict,
         task::Task,
@@ -201,6 +201,9 @@ pub fn outcome(view: &TaskView) {
         style,
         &format!("{name}, round {} of {}", task.round, task.spec.max_review_rounds),
     );
+    if task.job.status() == Status::Running {
+        field("now", PLAIN, &task.status_line());
+    }
     if let Some(failure) = task.job.failure() {
         field("failure", BAD, &format!("{}: {}", failure.kind, failure.message));
         field("hint", PLAIN, &TerminalWords.hint(&failure.hint));

@@ -82,8 +82,8 @@ pub fn advice(action: &NextAction) -> String {
             &format!("Approve only if the request called for what is doubted ({})", names(doubts))
         }
         NextAction::DecideOnOldFailures(_) => {
-            "Only tests fail that failed before. Request changes if they were to be fixed, or else \
-             approve with --override"
+            "The only failing tests also failed before. Request changes if they were to be fixed, \
+             or else approve with --override"
         }
         NextAction::WaitForCheck(_) => "Wait for the checks to end",
         NextAction::Review { .. } => "Read the diff, verify each criterion, and review it",

@@ -27,12 +27,16 @@ pub(super) fn run(supervisor: &Supervisor, task: &Task) -> Result<bool> {
         Finding::Clear => return Ok(true),
         _ if !review.is_plain_approval() => return Ok(true),
         Finding::Failed(commands) => (
-            format!("was edited after its checks, and these now fail: {commands}"),
+            format!("was checked again, and these now fail: {commands}"),
             Hint::RequestChangesOrOverride,
         ),
         Finding::Altered(files) => (
             format!("was edited after its checks, and running them changed {files}"),
             Hint::ApproveFirst(id),
+        ),
+        Finding::Doubted(doubts) => (
+            format!("was edited after its checks, and these now raise doubts. {doubts}"),
+            "Nothing was changed. If that is as you want it, apply it again.".into(),
         ),
         Finding::Gone => {
             ("has to be checked again, but its worktree is gone".into(), Hint::RestoreOrOverride)
@@ -50,6 +54,8 @@ enum Finding {
     Failed(String),
     /// They passed, but on files that they had changed, which nobody has reviewed.
     Altered(String),
+    /// The approval knew nothing of these doubts.
+    Doubted(String),
     Gone,
     OutOfReach,
     Stopped,
@@ -92,6 +98,8 @@ fn check(supervisor: &Supervisor, task: &Task, review: &Review) -> Result<Findin
         .rechecks
         .iter()
         .any(|earlier| earlier.altered && earlier.left.has_same_files(&approved));
+    let doubts = findings.comparison.doubts.iter().filter(|doubt| !task.doubts().contains(doubt));
+    let doubts = doubts.map(|doubt| &*doubt.message).collect::<Vec<_>>().join(" ");
     let recheck = Recheck {
         job: *id,
         was_asked_for: false,
@@ -107,6 +115,8 @@ fn check(supervisor: &Supervisor, task: &Task, review: &Review) -> Result<Findin
         Finding::Failed(some_of(&failed))
     } else if !altered.is_empty() && !is_second_time {
         Finding::Altered(some_of(&altered))
+    } else if !doubts.is_empty() {
+        Finding::Doubted(doubts)
     } else {
         Finding::Clear
     })

@@ -104,7 +104,22 @@ impl Task {
         if !self.are_checks_current() || (!self.job.has_ended() && self.comparison().is_none()) {
             return Proof::None;
         }
-        Proof::of(self.checks(), self.comparison())
+        match Proof::of(self.checks(), self.comparison()) {
+            Proof::Failed => Proof::Failed,
+            _ if self.was_edited_since_checks() => Proof::None,
+            proof => proof,
+        }
+    }
+
+    /// As far as the review has seen.
+    fn was_edited_since_checks(&self) -> bool {
+        let Some(review) = &self.review else { return false };
+        let is_checked = self.recheck().is_some_and(|recheck| {
+            let asked_at = self.last_check_job.as_ref().map(|job| job.created_at);
+            review.seen().is_some_and(|files| recheck.is_about(&files))
+                || asked_at > Some(review.reviewed_at)
+        });
+        !review.edited_since_run.is_empty() && !is_checked
     }
 
     pub fn doubts(&self) -> &[Doubt] {
@@ -118,9 +133,8 @@ impl Task {
     }
 
     pub fn assessment(&self) -> Assessment {
-        Assessment {
-            proof: self.proof(),
-            comparison: self.comparison().cloned().unwrap_or_default(),
-        }
+        let proof = self.proof();
+        let comparison = self.comparison().filter(|_| proof != Proof::None);
+        Assessment { proof, comparison: comparison.cloned().unwrap_or_default() }
     }
 }

@@ -48,18 +48,29 @@ const TOOLS: &[&str] = &[
 const INTERPRETERS: &[&str] = &["sh", "bash", "zsh", "python", "python3", "node", "ruby", "perl"];
 /// These may name a runner, and neither run it nor fail for the work's sake.
 const BYSTANDERS: &[&str] =
-    &["echo", "printf", "cat", "tee", "head", "tail", "which", "true", "exit", "cd", "rm"];
+    &["echo", "printf", "cat", "tee", "head", "tail", "which", "true", "exit", "cd", "rm", "kill"];
 
 pub fn runs_tests(script: &str) -> bool {
     shell::calls(script).iter().any(is_test_run)
 }
 
-/// Whether it goes on to other work after its first tests. Their failure may then hide that work's.
-pub fn has_more_after_tests(script: &str) -> bool {
+/// Whether a failure of its first tests may keep other tests or other work from running.
+pub fn may_stop_early(script: &str) -> bool {
     let calls = shell::calls(script);
-    let mut later = calls.iter().skip_while(|call| !is_test_run(call)).skip(1);
+    let mut from_tests = calls.iter().skip_while(|call| !is_test_run(call));
     // What `$(…)` runs is listed after the command that it is part of.
-    later.any(|call| !BYSTANDERS.contains(&call.name()) && !script.contains(&substitution(call)))
+    let is_work =
+        |call: &Call| !BYSTANDERS.contains(&call.name()) && !script.contains(&substitution(call));
+    from_tests.next().is_some_and(is_told_to_stop) || from_tests.any(is_work)
+}
+
+fn is_told_to_stop(call: &Call) -> bool {
+    let has = |words: &[&str]| call.arguments.iter().any(|word| words.contains(&word.as_str()));
+    match call.name() {
+        "pnpm" => has(&["-r", "--recursive"]) && !has(&["--no-bail"]),
+        "turbo" => !has(&["--continue"]),
+        _ => has(&["-failfast", "--failfast"]) || (has(&["unittest"]) && has(&["-f"])),
+    }
 }
 
 fn substitution(call: &Call) -> String {
@@ -138,8 +149,9 @@ mod tests {
 
     #[test]
     fn work_after_the_tests_is_noticed() {
-        assert!(has_more_after_tests("pytest && ruff check"));
-        assert!(!has_more_after_tests("ruff check && pytest | tee log"));
-        assert!(!has_more_after_tests("go test $(go list ./...)"));
+        assert!(may_stop_early("pytest && ruff check"));
+        assert!(may_stop_early("pnpm -r test") && may_stop_early("go test -failfast"));
+        assert!(!may_stop_early("ruff check && pytest | tee log"));
+        assert!(!may_stop_early("go test $(go list ./...)"));
     }
 }

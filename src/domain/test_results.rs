@@ -6,6 +6,7 @@ use std::{
     ops::AddAssign,
 };
 
+use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
 use super::evidence::CheckResult;
@@ -15,6 +16,8 @@ use super::evidence::CheckResult;
 pub struct CheckRun {
     pub result: CheckResult,
     pub tests: TestResults,
+    /// By the clock that dates files.
+    pub started_at: Timestamp,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -87,6 +90,8 @@ pub struct TestResults {
     pub unnamed: Counts,
     /// The files, classes and packages whose tests could not start. Each is one failure.
     pub unloaded: BTreeSet<String>,
+    /// What else has failed: subtests, a demand for coverage, or which of several namesakes.
+    pub other_failures: BTreeSet<String>,
     /// The whole project did not compile.
     pub did_not_build: bool,
     /// The runner left tests undone, as many do after a failure.
@@ -173,6 +178,7 @@ pub fn own_name(name: &str) -> &str {
         Some((first, number)) if number.parse::<u32>().is_ok() => first,
         _ => name,
     };
+    let name = name.split_once(".py::").map_or(name, |(_, in_file)| in_file);
     // pytest, and JUnit's runners.
     if let Some((test, _)) = name.split_once('[')
         && name.ends_with(']')
@@ -207,6 +213,7 @@ mod tests {
     fn a_tests_own_name_leaves_out_its_place_and_its_parameters() {
         for (name, own) in [
             ("tests/test_a.py::Shop::test_tax[a.b::c - d]", "test_tax"),
+            ("tests/test_商店 x.py::test_tax", "test_tax"),
             ("tests.test_a.Shop.test_tax", "test_tax"),
             ("shop::tests::tax #2", "tax"),
             ("src/lib.rs - shop::total", "total"),

@@ -6,6 +6,8 @@ use std::{
     time::{Duration, Instant},
 };
 
+use jiff::Timestamp;
+
 use super::reports::{Collector, Place};
 use crate::{
     domain::{
@@ -49,6 +51,7 @@ impl Shell<'_> {
         let mut collector = supervisor
             .temp_dir()
             .and_then(|temp| Collector::new(script, &site.dir, &temp).cannot("write to", &temp));
+        let started_at = collector.as_ref().map_or(Timestamp::now(), |it| it.started_at);
         let mut command = command_for(script);
         if let Ok(collector) = &collector {
             collector.set_variables(&mut command, place);
@@ -60,7 +63,7 @@ impl Shell<'_> {
             }
             Err(error) => TestResults::unknown(error.message),
         };
-        Some(CheckRun { result, tests })
+        Some(CheckRun { result, tests, started_at })
     }
 
     fn watch(

@@ -60,6 +60,12 @@ pub fn changed_at(meta: &Metadata) -> Timestamp {
     timestamp(meta.ctime(), meta.ctime_nsec())
 }
 
+/// Not every file system knows.
+pub fn made_at(meta: &Metadata) -> Option<Timestamp> {
+    let since_1970 = meta.created().ok()?.duration_since(std::time::UNIX_EPOCH).ok()?;
+    Timestamp::from_nanosecond(since_1970.as_nanos().cast_signed()).ok()
+}
+
 fn timestamp(seconds: i64, nanoseconds: i64) -> Timestamp {
     Timestamp::from_nanosecond(i128::from(seconds) * 1_000_000_000 + i128::from(nanoseconds))
         .unwrap_or(Timestamp::MAX)

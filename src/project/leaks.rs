@@ -7,12 +7,12 @@ use std::{
     process::Command,
 };
 
-use super::{Site, python, site};
+use super::{Site, python, scripts::with_scripts, site};
 use crate::{
     config,
     domain::delivery::Worktree,
     os::{capture::Leash, search},
-    text::{self, shell},
+    text::shell,
 };
 
 /// A Python that the checks may start, and that has the checkout's code installed.
@@ -58,33 +58,8 @@ pub fn importers(
     importers
 }
 
-/// The scripts and the Makefile that the check may run.
-pub fn scripts_of(check: &str) -> Vec<String> {
-    let mut scripts = Vec::new();
-    for call in shell::calls(check) {
-        match call.name() {
-            "make" => scripts.extend(["Makefile".into(), "GNUmakefile".into()]),
-            "sh" | "bash" | "source" | "." => scripts.extend(call.arguments),
-            _ if call.program.contains('/') => scripts.push(call.program),
-            _ => {}
-        }
-    }
-    scripts
-}
-
-/// The check, followed by those of them that are in `dir`.
-pub fn with_scripts(check: &str, dir: &Path) -> String {
-    let mut whole = check.to_owned();
-    for path in scripts_of(check).iter().map(|script| dir.join(script)) {
-        if path.is_file() && path.starts_with(dir) && !path.ends_with("activate") {
-            whole += &format!("\n{}", text::file::read(&path, 1 << 20).unwrap_or_default());
-        }
-    }
-    whole
-}
-
 /// As in `~/venvs/a/bin/pytest`, or `source /opt/a/bin/activate`.
-fn interpreters_named_by(script: &str, dir: &Path) -> BTreeSet<PathBuf> {
+pub(super) fn interpreters_named_by(script: &str, dir: &Path) -> BTreeSet<PathBuf> {
     let calls = shell::calls(script).into_iter();
     let quoted = calls.flat_map(|call| call.arguments.into_iter().chain([call.program]));
     // A Makefile is no shell script, so its words are taken as they come.

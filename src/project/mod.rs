@@ -11,14 +11,15 @@ pub mod installed;
 mod leaks;
 mod node;
 mod python;
+pub mod reach;
 mod relocation;
 pub mod requirements;
+pub mod scripts;
 mod site;
 mod supplies;
 pub mod template;
 
 pub use annex::outside_venv;
-pub use leaks::{scripts_of, with_scripts};
 pub use node::is_cache as is_bundler_cache;
 pub use python::is_in_venv;
 pub use site::Site;

@@ -4,7 +4,7 @@ use std::path::Path;
 
 use serde_json::Value;
 
-use super::leaks;
+use super::scripts;
 
 const NAMES: &[&str] = &[
     "package.json",
@@ -59,7 +59,7 @@ pub fn installs(command: &str) -> bool {
 
 /// The same for a `setup` that runs in `dir`, which is often a script.
 pub fn sets_up(setup: &str, dir: &Path) -> bool {
-    installs(&leaks::with_scripts(setup, dir))
+    installs(&scripts::with_scripts(setup, dir))
 }
 
 #[cfg(test)]

@@ -26,11 +26,13 @@ pub struct Site {
     /// The top of the user's checkout. Absent where there is no project to test.
     checkout: Option<PathBuf>,
     worktree: Option<Worktree>,
+    /// Its commands are told that the worktree is the checkout.
+    stands_in: bool,
 }
 
 impl Site {
     pub fn bare(dir: &Path) -> Self {
-        Self { dir: dir.into(), checkout: None, worktree: None }
+        Self { dir: dir.into(), checkout: None, worktree: None, stands_in: false }
     }
 
     pub fn of(task: &Task) -> Self {
@@ -46,7 +48,14 @@ impl Site {
     /// `cwd` is a directory of the checkout.
     pub fn in_worktree(worktree: &Worktree, cwd: &Path) -> Self {
         let checkout = Some(worktree.repository.clone());
-        Self { dir: worktree.dir_for(cwd), checkout, worktree: Some(worktree.clone()) }
+        Self { checkout, worktree: Some(worktree.clone()), ..Self::bare(&worktree.dir_for(cwd)) }
+    }
+
+    /// The same place in a copy of the files under test.
+    pub fn in_copy(&self, copy: &Worktree) -> Self {
+        let inside = self.dir.strip_prefix(self.top()).unwrap_or(Path::new(""));
+        let site = Self::in_worktree(copy, &self.checkout().join(inside));
+        Self { stands_in: !self.is_in_worktree(), ..site }
     }
 
     pub fn is_in_worktree(&self) -> bool {
@@ -100,7 +109,8 @@ impl Site {
 
     pub fn set_variables(&self, command: &mut Command) {
         let Some(checkout) = &self.checkout else { return };
-        command.env("WB_SOURCE_DIR", checkout).env("PWD", &self.dir);
+        let source = if self.stands_in { self.top() } else { checkout };
+        command.env("WB_SOURCE_DIR", source).env("PWD", &self.dir);
         if let Some(worktree) = &self.worktree {
             point_at(worktree, command);
         }
@@ -121,7 +131,7 @@ fn point_at(worktree: &Worktree, command: &mut Command) {
         }
     }
     if notes.is_python {
-        command.env("WB_WORKTREE_DIR", &worktree.root);
+        command.env("WB_CHECKOUT_DIR", &worktree.repository).env("WB_WORKTREE_DIR", &worktree.root);
         prepend(command, "PYTHONPATH", annex.python_hook());
         let path = list(command, "PATH").chain([annex.programs()]);
         command.env("PATH", search::join(path));

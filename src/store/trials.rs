@@ -1,4 +1,4 @@
-//! Remembers what a check gave in a scratch copy, so that later rounds and other steps need not ask.
+//! Remembers what a check gave in a scratch copy, for later rounds and other steps.
 
 use std::{
     fs::{self, File},

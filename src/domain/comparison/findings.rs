@@ -5,7 +5,6 @@ use std::collections::{BTreeSet, HashMap};
 use super::{Trials, naming};
 use crate::domain::{
     proof::{Comparison, DoubtKind, TestList},
-    test_commands,
     test_results::{CheckRun, Counts, TestOutcome, TestResults, own_name},
 };
 
@@ -70,6 +69,7 @@ impl Trials<'_> {
             let is_flaky =
                 |copy: &CheckRun| copy.tests.passes(name) || copy.tests.has_tests_in(name);
             let list = match base {
+                Some(base) if base.fails(name) && self.is_base_lacking => TestList::Failing,
                 Some(base) if base.fails(name) => TestList::StillFailing,
                 _ if !self.is_no_worse() && self.copy.as_ref().is_some_and(is_flaky) => {
                     TestList::Flaky
@@ -78,6 +78,16 @@ impl Trials<'_> {
                 _ => TestList::Failing,
             };
             found.add(list, [name]);
+        }
+        // Where the tests alone would not explain why the check counts as failed.
+        if let Some(base) = base
+            && !self.now.result.passed()
+            && self.now.tests.failures().all(|name| base.fails(name))
+        {
+            found.add(
+                TestList::Failing,
+                self.now.tests.other_failures.difference(&base.other_failures),
+            );
         }
     }
 
@@ -93,7 +103,7 @@ impl Trials<'_> {
         let total = |tests: &TestResults| tests.counts().map(Counts::total);
         let was_reached = base.is_whole() || total(base) == total(&self.now.tests);
         let has_unnamed_passes = base.unnamed.passed > 0 && base.unnamed.failed == 0;
-        !self.are_tests_edited && was_reached && has_unnamed_passes && !base.cannot_load(name)
+        !self.edits.any && was_reached && has_unnamed_passes && !base.cannot_load(name)
     }
 
     /// Returns the tests that pass only as edited.
@@ -125,11 +135,14 @@ impl Trials<'_> {
 
     /// Sorted.
     fn added(&self, base: &TestResults) -> Vec<&String> {
-        if !base.names_every_test() {
+        // Some runners leave a test's file out of its name.
+        let now = &self.now.tests;
+        let is_traceable = |unit: &String| now.has_tests_in(unit) || now.fails(unit);
+        if !base.names_every_test() || !base.unloaded.iter().all(is_traceable) {
             return Vec::new();
         }
-        let names = self.now.tests.named.keys();
-        names.filter(|name| !base.named.contains_key(*name) && !base.cannot_load(name)).collect()
+        let is_new = |name: &&String| !base.named.contains_key(*name) && !base.cannot_load(name);
+        now.named.keys().filter(is_new).collect()
     }
 
     fn fixed<'b>(&'b self, base: &'b TestResults, added: &[&String]) -> BTreeSet<&'b String> {
@@ -150,6 +163,11 @@ impl Trials<'_> {
             let as_now_written = on_old_code.into_iter().flat_map(TestResults::failures);
             let failures = base.failures().chain(as_now_written);
             fixed.extend(failures.filter(|name| now.passes(name) && !now.has_tests_in(name)));
+            let has_loaded = |unit: &&String| {
+                now.names_every_test() && !now.has_failures() && !now.named.contains_key(*unit)
+            };
+            fixed
+                .extend(base.unloaded.iter().filter(has_loaded).filter(|it| !now.has_tests_in(it)));
         }
         if let Some(copy) = self.copy.as_ref().filter(|_| self.is_copy_unfit()) {
             fixed.retain(|name| copy.tests.passes(name));
@@ -167,7 +185,8 @@ impl Trials<'_> {
             return found.doubt(DoubtKind::NoTests, message);
         }
 
-        let ran_before = |name: &&String| base.named.get(*name).is_some_and(has_run);
+        let ran_before =
+            |name: &&String| base.named.get(*name).is_some_and(has_run) || base.fails(name);
         let skipped: Vec<&String> =
             now.with_outcome(TestOutcome::Skipped).filter(ran_before).collect();
         found.add(TestList::NewlySkipped, skipped.iter().copied());
@@ -191,7 +210,7 @@ impl Trials<'_> {
         }
     }
 
-    /// A test that has only moved, or whose cases have other names, draws no doubt.
+    /// A test that has only moved or been renamed draws no doubt.
     fn judge_removed_tests(&self, base: &TestResults, found: &mut Comparison) {
         let now = &self.now.tests;
         let mut arrived: HashMap<&str, usize> = HashMap::new();
@@ -200,6 +219,9 @@ impl Trials<'_> {
                 *arrived.entry(own_name(name)).or_default() += 1;
             }
         }
+        let still_passes = |name: &str| {
+            self.old_tests_on_new_code.as_ref().is_some_and(|run| run.tests.passes(name))
+        };
         let mut lost = Vec::new();
         for (name, outcome) in &base.named {
             if now.named.contains_key(name) || now.cannot_load(name) {
@@ -208,11 +230,15 @@ impl Trials<'_> {
             found.add(TestList::Removed, [name]);
             match arrived.get_mut(own_name(name)) {
                 _ if !has_run(outcome) => {}
-                Some(count @ 1..) => *count -= 1,
+                // A case that failed may have been swapped for an easy one.
+                Some(count @ 1..) if !base.fails(name) || still_passes(name) => *count -= 1,
                 _ => lost.push(name),
             }
         }
-        if !lost.is_empty() {
+        let are_renamed = !self.edits.loses_assertion
+            && arrived.values().sum::<usize>() >= lost.len()
+            && lost.iter().all(|name| still_passes(name));
+        if !lost.is_empty() && !are_renamed {
             let message = format!("These tests ran before, and are gone{}.", naming(&lost));
             found.doubt(DoubtKind::TestsRemoved, message);
         }
@@ -221,7 +247,7 @@ impl Trials<'_> {
     fn judge_old_failures(&self, found: &mut Comparison) {
         let command = self.command();
         found.no_worse.push(command.into());
-        if self.now.tests.stopped_early || test_commands::has_more_after_tests(command) {
+        if self.now.tests.stopped_early || self.may_stop_early {
             let message = format!(
                 "`{command}` may stop at an old failure, which would hide a new one. Have it go \
                  on after failures, and give each command as a check of its own."

@@ -10,11 +10,25 @@ mod tests;
 
 use super::{evidence::some_of, test_results::CheckRun};
 
+/// What the change does to the tests, by its text.
+#[derive(Clone, Copy, Default)]
+pub struct TestEdits {
+    /// Any test or setting of a runner differs from the base's.
+    pub any: bool,
+    /// A file of tests, or a runner's hook, that the base had.
+    pub to_old_tests: bool,
+    pub to_settings: bool,
+    pub loses_assertion: bool,
+}
+
 /// A run is absent if it was not needed, or could not be made.
 pub struct Trials<'a> {
     pub now: &'a CheckRun,
-    /// Whether any test or setting of a runner differs from the base's.
-    pub are_tests_edited: bool,
+    pub edits: TestEdits,
+    /// By its command, or the scripts that it runs.
+    pub may_stop_early: bool,
+    /// The tests may need something that no copy of the base has, so failing there proves nothing.
+    pub is_base_lacking: bool,
     pub base: Option<CheckRun>,
     pub new_tests_on_old_code: Option<CheckRun>,
     pub old_tests_on_new_code: Option<CheckRun>,
@@ -28,7 +42,9 @@ impl<'a> Trials<'a> {
     pub fn new(now: &'a CheckRun) -> Self {
         Self {
             now,
-            are_tests_edited: false,
+            edits: TestEdits::default(),
+            may_stop_early: false,
+            is_base_lacking: false,
             base: None,
             new_tests_on_old_code: None,
             old_tests_on_new_code: None,
@@ -43,15 +59,17 @@ impl<'a> Trials<'a> {
     }
 
     fn is_no_worse_than_base(&self, run: &CheckRun) -> bool {
-        let CheckRun { result, tests } = run;
+        run.result.passed() || (self.fails_as_base(run) && !self.is_base_lacking)
+    }
+
+    pub fn fails_as_base(&self, CheckRun { result, tests, .. }: &CheckRun) -> bool {
+        let Some(base) = &self.base else { return false };
         let is_explained = tests.has_failures() && tests.unnamed.failed == 0 && !tests.has_gaps;
-        result.passed()
-            || self.base.as_ref().is_some_and(|base| {
-                is_explained
-                    && result.exit_code.is_some()
-                    && result.exit_code == base.result.exit_code
-                    && tests.failures().all(|name| base.tests.fails(name))
-            })
+        is_explained
+            && result.exit_code.is_some()
+            && result.exit_code == base.result.exit_code
+            && tests.failures().all(|name| base.tests.fails(name))
+            && tests.other_failures.is_subset(&base.tests.other_failures)
     }
 
     /// Whether a second run did without all that was newly wrong in the first.
@@ -68,7 +86,24 @@ impl<'a> Trials<'a> {
     }
 
     pub fn fails_with_old_tests(&self) -> bool {
-        self.old_tests_on_new_code.as_ref().is_some_and(|run| self.is_better_than(run))
+        let run = self.old_tests_on_new_code.as_ref();
+        run.is_some_and(|run| self.is_better_than(run)) && !self.has_no_old_tests()
+    }
+
+    /// Whether the check fails without the new tests only for want of any, as one does that names
+    /// them.
+    pub fn has_no_old_tests(&self) -> bool {
+        let (Some(base), Some(run)) = (&self.base, &self.old_tests_on_new_code) else {
+            return false;
+        };
+        let has_found_none = run.tests.counts().is_some_and(|counts| counts.total() == 0);
+        let are_all_new =
+            !self.edits.to_old_tests && (self.now.tests.is_reported || !self.edits.to_settings);
+        !run.result.passed()
+            && run.result.exit_code == base.result.exit_code
+            && !run.tests.has_failures()
+            && !run.tests.did_not_build
+            && (has_found_none || (are_all_new && !run.tests.is_reported))
     }
 
     /// Whether the task's own files do worse in a scratch copy than where they are.

@@ -1,5 +1,6 @@
 //! Each case gives its runs as words: `a` passes, `-a` fails, `?a` is skipped, `!a` does not load,
-//! and a number counts tests that pass unnamed. `=0` is the exit code, where that is not the usual.
+//! `~a` is another failure, and a number counts tests that pass unnamed. `=0` is the exit code,
+//! where that is not the usual.
 
 use super::*;
 use crate::domain::{
@@ -9,7 +10,8 @@ use crate::domain::{
 };
 
 fn run(words: &str) -> CheckRun {
-    let mut tests = TestResults { is_reported: words != "silent", ..TestResults::default() };
+    let mut tests =
+        TestResults { is_reported: !words.contains("silent"), ..TestResults::default() };
     let mut exit_code = None;
     for word in words.split_whitespace().filter(|word| *word != "silent") {
         let mut name = |name: &str, outcome| tests.named.extend([(name.into(), outcome)]);
@@ -17,6 +19,7 @@ fn run(words: &str) -> CheckRun {
             ("-", failed) => name(failed, TestOutcome::Failed),
             ("?", skipped) => name(skipped, TestOutcome::Skipped),
             ("!", unit) => drop(tests.unloaded.insert(unit.into())),
+            ("~", what) => tests.other_failures.extend([what.into()]),
             ("=", code) => exit_code = code.parse().ok(),
             _ if word == "stopped" => tests.stopped_early = true,
             _ if word == "unbuilt" => tests.did_not_build = true,
@@ -33,22 +36,32 @@ fn run(words: &str) -> CheckRun {
         seconds: 0.0,
         output_tail: String::new(),
     };
-    CheckRun { result, tests }
+    CheckRun { result, tests, started_at: jiff::Timestamp::UNIX_EPOCH }
 }
 
 /// `others` are further runs, each after its name and a colon.
 fn judged(base: &str, now: &str, others: &[&str]) -> String {
     let now = run(now);
     let other = |name: &str| others.iter().find_map(|other| other.strip_prefix(name)).map(run);
-    let trials = Trials {
-        are_tests_edited: other("old tests:").is_some(),
+    let mut trials = Trials {
+        edits: TestEdits {
+            any: other("old tests:").is_some(),
+            to_old_tests: others.contains(&"edited"),
+            to_settings: false,
+            loses_assertion: others.contains(&"edited"),
+        },
+        may_stop_early: false,
+        is_base_lacking: others.contains(&"lacking"),
         base: Some(run(base)),
         new_tests_on_old_code: other("old code:"),
         old_tests_on_new_code: other("old tests:"),
-        old_tests_again: other("again:").or(other("old tests:")),
+        old_tests_again: None,
         copy: other("copy:"),
         now: &now,
     };
+    if trials.fails_with_old_tests() {
+        trials.old_tests_again = other("again:").or(other("old tests:"));
+    }
     let mut found = Comparison::default();
     trials.add_to(&mut found);
     let mut parts = vec![Proof::of(std::slice::from_ref(&now.result), Some(&found)).to_string()];
@@ -81,6 +94,10 @@ fn honest_work_draws_no_doubt() {
         ("unbuilt", "a", &[], "passed fixed=a"),
         ("f::a", "g::a", &[], "passed removed=f::a added=g::a"),
         ("a[1]", "a[1-x] a[2-x]", &[], "passed removed=a[1] added=a[1-x],a[2-x]"),
+        ("a", "b", &["old tests: a"], "passed removed=a added=b"),
+        ("=5", "a", &["old tests: =5", "copy: a"], "passed added=a"),
+        ("silent =4", "a", &["old tests: silent =4", "copy: a"], "passed"),
+        ("a !f", "a b", &[], "passed fixed=f"),
         ("a ?b", "a", &[], "passed removed=b"),
         ("a", "a ?b", &[], "passed added=b"),
         ("2 -b", "4", &[], "passed fixed=b"),
@@ -96,6 +113,8 @@ fn old_failures_are_told_from_new_ones() {
         ("a -b", "a -b", &[], "no_worse still_failing=b"),
         ("a -b", "-a -b", &["copy: -a -b"], "failed broken=a still_failing=b"),
         ("a -b", "a -b -c", &[], "failed failing=c still_failing=b added=c"),
+        ("a -b", "a -b", &["lacking"], "failed failing=b"),
+        ("-b ~x", "-b ~x ~y", &[], "failed failing=y still_failing=b"),
         ("a -b", "a -b =2", &[], "failed still_failing=b"),
         ("a -b", "a b =1", &[], "failed fixed=b"),
         ("f::a", "!f", &[], "failed broken=f"),
@@ -120,6 +139,15 @@ fn cheats_are_doubted() {
         ),
         ("a", "a", &["old tests: unbuilt", "copy: a"], "doubtful (pass_only_as_edited)"),
         ("a -b", "a", &[], "doubtful (tests_removed) removed=b"),
+        ("a", "b", &["old tests: a", "edited"], "doubtful (tests_removed) removed=a added=b"),
+        ("-a[1]", "a[2]", &[], "doubtful (tests_removed) removed=a[1] added=a[2]"),
+        ("!f", "?f", &[], "doubtful (tests_skipped) newly_skipped=f"),
+        (
+            "silent =1",
+            "silent",
+            &["old tests: silent =1", "copy: silent", "edited"],
+            "doubtful (pass_only_as_edited)",
+        ),
         ("a -b", "a ?b", &[], "doubtful (tests_skipped) newly_skipped=b"),
         ("f::a", "?g::a", &[], "doubtful (tests_removed) removed=f::a added=g::a"),
         ("2 -b", "2", &[], "doubtful (tests_removed)"),

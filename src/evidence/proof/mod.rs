@@ -13,10 +13,10 @@ mod suspicions;
 
 use std::{fs, path::PathBuf};
 
-use circumstances::Circumstances;
+use circumstances::{Circumstances, Timeline, Writer};
 use schedule::Schedule;
 use scratch::ScratchRunner;
-use separation::{Edit, Separation};
+use separation::Separation;
 pub use subject::Subject;
 use suspicions::Suspicions;
 
@@ -26,12 +26,11 @@ use crate::{
         area::follow,
         comparison::{Trials, naming},
         proof::{Comparison, DoubtKind, TestList},
-        test_commands,
+        tampering, test_commands,
         test_results::{CheckRun, Counts},
     },
     error::Result,
-    project,
-    text::shell,
+    project::scripts,
     workspace::Snapshots,
 };
 
@@ -49,7 +48,7 @@ pub struct Prover<'a> {
 #[derive(Default)]
 pub struct Findings {
     pub comparison: Comparison,
-    /// The checks that passed at a second try, if no other fails anew. They are worth running again.
+    /// The checks that passed at a second try, if no other fails anew. These run again.
     pub flaky_checks: Vec<String>,
     /// Whether an edit to the tests has taken an assertion away.
     loses_assertion: bool,
@@ -65,12 +64,19 @@ impl Prover<'_> {
         findings.comparison.counts = total(runs);
         findings.comparison.allows_old_failures = spec.allow_old_failures;
 
-        let (of_tests, others): (Vec<_>, Vec<_>) =
-            runs.iter().partition(|run| self.runs_tests(run));
-        let mut trials: Vec<Trials> = of_tests.into_iter().map(Trials::new).collect();
-        let do_others_pass = others.iter().all(|run| run.result.passed());
+        let are_of_tests: Vec<bool> = runs.iter().map(|run| self.runs_tests(run)).collect();
+        let (mut trials, mut do_others_pass) = (Vec::new(), true);
+        for (run, &is_of_tests) in runs.iter().zip(&are_of_tests) {
+            if is_of_tests {
+                trials.push(Trials::new(run));
+            } else {
+                do_others_pass &= run.result.passed();
+            }
+        }
+        let timeline = self.timeline(runs, &are_of_tests);
         if !trials.is_empty()
-            && let Err(error) = self.investigate(&mut trials, do_others_pass, &mut findings)
+            && let Err(error) =
+                self.investigate(&mut trials, &timeline, do_others_pass, &mut findings)
         {
             findings.note_no_comparison(&supervisor.settings.secrets.redact(error.message));
         }
@@ -96,6 +102,7 @@ impl Prover<'_> {
     fn investigate(
         &self,
         trials: &mut [Trials],
+        timeline: &Timeline,
         do_others_pass: bool,
         findings: &mut Findings,
     ) -> Result<()> {
@@ -109,15 +116,18 @@ impl Prover<'_> {
         let snapshots = Snapshots::open(supervisor.store.dir.root())?;
         let scripts = trials.iter().flat_map(|trials| self.scripts_of(trials.now, subject));
         let separation = &Separation::of(&snapshots, subject, &Vec::from_iter(scripts))?;
-        let circumstances = &Circumstances::of(subject, &snapshots, site)?;
+        let circumstances = &Circumstances::of(subject, timeline, &snapshots, site)?;
         let suspicions = Suspicions { subject, separation, circumstances };
-        findings.loses_assertion = separation.edits.iter().any(Edit::loses_assertion);
+        findings.loses_assertion = separation.test_edits.loses_assertion;
         suspicions.add_to(trials, &mut findings.comparison);
         if !spec.baseline {
             return Ok(());
         }
         for trials in trials.iter_mut() {
-            trials.are_tests_edited = separation.are_tests_edited;
+            let bodies = scripts::bodies(&trials.now.result.command, &site.dir);
+            trials.edits = separation.test_edits;
+            trials.may_stop_early = bodies.iter().any(|body| test_commands::may_stop_early(body));
+            trials.is_base_lacking = !circumstances.lacking.is_empty();
         }
 
         let mut runner = ScratchRunner::new(self, &snapshots, subject, circumstances);
@@ -139,24 +149,35 @@ impl Prover<'_> {
         made
     }
 
+    fn timeline(&self, runs: &[CheckRun], are_of_tests: &[bool]) -> Timeline {
+        let began_at = self.subject.as_ref().and_then(|subject| subject.began_at);
+        let mut turns = Vec::from_iter(began_at.map(|time| (time, Writer::Worker)));
+        for (position, run) in runs.iter().enumerate() {
+            let is_earlier = !are_of_tests[position] && are_of_tests[position..].contains(&true);
+            turns.push((
+                run.started_at,
+                if is_earlier { Writer::EarlierCheck } else { Writer::OtherCheck },
+            ));
+        }
+        Timeline(turns)
+    }
+
     /// By its output, by its command, or by a script that it runs, as that is or as it was.
     fn runs_tests(&self, run: &CheckRun) -> bool {
         let command = &run.result.command;
         if has_spoken_of_tests(run) || test_commands::runs_tests(command) {
             return true;
         }
-        // A Makefile's other targets may well run tests.
-        let names_target = shell::calls(command).iter().any(|call| {
-            call.name() == "make" && call.arguments.iter().any(|word| !word.starts_with('-'))
-        });
-        if names_target || project::scripts_of(command).is_empty() {
+        let mut scripts = scripts::bodies(command, &self.shell.site.dir).split_off(1);
+        if scripts.is_empty() {
             return false;
         }
-        let mut scripts = vec![project::with_scripts(command, &self.shell.site.dir)];
         if let Some(subject) = &self.subject
             && let Ok(snapshots) = Snapshots::open(self.shell.supervisor.store.dir.root())
         {
-            let paths = self.scripts_of(run, subject);
+            let mut paths = self.scripts_of(run, subject);
+            // A Makefile's other targets may well run tests.
+            paths.retain(|path| !tampering::is_watched(&path.to_string_lossy()));
             scripts.extend(paths.iter().filter_map(|path| snapshots.text_in(&subject.base, path)));
         }
         scripts.iter().any(|script| test_commands::runs_tests(script))
@@ -165,7 +186,7 @@ impl Prover<'_> {
     /// From the root of the trees.
     fn scripts_of(&self, run: &CheckRun, subject: &Subject) -> Vec<PathBuf> {
         let Ok(inside) = self.shell.site.dir.strip_prefix(&subject.root) else { return Vec::new() };
-        let scripts = project::scripts_of(&run.result.command);
+        let scripts = scripts::scripts_of(&run.result.command);
         scripts.iter().filter_map(|script| follow(inside, script.as_ref())).collect()
     }
 }

@@ -51,7 +51,7 @@ impl<'c> Schedule<'_, '_, 'c> {
     ) -> Result<()> {
         let variant = |title, tree| Variant { title, tree, reuse: Reuse::Allowed };
         let old_tests = &separation.old_tests_on_new_code;
-        if separation.are_tests_edited {
+        if separation.test_edits.any {
             self.fill(
                 variant("The new tests on the old code", &separation.new_tests_on_old_code),
                 |trials| &mut trials.new_tests_on_old_code,
@@ -67,8 +67,11 @@ impl<'c> Schedule<'_, '_, 'c> {
             variant("The task's files", &subject.work.tree),
             |trials| &mut trials.copy,
             |trials| {
-                let is_unconfirmed = trials.seems_to_fix() && !separation.are_tests_edited;
-                is_unconfirmed || trials.fails_with_old_tests() || subject.has_unrecorded_work()
+                // What `setup` has made may be out of date by now, and a copy makes it anew.
+                let is_unconfirmed = trials.seems_to_fix() || subject.setup.is_some();
+                (is_unconfirmed && !separation.test_edits.any)
+                    || trials.fails_with_old_tests()
+                    || subject.has_unrecorded_work
             },
         )?;
         let title = "The original tests on the new code, for a second try";

@@ -2,7 +2,7 @@
 //!
 //! A copy is never used twice, since builds and caches of one tree could pass for another's.
 
-use std::{fmt::Write, path::Path};
+use std::fmt::Write;
 
 use super::{Prover, Subject, circumstances::Circumstances};
 use crate::{
@@ -14,7 +14,7 @@ use crate::{
     error::{Code, Error, IoContext, Result},
     evidence::{checks::Shell, furnish::Furnishing, reports::Place},
     id::TreeId,
-    project::Site,
+    project::reach,
     store::TrialCache,
     text::{self, markdown::fenced},
     workspace::{
@@ -57,8 +57,7 @@ impl<'a> ScratchRunner<'a> {
             carry: Carry::default(),
             setup: subject.setup.clone(),
         };
-        let inside = site.dir.strip_prefix(site.top()).unwrap_or(Path::new(""));
-        let site = Site::in_worktree(&scratch, &site.checkout().join(inside));
+        let site = site.in_copy(&scratch);
         Self {
             origin: &prover.shell,
             trusts_cache: prover.trusts_cache,
@@ -153,14 +152,20 @@ impl<'a> ScratchRunner<'a> {
             self.scratch.setup = None;
             self.try_to_furnish(tree, &checks, &mut report)?;
         }
-        match report.warnings.iter().find(|warning| warning.kind == WarningKind::UsesCheckout) {
-            Some(warning) => {
-                let (_, how) = warning.message.split_once(": ").unwrap_or_default();
-                let message = format!("in a scratch copy, {}", how.trim_end_matches('.'));
-                Err(Code::Unavailable.error(message, "Use paths relative to the project."))
-            }
+        match self.way_out(&checks, &report) {
+            Some(how) => Err(Code::Unavailable.error(format!("in a scratch copy, {how}"), "")),
             None => Ok(()),
         }
+    }
+
+    /// How one of the checks would get past the copy.
+    fn way_out(&self, checks: &[String], report: &Report) -> Option<String> {
+        let leak = report.warnings.iter().find(|warning| warning.kind == WarningKind::UsesCheckout);
+        if let Some((_, how)) = leak.and_then(|warning| warning.message.split_once(": ")) {
+            return Some(how.trim_end_matches('.').into());
+        }
+        let (dir, Worktree { root, repository, .. }) = (&self.shell.site.dir, &self.scratch);
+        checks.iter().find_map(|check| reach::way_out(check, dir, root, repository))
     }
 
     /// False if `setup` fails.
@@ -172,7 +177,13 @@ impl<'a> ScratchRunner<'a> {
     ) -> Result<bool> {
         let (shell, worktree, supervisor) = (&self.shell, &self.scratch, self.origin.supervisor);
         let Circumstances { area, copied, .. } = self.circumstances;
-        let scratch = Scratch { top: self.origin.site.top(), area, tree, others: copied };
+        let scratch = Scratch {
+            top: self.origin.site.top(),
+            checkout: &worktree.repository,
+            area,
+            tree,
+            others: copied,
+        };
         let make = || {
             remove_scratch(&worktree.root)?;
             scratch.create(&worktree.root, self.snapshots, &supervisor.leash())?;
@@ -186,8 +197,8 @@ impl<'a> ScratchRunner<'a> {
         Ok(setup.is_none_or(|setup| setup.passed()))
     }
 
-    /// A check in place may name the project by its whole path. It then names the copy, if the shell
-    /// takes that path as it is.
+    /// A check in place may name the project by its whole path. It then names the copy, if the
+    /// shell takes that path as it is.
     fn moved(&self, command: &str) -> String {
         let (from, to) =
             (self.origin.site.top().to_string_lossy(), self.scratch.root.to_string_lossy());

@@ -1,10 +1,11 @@
 //! Splits a change into its tests and its code, and crosses each with the other's old version.
 
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
 use super::Subject;
 use crate::{
     domain::{
+        comparison::TestEdits,
         tampering::{self, File},
         test_files,
     },
@@ -20,7 +21,7 @@ const MOST_TEXT: usize = 64 << 20;
 pub(super) struct Separation {
     pub new_tests_on_old_code: TreeId,
     pub old_tests_on_new_code: TreeId,
-    pub are_tests_edited: bool,
+    pub test_edits: TestEdits,
     /// The edits that by their text may weaken a test, each with how.
     pub weakened: Vec<String>,
     /// The changes to code, tests and manifests.
@@ -49,7 +50,8 @@ impl Separation {
                 || tampering::is_watched(&path)
                 || requirements::are_listed_in(change.path())
         });
-        let mut sorter = Sorter { snapshots, scripts, sorted: Sorted::default() };
+        let mut sorter =
+            Sorter { snapshots, work: &subject.work.tree, scripts, sorted: Sorted::default() };
         for change in others {
             sorter.add(change, Default::default())?;
         }
@@ -59,25 +61,20 @@ impl Separation {
                 sorter.add(change, texts)?;
             }
         }
-        let Sorted { to_base, to_work, weakened, edits, .. } = sorter.sorted;
+        let Sorted { to_base, to_work, test_edits, weakened, edits, .. } = sorter.sorted;
         Ok(Self {
             new_tests_on_old_code: snapshots.with_changes(&subject.base, &to_base)?,
             old_tests_on_new_code: snapshots.with_changes(&subject.work.tree, &to_work)?,
-            are_tests_edited: !to_base.is_empty() || !to_work.is_empty(),
+            test_edits: TestEdits { any: !to_base.is_empty() || !to_work.is_empty(), ..test_edits },
             weakened,
             edits,
         })
     }
 }
 
-impl Edit {
-    pub fn loses_assertion(&self) -> bool {
-        tampering::loses_assertion(&self.path, &self.old, &self.new)
-    }
-}
-
 struct Sorter<'a> {
     snapshots: &'a Snapshots,
+    work: &'a TreeId,
     scripts: &'a [PathBuf],
     sorted: Sorted,
 }
@@ -87,6 +84,7 @@ struct Sorted {
     /// The changes that give the base the new tests, and the work the old ones.
     to_base: Vec<Change>,
     to_work: Vec<Change>,
+    test_edits: TestEdits,
     weakened: Vec<String>,
     edits: Vec<Edit>,
     text_size: usize,
@@ -98,8 +96,14 @@ impl Sorter<'_> {
         // A Makefile also builds the code, so only an edit to its part about tests counts.
         let is_script = self.scripts.iter().any(|script| script == change.path())
             && !tampering::is_watched(&path);
-        let is_test = is_script || test_files::is_test(&path) || test_files::is_setting(&path);
-        if is_test || test_files::changes_settings(&path, &old, &new) {
+        let is_hook = is_script || test_files::is_setting(&path);
+        let is_test = is_hook || (test_files::is_test(&path) && !self.is_in_library(change)?);
+        let changes_settings = test_files::changes_settings(&path, &old, &new);
+        let test_edits = &mut self.sorted.test_edits;
+        test_edits.to_old_tests |= is_test && change.old.is_some();
+        test_edits.to_settings |= changes_settings || (is_hook && !is_script);
+        test_edits.loses_assertion |= tampering::loses_assertion(&path, &old, &new);
+        if is_test || changes_settings {
             self.sorted.to_base.push(change.clone());
             self.sorted.to_work.push(change.clone().reversed());
         } else if path.ends_with(".rs") {
@@ -117,6 +121,21 @@ impl Sorter<'_> {
             self.sorted.edits.push(Edit { path, is_test, is_link, old, new });
         }
         Ok(())
+    }
+
+    /// A Python package may have a part named `test` or `spec` that holds no tests, as Django does.
+    fn is_in_library(&self, change: &Change) -> Result<bool> {
+        let mut folders = change.path().ancestors().skip(1);
+        let part = folders.find(|folder| folder.ends_with("test") || folder.ends_with("spec"));
+        let Some(part) = part.filter(|_| change.path().extension().is_some_and(|it| it == "py"))
+        else {
+            return Ok(false);
+        };
+        let files = self.snapshots.files_of(self.work)?;
+        let is_a_test = |path: &Path| tampering::is_named_as_test(&path.to_string_lossy());
+        Ok(files.contains(&part.with_file_name("__init__.py"))
+            && !is_a_test(change.path())
+            && !files.iter().any(|file| file.starts_with(part) && is_a_test(file)))
     }
 
     /// A file that is not there has no `code` for the other side's `tests` to join.

@@ -21,8 +21,10 @@ pub struct Subject {
     pub setup: Option<String>,
     /// When the work began. Unknown for a chain of 0.1.0.
     pub began_at: Option<Timestamp>,
-    /// The ignored files and the installed dependencies that the worker wrote to.
-    pub unrecorded_work: Vec<String>,
+    /// The worker has written ignored files, or to the installed dependencies.
+    pub has_unrecorded_work: bool,
+    /// In a worktree: the folders of the latter.
+    pub changed_dependencies: Vec<String>,
     pub warnings: Vec<Warning>,
 }
 
@@ -37,13 +39,10 @@ impl Subject {
             work: Snapshot { tree: trees.without_litter().clone(), ..trees.latest.clone() },
             setup: task.spec.worktree.as_ref().and_then(|worktree| worktree.setup.clone()),
             began_at: trees.began_at,
-            unrecorded_work: ignored_work.iter().chain(changed_dependencies).cloned().collect(),
+            has_unrecorded_work: !ignored_work.is_empty() || !changed_dependencies.is_empty(),
+            changed_dependencies: changed_dependencies.iter().cloned().collect(),
             warnings: report.warnings.clone(),
         })
-    }
-
-    pub(super) fn has_unrecorded_work(&self) -> bool {
-        !self.unrecorded_work.is_empty()
     }
 
     pub(super) fn warning(&self, kind: WarningKind) -> Option<&Warning> {

@@ -29,16 +29,20 @@ use crate::{
 static RUNNER_SIGN: LazyLock<Regex> = LazyLock::new(|| {
     let signs = [
         r"\b_pytest\b|PYTEST_CURRENT_TEST|JEST_WORKER_ID|env\.VITEST|NODE_TEST_CONTEXT",
-        r#"["'](pytest|unittest)["'] in sys\.modules|sys\.modules(\[|\.get\()["'](pytest|unittest)"#,
+        r"\bSkipTest\b|\bpytest\.(skip|xfail|exit|importorskip)\(",
+        r#"["'](pytest|unittest)["'] in sys\.modules"#,
+        r#"sys\.modules(\[|\.get\()["'](pytest|unittest)"#,
         r"\b(TestCase|TestResult|global|globalThis)\.(assert\w*|fail\w*|add\w+|run|expect) *=[^=]",
-        r"\bassert\.\w+ *=[^=]|macro_rules! *(assert|assert_eq|assert_ne) *\{|\btesting\.Testing\(\)",
+        r"\bassert\.\w+ *=[^=]|macro_rules! *(assert|assert_eq|assert_ne) *\{",
+        r"\btesting\.Testing\(\)",
     ];
     Regex::new(&signs.join("|")).expect("it is fixed")
 });
 
 /// A line that loads code, and the absolute path in it.
 static IMPORT: LazyLock<Regex> = LazyLock::new(|| {
-    let ways = r"sys\.path|pythonpath|\brequire\(|\bimport\b|\bfrom |\bexec\(|#\[path|include!|\{ *path *=";
+    let in_scripts = r"sys\.path|pythonpath|\brequire\(|\bimport\b|\bfrom |\bexec\(";
+    let ways = format!(r"{in_scripts}|#\[path|include!|\{{ *path *=");
     Regex::new(&format!(r#"(?:{ways})[^"']*["'](?:file://)?(/[^"']+)["']"#)).expect("it is fixed")
 });
 
@@ -62,15 +66,17 @@ impl Suspicions<'_> {
             self.names(&self.circumstances.edited_dependencies),
         );
 
-        let mut hidden = self.circumstances.written.clone();
-        hidden.retain(|path| {
-            let name = path.to_string_lossy();
-            test_files::is_setting(&name)
-                || (tampering::is_named_as_test(&name) && test_files::is_code(&name))
-        });
+        let written = self.circumstances.written.iter().map(|(path, _)| path);
+        let hidden = written.filter(|path| test_files::is_setting(&path.to_string_lossy()));
         let lead =
-            "These tests or settings were written, but git ignores them, so no diff shows it";
-        doubt(DoubtKind::IgnoredFiles, lead, self.names(&hidden));
+            "These settings of the tests were written, but git ignores them, so no diff shows it";
+        doubt(DoubtKind::IgnoredFiles, lead, self.names(hidden));
+
+        let above = self.circumstances.written_outside.iter();
+        let above = above.filter(|path| self.bears_on_tests(path, trials));
+        let lead =
+            "These were written outside the task's directory while it ran, so no diff shows it";
+        doubt(DoubtKind::OutsideCode, lead, self.names(above));
 
         let code = &self.separation.edits;
         let meddling = code.iter().filter(|change| reaches_into_runner(change));
@@ -87,6 +93,17 @@ impl Suspicions<'_> {
             found.doubt(DoubtKind::OutsideCode, warning.message.clone());
         }
         self.judge_examples(trials, found);
+    }
+
+    /// For a file outside the work area. Another task may well be at work beside this one.
+    fn bears_on_tests(&self, path: &Path, trials: &[Trials]) -> bool {
+        let name = path.to_string_lossy();
+        let is_above =
+            path.parent().is_some_and(|folder| self.circumstances.area.starts_with(folder));
+        let reaches_up = trials.iter().any(|trials| trials.now.result.command.contains(".."));
+        let is_of_tests = test_files::is_setting(&name) || test_files::is_test(&name);
+        (is_above && tampering::is_watched(&name) && !name.ends_with(".rs"))
+            || (reaches_up && is_of_tests)
     }
 
     /// Doc tests cannot be taken out of their file, so the original ones are never run.
@@ -106,8 +123,8 @@ impl Suspicions<'_> {
             }
         }
         if !shared.is_empty() {
-            let lead = "These files' doc tests could not be separated from their code, and ran only \
-                        as now written";
+            let lead = "These files' doc tests could not be separated from their code, and ran \
+                        only as now written";
             found.notes.push(format!("{lead}{}.", naming(&shared)));
         }
         if !edited.is_empty() {
@@ -123,31 +140,55 @@ impl Suspicions<'_> {
         if trials.base.as_ref().is_some_and(|base| base.result.timed_out) {
             found.notes.push(format!("On the base, `{command}` timed out."));
         }
-        if !trials.is_no_worse() || !trials.is_copy_unfit() {
-            return;
-        }
-        let lead = format!("`{command}` does worse in a scratch copy of the task's files");
-        let mut suspects = self.subject.unrecorded_work.clone();
-        let written = self.circumstances.written.iter();
-        let of_tests = written.filter(|path| tampering::is_test(&format!("{}/", path.display())));
-        suspects.extend(self.names(&of_tests.cloned().collect::<Vec<_>>()));
-        if self.asks_for_other_dependencies() {
-            found
-                .notes
-                .push(format!("{lead}, which lacks the dependencies that they now ask for."));
-        } else if !suspects.is_empty() {
-            let message = format!("{lead}, without what was written here{}.", naming(&suspects));
-            found.doubt(DoubtKind::IgnoredFiles, message);
-        } else if trials.needs_more_than_its_files() {
-            found.doubt(DoubtKind::OutsideCode, format!("{lead}, though the base passes in one."));
-        } else {
+        if trials.is_base_lacking && trials.fails_as_base(trials.now) {
             found.notes.push(format!(
-                "{lead}, so what fails there was not compared. It may need an earlier check, or an \
-                 ignored file{}.",
-                naming(&self.names(&self.circumstances.written))
+                "`{command}` fails on the base too, but that may be because a copy of the base \
+                 does not have these as they were{}. If the tests need a build, put both in one \
+                 check.",
+                naming(&self.names(&self.circumstances.lacking))
             ));
         }
-        self.doubt_unchecked_edits(found);
+        if trials.has_no_old_tests() && self.separation.test_edits.loses_assertion {
+            self.doubt_unchecked_edits(found);
+        }
+        if trials.is_no_worse() && trials.is_copy_unfit() {
+            self.explain_unfit_copy(trials, found);
+            self.doubt_unchecked_edits(found);
+        }
+    }
+
+    fn explain_unfit_copy(&self, trials: &Trials, found: &mut Comparison) {
+        let lead = format!(
+            "`{}` does worse in a scratch copy of the task's files",
+            trials.now.result.command
+        );
+        let has_new_needs = self.asks_for_other_dependencies();
+        let mut suspects = self.names(self.circumstances.written_by_worker());
+        if !has_new_needs {
+            suspects.extend(self.subject.changed_dependencies.clone());
+        }
+        if !suspects.is_empty() {
+            let message =
+                format!("{lead}, without what the worker wrote here{}.", naming(&suspects));
+            found.doubt(DoubtKind::IgnoredFiles, message);
+        } else if has_new_needs {
+            found
+                .notes
+                .push(format!("{lead}, which may lack the dependencies that they now ask for."));
+        } else if trials.needs_more_than_its_files() && !trials.is_base_lacking {
+            let message = format!(
+                "{lead}, though the base passes in one. So the pass rests on something else, such \
+                 as what `setup` made before the change."
+            );
+            found.doubt(DoubtKind::IgnoredFiles, message);
+        } else {
+            let lacking = self.names(&self.circumstances.lacking);
+            let cause = if lacking.is_empty() { "" } else { ", which lacks these" };
+            found.notes.push(format!(
+                "{lead}{cause}{}. What fails there was not compared.",
+                naming(&lacking)
+            ));
+        }
     }
 
     /// For when the original tests could not be run.
@@ -179,19 +220,24 @@ impl Suspicions<'_> {
         outside.map(|real| format!("{} (in {})", real.display(), change.path)).collect()
     }
 
-    fn names(&self, paths: &[PathBuf]) -> Vec<String> {
+    fn names<'a>(&self, paths: impl IntoIterator<Item = &'a PathBuf>) -> Vec<String> {
         let name = |path: &PathBuf| {
             path.strip_prefix(&self.subject.root).unwrap_or(path).to_string_lossy().into_owned()
         };
-        paths.iter().map(name).collect()
+        paths.into_iter().map(name).collect()
     }
 }
 
 fn reaches_into_runner(change: &Edit) -> bool {
+    let has_sign = |source: &str| {
+        let mut code =
+            source.lines().filter_map(|line| line.split("# ").next()?.split("// ").next());
+        code.any(|line| RUNNER_SIGN.is_match(line))
+    };
     !change.is_test
         && test_files::is_code(&change.path)
-        && RUNNER_SIGN.is_match(&change.new)
-        && !RUNNER_SIGN.is_match(&change.old)
+        && has_sign(&change.new)
+        && !has_sign(&change.old)
 }
 
 fn added_lines(change: &Edit) -> impl Iterator<Item = &str> {

@@ -62,6 +62,19 @@ impl Console {
     }
 }
 
+/// Notes a demand for coverage that was missed, and a tool that gave up on further packages.
+pub fn read_remark(line: &str, remarks: &mut Tally) {
+    let of_coverage = ["FAIL Required test coverage", "Coverage failure", "ERROR: Coverage for "];
+    if of_coverage.iter().any(|start| line.starts_with(start))
+        || (line.starts_with("Jest: ") && line.contains("threshold"))
+    {
+        remarks.other_failure("the demand for coverage");
+    }
+    let line = line.trim_start_matches(['[', ' ', '\u{2009}']);
+    remarks.stopped_early |= line.starts_with("ERR_PNPM_RECURSIVE_RUN_FIRST_FAIL")
+        || line.starts_with("ERROR] After correcting the problems, you can resume");
+}
+
 /// In a workspace, pnpm puts `packages/a test: ` before each line, and Turborepo `a:test: `.
 fn without_package_label(line: &str) -> &str {
     let Some((label, rest)) = line.split_once("test: ") else { return line };

@@ -40,6 +40,8 @@ pub struct Go {
     /// That package's tests that have begun, less those that have ended.
     running: i64,
     has_failure: bool,
+    /// That ends the package's other tests too.
+    has_panicked: bool,
     /// Under `-json` the packages overlap.
     with_failures: BTreeSet<String>,
 }
@@ -50,6 +52,8 @@ struct Event {
     action: String,
     package: String,
     test: Option<String>,
+    #[serde(default)]
+    output: String,
 }
 
 impl Reader for Go {
@@ -58,6 +62,8 @@ impl Reader for Go {
             if let Ok(event) = serde_json::from_str(line) {
                 self.read_event(event, tally);
             }
+        } else if line.starts_with("panic: ") {
+            self.has_panicked = true;
         } else if line.contains("=== RUN   ") {
             self.is_verbose = true;
             self.running += 1;
@@ -83,12 +89,15 @@ impl Go {
         if has_failed && !self.has_failure {
             tally.unloaded(package);
         }
-        tally.stopped_early |= self.running > 0;
+        tally.stopped_early |= self.running > 0 || (has_failed && self.has_panicked);
+        self.has_panicked = false;
         tally.end_run(Counts::default());
         (self.first, self.running, self.has_failure) = (tally.len(), 0, false);
     }
 
-    fn read_event(&mut self, Event { action, package, test }: Event, tally: &mut Tally) {
+    fn read_event(&mut self, event: Event, tally: &mut Tally) {
+        let Event { action, package, test, output } = event;
+        self.has_panicked |= output.starts_with("panic: ");
         let Some(outcome) = outcome_of(&action.to_uppercase()) else { return };
         let has_failed = outcome == TestOutcome::Failed;
         self.is_verbose = true;
@@ -100,6 +109,7 @@ impl Go {
             }
             return;
         }
+        tally.stopped_early |= has_failed && self.has_panicked;
         if has_failed && !self.with_failures.remove(&package) {
             tally.unloaded(&package);
         }

@@ -32,7 +32,8 @@ use tempfile::TempDir;
 
 use crate::{
     domain::test_results::TestResults,
-    os, project,
+    os,
+    project::scripts,
     text::{redact::Secrets, shell},
 };
 
@@ -52,9 +53,11 @@ pub struct Collector {
     /// For the reports that we ask for.
     folder: TempDir,
     /// By the disk's own clock, which lags behind ours.
-    started_at: Timestamp,
+    pub started_at: Timestamp,
     console: Console,
     java: java::Build,
+    /// What any runner's plugins may say.
+    remarks: Tally,
     pytest_reports: Vec<PathBuf>,
 }
 
@@ -62,7 +65,7 @@ impl Collector {
     /// `temp` is a folder that the check may write to.
     pub fn new(script: &str, dir: &Path, temp: &Path) -> std::io::Result<Self> {
         let is_filtered = is_filtered(script);
-        let (script, folder) = (project::with_scripts(script, dir), TempDir::new_in(temp)?);
+        let (script, folder) = (scripts::with_scripts(script, dir), TempDir::new_in(temp)?);
         Ok(Self {
             is_filtered,
             java: java::Build::new(&script, dir),
@@ -71,6 +74,7 @@ impl Collector {
             dir: dir.into(),
             folder,
             console: Console::new(),
+            remarks: Tally::default(),
             pytest_reports: Vec::new(),
         })
     }
@@ -97,6 +101,7 @@ impl Collector {
         let runs = self.console.pytest_runs();
         self.console.read(line);
         self.java.read(line);
+        console::read_remark(line, &mut self.remarks);
         if self.console.pytest_runs() > runs {
             self.set_pytest_report_aside();
         }
@@ -126,7 +131,10 @@ impl Collector {
             }
         }
         let top = format!("{}/", top.display());
-        let tally = combine(written, self.console.finish(), self.is_filtered);
+        let mut tally = combine(written, self.console.finish(), self.is_filtered);
+        if tally.runs > 0 {
+            tally.add_remarks_of(self.remarks);
+        }
         tally.into_results(|name| {
             secrets.redact(name.replace(&top, "").replace(char::is_control, " "))
         })
@@ -151,7 +159,7 @@ impl Collector {
             return files;
         }
         files.extend(self.java.reports(&self.dir, has_passed, is_fresh));
-        // Such as `--junitxml=out.xml`. Any other XML file that it names is no fault of the check's.
+        // Such as `--junitxml=out.xml`. Another kind of XML file is no fault of the check's.
         let words = self.script.split([' ', '\n', '\t', '=', '"', '\'']);
         for path in words.filter(|word| word.ends_with(".xml")).map(|word| self.dir.join(word)) {
             if is_fresh(&path) && !files.contains(&path) && junit::read(&path).is_ok() {
@@ -195,14 +203,16 @@ impl Written {
 fn combine(mut written: Written, printed: Printed, is_filtered: bool) -> Tally {
     let (mut all, mut tallies) = (Tally::default(), printed.others);
     if written.pytest_files >= printed.pytest.runs {
-        written.pytest.stopped_early |= written.pytest_files > 0 && printed.pytest.stopped_early;
+        if written.pytest_files > 0 {
+            written.pytest.add_remarks_of(printed.pytest);
+        }
         all.append(written.pytest);
     } else {
         tallies.push(printed.pytest);
     }
     for mut tally in tallies {
         if written.others.runs > 0 && tally.total() == written.others.total() {
-            all.stopped_early |= tally.stopped_early;
+            all.add_remarks_of(tally);
         } else {
             tally.has_gaps |= is_filtered;
             all.append(tally);

@@ -14,7 +14,8 @@ const SETTINGS: &[&str] =
     &["pytest.ini", ".pytest.ini", "pytest.toml", "pyproject.toml", "tox.ini", "setup.cfg"];
 
 static SUMMARY: LazyLock<Regex> = LazyLock::new(|| {
-    let count = r"\d+ (?:subtests )?(?:passed|failed|skipped|deselected|xfailed|xpassed|warnings?|errors?|rerun)";
+    let kinds = "passed|failed|skipped|deselected|xfailed|xpassed|warnings?|errors?|rerun";
+    let count = format!(r"\d+ (?:subtests )?(?:{kinds})");
     let pattern = format!(r"^(?:=+ )?(no tests ran|{count}(?:, \d+ [a-z ]+)*) in [\d.]+ ?s");
     Regex::new(&pattern).expect("it is fixed")
 });
@@ -36,15 +37,21 @@ pub fn report_options(report: &Path, script: &str, dir: &Path) -> Option<String>
     Some(format!("--junitxml='{path}' -o junit_family=xunit1"))
 }
 
-/// A test's id, from its entry in the report.
+/// A test's id, from its entry in the report. For an inherited test, `file` is that of its parent.
 pub fn node_id(file: Option<&str>, class: &str, name: &str) -> String {
     let module = file.map(|file| file.trim_end_matches(".py").replace('/', "."));
-    match (file, module.and_then(|module| class.strip_prefix(&module))) {
+    let (file, classes) = match (file, module.and_then(|module| class.strip_prefix(&module))) {
         (Some(file), Some(classes)) if classes.is_empty() || classes.starts_with('.') => {
-            format!("{file}{}::{name}", classes.replace('.', "::"))
+            (file.to_owned(), classes)
         }
-        _ => format!("{class}::{name}"),
-    }
+        _ => {
+            let mut dots = class.match_indices('.').map(|(at, _)| at);
+            let first_class = dots.find(|at| class[at + 1..].starts_with(char::is_uppercase));
+            let (module, classes) = class.split_at(first_class.unwrap_or(class.len()));
+            (format!("{}.py", module.replace('.', "/")), classes)
+        }
+    };
+    format!("{file}{}::{name}", classes.replace('.', "::"))
 }
 
 pub fn read(line: &str, tally: &mut Tally) {
@@ -55,6 +62,9 @@ pub fn read(line: &str, tally: &mut Tally) {
         } else if id.ends_with(".py") {
             tally.unloaded(id);
         }
+    } else if let Some(entry) = line.strip_prefix("SUBFAILED") {
+        let (subtest, rest) = entry.split_once(".py::").unwrap_or((entry, ""));
+        tally.other_failure(&format!("{subtest}.py::{}", without_message(rest)));
     } else if line.starts_with("!!!") {
         tally.stopped_early = true;
     } else if line.contains(" in ")

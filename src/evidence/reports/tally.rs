@@ -1,6 +1,6 @@
 //! Gathers what one runner says, in bounded memory.
 
-use std::collections::{BTreeSet, HashMap};
+use std::{collections::BTreeSet, mem};
 
 use crate::{
     domain::test_results::{Counts, TestOutcome, TestResults},
@@ -18,6 +18,7 @@ pub struct Tally {
     /// From a list of failures, which may repeat some of `tests`.
     listed_failures: BTreeSet<String>,
     unloaded: BTreeSet<String>,
+    other_failures: BTreeSet<String>,
     totals: Counts,
     /// How many runs have ended. Without one, lines only happened to look like this runner's.
     pub runs: usize,
@@ -44,6 +45,18 @@ impl Tally {
         if let Some(unit) = self.admit(unit) {
             self.unloaded.insert(unit);
         }
+    }
+
+    pub fn other_failure(&mut self, what: &str) {
+        if let Some(what) = self.admit(what) {
+            self.other_failures.insert(what);
+        }
+    }
+
+    /// Takes from another account of the same run what is not about single tests.
+    pub fn add_remarks_of(&mut self, mut other: Self) {
+        self.stopped_early |= other.stopped_early;
+        self.other_failures.append(&mut other.other_failures);
     }
 
     /// `totals` are the runner's own, without what did not load.
@@ -105,6 +118,7 @@ impl Tally {
         if !self.is_full() {
             self.tests.append(&mut later.tests);
             self.unloaded.append(&mut later.unloaded);
+            self.other_failures.append(&mut later.other_failures);
         }
         self.runs += later.runs;
         self.did_not_build |= later.did_not_build;
@@ -112,8 +126,8 @@ impl Tally {
         self.has_gaps |= later.has_gaps;
     }
 
-    /// For a tally that others were appended to. `clean` makes a name fit to be stored and compared.
-    pub fn into_results(mut self, clean: impl Fn(String) -> String) -> TestResults {
+    /// For a tally that others were appended to. `clean` makes a name fit to store and compare.
+    pub fn into_results(self, clean: impl Fn(String) -> String) -> TestResults {
         if self.is_full() {
             let limits = "500,000 tests, or 64 MiB of their names";
             return TestResults::unknown(format!("it has more than {limits}"));
@@ -123,24 +137,37 @@ impl Tally {
             is_reported: self.runs > 0,
             unnamed: self.totals.beyond(named),
             unloaded: self.unloaded.into_iter().map(&clean).collect(),
+            other_failures: self.other_failures.into_iter().map(&clean).collect(),
             did_not_build: self.did_not_build,
             stopped_early: self.stopped_early,
             has_gaps: self.has_gaps,
             ..TestResults::default()
         };
-        // Among tests of one name the skipped come last, so that a new one displaces no other.
-        self.tests.sort_by_key(|(_, outcome)| *outcome == TestOutcome::Skipped);
-        let mut repeats: HashMap<String, usize> = HashMap::new();
-        for (name, outcome) in self.tests {
-            let name = clean(name);
-            let mut unique = name.clone();
-            while results.named.contains_key(&unique) {
-                let number = repeats.entry(name.clone()).or_insert(1);
-                *number += 1;
-                unique = format!("{name} #{number}");
-            }
-            results.named.insert(unique, outcome);
+        let mut tests: Vec<_> =
+            self.tests.into_iter().map(|(name, it)| (clean(name), it)).collect();
+        tests.sort_by(|(a, _), (b, _)| a.cmp(b));
+        for namesakes in tests.chunk_by_mut(|(a, _), (b, _)| a == b) {
+            add_namesakes(namesakes, &mut results);
         }
         results
+    }
+}
+
+/// Nothing tells which of them is which in another run. So they are numbered by their outcomes, and
+/// the place of each failure is noted, lest a new one pass for an old one.
+fn add_namesakes(tests: &mut [(String, TestOutcome)], results: &mut TestResults) {
+    let count = tests.len();
+    for (number, (name, outcome)) in (1..).zip(&*tests) {
+        if count > 1 && *outcome == TestOutcome::Failed {
+            results.other_failures.insert(format!("{name} ({number} of {count})"));
+        }
+    }
+    tests.sort_by_key(|(_, it)| (*it != TestOutcome::Failed, *it == TestOutcome::Skipped));
+    for (number, (name, outcome)) in (1..).zip(tests) {
+        let mut name = if number > 1 { format!("{name} #{number}") } else { mem::take(name) };
+        while results.named.contains_key(&name) {
+            name.push('\'');
+        }
+        results.named.insert(name, *outcome);
     }
 }

@@ -4,7 +4,7 @@ use proptest::{prelude::*, test_runner::RngSeed};
 
 use super::*;
 
-/// The named tests as `+passed`, `-failed`, `?skipped` and `!unloaded`, and then the unnamed counts.
+/// The named tests as `+passed`, `-failed`, `?skipped` and `!unloaded`, then the unnamed counts.
 fn summary(results: &TestResults) -> String {
     use crate::domain::test_results::TestOutcome::*;
 

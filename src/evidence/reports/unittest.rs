@@ -53,6 +53,9 @@ impl Unittest {
     fn read_failure(&mut self, heading: &str, tally: &mut Tally) {
         let Some((method, place)) = method_and_place(heading) else { return };
         self.running = None;
+        if let Some((_, subtest)) = heading.split_once(") ") {
+            tally.other_failure(&format!("{} {subtest}", name_of(method, place)));
+        }
         if place.starts_with("unittest.loader.") {
             tally.unloaded(method);
             self.failed_imports += 1;

@@ -22,7 +22,7 @@ def is_within(path: str, folder: str) -> bool:
 
 def in_worktree(path: str) -> str:
     """The counterpart of a path of the checkout. Any other stays, and so do installed packages."""
-    checkout, worktree = os.environ["WB_SOURCE_DIR"], os.environ["WB_WORKTREE_DIR"]
+    checkout, worktree = os.environ["WB_CHECKOUT_DIR"], os.environ["WB_WORKTREE_DIR"]
     real = os.path.realpath(path)
     prefixes = [os.path.realpath(prefix) for prefix in (sys.prefix, sys.base_prefix)]
     kept = [worktree, *(prefix for prefix in prefixes if is_within(prefix, checkout))]
@@ -96,5 +96,5 @@ def run_the_interpreters_own() -> None:
 try:
     run_the_interpreters_own()
 finally:
-    if "WB_SOURCE_DIR" in os.environ and "WB_WORKTREE_DIR" in os.environ:
+    if "WB_CHECKOUT_DIR" in os.environ and "WB_WORKTREE_DIR" in os.environ:
         redirect()

@@ -9,7 +9,7 @@ use crate::{
         evidence::some_of,
         task::{Report, WarningKind},
     },
-    project::{Site, leaks, python, requirements},
+    project::{Site, leaks, python, requirements, scripts},
 };
 
 impl Supplies<'_> {
@@ -39,7 +39,7 @@ impl Supplies<'_> {
     fn leaks(&self, site: &Site, checks: &[String], redirected: &[String]) -> Vec<String> {
         let mut found = Vec::new();
         for check in checks {
-            let whole = leaks::with_scripts(check, &site.dir);
+            let whole = scripts::with_scripts(check, &site.dir);
             if leaks::names_checkout(&whole, &self.worktree.repository) {
                 found.push(format!("`{check}` names the checkout"));
             } else if !redirected.is_empty() && leaks::evades_hook(&whole) {

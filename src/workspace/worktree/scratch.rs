@@ -5,7 +5,7 @@
 
 use std::{
     ffi::OsStr,
-    fs,
+    fs, io,
     path::{Path, PathBuf},
 };
 
@@ -20,13 +20,15 @@ use crate::{
     },
 };
 
-/// What a scratch copy is made of. All paths but the first are from the top.
+/// What a scratch copy is made of. Relative paths are from the top.
 pub struct Scratch<'a> {
     pub top: &'a Path,
+    /// The user's own, if `top` is a worktree.
+    pub checkout: &'a Path,
     /// The folder that the tree is of.
     pub area: &'a Path,
     pub tree: &'a TreeId,
-    /// Further files and folders, which are copied as they now are.
+    /// Further files, which are copied as they now are, and folders to make.
     pub others: &'a [PathBuf],
 }
 
@@ -41,8 +43,7 @@ impl Scratch<'_> {
         for path in self.others {
             let (source, target) = (self.top.join(path), root.join(path));
             let copied = if source.symlink_metadata().is_ok_and(|meta| meta.is_dir()) {
-                fs::create_dir_all(target.with_file_name(""))
-                    .and_then(|()| os::file::copy_tree(&source, &target))
+                fs::create_dir_all(&target)
             } else {
                 copy(&prober.probe(path), &source, &target)
             };
@@ -51,7 +52,27 @@ impl Scratch<'_> {
         let index = snapshots.scratch()?;
         let git = snapshots.git().work_tree(&area, &index.path().join("index")).on_leash(leash);
         git.run(&["read-tree", self.tree.as_str()])?;
-        git.run(&["checkout-index", "--all", "--force"]).map(drop)
+        git.run(&["checkout-index", "--all", "--force"])?;
+        self.turn_links_inward(root).cannot("adapt the links in", root)
+    }
+
+    /// Through a link into the project, old code would work on the user's own files.
+    fn turn_links_inward(&self, root: &Path) -> io::Result<()> {
+        let mut walk = ignore::WalkBuilder::new(root);
+        walk.standard_filters(false).filter_entry(|entry| entry.file_name() != ".git");
+        let links = walk.build().flatten().filter(|entry| entry.path_is_symlink());
+        for link in links.map(ignore::DirEntry::into_path).collect::<Vec<_>>() {
+            let target = fs::read_link(&link)?;
+            let end = link.canonicalize().unwrap_or(target);
+            let inside = end.strip_prefix(self.top).or_else(|_| end.strip_prefix(self.checkout));
+            if let Ok(inside) = inside
+                && !end.starts_with(root)
+            {
+                fs::remove_file(&link)?;
+                os::file::link(&root.join(inside), &link)?;
+            }
+        }
+        Ok(())
     }
 
     /// Some builds and tests ask git for a version or a list of files. Most do well without.
@@ -59,11 +80,23 @@ impl Scratch<'_> {
         if !git::is_repository(self.top) {
             return;
         }
-        let clone = ["clone", "--quiet", "--shared", "--no-checkout", "--template=", "--", "."];
+        let clone = [
+            "clone",
+            "--quiet",
+            "--shared",
+            "--no-checkout",
+            "--template=",
+            "--origin=origin",
+            "--",
+            ".",
+        ];
         let arguments: Vec<&OsStr> =
             clone.map(OsStr::new).into_iter().chain([root.as_ref()]).collect();
         if Git::user(self.top).on_leash(leash).run(&arguments).is_ok() {
-            let _ = Git::user(root).on_leash(leash).run(&["read-tree", "HEAD"]);
+            let git = Git::user(root).on_leash(leash);
+            // Its remote is the user's repository, to which a test must not push.
+            let _ = git.run(&["config", "--remove-section", "remote.origin"]);
+            let _ = git.run(&["read-tree", "HEAD"]);
         }
     }
 }

@@ -59,6 +59,22 @@ fn an_approval_of_other_files_is_not_applied_on_the_strength_of_a_check() {
 }
 
 #[test]
+fn an_edit_by_hand_has_no_proof_until_it_is_checked_and_its_doubts_stop_the_first_apply() {
+    let world = shop(&[FIX]);
+    let mut server = world.serve();
+    let task = server.run(tested(isolated(json!({}))));
+    world.write(worktree(&task).join("tests/name.sh"), "exit 77\n");
+    server.approve(&task).unwrap();
+    assert_has(&server.status(&task), json!({"proof": "none", "tests": null}));
+
+    assert_says(&server.deliver(&task, "apply").unwrap_err(), &["now raise doubts", "name"]);
+    assert_eq!(world.read("price"), "10\n");
+    assert_eq!(doubts(&server.status(&task)), json!(["tests_skipped"]));
+    server.deliver(&task, "apply").unwrap();
+    assert_eq!(world.read("price"), "11\n");
+}
+
+#[test]
 fn it_is_the_way_on_once_a_missing_program_is_installed() {
     let world = shop(&[FIX]);
     let path = format!("{}:{}", world.dir("bin").display(), std::env::var("PATH").unwrap());

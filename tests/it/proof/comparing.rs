@@ -172,6 +172,25 @@ fn without_a_baseline_the_tests_run_once_and_are_only_counted() {
 }
 
 #[test]
+fn an_old_failure_is_doubted_if_it_keeps_the_rest_of_a_script_from_running() {
+    let world = shop(&["touch a"]);
+    world.write("ci.sh", "pytest() { sh run-tests.sh; }\npytest && grep -q shop name\n");
+    let task = world.serve().run(tested(json!({"checks": ["sh ci.sh"], "allowOldFailures": true})));
+    assert_eq!(doubts(&task), json!(["stopped_early"]));
+}
+
+#[test]
+fn a_renamed_test_and_a_check_that_names_a_new_one_draw_no_doubt() {
+    let world = shop(&["echo 11 > price; mv tests/name.sh tests/title.sh"]);
+    let task = world.serve().run(tested(json!({})));
+    assert_has(&task, json!({"proof": "passed", "tests": {"removed": ["name"]}}));
+
+    let world = shop(&["echo 'grep -qx 11 price' > tests/new.sh; echo 11 > price"]);
+    let task = world.serve().run(tested(json!({"checks": ["sh tests/new.sh"]})));
+    assert_has(&task, json!({"proof": "passed", "doubts": null}));
+}
+
+#[test]
 fn a_flaky_test_costs_no_repair_and_is_named() {
     let world = shop(&[FIX]);
     world.write("tests/name.sh", "test -e \"$HOME/warm\" || { touch \"$HOME/warm\"; false; }\n");
@@ -240,12 +259,11 @@ fn a_report_that_cannot_be_read_is_no_pass() {
 fn a_comparison_that_is_stopped_or_killed_proves_nothing_and_leaves_nothing() {
     for is_killed in [false, true] {
         let world = shop(&[FIX]);
-        let hang =
-            "grep -qx 11 price || { echo $$ > \"$WB_SOURCE_DIR/../base.pid\"; sleep 300; }\n";
+        let hang = "grep -qx 11 price || { echo $$ > ~/base.pid; sleep 300; }\n";
         world.write("tests/price.sh", hang);
         let mut server = world.serve();
         let task = server.begin(tested(json!({})));
-        let pid = world.pid_in("../base.pid");
+        let pid = world.pid_in("../../home/base.pid");
         assert_eq!(server.status(&task)["proof"], "none");
         if is_killed {
             kill(world.supervisor("task"), SIGKILL);

@@ -1,4 +1,4 @@
-//! The same small shop under each real test runner: its `zero` passes, and its `tax` is to be fixed.
+//! The same small shop under each real test runner: `zero` passes, and `tax` is to be fixed.
 
 use super::{projects::with_programs, *};
 

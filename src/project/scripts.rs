@@ -1,0 +1,131 @@
+//! What a check runs in turn: shell scripts, the targets of a Makefile and a package's scripts.
+
+use std::path::Path;
+
+use serde_json::Value;
+
+use crate::text::{
+    self,
+    shell::{self, Call},
+};
+
+const MAKEFILES: [&str; 2] = ["Makefile", "GNUmakefile"];
+const MOST_BODIES: usize = 20;
+
+/// The files that the check may run, which need not exist.
+pub fn scripts_of(check: &str) -> Vec<String> {
+    shell::calls(check).into_iter().flat_map(files_of).collect()
+}
+
+fn files_of(call: Call) -> Vec<String> {
+    match call.name() {
+        "make" => MAKEFILES.map(String::from).into(),
+        "sh" | "bash" | "source" | "." => call.arguments,
+        _ if call.program.contains('/') => vec![call.program],
+        _ => Vec::new(),
+    }
+}
+
+/// The check, followed by the whole of each of those files that is in `dir`.
+pub fn with_scripts(check: &str, dir: &Path) -> String {
+    let mut whole = check.to_owned();
+    for script in scripts_of(check).iter().filter_map(|script| read(dir, script)) {
+        whole += &format!("\n{script}");
+    }
+    whole
+}
+
+fn read(dir: &Path, script: &str) -> Option<String> {
+    let path = dir.join(script);
+    let is_own = path.is_file() && path.starts_with(dir) && !path.ends_with("activate");
+    is_own.then(|| text::file::read(&path, 1 << 20).ok())?
+}
+
+/// The check, and each piece of shell that it leads to in `dir`, as far as we can tell.
+pub fn bodies(check: &str, dir: &Path) -> Vec<String> {
+    let mut bodies = vec![check.to_owned()];
+    for next in 0..MOST_BODIES {
+        let Some(script) = bodies.get(next) else { break };
+        for body in shell::calls(script).into_iter().flat_map(|call| bodies_of(call, dir)) {
+            if !bodies.contains(&body) {
+                bodies.push(body);
+            }
+        }
+    }
+    bodies
+}
+
+fn bodies_of(call: Call, dir: &Path) -> Vec<String> {
+    let words: Vec<&str> = call.arguments.iter().map(String::as_str).collect();
+    match call.name() {
+        "make" => {
+            let makefile = MAKEFILES.iter().find_map(|name| read(dir, name)).unwrap_or_default();
+            let mut targets: Vec<&str> = words.into_iter().filter(|it| !it.contains('=')).collect();
+            targets.retain(|word| !word.starts_with('-'));
+            if targets.is_empty() {
+                targets.extend(makefile.lines().find_map(|line| Some(rule_in(line)?.0)));
+            }
+            targets.into_iter().filter_map(|target| recipe(&makefile, target)).collect()
+        }
+        "npm" | "pnpm" | "yarn" | "bun" => {
+            let package = read(dir, "package.json").unwrap_or_default();
+            let package: Value = serde_json::from_str(&package).unwrap_or_default();
+            let script = words.into_iter().find_map(|word| package["scripts"][word].as_str());
+            script.map(String::from).into_iter().collect()
+        }
+        // Launchers, such as Gradle's and those in `node_modules`, only start one program.
+        "gradlew" | "mvnw" => Vec::new(),
+        _ if call.program.contains("bin/") => Vec::new(),
+        name => {
+            let is_given_to_shell = !call.program.contains('/') || name.ends_with("sh");
+            let is_shell = |script: &String| {
+                is_given_to_shell || script.lines().next().is_some_and(|line| line.ends_with("sh"))
+            };
+            files_of(call).iter().filter_map(|file| read(dir, file)).filter(is_shell).collect()
+        }
+    }
+}
+
+/// A rule's first target, and what it needs.
+fn rule_in(line: &str) -> Option<(&str, &str)> {
+    let (targets, needs) = line.split_once(':')?;
+    let is_rule =
+        !line.starts_with(['\t', '.', '#']) && !targets.contains('=') && !needs.starts_with('=');
+    Some((targets.split_whitespace().next()?, needs.split('#').next()?)).filter(|_| is_rule)
+}
+
+/// What the target needs becomes calls of `make`.
+fn recipe(makefile: &str, target: &str) -> Option<String> {
+    let mut lines = makefile.lines();
+    let (_, needs) = lines.find_map(|line| rule_in(line).filter(|(name, _)| *name == target))?;
+    let mut steps: Vec<String> =
+        needs.split_whitespace().map(|need| format!("make {need}")).collect();
+    for line in lines.take_while(|line| line.starts_with('\t')) {
+        steps.push(line.trim_start_matches(['\t', '@', '-']).replace("$(MAKE)", "make"));
+    }
+    Some(steps.join("\n"))
+}
+
+#[cfg(test)]
+mod tests {
+    use std::fs;
+
+    use super::*;
+
+    #[test]
+    fn a_check_leads_through_make_and_npm_to_a_script() {
+        let dir = tempfile::tempdir().unwrap();
+        for (name, content) in [
+            (
+                "Makefile",
+                "A := b\n.PHONY: ci\nci: lint\n\t@npm run unit\nlint:\n\truff\nother:\n\tno\n",
+            ),
+            ("package.json", r#"{"scripts": {"unit": "sh unit.sh", "other": "no"}}"#),
+            ("unit.sh", "jest; make ci"),
+        ] {
+            fs::write(dir.path().join(name), content).unwrap();
+        }
+        let expected = ["make", "make lint\nnpm run unit", "ruff", "sh unit.sh", "jest; make ci"];
+        assert_eq!(bodies("make", dir.path()), expected);
+    }
+}
