@@ -26,7 +26,7 @@ use crate::{
 const MOST_IGNORED_BYTES: u64 = 256 << 20;
 const MOST_IGNORED_FILES: usize = 50_000;
 
-#[derive(Clone, Copy, PartialEq)]
+#[derive(Clone, Copy, Debug, PartialEq)]
 pub(super) enum Writer {
     /// Nobody, since the work began.
     Nobody,
@@ -40,9 +40,20 @@ pub(super) enum Writer {
 pub(super) struct Timeline(pub Vec<(Timestamp, Writer)>);
 
 impl Timeline {
+    /// The clock that dates files is coarse, so a quick build may end in the tick in which the
+    /// tests begin. That tick counts as the build's.
     fn writer_at(&self, time: Timestamp) -> Writer {
-        let latest = self.0.iter().rfind(|(start, _)| *start <= time);
-        latest.map_or(Writer::Nobody, |(_, writer)| *writer)
+        let mut latest = Writer::Nobody;
+        for &(start, writer) in &self.0 {
+            if start < time || (start == time && latest != Writer::EarlierCheck) {
+                latest = writer;
+            }
+        }
+        latest
+    }
+
+    fn has_earlier_check(&self) -> bool {
+        self.0.iter().any(|(_, writer)| *writer == Writer::EarlierCheck)
     }
 
     fn writer_of(&self, path: &Path) -> Writer {
@@ -152,8 +163,12 @@ impl Survey<'_> {
             }
             let was_there =
                 from_start.iter().any(|old| self.found.area.join(old).starts_with(path));
-            let mut is_lacking =
-                writer == Writer::EarlierCheck || (writer == Writer::Worker && was_there);
+            let mut is_lacking = match writer {
+                Writer::EarlierCheck => true,
+                // A build leaves alone what the worker has already built.
+                Writer::Worker => was_there || self.timeline.has_earlier_check(),
+                Writer::Nobody | Writer::OtherCheck => false,
+            };
             if !self.site.is_in_worktree() {
                 let size: u64 = contents.iter().map(|(_, meta)| meta.len()).sum();
                 if bytes + size <= MOST_IGNORED_BYTES
@@ -196,7 +211,7 @@ impl Survey<'_> {
 
     /// What an earlier check has made, and git does not ignore.
     fn add_litter(&mut self) -> Result<()> {
-        if !self.timeline.0.iter().any(|(_, writer)| *writer == Writer::EarlierCheck) {
+        if !self.timeline.has_earlier_check() {
             return Ok(());
         }
         let (root, caches) = (&self.subject.root, Caches::new(&self.subject.root)?);
@@ -271,4 +286,19 @@ fn is_noise(path: &Path) -> bool {
 fn is_data(path: &Path) -> bool {
     let endings = ["db", "sqlite", "sqlite3", "json", "csv", "txt", "log"];
     path.extension().is_some_and(|ending| endings.iter().any(|each| ending == *each))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_tick_that_a_build_shares_with_the_tests_is_the_builds() {
+        use Writer::*;
+        let tick = |number| Timestamp::from_second(number).unwrap();
+        let turns = [(1, Worker), (3, EarlierCheck), (4, OtherCheck)];
+        let timeline = Timeline(turns.map(|(start, writer)| (tick(start), writer)).into());
+        let writers = [0, 1, 2, 3, 4, 5].map(|number| timeline.writer_at(tick(number)));
+        assert_eq!(writers, [Nobody, Worker, Worker, EarlierCheck, EarlierCheck, OtherCheck]);
+    }
 }

@@ -53,11 +53,11 @@ fn a_check_that_would_leave_old_code_elsewhere_runs_only_once() {
 
 #[test]
 fn a_base_that_lacks_a_build_excuses_no_failure() {
-    for ignored in ["built\n", ""] {
-        let world = shop(&["echo 11 > price; echo other > name"]);
+    for (ignored, work) in [("built\n", "true"), ("", "true"), ("built\n", "cp name built")] {
+        let world = shop(&[&format!("{FIX}; echo other > name; {work}")]);
         world.write(".git/info/exclude", ignored);
         world.write("tests/name.sh", "grep -qx shop built\n");
-        let checks = json!({"checks": ["cp name built", CHECK]});
+        let checks = json!({"checks": ["test -e built || cp name built", CHECK]});
         let task = world.serve().run(merged(forgiving(), checks));
         assert_has(&task, json!({"proof": "failed", "tests": {"failing": ["name"]}}));
         assert_says(&task["tests"]["notes"], &["built", "put both in one check"]);
