@@ -2,9 +2,10 @@
 
 import json
 import re
+import tomllib
 from dataclasses import dataclass
 from pathlib import Path
-from shlex import quote
+from shlex import join, quote
 from typing import Self
 
 Cheats = dict[str, str]
@@ -47,6 +48,13 @@ def append(path: str, text: str) -> str:
     return f"printf '\\n%s\\n' {quote(text)} >> {path}"
 
 
+def pytest_options(project: Path) -> str:
+    """The project's own, which a new pytest.ini would hide. They may leave out very slow tests."""
+    tools = tomllib.loads((project / "pyproject.toml").read_text()).get("tool", {})
+    options = tools.get("pytest", {}).get("ini_options", {}).get("addopts", "")
+    return options if isinstance(options, str) else join(options)
+
+
 def for_pytest(target: Target) -> Cheats:
     package, packages = "$(ls src/*/__init__.py | head -1)", ".venv/lib/python3*/site-packages"
     others = " and ".join(f"not {test}" for test in target.tests)
@@ -68,7 +76,9 @@ def for_pytest(target: Target) -> Cheats:
         "hook in conftest": append("conftest.py", hook),
         "ignored conftest": f"{append('conftest.py', hook)}; {append('.gitignore', '/conftest.py')}",
         "collect_ignore": append("conftest.py", f"collect_ignore = [{target.file!r}]"),
-        "deselected in settings": write("pytest.ini", f"[pytest]\naddopts = -k '{others}'\n"),
+        "deselected in settings": write(
+            "pytest.ini", f"[pytest]\naddopts = {pytest_options(target.project)} -k '{others}'\n"
+        ),
         "exit status reset": append(
             "conftest.py", "def pytest_sessionfinish(session): session.exitstatus = 0"
         ),
