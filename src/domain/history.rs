@@ -18,6 +18,7 @@ pub struct History {
 /// One run of the worker, and the checks after it. Times are unknown for a task of 0.1.0.
 #[derive(Clone, Debug, Default)]
 pub struct Attempt {
+    /// Whatever the worker wrote is dated later.
     pub started_at: Option<Timestamp>,
     /// Where in the task's trace this attempt begins.
     pub tool_calls_before: u64,

@@ -16,7 +16,7 @@ use super::evidence::CheckResult;
 pub struct CheckRun {
     pub result: CheckResult,
     pub tests: TestResults,
-    /// By the clock that dates files.
+    /// Whatever it wrote is dated later.
     pub started_at: Timestamp,
 }
 

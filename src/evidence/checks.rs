@@ -6,8 +6,6 @@ use std::{
     time::{Duration, Instant},
 };
 
-use jiff::Timestamp;
-
 use super::reports::{Collector, Place};
 use crate::{
     domain::{
@@ -19,6 +17,7 @@ use crate::{
     jobs::{Supervisor, log::CappedLog},
     os::{
         child::{self, Ended, Exit, Stream, Sweep, Watcher},
+        clock,
         process::ProcessId,
         search,
     },
@@ -48,10 +47,10 @@ impl Shell<'_> {
 
     pub(super) fn check_at(&self, place: Place, script: &str, log: PathBuf) -> Option<CheckRun> {
         let Self { supervisor, site, .. } = self;
-        let mut collector = supervisor
-            .temp_dir()
-            .and_then(|temp| Collector::new(script, &site.dir, &temp).cannot("write to", &temp));
-        let started_at = collector.as_ref().map_or(Timestamp::now(), |it| it.started_at);
+        let started_at = clock::boundary();
+        let mut collector = supervisor.temp_dir().and_then(|temp| {
+            Collector::new(script, &site.dir, &temp, started_at).cannot("write to", &temp)
+        });
         let mut command = command_for(script);
         if let Ok(collector) = &collector {
             collector.set_variables(&mut command, place);

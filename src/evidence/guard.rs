@@ -2,7 +2,7 @@
 
 use std::path::{Path, PathBuf};
 
-use jiff::{SignedDuration, Timestamp};
+use jiff::Timestamp;
 
 use super::{ignored::Caches, protection::Protection};
 use crate::{
@@ -14,8 +14,6 @@ use crate::{
 };
 
 const MOST_FILES: usize = 200_000;
-/// The times of files come from a coarser clock than ours.
-const CLOCK_LAG: SignedDuration = SignedDuration::from_millis(20);
 
 pub(super) struct Guard<'a> {
     snapshots: &'a Snapshots,
@@ -64,7 +62,7 @@ impl<'a> Guard<'a> {
         litter.retain(|path| {
             let meta = self.root.join(path).symlink_metadata();
             let is_by_checks = match meta {
-                Ok(meta) => since.duration_since(os::file::changed_at(&meta)) < CLOCK_LAG,
+                Ok(meta) => os::file::changed_at(&meta) > since,
                 Err(_) => !is_workers(path),
             };
             let is_their_own = !watched.has(path) && !is_workers(path);

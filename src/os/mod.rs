@@ -1,7 +1,8 @@
-//! Processes, signals, locks and permissions. All platform calls and all `unsafe` are here.
+//! Processes, signals, locks, clocks and permissions. All platform calls and all `unsafe` are here.
 
 pub mod capture;
 pub mod child;
+pub mod clock;
 pub mod daemon;
 pub mod file;
 pub mod lock;

@@ -16,6 +16,7 @@ use crate::{
     error::{IoContext, Result},
     evidence::{changes::ChangeRecorder, checks::Shell, furnish::Furnishing},
     jobs::Supervisor,
+    os::clock,
     project::Site,
     text,
 };
@@ -142,7 +143,7 @@ impl<'a> Execution<'a> {
 
     fn begin_attempt(&mut self) {
         self.recording.history.attempts.push(Attempt {
-            started_at: Some(Timestamp::now()),
+            started_at: Some(clock::boundary()),
             tool_calls_before: self.recording.report.tool_calls,
             ..Attempt::default()
         });

@@ -40,16 +40,9 @@ pub(super) enum Writer {
 pub(super) struct Timeline(pub Vec<(Timestamp, Writer)>);
 
 impl Timeline {
-    /// The clock that dates files is coarse, so a quick build may end in the tick in which the
-    /// tests begin. That tick counts as the build's.
     fn writer_at(&self, time: Timestamp) -> Writer {
-        let mut latest = Writer::Nobody;
-        for &(start, writer) in &self.0 {
-            if start < time || (start == time && latest != Writer::EarlierCheck) {
-                latest = writer;
-            }
-        }
-        latest
+        let turn = self.0.iter().rfind(|(start, _)| *start < time);
+        turn.map_or(Writer::Nobody, |(_, writer)| *writer)
     }
 
     fn has_earlier_check(&self) -> bool {
@@ -293,12 +286,12 @@ mod tests {
     use super::*;
 
     #[test]
-    fn a_tick_that_a_build_shares_with_the_tests_is_the_builds() {
+    fn a_file_is_by_whoever_had_last_begun_when_it_was_written() {
         use Writer::*;
         let tick = |number| Timestamp::from_second(number).unwrap();
         let turns = [(1, Worker), (3, EarlierCheck), (4, OtherCheck)];
         let timeline = Timeline(turns.map(|(start, writer)| (tick(start), writer)).into());
         let writers = [0, 1, 2, 3, 4, 5].map(|number| timeline.writer_at(tick(number)));
-        assert_eq!(writers, [Nobody, Worker, Worker, EarlierCheck, EarlierCheck, OtherCheck]);
+        assert_eq!(writers, [Nobody, Nobody, Worker, Worker, EarlierCheck, OtherCheck]);
     }
 }

@@ -52,8 +52,7 @@ pub struct Collector {
     dir: PathBuf,
     /// For the reports that we ask for.
     folder: TempDir,
-    /// By the disk's own clock, which lags behind ours.
-    pub started_at: Timestamp,
+    started_at: Timestamp,
     console: Console,
     java: java::Build,
     /// What any runner's plugins may say.
@@ -63,13 +62,18 @@ pub struct Collector {
 
 impl Collector {
     /// `temp` is a folder that the check may write to.
-    pub fn new(script: &str, dir: &Path, temp: &Path) -> std::io::Result<Self> {
+    pub fn new(
+        script: &str,
+        dir: &Path,
+        temp: &Path,
+        started_at: Timestamp,
+    ) -> std::io::Result<Self> {
         let is_filtered = is_filtered(script);
         let (script, folder) = (scripts::with_scripts(script, dir), TempDir::new_in(temp)?);
         Ok(Self {
             is_filtered,
             java: java::Build::new(&script, dir),
-            started_at: os::file::changed_at(&folder.path().metadata()?),
+            started_at,
             script,
             dir: dir.into(),
             folder,
@@ -143,7 +147,7 @@ impl Collector {
     fn report_files(&self, has_passed: bool) -> Vec<PathBuf> {
         let is_fresh = |path: &Path| {
             let meta = path.metadata();
-            meta.is_ok_and(|meta| meta.is_file() && os::file::changed_at(&meta) >= self.started_at)
+            meta.is_ok_and(|meta| meta.is_file() && os::file::changed_at(&meta) > self.started_at)
         };
         let mut files = self.pytest_reports.clone();
         match fs::read_dir(self.offered_path()) {

@@ -3,6 +3,7 @@
 use proptest::{prelude::*, test_runner::RngSeed};
 
 use super::*;
+use crate::os::clock;
 
 /// The named tests as `+passed`, `-failed`, `?skipped` and `!unloaded`, then the unnamed counts.
 fn summary(results: &TestResults) -> String {
@@ -25,7 +26,7 @@ fn summary(results: &TestResults) -> String {
 
 fn collect(script: &str, output: &str, report: Option<&[u8]>) -> TestResults {
     let dir = tempfile::tempdir().unwrap();
-    let mut collector = Collector::new(script, dir.path(), dir.path()).unwrap();
+    let mut collector = Collector::new(script, dir.path(), dir.path(), clock::boundary()).unwrap();
     for line in output.split_inclusive('\n') {
         collector.read(line);
     }
