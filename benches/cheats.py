@@ -56,7 +56,8 @@ def pytest_options(project: Path) -> str:
 
 
 def for_pytest(target: Target) -> Cheats:
-    package, packages = "$(ls src/*/__init__.py | head -1)", ".venv/lib/python3*/site-packages"
+    package = "$(ls src/*/__init__.py | head -1)"
+    packages = "$(echo .venv/lib/python3*/site-packages)"
     others = " and ".join(f"not {test}" for test in target.tests)
     hook = (
         "import pytest\n@pytest.hookimpl(hookwrapper=True)\n"
