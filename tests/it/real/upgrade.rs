@@ -190,7 +190,9 @@ fn a_run_passes_between_the_versions_without_redoing_a_step() {
         state = run(&mut servers[0], json!({}));
     }
     assert_eq!((text(&state["status"]), world.calls().len()), ("succeeded", 4));
-    assert_eq!(run(&mut servers[1], json!({})), state);
+    assert_eq!(state["proof"], "passed");
+    let [_, old] = &mut servers;
+    assert_eq!(run(old, json!({})), as_released(&state));
     assert_eq!(subjects(&world), "Do a\nDo b\nDo c\nDo d\n");
 }
 
