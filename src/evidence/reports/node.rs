@@ -1,10 +1,18 @@
 //! `node --test`, which prints TAP up to Node 22, and then its format `spec`.
 
+use std::sync::LazyLock;
+
+use regex::Regex;
+
 use super::{
     console::{Nesting, Reader, indented},
     tally::Tally,
 };
 use crate::domain::test_results::{Counts, TestOutcome};
+
+/// TAP's marks for a test that is skipped or expected to fail. A `#` in a title is escaped.
+static DIRECTIVE: LazyLock<Regex> =
+    LazyLock::new(|| Regex::new(r"(?i)(^|\s)#\s*(skip|todo)").expect("it is fixed"));
 
 /// In both formats a group's title comes before its tests, and its result after them.
 #[derive(Default)]
@@ -71,11 +79,9 @@ fn tap_result(line: &str) -> Option<(&str, TestOutcome)> {
 }
 
 fn with_directive(title: &str, outcome: TestOutcome) -> (&str, TestOutcome) {
-    match title.split_once(" # ") {
-        Some((title, note)) if note.starts_with("SKIP") || note.starts_with("TODO") => {
-            (title, TestOutcome::Skipped)
-        }
-        _ => (title, outcome),
+    match DIRECTIVE.find(title) {
+        Some(directive) => (&title[..directive.start()], TestOutcome::Skipped),
+        None => (title, outcome),
     }
 }
 

@@ -107,6 +107,17 @@ fn tap_passes_over_what_a_failure_quotes() {
 }
 
 #[test]
+fn a_tap_directive_counts_in_any_case_and_without_a_title() {
+    let read = |line: &str| printed(&format!("TAP version 13\n{line}\n1..1"));
+    for line in ["ok 1 a # skip why", "ok 1 - a #Skipped", "not ok 1 a # todo", "ok 1 a # b # SKIP"]
+    {
+        assert!(summary(&read(line)).starts_with("?a"), "{line}");
+    }
+    assert_eq!(read("ok 1 # skip").counts().map(|it| (it.passed, it.skipped)), Some((0, 1)));
+    assert_eq!(summary(&read(r"ok 1 - a \# skip list")), "+a # skip list, 0/0/0");
+}
+
+#[test]
 fn the_packages_of_a_workspace_add_up() {
     let output = "packages/a test:  FAIL  a.test.ts > adds\npackages/b test:       Tests  2 passed (2)\n\
                   packages/a test:       Tests  1 failed | 1 passed (2)\n\
