@@ -8,6 +8,7 @@ mod init;
 mod inspect;
 mod plan;
 mod render;
+mod review;
 mod setup;
 mod tasks;
 mod term;

@@ -62,8 +62,10 @@ pub fn next(action: &NextAction) {
 pub fn status(name: impl ToString) -> (Style, String) {
     let name = name.to_string();
     let style = match name.as_str() {
-        "succeeded" | "ready" | "passed" | "approve" | "approved" | "ok" => GOOD,
-        "failed" | "timed_out" | "blocked" | "denied" | "needs_work" | "problem" => BAD,
+        "succeeded" | "ready" | "passed" | "approve" | "approved" | "ok" | "fixed" => GOOD,
+        "failed" | "timed_out" | "blocked" | "denied" | "needs_work" | "problem" | "reopened" => {
+            BAD
+        }
         "queued" | "running" | "pending" => NOTED,
         _ => WARY,
     };
@@ -219,6 +221,9 @@ pub fn outcome(view: &TaskView) {
     for result in task.checks() {
         check(result);
     }
+    for dropped in &task.spec.dropped_checks {
+        field("check", WARY, &format!("{dropped} (dropped)"));
+    }
     assessment(&task.assessment());
     if let Some(error) = view.check_error() {
         field("check", BAD, &format!("{}. {}", error.message, TerminalWords.hint(&error.hint)));
@@ -239,6 +244,10 @@ pub fn outcome(view: &TaskView) {
         let (style, verdict) = status(review.verdict);
         let parts = [Some(verdict), review.feedback.clone(), review.override_reason.clone()];
         field("review", style, &parts.into_iter().flatten().collect::<Vec<_>>().join(": "));
+    }
+    for finding in &task.findings {
+        let (style, name) = status(finding.status);
+        field("finding", style, &format!("{name} {finding}"));
     }
     for done in task.delivered() {
         field("delivery", GOOD, &done.action.to_string());

@@ -5,11 +5,11 @@ use std::time::Duration;
 use strum::VariantNames;
 
 use super::{
-    App, checked, follow::LiveView, inspect, one_of, render, term, text_or_stdin,
+    App, checked, follow::LiveView, inspect, one_of, render, review, term, text_or_stdin,
     words::TerminalWords,
 };
 use crate::{
-    domain::{delivery::DeliveryAction, proof::Proof, review::Verdict},
+    domain::{delivery::DeliveryAction, proof::Proof},
     error::{Error, Result},
     os::stop::Stop,
     reply::task::RecordReply,
@@ -60,6 +60,9 @@ pub enum Command {
         /// All that `apply` would write, with what the checks wrote
         #[arg(long, conflicts_with = "total")]
         delivery: bool,
+        /// Only what has changed since the last review
+        #[arg(long, conflicts_with_all = ["total", "delivery"])]
+        since_review: bool,
     },
     /// Show which tests a task fixed, broke or silenced
     Tests { id: String },
@@ -71,31 +74,9 @@ pub enum Command {
         checks: Vec<String>,
     },
     /// Approve a task, or request changes
-    Review {
-        id: String,
-        #[arg(value_parser = one_of::<Verdict>(&["approve", "request-changes"]))]
-        verdict: Verdict,
-        /// What you checked; may be repeated
-        #[arg(long, short, required = true, value_name = "TEXT", allow_hyphen_values = true)]
-        evidence: Vec<String>,
-        /// What has to change
-        #[arg(long, short, value_name = "TEXT", allow_hyphen_values = true)]
-        feedback: Option<String>,
-        /// Approve in spite of failed checks, for this reason
-        #[arg(long = "override", value_name = "REASON")]
-        reason: Option<String>,
-    },
+    Review(review::Args),
     /// Send a task back to its worker
-    Continue {
-        id: String,
-        /// Further instructions, or - for standard input
-        prompt: Option<String>,
-        /// Start a new session with the whole brief
-        #[arg(long)]
-        fresh_session: bool,
-        #[command(flatten)]
-        options: Options,
-    },
+    Continue(ContinueArgs),
     /// Stop a task and all its processes
     Cancel { id: String },
     /// Apply or discard a worktree, revert a task, or undo any of these
@@ -139,6 +120,24 @@ pub struct RunArgs {
 }
 
 #[derive(clap::Args)]
+pub struct ContinueArgs {
+    id: String,
+    /// Further instructions, or - for standard input
+    prompt: Option<String>,
+    /// Start a new session with the whole brief
+    #[arg(long)]
+    fresh_session: bool,
+    /// A further shell command, which joins the task's checks; may be repeated
+    #[arg(long = "check", value_name = "CMD")]
+    checks: Vec<String>,
+    /// One of the task's checks that is no longer to run; may be repeated
+    #[arg(long = "drop-check", value_name = "CMD")]
+    drop_checks: Vec<String>,
+    #[command(flatten)]
+    options: Options,
+}
+
+#[derive(clap::Args)]
 pub struct Options {
     #[arg(long, help = "The worker CLI", value_parser = crate::worker::NAMES.to_vec())]
     worker: Option<String>,
@@ -151,6 +150,9 @@ pub struct Options {
     /// Turns allowed for each run of the worker
     #[arg(long, value_name = "N")]
     max_turns: Option<u32>,
+    /// Rounds allowed in all, the first included [default: 3]
+    #[arg(long, value_name = "N")]
+    max_review_rounds: Option<u32>,
     /// Accept tests that failed before the task too
     #[arg(long)]
     allow_old_failures: bool,
@@ -171,6 +173,7 @@ macro_rules! with_options {
             model: $options.model,
             timeout_seconds: $options.timeout,
             max_turns: $options.max_turns,
+            max_review_rounds: $options.max_review_rounds,
             allow_old_failures: $options.allow_old_failures.then_some(true),
             queue: Some($options.queue),
             detach: Some($options.detach),
@@ -183,9 +186,7 @@ pub fn run(app: &App, command: Command) -> Result<bool> {
     let service = &app.service;
     match command {
         Command::Run(args) => return start(app, *args),
-        Command::Continue { id, prompt, fresh_session, options } => {
-            return continue_task(app, id, prompt, fresh_session, options);
-        }
+        Command::Continue(args) => return continue_task(app, args),
         Command::Check { id, checks } => return check(app, id, checks),
         Command::Tests { id } => inspect::tests(app, id)?,
         Command::List { status, here, before } => inspect::list(app, status, here, before)?,
@@ -194,15 +195,16 @@ pub fn run(app: &App, command: Command) -> Result<bool> {
             render::outcome(view);
         })?,
         Command::Logs { id, follow, raw } => inspect::logs(app, &id, follow, raw)?,
-        Command::Diff { id, path, total, delivery } => {
-            let rounds = if total { Scope::Total } else { Scope::Round };
-            inspect::diff(app, id, path, if delivery { Scope::Delivery } else { rounds })?;
+        Command::Diff { id, path, total, delivery, since_review } => {
+            let scope = match (total, delivery, since_review) {
+                (true, _, _) => Scope::Total,
+                (_, true, _) => Scope::Delivery,
+                (_, _, true) => Scope::SinceReview,
+                _ => Scope::Round,
+            };
+            inspect::diff(app, id, path, scope)?;
         }
-        Command::Review { id, verdict, evidence, feedback, reason } => {
-            let request =
-                request::Review { task_id: id, verdict, evidence, feedback, r#override: reason };
-            show(app, service.review(checked(request)?)?, render::outcome)?;
-        }
+        Command::Review(args) => show(app, service.review(args.into_request()?)?, render::outcome)?,
         Command::Cancel { id } => {
             let request = request::Cancel { task_id: id };
             show(app, service.cancel(checked(request)?)?, render::outcome)?;
@@ -256,19 +258,16 @@ fn start(app: &App, args: RunArgs) -> Result<bool> {
     launch(app, options.detach, || app.service.start(request))
 }
 
-fn continue_task(
-    app: &App,
-    id: String,
-    prompt: Option<String>,
-    fresh_session: bool,
-    options: Options,
-) -> Result<bool> {
+fn continue_task(app: &App, args: ContinueArgs) -> Result<bool> {
+    let ContinueArgs { id, prompt, fresh_session, checks, drop_checks, options } = args;
     let request = checked(with_options!(
         options,
         Continue {
             task_id: id,
             prompt: prompt.map(text_or_stdin).transpose()?,
             fresh_session: Some(fresh_session),
+            checks: Some(checks),
+            drop_checks: Some(drop_checks),
         }
     ))?;
     launch(app, options.detach, || app.service.continue_task(request))

@@ -26,7 +26,9 @@ impl Wording for TerminalWords {
                 "Wait for it or cancel it. A new task can also wait its turn, with --queue.".into()
             }
             Hint::InitOrWorkInPlace => "Run `git init` there, or omit --worktree.".into(),
-            Hint::GiveFeedback => "Say with --feedback what the worker has to change.".into(),
+            Hint::GiveFeedback => {
+                "Say with --finding or --feedback what the worker has to change.".into()
+            }
             Hint::GiveChecks => "Give one with --check.".into(),
             Hint::RequestChangesFirst(task) => format!("Run `{}` first.", request_changes(*task)),
             Hint::RequestChangesOrOverride => {
@@ -38,6 +40,18 @@ impl Wording for TerminalWords {
                 format!(
                     "Let the worker finish with `continue {}`, or add --override REASON.",
                     short(*task)
+                )
+            }
+            Hint::CheckOrOverride(task) => {
+                format!("Run `check {}`, or approve with --override REASON.", short(*task))
+            }
+            Hint::CheckOrDrop(task) => {
+                format!("Run `check {}`. If it is wrong, continue with --drop-check.", short(*task))
+            }
+            Hint::AllowRound { task, rounds } => {
+                format!(
+                    "Allow another with `{}`, or start a new task.",
+                    allow_round(*task, *rounds)
                 )
             }
             Hint::ApproveFirst(task) => format!("Run `{}` first.", approve(*task)),
@@ -103,6 +117,8 @@ pub fn advice(action: &NextAction) -> String {
         }
         NextAction::FollowRun(_) => "The run commits this step",
         NextAction::ReportApproved => "The work is approved",
+        NextAction::AllowRound { .. } => "No review rounds are left, unless you allow another",
+        NextAction::CheckFindings(_) => "The check of a finding has not run on these files",
         NextAction::ReportUnresolved => "No review rounds are left",
         NextAction::StartAnew => "This chain is closed",
         NextAction::Upgrade => "A later version has acted on this task; upgrade to go on with it",
@@ -132,10 +148,14 @@ pub fn commands(action: &NextAction) -> Vec<String> {
                 Scope::Round => "",
                 Scope::Total => " --total",
                 Scope::Delivery => " --delivery",
+                Scope::SinceReview => " --since-review",
             };
             vec![format!("diff {}{scope}", short(*task)), approve(*task)]
         }
-        NextAction::InstallProgram(task) | NextAction::WaitForCheck(task) => {
+        NextAction::AllowRound { task, rounds } => vec![allow_round(*task, *rounds)],
+        NextAction::InstallProgram(task)
+        | NextAction::WaitForCheck(task)
+        | NextAction::CheckFindings(task) => {
             vec![format!("check {}", short(*task))]
         }
         NextAction::RequestChanges(task) | NextAction::DecideOnOldFailures(task) => {
@@ -182,6 +202,10 @@ fn approve(task: JobId) -> String {
     format!("review {} approve -e \"what you checked\"", short(task))
 }
 
+fn allow_round(task: JobId, rounds: u32) -> String {
+    format!("continue {} --max-review-rounds {rounds}", short(task))
+}
+
 fn request_changes(task: JobId) -> String {
     format!("review {} request-changes -e EVIDENCE -f FEEDBACK", short(task))
 }
@@ -202,6 +226,8 @@ pub fn argument(field: &str) -> String {
         "path" => "PATH",
         "acceptance_criteria" => "--criteria",
         "checks" => "--check",
+        "drop_checks" => "--drop-check",
+        "findings" => "--finding",
         "protected_paths" => "--protect",
         "timeout_seconds" => "--timeout",
         "base_ref" => "--base",

@@ -110,7 +110,10 @@ fn check(supervisor: &Supervisor, task: &Task, review: &Review) -> Result<Findin
         comparison: Some(findings.comparison),
     };
     let failed: Vec<&str> = recheck.failed_checks().iter().map(|check| &*check.command).collect();
-    store.write(|db| db.append_recheck(task.job.id, &recheck))?;
+    store.write(|db| {
+        db.append_recheck(task.job.id, &recheck)?;
+        db.settle_findings(task.job.id)
+    })?;
     Ok(if !failed.is_empty() {
         Finding::Failed(some_of(&failed))
     } else if !altered.is_empty() && !is_second_time {

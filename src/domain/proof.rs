@@ -101,6 +101,9 @@ pub struct Comparison {
     pub no_worse: Vec<String>,
     /// The caller had said that such checks do not count against the work.
     pub allows_old_failures: bool,
+    /// The checks that fail as they did when a reviewer overrode them.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub overridden: Vec<String>,
 }
 
 /// How many names of each list a record keeps. A file has them all.
@@ -133,7 +136,8 @@ impl Comparison {
     }
 
     pub fn excuses(&self, check: &CheckResult) -> bool {
-        self.allows_old_failures && self.is_no_worse(check)
+        (self.allows_old_failures && self.is_no_worse(check))
+            || self.overridden.contains(&check.command)
     }
 
     /// Whether there is anything to say about tests.

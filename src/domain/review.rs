@@ -6,6 +6,7 @@ use serde::{Deserialize, Serialize};
 use super::{
     delivery::Delivery,
     evidence::{Candidate, Snapshot, some_of},
+    finding::{self, Finding},
     job::Status,
     proof::Proof,
     stored_enum,
@@ -53,6 +54,9 @@ impl Review {
     }
 }
 
+/// The most that a chain can be allowed.
+pub const MOST_ROUNDS: u32 = 10;
+
 /// The round that follows a task, and the feedback that it has to act on.
 pub struct NextRound {
     pub round: u32,
@@ -96,17 +100,24 @@ impl Task {
         Err(Code::InvalidState.error(message, "Start a new task, or `undo` that."))
     }
 
-    pub fn admit_review(&self, review: &Review) -> Result<()> {
+    /// `findings` are the task's as the review would leave them.
+    pub fn admit_review(&self, review: &Review, findings: &[Finding]) -> Result<()> {
         self.require_settled()?;
         self.require_no_delivery_under_way()?;
-        if review.verdict == Verdict::RequestChanges && review.feedback.is_none() {
+        let says_what_is_wrong = review.feedback.is_some() || findings.iter().any(Finding::is_open);
+        if review.verdict == Verdict::RequestChanges && !says_what_is_wrong {
             return Err(Error::invalid(
-                "feedback is required to request changes",
+                "feedback is required to request changes, unless a finding is open",
                 Hint::GiveFeedback,
             ));
         }
         // Which results count depends on the files that the review saw.
-        let reviewed = Self { review: Some(review.clone()), ..self.clone() };
+        let mut reviewed =
+            Self { review: Some(review.clone()), findings: findings.to_vec(), ..self.clone() };
+        if findings.len() > self.findings.len() {
+            reviewed.spec.add_checks(finding::checks_of(findings));
+            reviewed.spec.require_few_checks()?;
+        }
         if review.is_plain_approval()
             && let Some(objection) = reviewed.objection()
         {
@@ -125,7 +136,11 @@ impl Task {
             ));
         }
         let failed: Vec<&str> = self.failed_checks().iter().map(|check| &*check.command).collect();
-        let problem = if !failed.is_empty() && self.proof() == Proof::NoWorse {
+        let (failing, unchecked) = (self.failing_findings(), self.unchecked_findings());
+        let problem = if !failing.is_empty() {
+            let findings = finding::names(&failing);
+            format!("these checks failed, so {findings} still stands: {}", some_of(&failed))
+        } else if !failed.is_empty() && self.proof() == Proof::NoWorse {
             format!("these checks failed, by tests that failed before too: {}", some_of(&failed))
         } else if !failed.is_empty() {
             format!("these checks failed: {}", some_of(&failed))
@@ -133,6 +148,12 @@ impl Task {
             format!("these protected paths changed: {}", some_of(&evidence.protected_changes))
         } else if !evidence.is_complete() && self.spec.has_protected_paths() {
             "there is no snapshot to show that the protected paths are untouched".into()
+        } else if !unchecked.is_empty() {
+            let findings = finding::names(&unchecked);
+            return Some(Code::ChecksFailed.error(
+                format!("task {id} cannot be approved: the check of {findings} has not run"),
+                Hint::CheckOrOverride(id),
+            ));
         } else {
             return None;
         };
@@ -142,16 +163,27 @@ impl Task {
         ))
     }
 
-    pub fn next_round(&self) -> Result<NextRound> {
+    /// If the chain may have `max_rounds` in all.
+    pub fn next_round(&self, max_rounds: u32) -> Result<NextRound> {
         self.require_open()?;
         let id = self.job.id;
+        if max_rounds < self.round {
+            let message = format!("task {id} is of round {}, which is past that limit", self.round);
+            return Err(Error::invalid(
+                message,
+                "The limit counts all rounds, the first included.",
+            ));
+        }
         match &self.review {
             Some(Review { verdict: Verdict::RequestChanges, feedback, .. }) => {
-                if !self.has_rounds_left() {
-                    return Err(Code::ReviewLimit.error(
-                        format!("task {id} was the last of {} review rounds", self.round),
-                        "Tell the user what is still wrong, or start a new task with a better plan.",
-                    ));
+                if self.round == max_rounds {
+                    let hint = if self.round < MOST_ROUNDS {
+                        Hint::AllowRound { task: id, rounds: self.round + 1 }
+                    } else {
+                        "No chain has more. Start a new task with a better plan.".into()
+                    };
+                    let message = format!("task {id} was the last of {max_rounds} review rounds");
+                    return Err(Code::ReviewLimit.error(message, hint));
                 }
                 Ok(NextRound { round: self.round + 1, feedback: feedback.clone() })
             }

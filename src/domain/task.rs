@@ -9,14 +9,22 @@ use super::{
     area::Area,
     delivery::{Delivery, Worktree},
     evidence::{Evidence, some_of},
+    finding::Finding,
     history::{History, Usage},
     job::Job,
+    overrides::Override,
     project::ProjectRules,
     recheck::Recheck,
     review::Review,
     stored_enum,
 };
-use crate::id::{CommitId, JobId, PlanId, StepId};
+use crate::{
+    error::{Error, Result},
+    id::{CommitId, JobId, PlanId, StepId},
+    text,
+};
+
+pub const MOST_CHECKS: usize = 50;
 
 #[derive(Clone, Debug)]
 pub struct Task {
@@ -36,6 +44,8 @@ pub struct Task {
     pub history: History,
     /// The latest review, which is the one that counts.
     pub review: Option<Review>,
+    /// Those of the whole chain so far.
+    pub findings: Vec<Finding>,
     /// Oldest first, with those that failed, and without those that were undone.
     pub deliveries: Vec<Delivery>,
     pub rechecks: Vec<Recheck>,
@@ -98,6 +108,15 @@ pub struct Spec {
     pub stall_seconds: Option<u32>,
     pub detach: bool,
     pub checks: Vec<String>,
+    /// Those that the host has taken out of the chain's.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub dropped_checks: Vec<String>,
+    /// Those of the findings. Such a check is there to show an old failure, so that is no excuse.
+    #[serde(skip)]
+    pub finding_checks: Vec<String>,
+    /// For a step of a run: what reviewers have let pass before.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub overrides: Vec<Override>,
     pub check_timeout_seconds: u32,
     pub protected_paths: Vec<String>,
     pub max_fix_attempts: u32,
@@ -129,6 +148,9 @@ impl Default for Spec {
             stall_seconds: None,
             detach: false,
             checks: Vec::new(),
+            dropped_checks: Vec::new(),
+            finding_checks: Vec::new(),
+            overrides: Vec::new(),
             check_timeout_seconds: 600,
             protected_paths: Vec::new(),
             max_fix_attempts: 2,
@@ -151,10 +173,34 @@ impl Spec {
 
     pub fn add_checks(&mut self, checks: impl IntoIterator<Item = String>) {
         for check in checks {
+            self.dropped_checks.retain(|dropped| *dropped != check);
             if !self.checks.contains(&check) {
                 self.checks.push(check);
             }
         }
+    }
+
+    pub fn drop_check(&mut self, given: &str) -> Result<()> {
+        let Some(position) = self.checks.iter().position(|check| check.trim() == given.trim())
+        else {
+            let hint = match text::nearest(given, &self.checks) {
+                Some(nearest) => format!("Give the whole command. Did you mean `{nearest}`?"),
+                None => "It has no checks.".into(),
+            };
+            let message = format!("the chain has no check `{}` to drop", text::head(given, 300));
+            return Err(Error::invalid(message, hint));
+        };
+        self.dropped_checks.push(self.checks.remove(position));
+        Ok(())
+    }
+
+    pub fn require_few_checks(&self) -> Result<()> {
+        let count = self.checks.len();
+        if count <= MOST_CHECKS {
+            return Ok(());
+        }
+        let message = format!("the task would have {count} checks, and the limit is {MOST_CHECKS}");
+        Err(Error::invalid(message, "Join some in one command."))
     }
 
     pub fn has_protected_paths(&self) -> bool {

@@ -22,6 +22,12 @@ pub enum Hint {
     RequestChangesOrOverride,
     RestoreOrOverride,
     ContinueOrOverride(JobId),
+    CheckOrOverride(JobId),
+    CheckOrDrop(JobId),
+    AllowRound {
+        task: JobId,
+        rounds: u32,
+    },
     ApproveFirst(JobId),
 
     RaiseMaxTurns,
@@ -51,6 +57,11 @@ impl fmt::Display for Hint {
             Self::RequestChangesOrOverride => "Request changes, or approve with a reason.",
             Self::RestoreOrOverride => "Put it back, or approve with a reason.",
             Self::ContinueOrOverride(_) => "Let the worker finish, or approve with a reason.",
+            Self::CheckOrOverride(_) => "Run the checks again, or approve with a reason.",
+            Self::CheckOrDrop(_) => "Run the checks again, or drop that one when you continue.",
+            Self::AllowRound { .. } => {
+                "Allow another round, or start a new task with a better plan."
+            }
             Self::ApproveFirst(_) => "Approve it first.",
             Self::RaiseMaxTurns => "The work so far is kept. Continue with more turns.",
             Self::RaiseStallLimit => "Check the worker's network and model, then continue.",

@@ -63,7 +63,13 @@ pub(super) fn adopt_manifest(
 
 /// The area as it was last seen, without the files that only a check has made.
 pub(super) fn without_litter(snapshots: &Snapshots, trees: &Trees) -> Result<Snapshot> {
-    let snapshot = Snapshot { tree: trees.without_litter().clone(), ..trees.latest.clone() };
+    sweep_litter(snapshots, trees, trees.latest.clone())
+}
+
+/// The same for a snapshot that may also have edits by hand.
+pub fn sweep_litter(snapshots: &Snapshots, trees: &Trees, seen: Snapshot) -> Result<Snapshot> {
+    let tree = snapshots.graft(trees.without_litter(), &trees.latest.tree, &seen.tree)?;
+    let snapshot = Snapshot { tree, ..seen };
     snapshots.without_stamps(snapshot, |path| trees.large_litter.contains(&*path.to_string_lossy()))
 }
 

@@ -24,11 +24,15 @@ pub struct Protection {
     of_project: Patterns,
     rules: ProjectRules,
     area: Area,
+    /// A reviewer has let the chain change these.
+    overridden: Vec<String>,
 }
 
 impl Protection {
     pub fn of(task: &Task) -> Result<Self> {
-        Self::new(&task.spec, task.area())
+        let own = task.spec.overrides.iter().filter(|given| given.chain == task.chain);
+        let overridden = own.flat_map(|given| given.protected_paths.clone()).collect();
+        Ok(Self { overridden, ..Self::new(&task.spec, task.area())? })
     }
 
     pub fn new(spec: &Spec, area: Area) -> Result<Self> {
@@ -39,6 +43,7 @@ impl Protection {
             of_project: Patterns::new(PROJECT_FILE, rules.protected_paths.iter().chain(&file))?,
             rules,
             area,
+            overridden: Vec::new(),
         })
     }
 
@@ -102,6 +107,7 @@ impl Protection {
                 paths.push(Path::new(path));
             }
         }
+        paths.retain(|path| !self.overridden.contains(&self.area.name(path)));
         self.area.names(paths.into_iter().take(LISTED))
     }
 }

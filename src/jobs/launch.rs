@@ -1,7 +1,6 @@
 //! Accepts a job: takes its lock, records it, and hands both to a new supervisor.
 
 use std::{
-    env,
     fs::{self, File},
     io,
     path::Path,
@@ -20,8 +19,8 @@ use crate::{
     },
     error::{Code, Hint, IoContext, Result},
     id::JobId,
-    os::{daemon, lock, process, search, tree::MARKER},
-    store::{Db, StateDir, Store},
+    os::{daemon, lock, search},
+    store::{Db, StateDir},
 };
 
 /// A job that has its folder and its lock, but no supervisor yet. Dropping it leaves no trace.
@@ -36,7 +35,6 @@ pub struct Launch {
 
 impl Launch {
     pub fn prepare(jobs: &Jobs) -> Result<Self> {
-        refuse_nesting(&jobs.store)?;
         jobs.recover_all()?;
         let id = JobId::random();
         let files = jobs.store.dir.job(id);
@@ -125,20 +123,4 @@ fn outlive(jobs: &Jobs, id: JobId, mut supervisor: Child) {
     if let Ok(Some(handler)) = jobs.handler_of(id) {
         handler.after_crash(&jobs.store, id);
     }
-}
-
-/// A worker whose own configuration loads this server could otherwise delegate without end.
-fn refuse_nesting(store: &Store) -> Result<()> {
-    let mut enclosing = env::var(MARKER).ok().filter(|id| !id.is_empty());
-    // Some workers strip the environment of their MCP servers, but an ancestor still has it.
-    for id in process::ancestors_variable(MARKER).filter_map(|id| id.parse().ok()) {
-        if store.read(|db| db.find_job(id))?.is_some() {
-            enclosing = Some(id.to_string());
-        }
-    }
-    let Some(id) = enclosing else { return Ok(()) };
-    Err(Code::InvalidState.error(
-        format!("this server runs inside task {id}, and a worker may not delegate"),
-        "Do the work yourself, with your own tools.",
-    ))
 }

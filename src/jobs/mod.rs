@@ -11,6 +11,7 @@ mod inbox;
 pub mod launch;
 pub mod log;
 mod neighbours;
+mod nesting;
 mod ports;
 mod queue;
 mod recovery;

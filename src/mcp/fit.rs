@@ -14,7 +14,7 @@ use crate::{
         plan::{CurationReply, PlanReply},
         proof::ProofReply,
         run::RunReply,
-        task::{CheckReply, ReviewReply, TaskReply},
+        task::{CheckReply, FindingReply, ReviewReply, TaskReply},
     },
     service::view::{CurationView, PlanView, RunView, ServerInfo, TaskList, TaskView},
     text::{self, redact::Secrets},
@@ -148,6 +148,8 @@ impl Cutter {
         if let Some(review) = &mut task.review {
             self.review(review);
         }
+        self.findings(&mut task.findings);
+        self.lines("droppedChecks", &mut task.dropped_checks);
         for warning in &mut task.warnings {
             self.text("warnings", &mut warning.message, 2000);
         }
@@ -200,6 +202,19 @@ impl Cutter {
         }
         if let Some(reason) = &mut review.override_reason {
             self.text("review", reason, 1000);
+        }
+    }
+
+    /// The open ones go first if some must go.
+    fn findings(&mut self, findings: &mut Vec<FindingReply>) {
+        if self.room("findings", findings.len(), 100) < findings.len() {
+            findings.sort_by_key(|finding| !finding.status.is_open());
+        }
+        self.list("findings", findings, 100);
+        for FindingReply { text, path, check, .. } in findings {
+            for part in [text].into_iter().chain(path).chain(check) {
+                self.text("findings", part, 600);
+            }
         }
     }
 

@@ -23,7 +23,7 @@ impl Wording for HostWords {
                 "Wait for it or cancel it. A new task can also wait its turn, with `queue: true`."
             }
             Hint::InitOrWorkInPlace => "Run `git init` there, or omit `isolation`.",
-            Hint::GiveFeedback => "Say in `feedback` what the worker has to change.",
+            Hint::GiveFeedback => "Say in `findings` or `feedback` what the worker has to change.",
             Hint::GiveChecks => "Give some in `checks`.",
             Hint::RequestChangesFirst(_) => {
                 "Call workbuddy_review with verdict `request_changes` and feedback first."
@@ -36,6 +36,15 @@ impl Wording for HostWords {
             Hint::ContinueOrOverride(_) => {
                 "Let the worker finish with workbuddy_continue, or give a reason in `override`."
             }
+            Hint::CheckOrOverride(_) => {
+                "Run it with workbuddy_check, or approve with a reason in `override`."
+            }
+            Hint::CheckOrDrop(_) => {
+                "Run it with workbuddy_check. If it is wrong, continue with it in `dropChecks`."
+            }
+            Hint::AllowRound { rounds, .. } => &format!(
+                "Tell the user what is still wrong, or allow another with `maxReviewRounds` {rounds}."
+            ),
             Hint::ApproveFirst(_) => "Approve it with workbuddy_review first.",
             Hint::RaiseMaxTurns => "The work so far is kept. Continue with a higher `maxTurns`.",
             Hint::RaiseStallLimit => {
@@ -84,6 +93,10 @@ impl Wording for HostWords {
                 "More than the worker's diff would be delivered. Read it with workbuddy_inspect, \
                  scope `delivery`, verify each criterion yourself, then call workbuddy_review."
             }
+            NextAction::Review { scope: Scope::SinceReview, .. } => {
+                "Read what changed with workbuddy_inspect, scope `since_review`, verify it yourself, \
+                 then call workbuddy_review, with the findings that are fixed in `resolve`."
+            }
             NextAction::Review { .. } => {
                 "Read the diff with workbuddy_inspect, verify each criterion yourself, then call \
                  workbuddy_review."
@@ -124,8 +137,15 @@ impl Wording for HostWords {
             }
             NextAction::FollowRun(_) => "The run commits this step; follow it with run_workplan.",
             NextAction::ReportApproved => "The work is approved; report it to the user.",
+            NextAction::AllowRound { rounds, .. } => &format!(
+                "No review rounds are left; tell the user what is still wrong, or allow another \
+                 with workbuddy_continue and maxReviewRounds {rounds}."
+            ),
             NextAction::ReportUnresolved => {
                 "No review rounds are left; tell the user what is still wrong."
+            }
+            NextAction::CheckFindings(_) => {
+                "The check of a finding has not run on these files; call workbuddy_check."
             }
             NextAction::StartAnew => "This chain is closed; start a new task for more work.",
             NextAction::Upgrade => {

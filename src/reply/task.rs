@@ -8,6 +8,7 @@ use crate::{
     domain::{
         delivery::{DeliveryAction, Receipt},
         evidence::{CheckResult, Evidence, FileChange},
+        finding::{Finding, FindingId, FindingStatus, Remark},
         history::{Attempt, Usage},
         job::Status,
         proof::{Assessment, Proof},
@@ -51,6 +52,8 @@ pub struct TaskReply {
     pub failure: Option<FailureReply>,
     pub changes: Option<ChangesReply>,
     pub checks: Vec<CheckReply>,
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub dropped_checks: Vec<String>,
     pub checks_passed: Option<bool>,
     #[serde(flatten)]
     pub proof: ProofReply,
@@ -66,6 +69,8 @@ pub struct TaskReply {
     pub idle_seconds: Option<i64>,
     pub usage: Usage,
     pub review: Option<ReviewReply>,
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub findings: Vec<FindingReply>,
     pub warnings: Vec<Warning>,
     pub log_path: String,
     pub created_at: Timestamp,
@@ -114,6 +119,7 @@ impl TaskReply {
             failure: job.failure().map(|failure| FailureReply::new(failure, words)),
             changes: ChangesReply::new(&report.evidence),
             checks: task.checks().iter().map(CheckReply::from).collect(),
+            dropped_checks: spec.dropped_checks.clone(),
             checks_passed: task.checks_passed(),
             proof: task.assessment().into(),
             checking: task.check_under_way().is_some(),
@@ -125,6 +131,7 @@ impl TaskReply {
             idle_seconds: view.idle_seconds,
             usage: history.usage,
             review: task.review.as_ref().map(ReviewReply::from),
+            findings: task.findings.iter().map(FindingReply::from).collect(),
             warnings: report.warnings.clone(),
             log_path: path_text(&view.log_path),
             created_at: job.created_at,
@@ -238,6 +245,26 @@ impl From<&Review> for ReviewReply {
             edited_since_run: review.edited_since_run.clone(),
             reviewed_at: review.reviewed_at,
         }
+    }
+}
+
+#[derive(Clone, Serialize)]
+pub struct FindingReply {
+    pub id: FindingId,
+    pub text: String,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub path: Option<String>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub line: Option<u32>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub check: Option<String>,
+    pub status: FindingStatus,
+}
+
+impl From<&Finding> for FindingReply {
+    fn from(finding: &Finding) -> Self {
+        let Remark { text, path, line, check, .. } = finding.remark.clone();
+        Self { id: finding.id, text, path, line, check, status: finding.status }
     }
 }
 

@@ -10,7 +10,7 @@ use crate::{
 
 impl Service {
     pub fn cancel(&self, request: request::Cancel) -> Result<TaskView> {
-        let (jobs, task) = (self.jobs()?, self.find_task(&request.task_id)?);
+        let (jobs, task) = (self.jobs_for_host()?, self.find_task(&request.task_id)?);
         let id = task.job.id;
         jobs.send(task.active_job(), JobCommand::Stop)?;
         if !jobs.wait_for(task.active_job(), Duration::from_secs(20))? {

@@ -45,7 +45,7 @@ impl Service {
         self.require_project(&task.cwd)?;
         self.require_nothing_half_done(task)?;
         require_something_to_check(task, checks)?;
-        let jobs = self.jobs()?;
+        let jobs = self.jobs_for_host()?;
         options::require_sandbox(&task.spec, task.dir(), &jobs.store.dir, &self.settings)?;
         let launch = Launch::prepare(&jobs)?;
         let id = launch.id;
@@ -72,18 +72,11 @@ fn require_something_to_check(task: &Task, checks: &[String]) -> Result<()> {
         return Err(Code::InvalidState.error(message, "Start a new task."));
     }
     let mut spec = task.spec.clone();
-    spec.add_checks(checks.to_vec());
-    match spec.checks.len() {
-        0 => Err(Error::invalid(format!("task {id} has no checks"), Hint::GiveChecks)),
-        count if count > request::MOST_CHECKS => Err(Error::invalid(
-            format!(
-                "task {id} would have {count} checks, and the limit is {}",
-                request::MOST_CHECKS
-            ),
-            "Join some in one command.",
-        )),
-        _ => Ok(()),
+    spec.add_checks(checks.iter().chain(&task.spec.finding_checks).cloned());
+    if spec.checks.is_empty() {
+        return Err(Error::invalid(format!("task {id} has no checks"), Hint::GiveChecks));
     }
+    spec.require_few_checks()
 }
 
 /// It lies here because it joins two kinds of job: a step that now passes moves its run on.

@@ -23,6 +23,7 @@ use crate::{
 impl Service {
     /// A delivery that outlasts `patience` goes on by itself.
     pub fn deliver(&self, request: request::Deliver, patience: Duration) -> Result<TaskView> {
+        let jobs = self.jobs_for_host()?;
         let (task, action) = (self.find_task(&request.task_id)?, request.action);
         let id = task.job.id;
         let job = match task.delivery_under_way() {
@@ -34,7 +35,7 @@ impl Service {
             }
             _ => self.launch_delivery(&task, action)?,
         };
-        self.jobs()?.wait_for(job, patience)?;
+        jobs.wait_for(job, patience)?;
 
         let task = self.store()?.read(|db| db.task(id))?;
         let ours = Delivery { job: self.store()?.read(|db| db.job(job))?, action };

@@ -13,11 +13,12 @@ use super::{
 use crate::{
     domain::{
         area::Area,
-        evidence::{Candidate, Snapshot},
+        evidence::{Candidate, Snapshot, Trees},
+        review::Review,
         task::Task,
     },
     error::{Code, Error, IoContext, Result},
-    evidence::candidate::present_files,
+    evidence::candidate::{present_files, sweep_litter},
     os,
     store::{JobFiles, StateDir},
     text,
@@ -28,7 +29,11 @@ impl Service {
         let task = self.find_task(&request.task_id)?;
         let (id, store) = (task.job.id, self.store()?);
         let files = store.dir.job(id);
-        let usual = if request.scope == Some(Scope::Delivery) { View::Diff } else { View::Result };
+        // 0.1.0 had the other scopes, which do not imply a view.
+        let usual = match request.scope {
+            Some(Scope::Delivery | Scope::SinceReview) => View::Diff,
+            _ => View::Result,
+        };
         Ok(Inspection::Text(match request.view.unwrap_or(usual) {
             View::Task => {
                 return Ok(Inspection::Record(Box::new(self.record(self.view_of(task)?)?)));
@@ -71,8 +76,36 @@ impl Service {
             Scope::Round => (&trees()?.before, &trees()?.after),
             Scope::Total => (&trees()?.base, &trees()?.total),
             Scope::Delivery => return self.work_to_deliver(task)?.ok_or_else(no_diff),
+            Scope::SinceReview => return self.work_since_review(task, trees()?),
         };
         Ok(Candidate { base: Snapshot::of_tree(from.clone()), work: Snapshot::of_tree(to.clone()) })
+    }
+
+    /// All that differs from the files that the chain's last review saw, whoever changed it. What
+    /// only a check has made is left out. Before any review, it is all since the chain began.
+    fn work_since_review(&self, task: &Task, trees: &Trees) -> Result<Candidate> {
+        let (snapshots, chain) =
+            (self.snapshots()?, self.store()?.read(|db| db.chain(task.chain))?);
+        let so_far = chain.iter().take_while(|round| round.parent != Some(task.job.id));
+        let base = match so_far.filter(|round| round.review.is_some()).last() {
+            None => trees.start_of_chain(),
+            Some(reviewed) => {
+                let seen = reviewed.review.as_ref().and_then(Review::seen);
+                let (Some(seen), Some(then)) = (seen, &reviewed.report.evidence.trees) else {
+                    let message = format!("the review of task {} has no snapshot", reviewed.job.id);
+                    return Err(Code::InvalidState.error(message, "Read the diff of all rounds."));
+                };
+                sweep_litter(&snapshots, then, seen)?
+            }
+        };
+        let mut now = trees.latest.clone();
+        if task.require_open().is_ok()
+            && task.area().root.is_dir()
+            && let Some(present) = present_files(&snapshots, task)?
+        {
+            now = present.snapshot;
+        }
+        Ok(Candidate { base, work: sweep_litter(&snapshots, trees, now)? })
     }
 
     /// What was approved, or else what an approval would now cover.
@@ -122,8 +155,9 @@ impl Service {
 }
 
 /// A caller's path, from the root of the work area.
-fn path_in_area(task: &Task, given: &Path) -> Result<PathBuf> {
-    let resolved = match given.strip_prefix(task.destination()) {
+pub(super) fn path_in_area(task: &Task, given: &Path) -> Result<PathBuf> {
+    let from_root = given.strip_prefix(task.area().root).or(given.strip_prefix(task.destination()));
+    let resolved = match from_root {
         Ok(from_root) => Area { prefix: PathBuf::new(), ..task.area() }.resolve(from_root),
         Err(_) => task.area().resolve(given),
     };

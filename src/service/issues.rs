@@ -1,4 +1,4 @@
-//! Diagnosis a plan by any of its names, and the plans that live on GitHub.
+//! Finding a plan by any of its names, and the plans that live on GitHub.
 
 use std::{env, path::Path, time::Instant};
 
@@ -119,7 +119,7 @@ impl Service {
 
     /// Publishes a plan now, or finishes an attempt that failed.
     pub fn publish_plan(&self, reference: &str, cwd: Option<&Path>) -> Result<Plan> {
-        let (store, id) = (self.store()?, self.find_plan(reference, cwd)?.id);
+        let (store, id) = (self.jobs_for_host()?.store, self.find_plan(reference, cwd)?.id);
         self.recover()?;
         store.write(|db| db.update_publication(id, |publication| publication.wanted = true))?;
         publishing::publish(&store, id, publishing::PATIENTLY)?;

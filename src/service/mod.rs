@@ -74,6 +74,13 @@ impl Service {
         Ok(jobs)
     }
 
+    /// The same for an operation that changes something, which no worker may do.
+    fn jobs_for_host(&self) -> Result<Jobs> {
+        let jobs = self.jobs()?;
+        jobs.require_host()?;
+        Ok(jobs)
+    }
+
     fn open_jobs(&self) -> Result<Jobs> {
         let mut slot = locked(&self.jobs);
         if let Some(jobs) = &*slot {

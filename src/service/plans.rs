@@ -165,7 +165,8 @@ impl Service {
             debug: options.debug,
             goal,
         };
-        Ok(Box::new(NewPlanningJob { launch: Launch::prepare(&self.jobs()?)?, spec, draft }))
+        let launch = Launch::prepare(&self.jobs_for_host()?)?;
+        Ok(Box::new(NewPlanningJob { launch, spec, draft }))
     }
 
     /// Adds a revision to whichever plan `plan` finds or makes.
@@ -175,7 +176,7 @@ impl Service {
         publish: bool,
         plan: impl FnOnce(&Db) -> Result<PlanId>,
     ) -> Result<PlanView> {
-        let store = self.store()?;
+        let store = self.jobs_for_host()?.store;
         let id = store.write(|db| {
             let id = plan(db)?;
             match &author {

@@ -1,20 +1,31 @@
 //! Recording a verdict on a task.
 
+use std::path::Path;
+
 use jiff::Timestamp;
 
-use super::{Service, request, view::TaskView};
+use super::{Service, inspect::path_in_area, request, view::TaskView};
 use crate::{
+    context::secrets,
     domain::{
         evidence::{LISTED, some_of},
+        finding::{Remark, Rulings},
         review::{Review, Verdict},
         task::Task,
     },
-    error::{Code, Hint, Result},
+    error::{Code, Error, Hint, Result},
     evidence::candidate::{PresentFiles, present_files},
+    id::TreeId,
+    runs::require_uncommitted,
+    text,
+    workspace::Snapshots,
 };
+
+const LONGEST_QUOTE: usize = 500;
 
 impl Service {
     pub fn review(&self, request: request::Review) -> Result<TaskView> {
+        let store = self.jobs_for_host()?.store;
         let task = self.find_task(&request.task_id)?;
         let id = task.job.id;
         task.require_settled()?;
@@ -45,13 +56,71 @@ impl Service {
             // Files that cannot be seen any more do not stand in the way of any other verdict.
             Ok(None) | Err(_) => {}
         }
-        let reviewed = self.store()?.write(|db| {
-            db.task(id)?.admit_review(&review)?;
-            db.append_review(id, &review)?;
+        let remark = |given| self.remark(given, &task, &snapshots, review.snapshot.as_ref());
+        let rulings = Rulings {
+            raise: request.findings.into_iter().flatten().map(remark).collect::<Result<_>>()?,
+            resolve: request.resolve.unwrap_or_default(),
+            reopen: request.reopen.unwrap_or_default(),
+        };
+        let reviewed = store.write(|db| {
+            let task = db.task(id)?;
+            let findings = task.findings_after(&rulings, review.verdict)?;
+            task.admit_review(&review, &findings)?;
+            if review.verdict == Verdict::RequestChanges {
+                require_uncommitted(db, &task)?;
+            }
+            db.append_review(&task, &review, &findings)?;
             db.task(id)
         })?;
         self.wake_run_of(&reviewed);
         self.view_of(reviewed)
+    }
+
+    /// `seen` holds the files under review.
+    fn remark(
+        &self,
+        given: request::Finding,
+        task: &Task,
+        snapshots: &Snapshots,
+        seen: Option<&TreeId>,
+    ) -> Result<Remark> {
+        self.refuse_keys_in(&given.check)?;
+        if given.line.is_some() && given.path.is_none() {
+            return Err(Error::invalid(
+                "a finding has a `line` but no `path`",
+                "Name its file too.",
+            ));
+        }
+        let path = given.path.map(|path| path_in_area(task, &path)).transpose()?;
+        let mut quote = None;
+        if let (Some(tree), Some(path), Some(line)) = (seen, &path, given.line) {
+            quote = self.quote(snapshots, tree, path, line);
+        }
+        Ok(Remark {
+            text: self.settings.secrets.redact(given.text),
+            path: path.map(|path| task.area().name(&path)),
+            line: given.line,
+            quote,
+            check: given.check,
+        })
+    }
+
+    /// `None` if there is no such line, as in a file that has yet to be written.
+    fn quote(
+        &self,
+        snapshots: &Snapshots,
+        tree: &TreeId,
+        path: &Path,
+        line: u32,
+    ) -> Option<String> {
+        if secrets::is_secret_file(path) {
+            return None;
+        }
+        let bytes = snapshots.bytes_in(tree, path)?;
+        let content = text::file::decode_loosely(&bytes);
+        let found = content.lines().nth(line as usize - 1)?;
+        let masked = secrets::mask(self.settings.secrets.redact(found.into()));
+        Some(text::head(&masked, LONGEST_QUOTE)).filter(|quote| !quote.contains('\0'))
     }
 }
 

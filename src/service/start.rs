@@ -9,7 +9,7 @@ use super::{Service, locked, request, view::TaskView};
 use crate::{
     domain::{
         plan::{self, Revision},
-        task::{ModelSource, Origin, Spec},
+        task::{ModelSource, Origin, Spec, Task},
         workplan::Assignment,
     },
     error::{Code, Error, Hint, Result},
@@ -76,6 +76,7 @@ impl Service {
             return Err(Code::InvalidState.error(message, "Start a new task."));
         }
         self.require_nothing_half_done(&task)?;
+        self.refuse_keys_in(request.checks.iter().flatten())?;
         let mut inherited = task.spec;
         if inherited.model.is_some() {
             inherited.model_source = ModelSource::Inherited;
@@ -92,9 +93,9 @@ impl Service {
 
         let continued = self.submit(key, request.queue, |db, _| {
             let parent = db.task(id)?;
-            let next = parent.next_round()?;
-            spec.add_checks(parent.spec.checks.clone());
             require_uncommitted(db, &parent)?;
+            let next = parent.next_round(spec.max_review_rounds)?;
+            change_checks(&mut spec, &parent, &request)?;
             let continuation = Continuation {
                 spec: Spec { feedback: next.feedback, ..spec },
                 round: next.round,
@@ -114,7 +115,7 @@ impl Service {
         queue: Option<bool>,
         make: impl FnOnce(&Db, &Launch) -> Result<NewTask>,
     ) -> Result<TaskView> {
-        let jobs = self.jobs()?;
+        let jobs = self.jobs_for_host()?;
         let launch = Launch::prepare(&jobs)?;
         let task = jobs.store.write(|db| {
             if let Some(key) = &key
@@ -193,6 +194,17 @@ impl Service {
         }
         self.settings.allowed_dir(cwd)
     }
+}
+
+/// Gives `spec` the checks of the round that follows `parent`.
+fn change_checks(spec: &mut Spec, parent: &Task, request: &request::Continue) -> Result<()> {
+    spec.add_checks(parent.spec.checks.iter().chain(&parent.spec.finding_checks).cloned());
+    for check in request.drop_checks.iter().flatten() {
+        spec.drop_check(check)?;
+    }
+    let Some(added) = &request.checks else { return Ok(()) };
+    spec.add_checks(added.clone());
+    spec.require_few_checks()
 }
 
 /// The repository, if the task is to work in a worktree of it.

@@ -4,6 +4,7 @@ mod columns;
 mod compat;
 mod deliveries;
 mod feed;
+mod findings;
 mod history;
 mod inbox;
 mod jobs;

@@ -19,11 +19,13 @@ impl Db<'_> {
             .map(drop)
     }
 
-    /// The task that the job checks, with the checks that are to join its own.
+    /// The task that the job checks, with the checks that are to join its own: those that were
+    /// given, and those of new findings.
     pub fn task_to_check(&self, job: JobId) -> Result<Task> {
         let found = self.first("SELECT * FROM check_jobs WHERE job = ?", [job], |row| {
             let mut task = self.task(row.parsed("task")?)?;
             task.spec.add_checks(row.json::<Vec<String>>("checks")?);
+            task.spec.add_checks(task.spec.finding_checks.clone());
             Ok(task)
         })?;
         found.ok_or_else(|| bad_row(format!("job {job} checks no task")))

@@ -24,6 +24,7 @@ const MIGRATIONS: &[&str] = &[
     include_str!("../../migrations/0006_safe_delivery.sql"),
     include_str!("../../migrations/0007_ports.sql"),
     include_str!("../../migrations/0008_proof.sql"),
+    include_str!("../../migrations/0009_converge.sql"),
 ];
 
 pub const FORMAT: u32 = MIGRATIONS.len() as u32;

@@ -7,6 +7,7 @@ use rusqlite::{Row, named_params, params};
 use super::{Db, columns::Listed, compat, jobs::job_from};
 use crate::{
     domain::{
+        finding::{self, Finding},
         history::{History, Usage},
         job::Status,
         review::Review,
@@ -76,10 +77,13 @@ impl Db<'_> {
         let (mut spec, rechecks): (Spec, _) = (row.json("spec")?, self.rechecks(job.id)?);
         let rechecked = rechecks.iter().flat_map(|recheck| &recheck.results);
         spec.add_checks(rechecked.map(|result| result.command.clone()));
+        let chain = row.parsed("chain")?;
+        let findings = self.findings(chain, job.id, &spec.dropped_checks)?;
+        spec.finding_checks = finding::checks_of(&findings);
         Ok(Task {
             cwd: row.parsed("cwd")?,
             wide_area: row.optional("area")?,
-            chain: row.parsed("chain")?,
+            chain,
             parent: row.optional("parent")?,
             continued_as: row.optional("continued_as")?,
             round: row.value("round")?,
@@ -87,7 +91,8 @@ impl Db<'_> {
             spec,
             report,
             history,
-            review: row.json("review")?,
+            review: compat::read_review(row)?,
+            findings,
             deliveries: self.deliveries(job.id)?,
             rechecks,
             last_check_job: self.last_check_job(job.id)?,
@@ -242,15 +247,17 @@ impl Db<'_> {
         self.execute(sql, params![json, task.job.id]).map(drop)
     }
 
-    pub fn append_review(&self, id: JobId, review: &Review) -> Result<()> {
-        let values = params![id, serde_json::to_string(review)?];
+    /// `findings` are the task's as the review leaves them.
+    pub fn append_review(&self, task: &Task, review: &Review, findings: &[Finding]) -> Result<()> {
+        self.append_findings(task, findings)?;
+        let values = params![task.job.id, compat::review_json(review, findings)?];
         self.execute("INSERT INTO reviews (task, review) VALUES (?, ?)", values).map(drop)
     }
 
     /// Oldest first.
     pub fn reviews(&self, id: JobId) -> Result<Vec<Review>> {
         let sql = "SELECT review FROM reviews WHERE task = ? ORDER BY seq";
-        self.all(sql, [id], |row| row.json("review"))
+        Ok(self.all(sql, [id], compat::read_review)?.into_iter().flatten().collect())
     }
 }
 

@@ -6,8 +6,10 @@
 use crate::{
     domain::{
         evidence::CheckResult,
+        finding::{Finding, FindingStatus},
         history::History,
         job::Status,
+        overrides::is_overridden,
         project::ProjectRules,
         proof::{Comparison, TestList},
         recheck::failed_checks,
@@ -35,10 +37,23 @@ fn faults<'a>(
 fn add_faults(
     message: &mut Markdown,
     report: &Report,
+    findings: &[Finding],
     checks: &[CheckResult],
     comparison: Option<&Comparison>,
 ) {
-    let faults = faults(report, checks, comparison);
+    add_failed_checks(message, &faults(report, checks, comparison), comparison, findings);
+    message.list(
+        "Protected paths that changed and must be put back",
+        &report.evidence.protected_changes,
+    );
+}
+
+pub fn add_failed_checks(
+    message: &mut Markdown,
+    faults: &[&CheckResult],
+    comparison: Option<&Comparison>,
+    findings: &[Finding],
+) {
     if let Some(found) = comparison.filter(|_| !faults.is_empty()) {
         for list in [TestList::Broken, TestList::Failing, TestList::StillFailing, TestList::Flaky] {
             found.add_section(message, list);
@@ -48,13 +63,39 @@ fn add_faults(
         }
     }
     for check in faults {
-        let output = format!("$ {}\n{}", check.command, check.output_tail);
-        message.section(&format!("A check that {}", check.ending()), &fenced(&output));
+        let mut body = fenced(&format!("$ {}\n{}", check.command, check.output_tail));
+        for finding in findings {
+            if finding.remark.check.as_ref() == Some(&check.command) {
+                body += &format!("\n\nIt is the check of the reviewer's finding {finding}");
+            }
+        }
+        message.section(&format!("A check that {}", check.ending()), &body);
     }
-    message.list(
-        "Protected paths that changed and must be put back",
-        &report.evidence.protected_changes,
-    );
+}
+
+fn add_findings(message: &mut Markdown, findings: &[Finding]) {
+    let (mut open, mut fixed) = (Vec::new(), Vec::new());
+    for finding in findings {
+        if finding.is_open() {
+            open.push(describe(finding));
+        } else if finding.status == FindingStatus::Fixed {
+            fixed.push(finding.to_string());
+        }
+    }
+    message
+        .section("The reviewer's findings, which you have to fix", &open.join("\n\n"))
+        .list("Findings that are fixed, and have to stay fixed", &fixed);
+}
+
+fn describe(finding: &Finding) -> String {
+    let mut parts = vec![finding.to_string()];
+    if finding.status == FindingStatus::Reopened {
+        parts.push("This was settled once, and has come back.".into());
+    }
+    if let Some(quote) = &finding.remark.quote {
+        parts.push(format!("The line, as it was then:\n{}", fenced(quote)));
+    }
+    parts.join("\n")
 }
 
 fn close_with_terms(mut message: Markdown, spec: &Spec) -> String {
@@ -64,9 +105,12 @@ fn close_with_terms(mut message: Markdown, spec: &Spec) -> String {
     } else {
         "Commands that will be run afterwards and must exit 0"
     };
+    let overridden: Vec<&String> = spec.overrides.iter().flat_map(|given| &given.checks).collect();
+    let excused: Vec<&String> = spec.checks.iter().filter(|it| overridden.contains(it)).collect();
     message
         .list("Acceptance criteria", &spec.criteria)
         .list(demand, &spec.checks)
+        .list("Of those, a reviewer has allowed these to go on failing as they do", &excused)
         .list("Protected paths, which you must not change", &spec.protected_paths)
         .list("Protected paths from the top of the project, which you must not change", &by_project)
         .section("Rules", RULES)
@@ -80,7 +124,7 @@ pub fn first(request: &str, spec: &Spec) -> String {
 }
 
 /// The message that sends a worker back to its own faults, if it has any.
-pub fn repair(report: &Report, history: &History, spec: &Spec) -> Option<String> {
+pub fn repair(task: &Task, report: &Report, history: &History) -> Option<String> {
     let comparison = history.attempts.last().and_then(|attempt| attempt.comparison.as_ref());
     if report.evidence.protected_changes.is_empty()
         && faults(report, history.checks(), comparison).is_empty()
@@ -89,8 +133,8 @@ pub fn repair(report: &Report, history: &History, spec: &Spec) -> Option<String>
     }
     let mut message =
         Markdown::new("Your work was checked and is not done yet. Fix the causes, not the checks.");
-    add_faults(&mut message, report, history.checks(), comparison);
-    Some(close_with_terms(message, spec))
+    add_faults(&mut message, report, &task.findings, history.checks(), comparison);
+    Some(close_with_terms(message, &task.spec))
 }
 
 /// An earlier task of the chain, with the caller's words that came with it.
@@ -134,9 +178,18 @@ pub fn follow_up(
     if let Some(EarlierTask { task: parent, .. }) = chain.last() {
         let allows_old_failures = spec.allow_old_failures;
         let found = parent.comparison().map(|it| Comparison { allows_old_failures, ..it.clone() });
-        add_faults(&mut message, &parent.report, parent.checks(), found.as_ref());
+        // The host may since have dropped a check, or overridden it or a protected path.
+        let mut checks = parent.checks().to_vec();
+        checks
+            .retain(|it| spec.checks.contains(&it.command) && !is_overridden(it, &spec.overrides));
+        let mut report = parent.report.clone();
+        let own = spec.overrides.iter().filter(|given| given.chain == parent.chain);
+        let allowed: Vec<&String> = own.flat_map(|given| &given.protected_paths).collect();
+        report.evidence.protected_changes.retain(|path| !allowed.contains(&path));
+        add_faults(&mut message, &report, &parent.findings, &checks, found.as_ref());
         let doubts = Vec::from_iter(parent.doubts().iter().map(|doubt| &doubt.message));
         message.list("What made the last results doubtful", &doubts);
+        add_findings(&mut message, &parent.findings);
     }
     message
         .section("Feedback from the reviewer", spec.feedback.as_deref().unwrap_or_default())

@@ -48,7 +48,8 @@ pub fn check_again(supervisor: &Supervisor) -> Result<Outcome> {
     store.write(|db| {
         db.append_recheck(task.job.id, &recheck)?;
         db.replace_report(task, &report, &task.history)?;
-        db.end_job(*id, Outcome::Succeeded)
+        db.end_job(*id, Outcome::Succeeded)?;
+        db.settle_findings(task.job.id)
     })?;
     Ok(Outcome::Succeeded)
 }

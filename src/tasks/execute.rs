@@ -42,7 +42,10 @@ pub fn run(supervisor: &Supervisor) -> Result<Outcome> {
     if outcome == Outcome::Succeeded {
         warn_if_nothing_is_left(&mut report);
     }
-    store.write(|db| db.save_progress(&task, &report, &history))?;
+    store.write(|db| {
+        db.save_progress(&task, &report, &history)?;
+        db.settle_findings(*id)
+    })?;
     Ok(outcome)
 }
 
@@ -133,7 +136,7 @@ impl<'a> Execution<'a> {
             let Recording { report, history, .. } = &self.recording;
             let is_futile = history.repairs() > 0 && !has_changed;
             let may_repair = history.repairs() < spec.max_fix_attempts as usize && !is_futile;
-            match brief::repair(report, history, spec) {
+            match brief::repair(self.task, report, history) {
                 Some(repair) if may_repair => message = repair,
                 _ => return Ok(Outcome::Succeeded),
             }

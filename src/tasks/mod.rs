@@ -44,6 +44,9 @@ impl JobHandler for TaskJob {
                     .into(),
             );
         }
-        store.write(|db| db.save_report(&task, &report, &task.history))
+        store.write(|db| {
+            db.save_report(&task, &report, &task.history)?;
+            db.settle_findings(job.id)
+        })
     }
 }

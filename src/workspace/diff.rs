@@ -146,9 +146,12 @@ impl Snapshots {
     }
 
     /// `None` if the tree has no such file.
+    pub fn bytes_in(&self, tree: &TreeId, path: &Path) -> Option<Vec<u8>> {
+        self.git().run(&["cat-file", "blob", &format!("{tree}:{}", path.to_str()?)]).ok()
+    }
+
     pub fn text_in(&self, tree: &TreeId, path: &Path) -> Option<String> {
-        let content = self.git().run(&["cat-file", "blob", &format!("{tree}:{}", path.to_str()?)]);
-        Some(String::from_utf8_lossy(&content.ok()?).into_owned())
+        Some(String::from_utf8_lossy(&self.bytes_in(tree, path)?).into_owned())
     }
 
     /// The old and the new text of each change. A side that has no file is empty.

@@ -25,6 +25,7 @@ use crate::{
     domain::{
         area::follow,
         comparison::{Trials, naming},
+        overrides::is_overridden,
         proof::{Comparison, DoubtKind, TestList},
         tampering, test_commands,
         test_results::{CheckRun, Counts},
@@ -86,6 +87,7 @@ impl Prover<'_> {
         for trials in &trials {
             trials.add_to(&mut findings.comparison);
         }
+        findings.comparison.no_worse.retain(|check| !spec.finding_checks.contains(check));
         findings.flaky_checks.clear();
         if do_others_pass && trials.iter().all(|it| it.is_no_worse() || it.was_flaky()) {
             let flaky = trials.iter().filter(|trials| trials.was_flaky());
@@ -96,7 +98,14 @@ impl Prover<'_> {
             let whole = findings.comparison.describe() + &findings.log;
             let _ = fs::write(supervisor.files.tests(self.attempt), whole);
         }
-        Some(Findings { comparison: findings.comparison.shortened(), ..findings })
+        let mut comparison = findings.comparison.shortened();
+        let are_failures_known = comparison.has_only_failures_of(&spec.overrides);
+        for (run, is_of_tests) in runs.iter().zip(are_of_tests) {
+            if is_overridden(&run.result, &spec.overrides) && (are_failures_known || !is_of_tests) {
+                comparison.overridden.push(run.result.command.clone());
+            }
+        }
+        Some(Findings { comparison, ..findings })
     }
 
     fn investigate(

@@ -61,10 +61,14 @@ impl ProcessId {
     }
 }
 
-/// The values of the variable `name` in our parent, its parent and so on.
-pub fn ancestors_variable(name: &str) -> impl Iterator<Item = String> {
+/// Our parent, its parent and so on.
+pub fn ancestors() -> impl Iterator<Item = ProcessId> {
     let parent = table::entry(nix::unistd::getppid().as_raw());
-    std::iter::successors(parent, |entry| table::entry(entry.parent))
-        .take(64)
-        .filter_map(move |entry| variable(entry.pid, name))
+    let entries = std::iter::successors(parent, |entry| table::entry(entry.parent));
+    entries.take(256).map(|entry| entry.id())
+}
+
+/// The values that they have of the variable `name`.
+pub fn ancestors_variable(name: &str) -> impl Iterator<Item = String> {
+    ancestors().filter_map(move |ancestor| variable(ancestor.pid, name))
 }

@@ -47,6 +47,7 @@ fn queued_task() -> Task {
         report: Report::default(),
         history: History::default(),
         review: None,
+        findings: Vec::new(),
         deliveries: Vec::new(),
         rechecks: Vec::new(),
         last_check_job: None,

@@ -29,7 +29,7 @@ impl Service {
         agreed: &[Garbage],
         older_than_days: u16,
     ) -> Result<(Vec<Garbage>, u64)> {
-        let store = self.store()?;
+        let store = self.jobs_for_host()?.store;
         let agreed: HashSet<_> = agreed.iter().map(|item| (item.kind, item.job)).collect();
         let cutoff = days_ago(older_than_days);
         let mut garbage = self.garbage_before(cutoff)?;

@@ -22,6 +22,10 @@ pub enum Form {
     OneOf(&'static [&'static str]),
     /// At most this many strings, each of at most this many bytes.
     List(usize, usize),
+    /// One with these fields. They are left to the description, since hosts pay for every byte.
+    Object(&'static [Param]),
+    /// At most this many with these fields. A string stands for one with only the first.
+    Objects(usize, &'static [Param]),
 }
 
 pub struct Param {
@@ -175,6 +179,12 @@ impl Param {
             Form::Switch | Form::Destination => json!({"type": "boolean"}),
             Form::OneOf(names) => json!({"type": "string", "enum": names}),
             Form::List(..) => json!({"type": "array", "items": {"type": "string"}}),
+            Form::Object(_) => json!({"type": "object", "additionalProperties": true}),
+            Form::Objects(_, fields) => {
+                let bare = |field: &Param| (field.name, json!({"type": field.schema()["type"]}));
+                let properties: Value = fields.iter().map(bare).collect();
+                json!({"type": "array", "items": {"type": "object", "properties": properties}})
+            }
         };
         if !doc.is_empty() {
             schema["description"] = doc.into();
@@ -198,8 +208,42 @@ impl Param {
                 format!("Give {}.", self.form.describe()),
             )
         })?;
+        let coerced = match (&self.form, coerced) {
+            (Form::Object(fields), object) => nested(object, fields, &format!("`{name}`"))?,
+            (Form::Objects(_, fields), Value::Array(objects)) => (1..)
+                .zip(objects)
+                .map(|(number, object)| nested(object, fields, &format!("`{name}` {number}")))
+                .collect::<Result<_>>()?,
+            (_, other) => other,
+        };
         Ok(Some(coerced).filter(|value| !is_blank(value)))
     }
+}
+
+/// An object within the arguments. Its errors say at which `place` it is.
+fn nested(object: Value, fields: &[Param], place: &str) -> Result<Value> {
+    let object = match object {
+        Value::String(text) => json!({fields[0].name: text}),
+        other => other,
+    };
+    normalize(object, fields, Case::Snake)
+        .map_err(|error| Error::invalid(format!("in {place}: {}", error.message), error.hint))
+}
+
+/// Some hosts send an object or a list as its JSON text.
+fn decoded(value: &Value) -> Value {
+    let parsed = value.as_str().and_then(|text| serde_json::from_str::<Value>(text).ok());
+    let is_structured = |parsed: &Value| match parsed {
+        Value::Array(items) => items.iter().all(|item| item.is_string() || item.is_object()),
+        other => other.is_object(),
+    };
+    parsed.filter(is_structured).unwrap_or_else(|| value.clone())
+}
+
+/// One item may stand for the list. Blank ones are left out.
+fn items_of(value: &Value) -> impl Iterator<Item = &Value> {
+    let items = value.as_array().map_or(std::slice::from_ref(value), Vec::as_slice);
+    items.iter().filter(|item| !is_blank(item))
 }
 
 fn is_blank(value: &Value) -> bool {
@@ -244,10 +288,14 @@ impl Form {
                 let encoded =
                     value.as_str().and_then(|text| serde_json::from_str::<Vec<String>>(text).ok());
                 let value = encoded.map_or_else(|| value.clone(), Value::from);
-                let items = value.as_array().map_or(std::slice::from_ref(&value), Vec::as_slice);
-                let items =
-                    items.iter().filter(|item| !is_blank(item)).map(|item| as_text(item, max));
+                let items = items_of(&value).map(|item| as_text(item, max));
                 items.collect::<Option<Vec<_>>>().filter(|items| items.len() <= most)?.into()
+            }
+            Self::Object(_) => Some(decoded(value)).filter(Value::is_object)?,
+            Self::Objects(most, _) => {
+                let items: Vec<Value> = items_of(&decoded(value)).map(decoded).collect();
+                let are_fit = items.iter().all(|item| item.is_object() || item.is_string());
+                (are_fit && items.len() <= most).then_some(items)?.into()
             }
         })
     }
@@ -258,6 +306,9 @@ impl Form {
             1024..1_048_576 => format!("{} KiB", bytes >> 10),
             _ => format!("{} MiB", bytes >> 20),
         };
+        let names = |fields: &[Param]| {
+            fields.iter().map(|field| format!("`{}`", field.name)).collect::<Vec<_>>().join(", ")
+        };
         match *self {
             Self::Text(max) => format!("text of up to {}, with no NUL", size(max)),
             Self::Word => "a name of up to 200 bytes that does not start with `-`".into(),
@@ -265,6 +316,8 @@ impl Form {
             Self::Switch | Self::Destination => "`true` or `false`".into(),
             Self::OneOf(names) => format!("one of `{}`", names.join("`, `")),
             Self::List(most, max) => format!("up to {most} strings of up to {} each", size(max)),
+            Self::Object(fields) => format!("an object with {}", names(fields)),
+            Self::Objects(most, fields) => format!("up to {most} objects with {}", names(fields)),
         }
     }
 }

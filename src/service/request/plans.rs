@@ -10,7 +10,8 @@ use super::{
         request,
     },
     tasks::{
-        COMMAND, FIX_ATTEMPTS, ID, PATH, PATTERNS, PROSE, SECONDS, TURNS, WAIT, worker_request,
+        COMMAND, FIX_ATTEMPTS, ID, PATH, PATTERNS, PROSE, ROUNDS, SECONDS, TURNS, WAIT,
+        worker_request,
     },
 };
 use crate::domain::{

@@ -6,13 +6,13 @@ use strum::VariantNames;
 
 use super::params::{
     Form::{self, *},
-    request,
+    Request, request,
 };
 use crate::domain::{
     delivery::DeliveryAction,
     job, named_enum,
-    review::Verdict,
-    task::{Effort, WorkerOptions},
+    review::{MOST_ROUNDS, Verdict},
+    task::{Effort, MOST_CHECKS, WorkerOptions},
 };
 
 pub const PROSE: Form = Text(1 << 20);
@@ -23,7 +23,8 @@ pub(super) const SECONDS: Form = Number(1, 86_400);
 pub(super) const TURNS: Form = Number(1, 1000);
 pub(super) const FIX_ATTEMPTS: Form = Number(0, 5);
 pub(super) const COMMAND: Form = Text(8192);
-pub const MOST_CHECKS: usize = 50;
+pub(super) const ROUNDS: Form = Number(1, MOST_ROUNDS);
+const FINDING_IDS: Form = List(500, 20);
 pub(super) const CHECKS: Form = List(MOST_CHECKS, 8192);
 pub(super) const PATTERNS: Form = List(100, 1024);
 pub const LINES: Form = List(100, 8192);
@@ -46,7 +47,7 @@ macro_rules! worker_request {
                 /// Default 20
                 max_turns: Option<u32> = TURNS,
                 /// The first included. Default 3
-                max_review_rounds: Option<u32> = Number(1, 10),
+                max_review_rounds: Option<u32> = ROUNDS,
                 /// Fail after this much silence. Default off
                 stall_seconds: Option<u32> = SECONDS,
                 /// Per check. Default 600
@@ -136,13 +137,28 @@ request! {
 }
 
 request! {
+    #[derive(Default)]
+    Finding in Camel {
+        text: String = Text(8192); required,
+        path: Option<PathBuf> = PATH,
+        line: Option<u32> = Number(1, 100_000_000),
+        check: Option<String> = COMMAND,
+    }
+}
+
+request! {
     Review in Camel {
         task_id: String = ID; required,
         verdict: Verdict = OneOf(Verdict::VARIANTS); required,
         /// What you checked yourself, and what you saw.
         evidence: Vec<String> = LINES; required,
-        /// What must change. Required to request changes.
+        /// What must change. This or findings is required to request changes.
         feedback: Option<String> = Text(64 << 10),
+        /// Faults, tracked through all rounds. check: a command that exits 0 once it is fixed.
+        findings: Option<Vec<Finding>> = Objects(100, Finding::PARAMS),
+        /// Ids of findings that are fixed, such as F1.
+        resolve: Option<Vec<String>> = FINDING_IDS,
+        reopen: Option<Vec<String>> = FINDING_IDS,
         /// A reason to approve despite failed checks or protected changes.
         r#override: Option<String> = Text(8192),
     }
@@ -168,6 +184,10 @@ request! {
         /// Start a new session with the whole brief.
         fresh_session: Option<bool> = Switch,
         allow_old_failures: Option<bool> = Switch,
+        /// Added to the chain's.
+        checks: Option<Vec<String>> = CHECKS,
+        drop_checks: Option<Vec<String>> = CHECKS,
+        max_review_rounds: Option<u32> = ROUNDS,
     }
 }
 
@@ -180,6 +200,7 @@ impl Continue {
             effort,
             timeout_seconds,
             max_turns,
+            max_review_rounds: self.max_review_rounds,
             allow_old_failures,
             ..WorkerOptions::default()
         }
@@ -214,7 +235,7 @@ named_enum! {
 }
 
 named_enum! {
-    pub enum Scope { Round, Total, Delivery }
+    pub enum Scope { Round, Total, Delivery, SinceReview }
 }
 
 request! {
@@ -223,7 +244,7 @@ request! {
         task_id: String = ID; required,
         /// Default result. `task` is the uncut record, with all reviews.
         view: Option<View> = OneOf(View::VARIANTS),
-        /// For diff: this round (default), all rounds, or all that apply would write.
+        /// For diff: this round (default), all rounds, all that apply would write, or since the last review.
         scope: Option<Scope> = OneOf(Scope::VARIANTS),
         /// For diff: one file or folder, relative to cwd.
         path: Option<PathBuf> = PATH,

@@ -5,7 +5,7 @@ use crate::{
         delivery::DeliveryAction,
         job::Status,
         proof::{DoubtKind, Proof},
-        review::Verdict,
+        review::{MOST_ROUNDS, Verdict},
         task::Task,
     },
     id::{JobId, PlanId},
@@ -31,6 +31,8 @@ pub enum NextAction {
     RequestChanges(JobId),
     /// The checks fail only because a program is not installed.
     InstallProgram(JobId),
+    /// The check of a finding has yet to run.
+    CheckFindings(JobId),
     SendFeedback(JobId),
     /// Remove the cause of the failure, then continue.
     FixAndContinue(JobId),
@@ -43,7 +45,12 @@ pub enum NextAction {
     /// The task is an approved step, which its run commits.
     FollowRun(PlanId),
     ReportApproved,
-    /// No review rounds are left.
+    /// No review rounds are left, unless the caller allows this many.
+    AllowRound {
+        task: JobId,
+        rounds: u32,
+    },
+    /// No review rounds are left, and no more can be allowed.
     ReportUnresolved,
     /// The chain is closed.
     StartAnew,
@@ -93,6 +100,9 @@ impl NextAction {
             }
             (_, Some(Verdict::Approve)) => after_approval(task),
             (_, Some(Verdict::RequestChanges)) if task.has_rounds_left() => Self::SendFeedback(id),
+            (_, Some(Verdict::RequestChanges)) if task.round < MOST_ROUNDS => {
+                Self::AllowRound { task: id, rounds: task.round + 1 }
+            }
             (_, Some(Verdict::RequestChanges)) => Self::ReportUnresolved,
             (_, Some(Verdict::Unknown)) => Self::Upgrade,
             (Status::Succeeded, None) => after_success(task),
@@ -131,6 +141,8 @@ fn after_success(task: &Task) -> NextAction {
     let id = task.job.id;
     if task.objection().is_none() {
         NextAction::Review { task: id, scope: scope_of_review(task), doubts: task.doubt_kinds() }
+    } else if task.failed_checks().is_empty() && !task.unchecked_findings().is_empty() {
+        NextAction::CheckFindings(id)
     } else if lacks_only_a_program(task) {
         NextAction::InstallProgram(id)
     } else if task.proof() == Proof::NoWorse && task.doubts().is_empty() {
@@ -147,6 +159,8 @@ fn scope_of_review(task: &Task) -> Scope {
     });
     if delivers_more {
         Scope::Delivery
+    } else if task.round > 1 {
+        Scope::SinceReview
     } else if task.parent.is_some() {
         Scope::Total
     } else {

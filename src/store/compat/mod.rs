@@ -10,12 +10,14 @@
 //! names go in fields that it ignores.
 
 mod names;
+mod reviews;
 mod runs;
 mod tasks;
 
 pub(super) use names::{
     failure_json, kind_columns, read_failure, read_kind, read_with_warnings, with_warnings_json,
 };
+pub(super) use reviews::{read_review, review_json};
 pub(super) use runs::run_json;
 use rusqlite::Row;
 pub(super) use tasks::{read_history, read_report, remove_trees, report_json};

@@ -1,0 +1,67 @@
+//! What an approval's override covers, so that it holds when the same work is checked again.
+
+use std::collections::BTreeSet;
+
+use serde::{Deserialize, Serialize};
+
+use super::{
+    evidence::CheckResult,
+    proof::{Comparison, TestList},
+    review::Verdict,
+    task::Task,
+};
+use crate::id::{JobId, StepId};
+
+/// It covers the failures that the reviewer saw, and no others.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Override {
+    pub chain: JobId,
+    pub step: Option<StepId>,
+    pub reason: String,
+    /// The checks that failed.
+    pub checks: Vec<String>,
+    /// The tests that failed, as many as a record names, and how many there were.
+    pub tests: BTreeSet<String>,
+    pub test_count: usize,
+    /// The protected paths that had changed.
+    pub protected_paths: Vec<String>,
+}
+
+impl Task {
+    /// That of its approval, after those that an earlier round of its chain was approved with.
+    pub fn overrides(&self) -> Vec<Override> {
+        let earlier = self.spec.overrides.iter().filter(|earlier| earlier.chain == self.chain);
+        earlier.cloned().chain(self.own_override()).collect()
+    }
+
+    fn own_override(&self) -> Option<Override> {
+        let review = self.review.as_ref().filter(|review| review.verdict == Verdict::Approve)?;
+        let found = self.comparison().cloned().unwrap_or_default();
+        let lists = [TestList::Broken, TestList::Failing, TestList::StillFailing];
+        let failed = self.checks().iter().filter(|check| !check.passed());
+        Some(Override {
+            chain: self.chain,
+            step: self.spec.origin.as_ref().and_then(|origin| origin.step.clone()),
+            reason: review.override_reason.clone()?,
+            checks: failed.map(|check| check.command.clone()).collect(),
+            tests: lists.iter().flat_map(|&list| found.names(list)).cloned().collect(),
+            test_count: lists.iter().map(|&list| found.len_of(list)).sum(),
+            protected_paths: self.report.evidence.protected_changes.clone(),
+        })
+    }
+}
+
+impl Comparison {
+    /// Whether every test that newly fails is one that a reviewer has seen fail, and overridden.
+    pub fn has_only_failures_of(&self, overrides: &[Override]) -> bool {
+        let lists = [TestList::Broken, TestList::Failing];
+        let count: usize = lists.iter().map(|&list| self.len_of(list)).sum();
+        let is_known = |name: &String| overrides.iter().any(|given| given.tests.contains(name));
+        count <= overrides.iter().map(|given| given.test_count).sum()
+            && lists.iter().flat_map(|&list| self.names(list)).all(is_known)
+    }
+}
+
+pub fn is_overridden(check: &CheckResult, overrides: &[Override]) -> bool {
+    !check.passed() && overrides.iter().any(|given| given.checks.contains(&check.command))
+}
