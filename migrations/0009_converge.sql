@@ -41,7 +41,21 @@ CREATE TABLE branch_deliveries (
 ) STRICT;
 CREATE INDEX branch_deliveries_by_task ON branch_deliveries (task);
 
--- Jobs that open the pull request of a plan's run. What came of each is in `receipts`.
+-- A branch that a chain or a run offers, as JSON, each time that it has got further.
+CREATE TABLE proposals (
+    seq      INTEGER PRIMARY KEY,
+    owner    TEXT NOT NULL,
+    job      TEXT NOT NULL REFERENCES jobs (id),
+    proposal TEXT NOT NULL
+) STRICT;
+CREATE INDEX proposals_by_owner ON proposals (owner, seq);
+
+CREATE TRIGGER proposals_are_final BEFORE UPDATE ON proposals
+BEGIN
+    SELECT RAISE(ABORT, 'proposals are appended, never edited');
+END;
+
+-- Jobs that open the pull request of a plan's run.
 CREATE TABLE run_pull_requests (
     job     TEXT PRIMARY KEY REFERENCES jobs (id),
     run     TEXT NOT NULL,

@@ -38,17 +38,7 @@ pub fn error(error: &Error) {
 /// The commands that come next, or else a word on why there are none.
 pub fn next(action: &NextAction) {
     let commands = words::commands(action);
-    // Here the commands alone would leave out what has to be done first.
-    if commands.is_empty()
-        || matches!(
-            action,
-            NextAction::FixBranch(_)
-                | NextAction::SaveAndDiscard(_)
-                | NextAction::InstallProgram(_)
-                | NextAction::DecideOnOldFailures(_)
-        )
-        || matches!(action, NextAction::Review { doubts, .. } if !doubts.is_empty())
-    {
+    if words::needs_advice(action) {
         field("next", PLAIN, &format!("{}.", words::advice(action)));
         for command in commands {
             field("", NOTED, &command);
@@ -249,7 +239,7 @@ pub fn outcome(view: &TaskView) {
         let (style, name) = status(finding.status);
         field("finding", style, &format!("{name} {finding}"));
     }
-    for done in task.delivered() {
+    for done in task.successful_deliveries() {
         field("delivery", GOOD, &done.action.to_string());
     }
     let is_undo = task.deliveries.last().is_some_and(|last| last.action == DeliveryAction::Undo);
@@ -263,6 +253,9 @@ pub fn outcome(view: &TaskView) {
 
 /// How the latest delivery stands, and what it did.
 pub fn delivery(view: &TaskView) {
+    if let Some(proposal) = view.task.current_proposal() {
+        field("branch", NOTED, &proposal.branch);
+    }
     match &view.delivery {
         Some(DeliveryView::UnderWay(action)) => {
             field("delivery", NOTED, &format!("{action} is under way"));
@@ -314,7 +307,8 @@ pub fn run(run: &RunView) {
     let row = |step: &StepView| {
         let task = step.task.map_or("-".into(), words::short);
         let proof = proof_cell(step.proof.unwrap_or(Proof::None));
-        [status(step.status), proof, (PLAIN, task), (PLAIN, step.id.to_string())]
+        let name = format!("{}{}", step.id, if step.is_kept { " (kept)" } else { "" });
+        [status(step.status), proof, (PLAIN, task), (PLAIN, name)]
     };
     term::table(
         ["STATUS", "CHECKS", "TASK", "STEP"],
@@ -332,6 +326,15 @@ pub fn run(run: &RunView) {
             field("doubt", WARY, &format!("{}: {}", step.id, doubt.message));
         }
     }
+    for step in &run.steps {
+        for warning in &step.warnings {
+            field("warning", WARY, &format!("{}: {}", step.id, warning.message));
+        }
+    }
+    for given in &run.overrides {
+        let step = given.step.clone().unwrap_or_default();
+        field("override", WARY, &format!("{step}: {}", given.reason));
+    }
     if let Some(failure) = &run.failure {
         field("failure", BAD, &failure.message());
         if let RunFailure::Job(Failure { hint, .. }) = failure {
@@ -343,6 +346,10 @@ pub fn run(run: &RunView) {
     }
     if let Some(of_final_checks) = &run.assessment {
         assessment(of_final_checks);
+    }
+    if let Some(error) = &run.pull_request_error {
+        field("not sent", BAD, &error.message);
+        field("hint", PLAIN, &TerminalWords.hint(&error.hint));
     }
     next(&run.next);
 }

@@ -2,10 +2,11 @@
 
 use std::time::Duration;
 
+use clap::builder::{PossibleValue, PossibleValuesParser, TypedValueParser};
 use strum::VariantNames;
 
 use super::{
-    App, checked, follow::LiveView, inspect, one_of, render, review, term, text_or_stdin,
+    App, checked, follow::LiveView, inspect, render, review, term, text_or_stdin,
     words::TerminalWords,
 };
 use crate::{
@@ -79,10 +80,10 @@ pub enum Command {
     Continue(ContinueArgs),
     /// Stop a task and all its processes
     Cancel { id: String },
-    /// Apply or discard a worktree, revert a task, or undo any of these
+    /// Apply or discard a worktree, revert a task, undo any of these, or put the work on a branch
     Deliver {
         id: String,
-        #[arg(value_parser = one_of::<DeliveryAction>(DeliveryAction::VARIANTS))]
+        #[arg(value_parser = delivery_actions())]
         action: DeliveryAction,
     },
 }
@@ -214,6 +215,15 @@ pub fn run(app: &App, command: Command) -> Result<bool> {
     Ok(true)
 }
 
+fn delivery_actions() -> impl TypedValueParser<Value = DeliveryAction> {
+    let value = |&name: &&'static str| match name {
+        "pull_request" => PossibleValue::new("pull-request").alias(name),
+        _ => PossibleValue::new(name),
+    };
+    PossibleValuesParser::new(DeliveryAction::VARIANTS.iter().map(value))
+        .try_map(|name| name.replace('-', "_").parse())
+}
+
 /// The whole record under `--json`, and otherwise what `as_text` makes of the task.
 fn show(app: &App, view: TaskView, as_text: impl FnOnce(&TaskView)) -> Result<()> {
     if app.json {
@@ -325,11 +335,13 @@ fn deliver(app: &App, id: String, action: DeliveryAction) -> Result<()> {
     show(app, app.service.deliver(request, Duration::MAX)?, |view| {
         let done = match action {
             DeliveryAction::Discard => "the worktree is set aside, until `gc` removes it".into(),
+            _ if action.is_to_branch() => "done; your checkout is as it was".into(),
             _ => format!("done in {}", view.task.cwd.display()),
         };
-        term::field(&action.to_string(), term::GOOD, &done);
+        let label = if action.is_to_branch() { "commit".into() } else { action.to_string() };
+        term::field(&label, term::GOOD, &done);
         render::delivery(view);
-        if matches!(action, DeliveryAction::Apply | DeliveryAction::Undo) {
+        if !matches!(action, DeliveryAction::Discard | DeliveryAction::Revert) {
             render::next(&view.next);
         }
     })

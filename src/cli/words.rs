@@ -73,6 +73,20 @@ impl Wording for TerminalWords {
                 format!("See `plan show {plan}`. `plan revise` turns plain text into steps.")
             }
             Hint::JudgeTaskInstead => "Give --task to judge a task's diff instead.".into(),
+            Hint::CommitOrOverride => {
+                "Nothing was changed. Commit the edits that it needs and try again, or approve it \
+                 again with --override REASON."
+                    .into()
+            }
+            Hint::FinishRun(plan) => {
+                format!(
+                    "See `plan status {plan}`. Once it has succeeded, run `plan run {plan} --pr`."
+                )
+            }
+            Hint::ReviseStep(plan) => format!(
+                "Change that step, or add one, with `plan edit {plan}`, then `plan run {plan}`. The \
+                 other steps are kept."
+            ),
             Hint::StartRun(plan) => format!("Start one with `plan run {plan}`."),
         }
     }
@@ -116,6 +130,18 @@ pub fn advice(action: &NextAction) -> String {
             "Copy what you want of the files that were left out, then remove the worktree"
         }
         NextAction::FollowRun(_) => "The run commits this step",
+        NextAction::StepCommitted(_) => "This step is on its run's branch",
+        NextAction::RunStepAgain(_) => "Have this step done anew",
+        NextAction::RestartStep { .. } => {
+            "This work cannot reach the branch; have the step done anew"
+        }
+        NextAction::DiscardOldStep(_) => "No run needs this step any more; remove its worktree",
+        NextAction::OpenPullRequest { branch, .. } => &format!(
+            "The work is on {branch}, and nothing is pushed; merge it, or open a pull request"
+        ),
+        NextAction::ReportPullRequest(url) => {
+            &format!("Its pull request is {url}, for others to review")
+        }
         NextAction::ReportApproved => "The work is approved",
         NextAction::AllowRound { .. } => "No review rounds are left, unless you allow another",
         NextAction::CheckFindings(_) => "The check of a finding has not run on these files",
@@ -123,16 +149,52 @@ pub fn advice(action: &NextAction) -> String {
         NextAction::StartAnew => "This chain is closed",
         NextAction::Upgrade => "A later version has acted on this task; upgrade to go on with it",
         NextAction::ReviewSteps { .. } => "Review the steps that need it",
-        NextAction::FixSteps { .. } => "Review or continue the steps that did not pass",
-        NextAction::FixBranch(_) => {
-            "The steps fail together; commit a fix to the branch, or --cancel to have the checks \
-             repeated, and resume"
+        NextAction::FixSteps { plan, .. } => {
+            &format!("See to the steps that did not pass, or fix the plan with `plan edit {plan}`")
+        }
+        NextAction::FixBranch(plan) => &format!(
+            "The finished branch fails. Add a step with `plan edit {plan}`, commit a fix to the \
+             branch, give another --check, or --cancel to have the checks repeated; then resume"
+        ),
+        NextAction::AllowOldFailures(_) => {
+            "Only tests fail that failed before the run. Allow that, unless the plan was to fix them"
         }
         NextAction::ResumeRun(_) => "Resume the run; passed steps are kept",
+        NextAction::RunRevision(_) => "The plan has been revised since; unchanged steps are kept",
+        NextAction::JudgeOrMerge { has_uncommitted_work: true, .. } => {
+            "The branch begins with your uncommitted work, so commit that before you merge. A pull \
+             request leaves it out"
+        }
         NextAction::JudgeOrMerge { .. } => "Judge the branch, and merge it",
         NextAction::ReadJudgement(_) => "Read it",
     };
     advice.into()
+}
+
+/// Whether the commands alone would leave out why, or what has to be done first.
+pub fn needs_advice(action: &NextAction) -> bool {
+    use NextAction::*;
+    match action {
+        Review { doubts, .. } => !doubts.is_empty(),
+        JudgeOrMerge { has_uncommitted_work, .. } => *has_uncommitted_work,
+        WaitForTask(_)
+        | WaitForDelivery(_)
+        | WaitForCheck(_)
+        | WaitForRun(_)
+        | FollowTask(_)
+        | RequestChanges(_)
+        | SendFeedback(_)
+        | FixAndContinue(_)
+        | ContinueWithMoreTime(_)
+        | ContinueIfWanted(_)
+        | Apply(_)
+        | Discard(_)
+        | FollowRun(_)
+        | ReviewSteps { .. }
+        | ResumeRun(_)
+        | ReadJudgement(_) => false,
+        _ => true,
+    }
 }
 
 /// The command lines that do it, in order.
@@ -170,12 +232,24 @@ pub fn commands(action: &NextAction) -> Vec<String> {
             vec![format!("continue {} --timeout SECONDS", short(*task))]
         }
         NextAction::Apply(task) => vec![format!("deliver {} apply", short(*task))],
-        NextAction::Discard(task) | NextAction::SaveAndDiscard(task) => {
+        NextAction::OpenPullRequest { task, .. } => {
+            vec![format!("deliver {} pull-request", short(*task))]
+        }
+        NextAction::RestartStep { plan, task } => {
+            vec![format!("deliver {} discard", short(*task)), format!("plan run {plan}")]
+        }
+        NextAction::StepCommitted(plan) => vec![format!("plan status {plan}")],
+        NextAction::AllowOldFailures(plan) => vec![format!("plan run {plan} --allow-old-failures")],
+        NextAction::Discard(task)
+        | NextAction::SaveAndDiscard(task)
+        | NextAction::DiscardOldStep(task) => {
             vec![format!("deliver {} discard", short(*task))]
         }
         NextAction::FollowRun(plan)
         | NextAction::WaitForRun(plan)
         | NextAction::FixBranch(plan)
+        | NextAction::RunStepAgain(plan)
+        | NextAction::RunRevision(plan)
         | NextAction::ResumeRun(plan) => {
             vec![format!("plan run {plan}")]
         }
@@ -183,14 +257,17 @@ pub fn commands(action: &NextAction) -> Vec<String> {
             let shows = tasks.iter().map(|task| format!("show {}", short(*task)));
             shows.chain([format!("plan run {plan}")]).collect()
         }
-        NextAction::JudgeOrMerge { plan, branch } => {
-            return vec![
-                ours(format!("plan judge {plan} --head {branch}")),
-                format!("git merge {branch}"),
-            ];
+        NextAction::JudgeOrMerge { plan, branch, has_uncommitted_work } => {
+            let finish = if *has_uncommitted_work {
+                ours(format!("plan run {plan} --pr"))
+            } else {
+                format!("git merge {branch}")
+            };
+            return vec![ours(format!("plan judge {plan} --head {branch}")), finish];
         }
         NextAction::ReadJudgement(number) => vec![format!("plan show {number}")],
         NextAction::ReportApproved
+        | NextAction::ReportPullRequest(_)
         | NextAction::ReportUnresolved
         | NextAction::StartAnew
         | NextAction::Upgrade => Vec::new(),

@@ -1,14 +1,19 @@
-//! Deliveries: applying, discarding or reverting a chain's work, and undoing any of those.
+//! Deliveries: applying, discarding or reverting a chain's work, and undoing any of those; or
+//! putting it on a branch.
 //!
 //! Each is a job, so it has its directory to itself and outlives its server. Each is all or nothing:
 //! after an error or a crash, [`DeliveryJob::salvage`] puts back whatever had been done.
 
+mod commit;
 mod recheck;
 mod revert;
 
 use std::{fs, path::PathBuf};
 
+use commit::Committer;
+
 use crate::{
+    branches::remove_checkout,
     domain::{
         delivery::{Delivery, DeliveryAction, Receipt, Worktree},
         evidence::{Candidate, some_of},
@@ -31,7 +36,7 @@ impl JobHandler for DeliveryJob {
         // On macOS, it may be a server of 0.1.0 that has asked for it.
         store.write(|db| db.guard_delivery(*id))?;
         let (task, action) = store.read(|db| db.delivery(*id))?;
-        let error = match deliver(supervisor, &task, action) {
+        let mut error = match deliver(supervisor, &task, action) {
             Ok(Some(receipt)) => {
                 store.write(|db| {
                     db.append_receipt(*id, &receipt)?;
@@ -43,12 +48,11 @@ impl JobHandler for DeliveryJob {
             Err(error) => error,
         };
         self.salvage(store, &store.read(|db| db.job(*id))?)?;
-        let kind = match error.code {
-            Code::Conflict => FailureKind::Conflict,
-            Code::ChecksFailed => FailureKind::ChecksFailed,
-            _ => FailureKind::NoResult,
-        };
-        Ok(Outcome::Failed(kind.caused_by(error)))
+        if action.is_to_branch() && supervisor.stop.is_requested() {
+            return Ok(Outcome::Stopped);
+        }
+        error.message = supervisor.settings.secrets.redact(error.message);
+        Ok(Outcome::Failed(FailureKind::of_error(error)))
     }
 
     /// The directory must be freed even if this fails. The task then says so, and its next delivery
@@ -56,6 +60,7 @@ impl JobHandler for DeliveryJob {
     fn salvage(&self, store: &Store, job: &Job) -> Result<()> {
         let (task, action) = store.read(|db| db.delivery(job.id))?;
         let put_back = match (action, task.delivered().next_back()) {
+            _ if action.is_to_branch() => remove_checkout(&store.dir.worktree(job.id), &task.cwd),
             (DeliveryAction::Undo, Some(last)) if last.action == DeliveryAction::Discard => {
                 // Unless the undo was refused, because the worktree's place is taken or `gc` has it.
                 let shelf = shelf_of(&task, last)?;
@@ -71,18 +76,24 @@ impl JobHandler for DeliveryJob {
 }
 
 /// The directory that the delivery has to have to itself.
-pub fn directory(state_dir: &StateDir, task: &Task, action: DeliveryAction) -> Result<PathBuf> {
+pub fn directory(
+    state_dir: &StateDir,
+    task: &Task,
+    action: DeliveryAction,
+) -> Result<Option<PathBuf>> {
     let area = task.area();
-    match (action, task.approved_work()) {
-        (DeliveryAction::Discard, _) => Ok(worktree_of(task)?.root.clone()),
-        (DeliveryAction::Undo, _) => Ok(last_delivery(task)?.job.dir.clone().unwrap_or_default()),
+    let dir = match (action, task.approved_work()) {
+        _ if action.is_to_branch() => return Ok(None),
+        (DeliveryAction::Discard, _) => worktree_of(task)?.root.clone(),
+        (DeliveryAction::Undo, _) => last_delivery(task)?.job.dir.clone().unwrap_or_default(),
         (DeliveryAction::Apply, Some(work)) if task.wide_area.is_some() => {
             let paths = Snapshots::open(state_dir.root())?.paths_of(&work)?;
             let stays_inside = paths.iter().all(|path| path.starts_with(&area.prefix));
-            Ok(if stays_inside { task.cwd.clone() } else { task.destination() })
+            if stays_inside { task.cwd.clone() } else { task.destination() }
         }
-        _ => Ok(task.cwd.clone()),
-    }
+        _ => task.cwd.clone(),
+    };
+    Ok(Some(dir))
 }
 
 /// Where the old files are, if a delivery failed and could not be rolled back either.
@@ -109,8 +120,8 @@ fn deliver(
 ) -> Result<Option<Receipt>> {
     let state_dir = &supervisor.store.dir;
     for earlier in &task.deliveries {
-        // A discard does not hold the checkout.
-        let may_touch = action != DeliveryAction::Discard || earlier.action == action;
+        let holds_checkout = action != DeliveryAction::Discard && !action.is_to_branch();
+        let may_touch = holds_checkout || earlier.action == action;
         if may_touch && left_half_done(state_dir, task, earlier).is_some() {
             roll_back(state_dir, task, earlier)?;
         }
@@ -124,9 +135,21 @@ fn deliver(
         DeliveryAction::Revert => revert::run(supervisor, task),
         DeliveryAction::Discard => discard(supervisor, task),
         DeliveryAction::Undo => undo(supervisor, task),
+        DeliveryAction::Commit => to_branch(supervisor, task, Committer::commit),
+        DeliveryAction::PullRequest => to_branch(supervisor, task, Committer::open_pull_request),
         DeliveryAction::Unknown => Err(Error::internal("the delivery is of an unknown kind")),
     };
     receipt.map(Some)
+}
+
+fn to_branch<'a>(
+    supervisor: &'a Supervisor,
+    task: &'a Task,
+    act: fn(&Committer<'a>) -> Result<Receipt>,
+) -> Result<Receipt> {
+    let receipt = act(&Committer::new(supervisor, task)?)?;
+    remove_checkout(&supervisor.store.dir.worktree(supervisor.id), &task.cwd)?;
+    Ok(receipt)
 }
 
 fn apply(supervisor: &Supervisor, task: &Task) -> Result<Receipt> {

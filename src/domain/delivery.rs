@@ -68,7 +68,14 @@ impl Worktree {
 }
 
 stored_enum! {
-    pub enum DeliveryAction { Apply, Discard, Revert, Undo }
+    pub enum DeliveryAction { Apply, Discard, Revert, Undo, Commit, PullRequest }
+}
+
+impl DeliveryAction {
+    /// It touches neither the checkout nor the worktree, and leaves the chain open.
+    pub fn is_to_branch(self) -> bool {
+        matches!(self, Self::Commit | Self::PullRequest)
+    }
 }
 
 #[derive(Clone, Debug)]
@@ -85,20 +92,30 @@ pub struct Receipt {
     pub snapshot: Option<Snapshot>,
     pub written: Vec<String>,
     pub removed: Vec<String>,
-    /// For an apply: what the worktree held beyond that.
+    /// For an apply: what the worktree held beyond that. For a commit: where it differs from the
+    /// approved files, as by the user's uncommitted edits.
     pub left_out: Vec<String>,
 }
 
 impl Task {
     /// The deliveries that have succeeded and have not been undone, oldest first.
-    pub fn delivered(&self) -> impl DoubleEndedIterator<Item = &Delivery> {
+    pub fn successful_deliveries(&self) -> impl DoubleEndedIterator<Item = &Delivery> {
         self.deliveries.iter().filter(|delivery| {
             delivery.action != DeliveryAction::Undo && delivery.job.status() == Status::Succeeded
         })
     }
 
+    /// Those of them that close the chain.
+    pub fn delivered(&self) -> impl DoubleEndedIterator<Item = &Delivery> {
+        self.successful_deliveries().filter(|delivery| !delivery.action.is_to_branch())
+    }
+
     pub fn has_had(&self, action: DeliveryAction) -> bool {
         self.delivered().any(|delivery| delivery.action == action)
+    }
+
+    pub fn is_discarded(&self) -> bool {
+        self.has_had(DeliveryAction::Discard)
     }
 
     pub fn delivery_under_way(&self) -> Option<&Delivery> {
@@ -188,6 +205,7 @@ impl Task {
                 "was delivered by a later version",
                 "Upgrade, and restart this server.".into(),
             ),
+            (Commit | PullRequest, _) => self.admit_commit(),
             (Undo, _) if !self.is_closed() => refuse(
                 "has no delivery to undo",
                 "`undo` takes back an `apply`, a `revert` or a `discard`.".into(),
@@ -212,6 +230,33 @@ impl Task {
                 "Copy its files from the worktree yourself.".into(),
             ),
         }
+    }
+
+    fn admit_commit(&self) -> Result<()> {
+        let id = self.job.id;
+        let is_taken_back = self.is_discarded() || self.has_had(DeliveryAction::Revert);
+        let (problem, hint) = match &self.spec.origin {
+            Some(origin) if self.is_step_of_run() => {
+                ("is a step of a run, which commits it", Hint::FinishRun(origin.plan))
+            }
+            _ if self.verdict() != Some(Verdict::Approve) => {
+                ("is not approved", Hint::ApproveFirst(id))
+            }
+            _ if self.has_failed_since_approval() => {
+                let message = format!("the checks of task {id} have failed since it was approved");
+                return Err(Code::ChecksFailed.error(message, Hint::RequestChangesOrOverride));
+            }
+            _ if self.current_proposal().is_some() => return Ok(()),
+            _ if is_taken_back => ("was discarded or reverted", "`undo` that first.".into()),
+            _ if !self.can_be_approved_whole() => {
+                ("has no snapshot of its start", "Commit its files yourself.".into())
+            }
+            _ if self.source_of_proposal().is_none() => {
+                ("has an approval that does not cover its files", Hint::ApproveFirst(id))
+            }
+            _ => return Ok(()),
+        };
+        Err(Code::InvalidState.error(format!("task {id} {problem}"), hint))
     }
 
     /// Whether a review, given a snapshot of its own, can tell all that the chain has done.

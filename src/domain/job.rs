@@ -6,12 +6,12 @@ use jiff::Timestamp;
 
 use super::{named_enum, stored_enum};
 use crate::{
-    error::{Error, Hint},
+    error::{Code, Error, Hint},
     id::JobId,
 };
 
 stored_enum! {
-    pub enum Kind { Task, Planning, Delivery, Run, Check }
+    pub enum Kind { Task, Planning, Delivery, Run, Check, PullRequest }
 }
 
 stored_enum! {
@@ -61,6 +61,16 @@ impl FailureKind {
     pub fn caused_by(self, error: Error) -> Failure {
         self.failure(error.message, error.hint)
     }
+
+    /// For a job whose caller waits, and gets the failure back by [`Failure::to_error`].
+    pub fn of_error(error: Error) -> Failure {
+        let kind = match error.code {
+            Code::Conflict => Self::Conflict,
+            Code::ChecksFailed => Self::ChecksFailed,
+            _ => Self::NoResult,
+        };
+        kind.caused_by(error)
+    }
 }
 
 #[derive(Clone, Debug, PartialEq)]
@@ -68,6 +78,17 @@ pub struct Failure {
     pub kind: FailureKind,
     pub message: String,
     pub hint: Hint,
+}
+
+impl Failure {
+    pub fn to_error(&self) -> Error {
+        let code = match self.kind {
+            FailureKind::Conflict => Code::Conflict,
+            FailureKind::ChecksFailed => Code::ChecksFailed,
+            _ => Code::Unavailable,
+        };
+        code.error(&self.message, self.hint.clone())
+    }
 }
 
 /// How a job ends, as its supervisor sees it.

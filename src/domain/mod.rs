@@ -12,6 +12,7 @@ pub mod overrides;
 pub mod plan;
 pub mod project;
 pub mod proof;
+pub mod proposal;
 pub mod publication;
 pub mod recheck;
 pub mod review;

@@ -32,7 +32,7 @@ pub struct Run {
     pub branch: String,
     pub gate: Gate,
     pub max_parallel: u32,
-    /// What the steps' tasks have in common.
+    /// What the steps' tasks have in common. Its checks are for the finished branch alone.
     pub template: Spec,
     pub setup: Option<String>,
     /// Someone asked for this job, so it also retries the steps that were stopped.
@@ -41,9 +41,48 @@ pub struct Run {
     /// The options that came with that request, which the retried steps get too.
     #[serde(default)]
     pub retry_options: WorkerOptions,
+    /// All that callers have asked for, oldest first. The run of a revised plan starts from it.
+    #[serde(default)]
+    pub options: Vec<RunOptions>,
+}
+
+/// The options that one call has given.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
+pub struct RunOptions {
+    pub worker: WorkerOptions,
+    pub gate: Option<Gate>,
+    pub max_parallel: Option<u32>,
+    pub setup: Option<String>,
+    pub checks: Option<Vec<String>>,
 }
 
 impl Run {
+    /// The plan's steps, and last the one that repairs the branch, if that has been started.
+    pub fn steps(&self, history: &RunHistory) -> Vec<Step> {
+        let repair = Some(self.repair_step()).filter(|step| history.first_task(&step.id).is_some());
+        self.workplan.steps.iter().cloned().chain(repair).collect()
+    }
+
+    pub fn repair_step(&self) -> Step {
+        let ids: Vec<StepId> = self.workplan.steps.iter().map(|step| step.id.clone()).collect();
+        let mut id = String::from("repair");
+        while ids.contains(&StepId::new(&id)) {
+            id += "-branch";
+        }
+        Step {
+            id: StepId::new(id),
+            title: "Fix the checks of the finished branch".into(),
+            instructions:
+                "Every step of the plan is done and merged, and the checks below fail on \
+                the result. Find the cause and fix it, keeping what each step was to achieve."
+                    .into(),
+            acceptance_criteria: self.workplan.acceptance_criteria.clone(),
+            depends_on: ids,
+            ..Step::default()
+        }
+    }
+
     pub fn has_options_of(&self, other: &Self) -> bool {
         self.template == other.template
             && self.gate == other.gate
@@ -54,6 +93,7 @@ impl Run {
 
 #[derive(Clone, Debug, PartialEq)]
 pub enum RunEntry {
+    Began(Home),
     /// The steps go on top of this commit.
     Based(CommitId),
     /// Something happened to one of a step's tasks.
@@ -65,10 +105,19 @@ pub enum RunEntry {
     Checked(FinalChecks),
 }
 
+/// Where the user's checkout was when the run began.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Home {
+    pub head: CommitId,
+    pub branch: Option<String>,
+}
+
 #[derive(Clone, Debug, PartialEq)]
 pub enum StepEvent {
-    /// It is the first task of the step's chain.
+    /// It is the first task of the step's chain. A step that was discarded starts another.
     Started,
+    /// The same for a chain from the run of an earlier revision, with its commit in that run.
+    Kept(Option<CommitId>),
     /// Its work conflicts with the branch in these files.
     Conflicted(Vec<String>),
     /// Its work changes these submodules, or files in them, which no commit on the branch can hold.
@@ -78,6 +127,12 @@ pub enum StepEvent {
     /// Its work was made a commit, whose id 0.1.0 did not keep. This is recorded before the branch
     /// moves, and the user may move it back, so it counts only while the branch has that commit.
     Committed(Option<CommitId>),
+}
+
+impl StepEvent {
+    pub fn begins_chain(&self) -> bool {
+        matches!(self, Self::Started | Self::Kept(_))
+    }
 }
 
 /// All the checks, run on the merged steps.
@@ -124,6 +179,14 @@ impl RunHistory {
         })
     }
 
+    /// 0.1.0 did not note it.
+    pub fn home(&self) -> Option<&Home> {
+        self.0.iter().find_map(|entry| match entry {
+            RunEntry::Began(home) => Some(home),
+            _ => None,
+        })
+    }
+
     /// The latest ones.
     pub fn final_checks(&self) -> Option<&FinalChecks> {
         self.0.iter().rev().find_map(|entry| match entry {
@@ -132,9 +195,12 @@ impl RunHistory {
         })
     }
 
-    /// What happened to a step, each with the task that it happened to.
-    pub fn of_step(&self, id: &StepId) -> impl Iterator<Item = (JobId, &StepEvent)> {
-        self.0.iter().filter_map(move |entry| match entry {
+    /// What happened to a step's present chain, each with the task that it happened to.
+    pub fn of_step(&self, id: &StepId) -> impl DoubleEndedIterator<Item = (JobId, &StepEvent)> {
+        let start = self.0.iter().rposition(|entry| {
+            matches!(entry, RunEntry::Step { step, event, .. } if step == id && event.begins_chain())
+        });
+        self.0[start.unwrap_or(0)..].iter().filter_map(move |entry| match entry {
             RunEntry::Step { step, task, event } if step == id => Some((*task, event)),
             _ => None,
         })
@@ -142,7 +208,32 @@ impl RunHistory {
 
     /// The first task of the step's chain.
     pub fn first_task(&self, step: &StepId) -> Option<JobId> {
-        self.of_step(step).find_map(|(task, event)| (*event == StepEvent::Started).then_some(task))
+        self.of_step(step).find_map(|(task, event)| event.begins_chain().then_some(task))
+    }
+
+    pub fn is_kept(&self, step: &StepId) -> bool {
+        self.of_step(step).any(|(_, event)| matches!(event, StepEvent::Kept(_)))
+    }
+
+    /// The latest that we made of the step.
+    pub fn commit_of(&self, step: &StepId) -> Option<&CommitId> {
+        self.of_step(step).rev().find_map(|(_, event)| match event {
+            StepEvent::Committed(commit) | StepEvent::Kept(commit) => commit.as_ref(),
+            _ => None,
+        })
+    }
+
+    /// The step whose conflict was the last to go back to its worker.
+    pub fn last_returned(&self) -> Option<&StepId> {
+        let step = self.0.iter().rev().find_map(|entry| match entry {
+            RunEntry::Step { step, event: StepEvent::Returned, .. } => Some(step),
+            _ => None,
+        });
+        step.filter(|step| self.was_returned(step))
+    }
+
+    pub fn was_returned(&self, step: &StepId) -> bool {
+        self.of_step(step).any(|(_, event)| *event == StepEvent::Returned)
     }
 
     /// The files in which this task's work conflicts, unless that has gone back to the worker.
@@ -152,7 +243,7 @@ impl RunHistory {
             match event {
                 StepEvent::Conflicted(files) => conflict = Some(&files[..]),
                 StepEvent::Returned => return None,
-                StepEvent::Started | StepEvent::InSubmodule(_) | StepEvent::Committed(_) => {}
+                _ => {}
             }
         }
         conflict
@@ -168,11 +259,18 @@ impl RunHistory {
 
     /// The commit at which every step was in and all checks passed. What becomes of the branch
     /// afterwards is the user's affair.
-    pub fn finished_at(&self, plan: &Workplan) -> Option<&CommitId> {
+    pub fn finished_at(&self, run: &Run) -> Option<&CommitId> {
         let checks = self.final_checks()?;
         let is_committed = |step: &Step| {
-            self.of_step(&step.id).any(|(_, event)| matches!(event, StepEvent::Committed(_)))
+            let mut events = self.of_step(&step.id);
+            events.any(|(_, event)| {
+                matches!(event, StepEvent::Committed(_) | StepEvent::Kept(Some(_)))
+            })
         };
-        (checks.passed() && plan.steps.iter().all(is_committed)).then_some(&checks.commit)
+        let has_run = |check: &String| checks.results.iter().any(|result| result.command == *check);
+        let is_finished = checks.passed()
+            && run.workplan.steps.iter().all(is_committed)
+            && run.template.checks.iter().all(has_run);
+        is_finished.then_some(&checks.commit)
     }
 }

@@ -14,6 +14,7 @@ use super::{
     job::Job,
     overrides::Override,
     project::ProjectRules,
+    proposal::Proposal,
     recheck::Recheck,
     review::Review,
     stored_enum,
@@ -48,6 +49,8 @@ pub struct Task {
     pub findings: Vec<Finding>,
     /// Oldest first, with those that failed, and without those that were undone.
     pub deliveries: Vec<Delivery>,
+    /// The chain's latest, which may be of another round.
+    pub proposal: Option<Proposal>,
     pub rechecks: Vec<Recheck>,
     /// The latest job that was asked to run the checks again.
     pub last_check_job: Option<Job>,
@@ -221,7 +224,7 @@ impl Spec {
 }
 
 /// The parts of a [`Spec`] that a caller has given.
-#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[serde(default)]
 pub struct WorkerOptions {
     pub worker: Option<String>,

@@ -7,12 +7,12 @@ use super::stored_enum;
 use crate::{
     error::{Code, Result},
     id::StepId,
-    text::markdown::Markdown,
+    text::{self, markdown::Markdown},
 };
 
 const MOST_STEPS: usize = 50;
 
-#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[serde(default)]
 pub struct Workplan {
     pub summary: String,
@@ -21,7 +21,7 @@ pub struct Workplan {
     pub steps: Vec<Step>,
 }
 
-#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[serde(default)]
 pub struct Step {
     pub id: StepId,
@@ -38,12 +38,54 @@ impl Step {
         if self.title.is_empty() { self.id.as_str() } else { &self.title }
     }
 
+    /// Spacing that its text cannot keep makes no difference, nor does the order of its dependencies.
+    pub fn asks_the_same_as(&self, other: &Self) -> bool {
+        let [ours, theirs] = [self, other].map(|step| {
+            let mut step = step.tidied();
+            step.depends_on.sort();
+            step
+        });
+        ours == theirs
+    }
+
+    /// As it reads back from the plan's text.
+    fn tidied(&self) -> Self {
+        Self {
+            id: self.id.clone(),
+            title: text::one_line(&self.title, usize::MAX),
+            instructions: prose(&self.instructions),
+            files: lines(&self.files),
+            acceptance_criteria: lines(&self.acceptance_criteria),
+            checks: self
+                .checks
+                .iter()
+                .map(|check| prose(check))
+                .filter(|it| !it.is_empty())
+                .collect(),
+            depends_on: self.depends_on.clone(),
+        }
+    }
+
     /// The id as it stands in the step's commit.
     pub fn key(&self) -> String {
         self.id
             .as_str()
             .replace(|character: char| character.is_whitespace() || character.is_control(), "_")
     }
+}
+
+fn prose(text: &str) -> String {
+    text.lines()
+        .map(|line| line.trim_end_matches('\r'))
+        .collect::<Vec<_>>()
+        .join("\n")
+        .trim()
+        .into()
+}
+
+fn lines(items: &[String]) -> Vec<String> {
+    let lines = items.iter().map(|item| text::one_line(item, usize::MAX));
+    lines.filter(|line| !line.is_empty()).collect()
 }
 
 /// The part of a task that comes from a plan.
@@ -61,6 +103,16 @@ impl Workplan {
             Code::NotFound
                 .error(format!("the plan has no step `{id}`"), format!("Its steps are {ids:?}."))
         })
+    }
+
+    /// As it reads back from its text.
+    pub fn tidied(&self) -> Self {
+        Self {
+            summary: prose(&self.summary),
+            details: prose(&self.details),
+            acceptance_criteria: lines(&self.acceptance_criteria),
+            steps: self.steps.iter().map(Step::tidied).collect(),
+        }
     }
 
     /// The checks of all steps, each once.

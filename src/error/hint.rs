@@ -29,6 +29,7 @@ pub enum Hint {
         rounds: u32,
     },
     ApproveFirst(JobId),
+    CommitOrOverride,
 
     RaiseMaxTurns,
     RaiseStallLimit,
@@ -40,6 +41,8 @@ pub enum Hint {
     WaitOrRevisePlan(PlanId),
     JudgeTaskInstead,
     StartRun(PlanId),
+    FinishRun(PlanId),
+    ReviseStep(PlanId),
 }
 
 impl fmt::Display for Hint {
@@ -71,6 +74,9 @@ impl fmt::Display for Hint {
             Self::WaitForPlan(_) => "Wait for the model, then ask again.",
             Self::WaitOrRevisePlan(_) => "Wait for the model, or have it turn the text into steps.",
             Self::JudgeTaskInstead => "Judge a task's diff instead.",
+            Self::CommitOrOverride => "Commit the edits that it needs, or approve with a reason.",
+            Self::FinishRun(_) => "See the run through first.",
+            Self::ReviseStep(_) => "Change that step in the plan, and run the plan again.",
             Self::StartRun(_) => "Run the plan first.",
         })
     }

@@ -1,6 +1,6 @@
 //! From the files of a worktree to the candidate that is delivered.
 //!
-//! An apply writes all that changed, apart from litter in a protected place. A step's commit has no
+//! An apply writes all that changed, apart from litter in a protected place. A commit has no
 //! litter, and no link out of the tree. Neither has the ignored files that the worktree was given.
 
 use std::path::{Path, PathBuf};
@@ -10,9 +10,10 @@ use crate::{
     domain::{
         area::leads_outside,
         evidence::{Candidate, Snapshot, Trees},
+        review::Review,
         task::Task,
     },
-    error::Result,
+    error::{Code, Result},
     id::TreeId,
     os,
     workspace::{Change, Snapshots},
@@ -85,10 +86,53 @@ pub(super) fn choose(
     trees: &Trees,
     seen: &Snapshot,
 ) -> Result<Choice> {
+    choose_for(task.is_step_of_run(), snapshots, task, trees, seen)
+}
+
+/// The approved work of a `chain` whose newest is `task`, in the parts that make up its commit.
+///
+/// In place there is one for each round, so that the user's edits between the rounds stay out.
+pub fn for_commit(snapshots: &Snapshots, task: &Task, chain: &[Task]) -> Result<Vec<Candidate>> {
+    let unseen = |task: &Task| {
+        let message = format!("task {} has no snapshot of its work", task.job.id);
+        Code::InvalidState.error(message, "Commit its files yourself.")
+    };
+    if task.spec.worktree.is_some() {
+        let seen = task.review.as_ref().and_then(Review::seen);
+        let (Some(mut trees), Some(seen)) = (task.report.evidence.trees.clone(), seen) else {
+            return Err(unseen(task));
+        };
+        adopt_manifest(snapshots, &mut trees, &seen, &task.report.evidence.unrecorded)?;
+        return Ok(vec![choose_for(true, snapshots, task, &trees, &seen)?.candidate]);
+    }
+    let (mut parts, mut last): (_, Option<&Trees>) = (Vec::new(), None);
+    for round in chain.iter().filter(|round| !round.history.attempts.is_empty()) {
+        let trees = round.report.evidence.current_trees().ok_or_else(|| unseen(round))?;
+        let mut base = trees.start_of_round();
+        if let Some(last) = last {
+            base = sweep_litter(snapshots, last, base)?;
+        }
+        let mut work = without_litter(snapshots, trees)?;
+        let links = outward_links(snapshots, round, snapshots.changes(&base.tree, &work.tree)?)?;
+        work.tree = take_back(snapshots, &work.tree, links)?;
+        let (base, work) = (snapshots.without_unignored(base)?, snapshots.without_unignored(work)?);
+        parts.push(Candidate { base, work });
+        last = Some(trees);
+    }
+    Ok(parts)
+}
+
+fn choose_for(
+    is_commit: bool,
+    snapshots: &Snapshots,
+    task: &Task,
+    trees: &Trees,
+    seen: &Snapshot,
+) -> Result<Choice> {
     let protection = Protection::of(task)?;
     let without_litter = snapshots.graft(trees.without_litter(), &trees.latest.tree, &seen.tree)?;
     let mut links_left_out = Vec::new();
-    let tree = if task.is_step_of_run() {
+    let tree = if is_commit {
         let links =
             outward_links(snapshots, task, snapshots.changes(&trees.base, &without_litter)?)?;
         links_left_out = links.iter().map(|link| link.path().to_owned()).collect();
@@ -102,7 +146,7 @@ pub(super) fn choose(
     let given = given::unignored(snapshots, task, &all)?;
     let work = snapshots.without_stamps(all.work, |path| {
         let is_litter = trees.large_litter.contains(&*path.to_string_lossy());
-        given.contains(path) || (is_litter && (task.is_step_of_run() || protection.covers(path)))
+        given.contains(path) || (is_litter && (is_commit || protection.covers(path)))
     })?;
     Ok(Choice { candidate: Candidate { base: all.base, work }, links_left_out })
 }
@@ -115,7 +159,8 @@ fn take_back(snapshots: &Snapshots, tree: &TreeId, changes: Vec<Change>) -> Resu
 fn outward_links(snapshots: &Snapshots, task: &Task, changes: Vec<Change>) -> Result<Vec<Change>> {
     let (area, top) =
         (task.area().root, task.spec.worktree.as_ref().map(|worktree| &worktree.root));
-    let from_top = top.and_then(|top| area.strip_prefix(top).ok()).unwrap_or(Path::new(""));
+    let in_place = task.spec.project.as_ref().map_or(Path::new(""), |project| &project.prefix);
+    let from_top = top.and_then(|top| area.strip_prefix(top).ok()).unwrap_or(in_place);
     let mut outward = Vec::new();
     for change in changes {
         // A link that was only moved was in the repository before.

@@ -33,6 +33,11 @@ pub fn note(task: &Task, results: &[CheckResult], report: &mut Report) {
     report.warn_of(WarningKind::CheckNotRunnable, &lead, &programs);
 }
 
+/// Whether the check's own command names a program that is not installed.
+pub fn lacks_program(check: &CheckResult) -> bool {
+    program(check).is_some_and(|name| check.command.contains(&name))
+}
+
 /// It may then be the worker's typo, in a script that the check runs.
 fn is_in_workers_files(name: &str, task: &Task, report: &Report) -> bool {
     let mut changed = report.evidence.changes.iter().flat_map(|changes| &changes.files);

@@ -5,6 +5,8 @@ use pulldown_cmark::{Event, Parser, Tag};
 /// GitHub's limit is 65,536 characters; the rest is room for our marks.
 const PART_SIZE: usize = 60_000;
 const MARK: &str = "<!-- workbuddy-mcp ";
+const SECTION_START: &str = "<!-- workbuddy-mcp start -->";
+const SECTION_KEY: &str = "end";
 /// Keeps GitHub from trimming the start of a part.
 const CONTINUED: &str = "<!-- continued -->\n";
 /// Invisible, but it stops `@name` from notifying anyone.
@@ -53,6 +55,18 @@ pub fn write(text: &str, key: &str, continued_in: &[u64]) -> String {
 
 pub fn continuation(text: &str, key: &str) -> String {
     format!("{CONTINUED}{}", write(text, key, &[]))
+}
+
+/// Our part of a pull request's body, cut to fit. People may write above and below it.
+pub fn section(text: &str) -> String {
+    format!("{SECTION_START}\n{}", write(split(text)[0].trim_end(), SECTION_KEY, &[]))
+}
+
+/// `body` with a new text in our part. `None` if someone has removed our marks.
+pub fn with_section(body: &str, text: &str) -> Option<String> {
+    let (above, rest) = body.split_once(SECTION_START)?;
+    let (_, below) = rest.rsplit_once(&format!("{}-->", mark(SECTION_KEY)))?;
+    Some(format!("{above}{}{below}", section(text)))
 }
 
 /// The text, and the comments that it continues in. Edits on the web come back with CRLF.

@@ -13,7 +13,7 @@ use serde_json::Value;
 use crate::{
     domain::publication::Repo,
     error::{Code, Error, Result},
-    json::string,
+    json::{items, string},
     os::{
         capture::{Captured, capture},
         search,
@@ -80,7 +80,7 @@ impl Gh {
         body: Option<Value>,
         accept: Option<&str>,
     ) -> Result<Response> {
-        let path = format!("repos/{}/{path}", repo.name);
+        let path = format!("repos/{}/{path}", repo.name).trim_end_matches('/').to_owned();
         let accept = format!("Accept: {}", accept.unwrap_or("application/vnd.github+json"));
         let mut args = vec![
             "api",
@@ -160,7 +160,10 @@ impl Response {
             return Ok(self.body.clone());
         }
         let reply: Value = serde_json::from_str(&self.body).unwrap_or_default();
-        let reason = text::head(string(&reply["message"]), 300);
+        // For a 422, only the details say what is wrong.
+        let details = items(&reply["errors"]).map(|error| string(&error["message"]));
+        let reasons: Vec<&str> = [string(&reply["message"])].into_iter().chain(details).collect();
+        let reason = text::one_line(&reasons.join(" "), 300);
         let message = format!("GitHub answered {} to {}: {reason}", self.status, self.request);
         Err(match self.status {
             404 | 410 => Code::NotFound.error(

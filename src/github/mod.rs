@@ -2,10 +2,12 @@
 
 pub mod body;
 mod gh;
+mod pulls;
 
 use std::{path::Path, time::Instant};
 
 pub use gh::Gh;
+pub use pulls::NewPullRequest;
 use serde_json::{Value, json};
 
 use crate::{

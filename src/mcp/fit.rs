@@ -32,7 +32,7 @@ pub fn task(view: &TaskView) -> Fitted<TaskReply> {
 }
 
 pub fn run(view: &RunView) -> Fitted<RunReply> {
-    let hint = "`workbuddy-mcp plan run ID --json` resumes the run, and prints them whole.";
+    let hint = "`workbuddy-mcp plan status ID --json` prints them whole.";
     fit(&RunReply::new(view, &HostWords), hint, Cutter::run)
 }
 
@@ -165,6 +165,19 @@ impl Cutter {
         self.checks(&mut run.checks);
         for step in &mut run.steps {
             self.doubts(&mut step.doubts, 200);
+            self.list("steps", &mut step.warnings, 10);
+            for warning in &mut step.warnings {
+                self.text("steps", &mut warning.message, 300);
+            }
+            // Half an instruction is of no use, and the step's task has the whole.
+            step.next.take_if(|next| self.room("steps", next.len(), 600) < next.len());
+        }
+        self.list("overrides", &mut run.overrides, 20);
+        for given in &mut run.overrides {
+            self.text("overrides", &mut given.reason, 300);
+        }
+        if let Some(error) = &mut run.pr_error {
+            self.text("pr_error", &mut error.message, 3000);
         }
         if let Some(proof) = &mut run.proof {
             self.proof(proof);

@@ -22,8 +22,6 @@ enum Effect {
     Records,
     /// Stops work that is under way.
     Stops,
-    /// Overwrites or removes files.
-    EditsLocally,
     /// Can overwrite files and reach the network.
     ChangesFiles,
     /// Sends code to a model, and adds to the records.
@@ -96,8 +94,9 @@ const TASK_TOOLS: &[Tool] = &[
         name: "workbuddy_deliver",
         description: "apply: merge an approved worktree task into the checkout, uncommitted. discard: \
             remove its worktree. revert: take back a task done in place, with all its rounds. undo: take back \
-            the last of these. All or nothing.",
-        effect: Effect::EditsLocally,
+            the last of these. commit: put approved work on a new branch. pull_request: also push that and \
+            open one, if the user asks. All or nothing.",
+        effect: Effect::ChangesFiles,
         schema: request::Deliver::schema,
         call: calls::deliver,
     },
@@ -191,7 +190,7 @@ pub fn list(set: ToolSet) -> Vec<rmcp::model::Tool> {
             Effect::Reads => hints.read_only(true),
             Effect::Records | Effect::AsksModel => hints.read_only(false).destructive(false),
             Effect::Stops => hints.read_only(false).destructive(true).idempotent(true),
-            Effect::EditsLocally | Effect::ChangesFiles => hints.read_only(false).destructive(true),
+            Effect::ChangesFiles => hints.read_only(false).destructive(true),
         };
         rmcp::model::Tool::new(tool.name, tool.description, (tool.schema)()).annotate(hints)
     };

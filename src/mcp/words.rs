@@ -64,6 +64,18 @@ impl Wording for HostWords {
                 "Wait for it with get_workplan, or have revise_workplan turn its text into steps."
             }
             Hint::JudgeTaskInstead => "Give `task_id` to judge a task's diff instead.",
+            Hint::CommitOrOverride => {
+                "Nothing was changed. Have the user commit the edits that it needs, and try again; \
+                 or approve it again with a reason in `override`."
+            }
+            Hint::FinishRun(_) => {
+                "See the run through with run_workplan. Once it has succeeded, its action \
+                 `pull_request` opens one."
+            }
+            Hint::ReviseStep(_) => {
+                "Change that step, or add one, with revise_workplan, then call run_workplan. The \
+                 other steps are kept."
+            }
             Hint::StartRun(_) => "Start one with the action `run`.",
         };
         sentence.into()
@@ -122,7 +134,8 @@ impl Wording for HostWords {
                 "The files are kept; call workbuddy_continue if the work should go on."
             }
             NextAction::Apply(_) => {
-                "Put the work into the checkout with workbuddy_deliver, action `apply`."
+                "Put the work into the checkout with workbuddy_deliver, action `apply`, or on a \
+                 branch with `commit`."
             }
             NextAction::WaitForDelivery(_) => {
                 "Call workbuddy_status with waitSeconds 25 until `delivering` is gone."
@@ -136,6 +149,22 @@ impl Wording for HostWords {
                  worktree; tell the user before you discard that."
             }
             NextAction::FollowRun(_) => "The run commits this step; follow it with run_workplan.",
+            NextAction::StepCommitted(_) => {
+                "This step is on its run's branch; follow the run with run_workplan."
+            }
+            NextAction::RunStepAgain(_) => "Call run_workplan to have this step done anew.",
+            NextAction::RestartStep { .. } => {
+                "This work cannot reach the branch; discard it with workbuddy_deliver, then call \
+                 run_workplan to have the step done anew."
+            }
+            NextAction::DiscardOldStep(_) => {
+                "No run needs this step any more; discard its worktree with workbuddy_deliver."
+            }
+            NextAction::OpenPullRequest { .. } => {
+                "The work is on `branch`, and nothing is pushed; if the user wants a pull request, \
+                 call workbuddy_deliver with action `pull_request`."
+            }
+            NextAction::ReportPullRequest(_) => "The pull request is at `pr_url`; tell the user.",
             NextAction::ReportApproved => "The work is approved; report it to the user.",
             NextAction::AllowRound { rounds, .. } => &format!(
                 "No review rounds are left; tell the user what is still wrong, or allow another \
@@ -158,13 +187,27 @@ impl Wording for HostWords {
                 "Review the steps that need it with workbuddy_review, then call run_workplan again."
             }
             NextAction::FixSteps { .. } => {
-                "Review or continue the failed steps' tasks, then call run_workplan again."
+                "Follow each failed step's `next`, or fix the plan with revise_workplan; then call \
+                 run_workplan again."
             }
             NextAction::FixBranch(_) => {
-                "The steps fail together. Commit a fix to the branch, or cancel to have the checks \
-                 repeated; then run it again."
+                "The finished branch fails. Add a step with revise_workplan, commit a fix to the \
+                 branch, give other `checks`, or cancel to have them repeated; then run it again."
+            }
+            NextAction::AllowOldFailures(_) => {
+                "Only tests fail that failed before the run. Unless the plan was to fix them, call \
+                 run_workplan with allow_old_failures."
+            }
+            NextAction::RunRevision(_) => {
+                "The plan has been revised since; call run_workplan to run that. Unchanged steps \
+                 are kept."
             }
             NextAction::ResumeRun(_) => "Call run_workplan again to resume; passed steps are kept.",
+            NextAction::JudgeOrMerge { has_uncommitted_work: true, .. } => {
+                "Judge the branch with judge_workplan and head_ref. Its first commit is the user's \
+                 uncommitted work, which they must commit before a merge; the action \
+                 `pull_request` leaves that out."
+            }
             NextAction::JudgeOrMerge { .. } => {
                 "Judge the branch with judge_workplan and head_ref, or merge it."
             }

@@ -12,7 +12,7 @@ use crate::{
         workplan::Workplan,
     },
     llm::{Answer, AskError, Citation, Ending, Prompt},
-    text::markdown::Markdown,
+    text::{language::Language, markdown::Markdown},
 };
 
 /// Whatever answers prompts: a model API, or the user's worker CLI.
@@ -77,8 +77,7 @@ impl<'a> Conversation<'a> {
         })?;
         let references =
             render::references(&[&plan.description, current, instructions], &self.citations);
-        let language =
-            render::Language::for_request(&format!("{}{}", plan.title, plan.description));
+        let language = Language::for_request(&format!("{}{}", plan.title, plan.description));
         self.draft.markdown = render::workplan(&plan.title, &reply, &references, language);
         self.draft.workplan = reply.structured();
         Ok(())

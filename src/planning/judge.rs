@@ -8,7 +8,10 @@ use crate::{
     context::{secrets, tokens},
     domain::{job::FailureKind, plan::JudgedChange, proof::Proof, workplan::Judgement},
     llm::AskError,
-    text::markdown::{Markdown, fenced},
+    text::{
+        language::Language,
+        markdown::{Markdown, fenced},
+    },
 };
 
 /// Each part is a paid call, so a diff of generated files should fail rather than run up a bill.
@@ -25,7 +28,7 @@ impl Conversation<'_> {
     ) -> Result<(), AskError> {
         let reply = self.shrink_to_fit(|this| this.ask_for_judgement(plan, change, diff))?;
         let references = render::references(&[plan], &self.citations);
-        let language = render::Language::for_request(plan);
+        let language = Language::for_request(plan);
         let opening = match &change.assessment {
             Some(assessment) if assessment.proof != Proof::None => {
                 format!("{opening}\n\n{}", render::assessment(assessment))

@@ -1,6 +1,6 @@
 //! Plans and judgements as Markdown.
 
-use std::{collections::HashSet, ops::RangeInclusive, sync::LazyLock};
+use std::{collections::HashSet, sync::LazyLock};
 
 use regex::Regex;
 
@@ -14,32 +14,12 @@ use crate::{
     llm::Citation,
     text::{
         self,
+        language::Language,
         markdown::{Markdown, fenced},
     },
 };
 
 const MOST_REFERENCES: usize = 200;
-
-/// Picks our own headings to match the language that the model was told to write in.
-#[derive(Clone, Copy)]
-pub struct Language {
-    chinese: bool,
-}
-
-impl Language {
-    pub fn for_request(request: &str) -> Self {
-        let count =
-            |range: RangeInclusive<char>| request.chars().filter(|c| range.contains(c)).count();
-        let han = count('\u{4e00}'..='\u{9fff}');
-        let kana = count('\u{3040}'..='\u{30ff}');
-        let latin = count('a'..='z');
-        Self { chinese: han * 8 > latin && kana == 0 }
-    }
-
-    fn pick(self, english: &'static str, chinese: &'static str) -> &'static str {
-        if self.chinese { chinese } else { english }
-    }
-}
 
 pub fn workplan(
     title: &str,

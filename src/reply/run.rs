@@ -2,9 +2,13 @@
 
 use serde::Serialize;
 
-use super::{FailureReply, Wording, proof::ProofReply, task::CheckReply};
+use super::{ErrorBody, ErrorReply, FailureReply, Wording, proof::ProofReply, task::CheckReply};
 use crate::{
-    domain::proof::{Doubt, Proof},
+    domain::{
+        overrides::Override,
+        proof::{Doubt, Proof},
+        task::Warning,
+    },
     id::{CommitId, JobId, StepId},
     service::view::{RunFailure, RunStatus, RunView, StepStatus, StepView},
 };
@@ -22,6 +26,23 @@ pub struct RunReply {
     /// That of the final checks.
     #[serde(flatten)]
     pub proof: Option<ProofReply>,
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub overrides: Vec<OverrideReply>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub pr_url: Option<String>,
+    /// The one that was pushed, if its name is not that of the run's.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub pr_branch: Option<String>,
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    pub pr_pending: bool,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub pr_error: Option<ErrorBody>,
+}
+
+#[derive(Clone, Serialize)]
+pub struct OverrideReply {
+    pub step: Option<StepId>,
+    pub reason: String,
 }
 
 #[derive(Clone, Serialize)]
@@ -35,6 +56,12 @@ pub struct StepReply {
     pub proof: Option<Proof>,
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub doubts: Vec<Doubt>,
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    pub kept: bool,
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub warnings: Vec<Warning>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub next: Option<String>,
 }
 
 impl RunReply {
@@ -50,7 +77,13 @@ impl RunReply {
             task_id: step.task,
             proof: step.proof,
             doubts: step.doubts.clone(),
+            kept: step.is_kept,
+            warnings: step.warnings.clone(),
+            next: step.next.as_ref().map(|next| words.next(next)),
         };
+        let given =
+            |it: &Override| OverrideReply { step: it.step.clone(), reason: it.reason.clone() };
+        let pushed_as = view.proposal.as_ref().and_then(|proposal| proposal.pushed_as.clone());
         Self {
             status: view.status,
             next: words.next(&view.next),
@@ -61,6 +94,11 @@ impl RunReply {
             failure: view.failure.as_ref().map(|failure| failure_reply(failure, words)),
             checks: view.checks.iter().map(CheckReply::from).collect(),
             proof: view.assessment.clone().map(Into::into),
+            overrides: view.overrides.iter().map(given).collect(),
+            pr_url: view.pull_request_url().map(String::from),
+            pr_branch: pushed_as.filter(|name| *name != view.branch),
+            pr_pending: view.is_opening_pull_request,
+            pr_error: view.pull_request_error.as_ref().map(|it| ErrorReply::new(it, words).error),
         }
     }
 }

@@ -12,10 +12,11 @@ use crate::{
         history::{Attempt, Usage},
         job::Status,
         proof::{Assessment, Proof},
+        proposal::Proposal,
         review::{Review, Verdict},
         task::{ModelSource, Task, ToolCall, Warning},
     },
-    id::{JobId, StepId, TreeId},
+    id::{CommitId, JobId, StepId, TreeId},
     service::view::{DeliveryView, TaskRecord, TaskView},
 };
 
@@ -28,6 +29,11 @@ pub struct TaskReply {
     pub cwd: String,
     pub worktree: Option<String>,
     pub branch: Option<String>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub commit: Option<CommitId>,
+    /// Spelled as in the reply about a run.
+    #[serde(rename = "pr_url", skip_serializing_if = "Option::is_none")]
+    pub pr_url: Option<String>,
     pub deliveries: Vec<DeliveryAction>,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub delivering: Option<DeliveryAction>,
@@ -91,14 +97,18 @@ impl TaskReply {
             }
             None => {}
         }
+        let proposal = task.current_proposal();
+        let of_worktree = spec.worktree.as_ref().and_then(|worktree| worktree.branch.as_ref());
         Self {
             task_id: job.id,
             status: job.status(),
             next: words.next(&view.next),
             cwd: path_text(&task.cwd),
             worktree: spec.worktree.as_ref().map(|worktree| path_text(&worktree.root)),
-            branch: spec.worktree.as_ref().and_then(|worktree| worktree.branch.clone()),
-            deliveries: task.delivered().map(|delivery| delivery.action).collect(),
+            branch: proposal.map(|proposal| &proposal.branch).or(of_worktree).cloned(),
+            commit: proposal.map(|proposal| proposal.commit.clone()),
+            pr_url: proposal.and_then(Proposal::url).map(String::from),
+            deliveries: task.successful_deliveries().map(|delivery| delivery.action).collect(),
             delivering,
             delivered,
             delivery_error,

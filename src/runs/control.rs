@@ -4,16 +4,21 @@ use std::time::{Duration, Instant};
 
 use jiff::Timestamp;
 
-use super::{decide::needs_new_job, read::read_state};
+use super::{
+    decide::needs_new_job,
+    keep::{self, Handover},
+    read::{read_branch, read_state},
+    state::RunState,
+};
 use crate::{
     config::Settings,
     domain::{
         job::{Job, JobCommand, Kind, Outcome, Status},
-        run::{Gate, Run, StepEvent},
+        run::{Gate, Run, RunEntry, RunHistory, StepEvent},
         task::{Origin, Task, WorkerOptions},
     },
     error::{Code, Hint, Result},
-    id::{JobId, PlanId},
+    id::{JobId, PlanId, StepId},
     jobs::{Jobs, launch::Launch},
     store::Db,
     tasks::options,
@@ -30,9 +35,22 @@ impl Control<'_> {
         self.jobs.store.read(|db| latest(db, plan))
     }
 
+    /// Starts a new run, which takes over what it can from the plan's last one, that of job `after`.
+    pub fn begin(&self, run: &Run, after: Option<JobId>) -> Result<()> {
+        let Some(last) = after else { return self.launch(run, None, &[]) };
+        let Handover { kept, outdated } = match read_state(&self.jobs, last) {
+            Ok(earlier) => keep::hand_over(&earlier, run),
+            // Its project has moved, so there is no telling what its branch has.
+            Err(error) if error.code == Code::InvalidArgument => Handover::default(),
+            Err(error) => return Err(error),
+        };
+        self.launch(run, after, &kept)?;
+        outdated.into_iter().try_for_each(|job| self.jobs.send(job, JobCommand::Stop).map(drop))
+    }
+
     /// Starts a job for `run`, to follow the plan's job `after`. If another caller has started one
     /// since, that one is woken instead.
-    pub fn launch(&self, run: &Run, after: Option<JobId>) -> Result<()> {
+    fn launch(&self, run: &Run, after: Option<JobId>, entries: &[RunEntry]) -> Result<()> {
         let (launch, state_dir) = (Launch::prepare(&self.jobs)?, &self.jobs.store.dir);
         options::require_runnable(
             &run.template,
@@ -47,6 +65,7 @@ impl Control<'_> {
             }
             launch.enqueue(db, Kind::Run, None, false)?;
             db.insert_run(launch.id, run)?;
+            entries.iter().try_for_each(|entry| db.append_to_run(launch.id, run, entry))?;
             Ok(None)
         })?;
         let Some((job, running)) = rival else { return launch.spawn(self.settings, false) };
@@ -64,7 +83,7 @@ impl Control<'_> {
             return Err(Code::Unavailable.error(message, "Upgrade, and restart this server."));
         }
         if needs_new_job(&read_state(&self.jobs, last)?, run) {
-            self.launch(run, Some(last))?;
+            self.launch(run, Some(last), &[])?;
         }
         Ok(())
     }
@@ -89,6 +108,34 @@ impl Control<'_> {
         self.resume(job.id, &run)
     }
 
+    /// Returns the job that opens the pull request of the plan's run. A repeated call joins it.
+    pub fn open_pull_request(&self, plan: PlanId) -> Result<JobId> {
+        let launch = Launch::prepare(&self.jobs)?;
+        let id = self.jobs.store.write(|db| {
+            let (job, run) = latest(db, plan)?;
+            if db.run_history(&run)?.finished_at(&run).is_none() {
+                let message = format!("the run of {plan} has not succeeded, so nothing was pushed");
+                return Err(Code::InvalidState.error(message, Hint::FinishRun(plan)));
+            }
+            if let Some(live) = db.last_pull_request_job(run.id)?.filter(|job| !job.has_ended()) {
+                return Ok(live.id);
+            }
+            launch.enqueue(db, Kind::PullRequest, None, false)?;
+            db.insert_pull_request_job(launch.id, run.id, job.id)?;
+            Ok(launch.id)
+        })?;
+        if id == launch.id {
+            launch.spawn(self.settings, false)?;
+        }
+        Ok(id)
+    }
+
+    /// How the run stands that the task is a step of. `None` if a later run has not kept it.
+    pub fn state_for(&self, task: &Task) -> Result<Option<RunState>> {
+        let found = self.jobs.store.read(|db| step_of_run(db, task))?;
+        found.map(|step| read_state(&self.jobs, step.job.id)).transpose()
+    }
+
     /// Stops the run's job, and then its steps, so that it starts none behind our back.
     pub fn cancel(&self, plan: PlanId) -> Result<()> {
         let deadline = Instant::now() + Duration::from_secs(15);
@@ -101,12 +148,13 @@ impl Control<'_> {
         }
         let (_, run) = self.latest(plan)?;
         let tasks = self.jobs.store.read(|db| db.step_tasks(&run, &db.run_history(&run)?))?;
-        let tasks: Vec<JobId> = tasks.iter().flatten().map(Task::active_job).collect();
-        for &id in &tasks {
+        let mut live: Vec<JobId> = tasks.iter().flatten().map(Task::active_job).collect();
+        live.extend(self.jobs.store.read(|db| db.last_pull_request_job(run.id))?.map(|job| job.id));
+        for &id in &live {
             self.jobs.send(id, JobCommand::Stop)?;
         }
         let deadline = Instant::now() + Duration::from_secs(8);
-        for id in tasks {
+        for id in live {
             self.jobs.wait_for(id, deadline.saturating_duration_since(Instant::now()))?;
         }
         Ok(())
@@ -124,7 +172,7 @@ fn cancel_if_idle(db: &Db, plan: PlanId) -> Result<Option<JobId>> {
     if !job.has_ended() {
         return Ok(Some(job.id));
     }
-    let is_finished = db.run_history(&run)?.finished_at(&run.workplan).is_some();
+    let is_finished = db.run_history(&run)?.finished_at(&run).is_some();
     if job.status() == Status::Succeeded && !is_finished {
         // It waits for the host with no live job, so the cancellation gets a job of its own.
         let record = Job::queued(JobId::random(), Kind::Run, None, Timestamp::now());
@@ -148,23 +196,33 @@ pub fn require_sandboxed(live: &Run) -> Result<()> {
     ))
 }
 
-/// Refuses to continue a task that its run is committing, and whose worktree is about to go.
+/// Refuses more work on a step that its run has committed, or is committing. The run would not
+/// look at it again.
 pub fn require_uncommitted(db: &Db, task: &Task) -> Result<()> {
-    let Some(StepOfRun { job, events, .. }) = step_of_run(db, task)? else { return Ok(()) };
-    if job.has_ended() || !events.iter().any(|event| matches!(event, StepEvent::Committed(Some(_))))
-    {
+    let Some(StepOfRun { job, run, history, step }) = step_of_run(db, task)? else { return Ok(()) };
+    let (mut was_ours, mut was_committed) = (false, false);
+    for (id, event) in history.of_step(&step) {
+        was_ours |= id == task.job.id && matches!(event, StepEvent::Committed(Some(_)));
+        was_committed |= matches!(event, StepEvent::Committed(_) | StepEvent::Kept(Some(_)));
+    }
+    // The user may have taken its commit off the branch again.
+    let is_committed = (was_ours && !job.has_ended())
+        || (was_committed
+            && (history.finished_at(&run).is_some()
+                || read_branch(&run, &history)?.steps.contains(&step)));
+    if !is_committed {
         return Ok(());
     }
     let message = format!("task {} has been committed to its run's branch", task.job.id);
-    Err(Code::InvalidState.error(message, "Start a new task."))
+    Err(Code::InvalidState.error(message, Hint::ReviseStep(run.plan)))
 }
 
 struct StepOfRun {
     /// The run's newest job.
     job: Job,
     run: Run,
-    /// What the run has recorded of this very task.
-    events: Vec<StepEvent>,
+    history: RunHistory,
+    step: StepId,
 }
 
 /// `None` unless the task is a step of its plan's newest run.
@@ -175,6 +233,5 @@ fn step_of_run(db: &Db, task: &Task) -> Result<Option<StepOfRun>> {
     if history.first_task(step) != Some(task.chain) {
         return Ok(None);
     }
-    let own = history.of_step(step).filter(|(id, _)| *id == task.job.id);
-    Ok(Some(StepOfRun { job, run, events: own.map(|(_, event)| event.clone()).collect() }))
+    Ok(Some(StepOfRun { job, run, history, step: step.clone() }))
 }

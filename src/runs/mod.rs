@@ -6,9 +6,12 @@
 //! the host can move the run on, and a new job resumes it.
 
 mod branch;
+mod conflicts;
 mod control;
 mod decide;
 mod final_checks;
+mod keep;
+mod pull_request;
 mod read;
 mod state;
 mod steps;
@@ -18,6 +21,7 @@ use std::time::Duration;
 use branch::Branch;
 pub use control::{Control, require_sandboxed, require_uncommitted};
 pub use decide::{Action, decide};
+pub use pull_request::PullRequestJob;
 use read::has_moved;
 pub use read::read_state;
 pub use state::{RunState, Stage, StepState};
@@ -26,9 +30,10 @@ use crate::{
     domain::{
         job::{Job, Outcome},
         run::Run,
+        workplan::Step,
     },
     error::{Error, Result},
-    id::JobId,
+    id::{JobId, StepId},
     jobs::{JobHandler, Supervisor},
     store::Store,
 };
@@ -85,13 +90,16 @@ impl Driver<'_> {
                     return Err(Error::internal(format!("the run cannot get past {action:?}")));
                 }
                 Action::CreateBranch => self.branch.create(state.history.base())?,
-                Action::Start { step, at } => steps::start(self.supervisor, self.run, step, at)?,
-                Action::Retry { task } => steps::retry(self.supervisor, self.run, *task)?,
-                Action::Commit(work) => self.branch.commit(work)?,
-                Action::ReturnConflict { work, files } => {
-                    steps::return_conflict(self.supervisor, self.run, work, files)?
+                Action::Start { step, at } => {
+                    steps::start(self.supervisor, &state, step_of(&state, step)?, at)?
                 }
-                Action::CheckBranch { at } => self.branch.check(at)?,
+                Action::Retry { task } => steps::retry(self.supervisor, self.run, *task)?,
+                Action::Commit(work) => self.branch.commit(step_of(&state, &work.step)?, work)?,
+                Action::ReturnConflict { work, files } => {
+                    steps::return_conflict(self.supervisor, &state, work, files)?
+                }
+                Action::CheckBranch { at } => self.branch.check(&state, at)?,
+                Action::Repair { at } => steps::repair(self.supervisor, &state, at)?,
             }
             last_action = Some(action);
         }
@@ -119,4 +127,10 @@ impl Driver<'_> {
             Ok(true)
         })
     }
+}
+
+fn step_of<'a>(state: &'a RunState, id: &StepId) -> Result<&'a Step> {
+    let step =
+        state.step(id).ok_or_else(|| Error::internal(format!("the run has no step {id}")))?;
+    Ok(&step.plan)
 }

@@ -9,7 +9,7 @@ use crate::{
     error::Result,
     id::JobId,
     jobs::Jobs,
-    store::Db,
+    store::{Db, ProposalOwner},
     workspace::{Commit, Repository},
 };
 
@@ -23,14 +23,21 @@ pub fn read_state(jobs: &Jobs, id: JobId) -> Result<RunState> {
         let tasks = db.step_tasks(&run, &history)?;
         Ok((db.job(id)?, run, history, tasks))
     })?;
-    let branch = match history.finished_at(&run.workplan) {
-        Some(commit) => BranchState {
-            tip: Some(commit.clone()),
-            steps: run.workplan.steps.iter().map(|step| step.id.clone()).collect(),
-        },
+    let branch = match history.finished_at(&run) {
+        Some(commit) => {
+            // A repair may have become needless.
+            let is_in = |step: &&Step| {
+                run.workplan.steps.contains(step) || history.commit_of(&step.id).is_some()
+            };
+            let steps = run.steps(&history).iter().filter(is_in).map(|it| it.id.clone()).collect();
+            BranchState { tip: Some(commit.clone()), steps }
+        }
         None => read_branch(&run, &history)?,
     };
-    Ok(RunState::new(job, run, history, tasks, branch))
+    let (proposal, pull_request_job) = jobs.store.read(|db| {
+        Ok((db.proposal(ProposalOwner::Run(run.id))?, db.last_pull_request_job(run.id)?))
+    })?;
+    Ok(RunState { proposal, pull_request_job, ..RunState::new(job, run, history, tasks, branch) })
 }
 
 /// Whether any step's task has ended, or been reviewed, continued or closed, since `state` was read.
@@ -41,15 +48,27 @@ pub(super) fn has_moved(db: &Db, state: &RunState) -> Result<bool> {
         .any(|(now, step)| now.as_ref().map(Standing::of) != step.task.as_ref().map(Standing::of)))
 }
 
-fn read_branch(run: &Run, history: &RunHistory) -> Result<BranchState> {
+pub(super) fn read_branch(run: &Run, history: &RunHistory) -> Result<BranchState> {
     let repository = Repository::around(&run.cwd, "Move the project back.")?;
     let tip = repository.branch_tip(&run.branch)?;
     let commits = match (history.base(), &tip) {
         (Some(base), Some(tip)) if base != tip => repository.commits_between(base, tip)?,
         _ => Vec::new(),
     };
-    let steps = run.workplan.steps.iter().filter(|step| is_on_branch(history, step, &commits));
-    Ok(BranchState { tip, steps: steps.map(|step| step.id.clone()).collect() })
+    let mut steps = Vec::new();
+    for step in run.steps(history) {
+        // The user may have merged the branch that a kept step was first committed to.
+        let is_merged = match (history.of_step(&step.id).next(), &tip) {
+            (Some((_, StepEvent::Kept(Some(commit)))), Some(tip)) => {
+                repository.is_in_history_of(commit, tip)?
+            }
+            _ => false,
+        };
+        if is_merged || is_on_branch(history, &step, &commits) {
+            steps.push(step.id);
+        }
+    }
+    Ok(BranchState { tip, steps })
 }
 
 /// Whether the branch has a commit that we recorded for the step.

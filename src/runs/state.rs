@@ -2,13 +2,16 @@
 
 use jiff::Timestamp;
 
+use super::conflicts::is_of_conflict;
 use crate::{
     domain::{
         evidence::Candidate,
         job::{Job, Status},
+        overrides::Override,
+        proposal::Proposal,
         review::Verdict,
-        run::{FinalChecks, Gate, Run, RunHistory, StepEvent},
-        task::{Task, WarningKind},
+        run::{FinalChecks, Gate, Run, RunHistory},
+        task::{Spec, Task, WarningKind},
         workplan::Step,
     },
     id::{CommitId, JobId, StepId},
@@ -29,8 +32,11 @@ pub struct RunState {
     pub history: RunHistory,
     /// Absent until the branch is made, and if someone deletes it.
     pub tip: Option<CommitId>,
-    /// In the plan's order, so each follows those that it depends on.
+    /// In the plan's order, so each follows those that it depends on. A repair comes last.
     pub steps: Vec<StepState>,
+    pub proposal: Option<Proposal>,
+    /// The latest job that was asked to open its pull request.
+    pub pull_request_job: Option<Job>,
 }
 
 pub struct BranchState {
@@ -40,7 +46,7 @@ pub struct BranchState {
 }
 
 pub struct StepState {
-    pub id: StepId,
+    pub plan: Step,
     /// The newest task of the step's chain.
     pub task: Option<Task>,
     pub stage: Stage,
@@ -67,6 +73,8 @@ pub enum Stage {
     TimedOut,
     Cancelled,
     Interrupted,
+    /// Its worktree was discarded, so it has to start again.
+    Discarded,
 }
 
 /// All that can change about a task, and that its stage rests on.
@@ -94,10 +102,12 @@ impl Standing {
 }
 
 impl StepState {
-    /// Its task, if that was cancelled or interrupted and can still be continued.
-    pub fn stopped_task(&self) -> Option<&Task> {
-        match (&self.stage, &self.task) {
-            (Stage::Cancelled | Stage::Interrupted, Some(task)) if !task.is_closed() => Some(task),
+    /// When it was cancelled, interrupted or discarded, if a request can take it up again.
+    pub fn stopped_at(&self) -> Option<Timestamp> {
+        let task = self.task.as_ref()?;
+        match self.stage {
+            Stage::Cancelled | Stage::Interrupted if !task.is_closed() => task.job.ended_at(),
+            Stage::Discarded => task.delivered().next_back()?.job.ended_at(),
             _ => None,
         }
     }
@@ -108,16 +118,25 @@ impl Stage {
         matches!(self, Self::Queued | Self::Running)
     }
 
+    pub fn waits_for_host(&self) -> bool {
+        *self == Self::NeedsReview || (self.blocks_others() && *self != Self::Blocked)
+    }
+
     fn blocks_others(&self) -> bool {
         matches!(
             self,
-            Self::Blocked | Self::Failed | Self::TimedOut | Self::Cancelled | Self::Interrupted
+            Self::Blocked
+                | Self::Failed
+                | Self::TimedOut
+                | Self::Cancelled
+                | Self::Interrupted
+                | Self::Discarded
         )
     }
 }
 
 impl RunState {
-    /// `tasks` has an entry for each of the plan's steps.
+    /// `tasks` has an entry for each of the run's steps.
     pub fn new(
         job: Job,
         run: Run,
@@ -126,24 +145,81 @@ impl RunState {
         branch: BranchState,
     ) -> Self {
         let mut steps: Vec<StepState> = Vec::new();
-        for (step, task) in run.workplan.steps.iter().zip(tasks) {
+        for (step, task) in run.steps(&history).into_iter().zip(tasks) {
             let stage = match &task {
                 _ if branch.steps.contains(&step.id) => Stage::Committed,
+                Some(task) if task.is_discarded() => Stage::Discarded,
                 Some(task) if history.in_submodule(&step.id, task.job.id).is_some() => {
                     Stage::Failed
                 }
                 Some(task) => {
-                    with_conflict(stage_of_task(step, task, run.gate), &history, &step.id, task)
+                    let stage = stage_of_task(task, run.gate);
+                    with_conflict(stage, &history, &step.id, task, branch.tip.as_ref())
                 }
-                None => stage_before_start(step, &steps),
+                None => stage_before_start(&step, &steps),
             };
-            steps.push(StepState { id: step.id.clone(), task, stage });
+            steps.push(StepState { plan: step, task, stage });
         }
-        Self { job, run, history, tip: branch.tip, steps }
+        Self { job, run, history, tip: branch.tip, steps, proposal: None, pull_request_job: None }
     }
 
     pub fn is_finished(&self) -> bool {
-        self.history.finished_at(&self.run.workplan).is_some()
+        self.history.finished_at(&self.run).is_some()
+    }
+
+    pub fn planned_steps(&self) -> &[StepState] {
+        &self.steps[..self.run.workplan.steps.len()]
+    }
+
+    pub fn repair(&self) -> Option<&StepState> {
+        self.steps.get(self.run.workplan.steps.len())
+    }
+
+    pub fn step(&self, id: &StepId) -> Option<&StepState> {
+        self.steps.iter().find(|step| step.plan.id == *id)
+    }
+
+    /// Whether all that the step depends on is on the branch.
+    pub fn has_dependencies_of(&self, step: &StepState) -> bool {
+        let is_committed = |id| self.step(id).is_some_and(|other| other.stage == Stage::Committed);
+        step.plan.depends_on.iter().all(is_committed)
+    }
+
+    /// The newest task of each step that has one.
+    pub fn tasks(&self) -> impl Iterator<Item = &Task> {
+        self.steps.iter().flat_map(|step| &step.task)
+    }
+
+    /// Those of the steps that are on the branch.
+    pub fn committed_tasks(&self) -> impl Iterator<Item = &Task> {
+        self.steps.iter().filter(|step| step.stage == Stage::Committed).flat_map(|step| &step.task)
+    }
+
+    pub fn overrides(&self) -> Vec<Override> {
+        self.committed_tasks().flat_map(Task::overrides).collect()
+    }
+
+    /// The branch's first commit then holds that work.
+    pub fn began_with_uncommitted_work(&self) -> bool {
+        self.history.home().is_some_and(|home| Some(&home.head) != self.history.base())
+    }
+
+    /// For the finished branch: the steps' checks as the host has left them, then the run's own.
+    pub fn final_spec(&self) -> Spec {
+        let mut spec = Spec { checks: Vec::new(), ..self.run.template.clone() };
+        for task in self.planned_steps().iter().flat_map(|step| &step.task) {
+            spec.add_checks(task.spec.checks.iter().filter(|it| !is_of_conflict(it)).cloned());
+        }
+        if let Some(repair) = self.repair().filter(|step| step.stage == Stage::Committed) {
+            let dropped = repair.task.iter().flat_map(|task| &task.spec.dropped_checks);
+            let dropped: Vec<&String> = dropped.collect();
+            spec.checks.retain(|check| !dropped.contains(&check));
+            spec.add_checks(repair.task.iter().flat_map(|task| task.spec.finding_checks.clone()));
+        }
+        spec.add_checks(self.run.template.checks.clone());
+        spec.finding_checks =
+            self.tasks().flat_map(|task| task.spec.finding_checks.clone()).collect();
+        Spec { overrides: self.overrides(), ..spec }
     }
 
     /// The final checks, if they ran on the branch as it now is.
@@ -153,7 +229,7 @@ impl RunState {
 }
 
 fn stage_before_start(step: &Step, earlier: &[StepState]) -> Stage {
-    let dependencies = || earlier.iter().filter(|other| step.depends_on.contains(&other.id));
+    let dependencies = || earlier.iter().filter(|other| step.depends_on.contains(&other.plan.id));
     if dependencies().any(|other| other.stage.blocks_others()) {
         Stage::Blocked
     } else if dependencies().all(|other| other.stage == Stage::Committed) {
@@ -163,7 +239,7 @@ fn stage_before_start(step: &Step, earlier: &[StepState]) -> Stage {
     }
 }
 
-fn stage_of_task(step: &Step, task: &Task, gate: Gate) -> Stage {
+fn stage_of_task(task: &Task, gate: Gate) -> Stage {
     if task.check_under_way().is_some() {
         return Stage::Running;
     }
@@ -177,7 +253,7 @@ fn stage_of_task(step: &Step, task: &Task, gate: Gate) -> Stage {
     match task.job.status() {
         Status::Queued => Stage::Queued,
         Status::Running => Stage::Running,
-        Status::Succeeded => stage_of_unreviewed_work(step, task, gate),
+        Status::Succeeded => stage_of_unreviewed_work(task, gate),
         Status::Failed => Stage::Failed,
         Status::TimedOut => Stage::TimedOut,
         Status::Cancelled => Stage::Cancelled,
@@ -194,7 +270,7 @@ fn stage_of_approved_work(task: &Task) -> Stage {
     }
 }
 
-fn stage_of_unreviewed_work(step: &Step, task: &Task, gate: Gate) -> Stage {
+fn stage_of_unreviewed_work(task: &Task, gate: Gate) -> Stage {
     let evidence = &task.report.evidence;
     if task.objection().is_some() {
         return Stage::Failed;
@@ -202,19 +278,37 @@ fn stage_of_unreviewed_work(step: &Step, task: &Task, gate: Gate) -> Stage {
     let needs_a_person = !evidence.unrecorded.is_empty()
         || !evidence.unmarked_conflicts.is_empty()
         || !task.doubts().is_empty()
+        || task.open_findings().count() > 0
         || CALL_FOR_REVIEW.into_iter().any(|kind| task.report.has_warning(kind));
-    if gate != Gate::Checks || step.checks.is_empty() || needs_a_person {
+    if gate != Gate::Checks || !is_shown_to_work(task) || needs_a_person {
         return Stage::NeedsReview;
     }
     task.checked_work().map_or(Stage::Failed, Stage::Passed)
 }
 
-/// A conflict goes back to the worker once. After that it is the host's, and each round that the
-/// host then asks for earns one more return.
-fn with_conflict(stage: Stage, history: &RunHistory, step: &StepId, task: &Task) -> Stage {
+/// It is not if it has no checks, or only ones that were overridden and pass no test.
+fn is_shown_to_work(task: &Task) -> bool {
+    let tests = task.comparison().and_then(|found| found.counts).unwrap_or_default();
+    let is_overridden = |command: &String| {
+        task.comparison().is_some_and(|found| found.overridden.contains(command))
+    };
+    let mut own = task.checks().iter().filter(|check| !is_of_conflict(&check.command));
+    let was_approved_so = task.spec.overrides.iter().any(|given| given.chain == task.chain);
+    own.any(|check| !is_overridden(&check.command) || tests.passed > 0 || was_approved_so)
+}
+
+/// A conflict goes back to the worker once for each tip of the branch. After that it is the host's,
+/// and each round that the host then asks for earns one more return.
+fn with_conflict(
+    stage: Stage,
+    history: &RunHistory,
+    step: &StepId,
+    task: &Task,
+    tip: Option<&CommitId>,
+) -> Stage {
     let Some(files) = history.open_conflict(step, task.job.id) else { return stage };
     let Stage::Passed(work) = stage else { return Stage::Failed };
-    let was_returned = history.of_step(step).any(|(_, event)| *event == StepEvent::Returned);
+    let was_returned = history.was_returned(step) && task.starting_commit() == tip;
     // Had the run continued the parent, it would have recorded that conflict as returned.
     let is_round_of_host =
         task.parent.is_some_and(|parent| history.open_conflict(step, parent).is_some());

@@ -1,37 +1,66 @@
 //! The tasks that a run starts for its steps.
 
-use super::decide::StepWork;
+use super::{conflicts, decide::StepWork, state::RunState};
 use crate::{
     domain::{
         delivery::Carry,
-        evidence::some_of,
         run::{Run, RunEntry, StepEvent},
         task::{Origin, Spec},
+        workplan::{Assignment, Step},
     },
-    error::Result,
+    error::{Error, Result},
     id::{CommitId, JobId, StepId},
     jobs::{Supervisor, launch::Launch},
     tasks::{
+        add_failed_checks,
         new::{self, Continuation},
         options,
     },
-    workspace::{CONFLICTS_FOLDER, MARKERS, Repository},
+    text::markdown::Markdown,
+    workspace::Repository,
 };
 
 /// Starts the step's first task, in a new worktree `at` this commit.
-pub fn start(supervisor: &Supervisor, run: &Run, id: &StepId, at: &CommitId) -> Result<()> {
-    let launch = Launch::prepare(&supervisor.jobs)?;
+pub fn start(supervisor: &Supervisor, state: &RunState, step: &Step, at: &CommitId) -> Result<()> {
+    let assignment = state.run.workplan.assignment(&state.run.title, step);
+    launch(supervisor, state, &step.id, assignment, at)
+}
+
+/// Starts the step that is given the evidence against the finished branch.
+pub fn repair(supervisor: &Supervisor, state: &RunState, at: &CommitId) -> Result<()> {
+    let (run, step) = (&state.run, state.run.repair_step());
+    let checks =
+        state.final_checks().ok_or_else(|| Error::internal("there is nothing to repair"))?;
+    let Assignment { prompt, criteria, .. } = run.workplan.assignment(&run.title, &step);
+    let done: Vec<&str> = run.workplan.steps.iter().map(Step::name).collect();
+    let findings: Vec<_> = state.tasks().flat_map(|task| task.findings.clone()).collect();
+    let mut prompt = Markdown::new(prompt.trim_end());
+    prompt.list("The steps that are done, each in a commit of its own", &done);
+    add_failed_checks(&mut prompt, &checks.failed_checks(), checks.comparison.as_ref(), &findings);
+    let assignment =
+        Assignment { prompt: prompt.finish(), criteria, checks: state.final_spec().checks };
+    launch(supervisor, state, &step.id, assignment, at)
+}
+
+fn launch(
+    supervisor: &Supervisor,
+    state: &RunState,
+    step: &StepId,
+    assignment: Assignment,
+    at: &CommitId,
+) -> Result<()> {
+    let (run, launch) = (&state.run, Launch::prepare(&supervisor.jobs)?);
     let repository = Repository::around(&run.cwd, "Move the project back.")?;
-    let assignment = run.workplan.assignment(&run.title, run.workplan.step(id)?);
     let spec = Spec {
         criteria: assignment.criteria,
         checks: assignment.checks,
-        origin: Some(Origin { plan: run.plan, step: Some(id.clone()) }),
+        overrides: state.overrides(),
+        origin: Some(Origin { plan: run.plan, step: Some(step.clone()) }),
         worktree: Some(new::worktree(&launch, &repository, Some(at.clone()), run.setup.clone())?),
         ..run.template.clone()
     };
     let task = new::first(&launch, run.cwd.clone(), spec, assignment.prompt)?;
-    let entry = RunEntry::Step { step: id.clone(), task: launch.id, event: StepEvent::Started };
+    let entry = RunEntry::Step { step: step.clone(), task: launch.id, event: StepEvent::Started };
     supervisor.store.write(|db| {
         new::record(db, &launch, &task, None, true)?;
         db.append_to_run(supervisor.id, run, &entry)
@@ -47,31 +76,20 @@ pub fn retry(supervisor: &Supervisor, run: &Run, task: JobId) -> Result<()> {
 /// Gives the worker the merge, in a worktree made anew at the branch's tip.
 pub fn return_conflict(
     supervisor: &Supervisor,
-    run: &Run,
+    state: &RunState,
     work: &StepWork,
     files: &[String],
 ) -> Result<()> {
+    let (run, task) = (&state.run, supervisor.store.read(|db| db.task(work.standing.task))?);
     let mut spec = spec_to_continue(supervisor, run, work.standing.task)?;
     spec.feedback = None;
-    // Only `..` and our own name, so it is safe in a command.
-    let area = supervisor.store.read(|db| db.task(work.standing.task))?.area();
-    let folder = area.name(CONFLICTS_FOLDER.as_ref());
-    // They fail while a conflict is left, so the usual repair deals with that. Only exit code 1
-    // means that git looked and found no markers.
-    let no_markers = format!("git grep --untracked -nE '{MARKERS}' -- :/; test $? = 1");
-    let no_folder = format!("! find {folder} ! -type d 2>/dev/null | grep .");
-    spec.add_checks([no_markers, no_folder]);
+    spec.overrides = [state.overrides(), task.overrides()].concat();
+    spec.add_checks(conflicts::checks(&task.area()));
     if let Some(worktree) = &mut spec.worktree {
         worktree.commit = Some(work.onto.clone());
         worktree.carry = Carry::of(work.candidate.clone());
     }
-    let request = format!(
-        "Other steps have been merged meanwhile, and your work now lies on top of theirs. \
-         It conflicts in: {}. Resolve that, keeping the intent of both sides, and remove all \
-         conflict markers. Where markers cannot show a conflict, the file is theirs and your \
-         version is under {folder}/: combine the two, then delete that folder.",
-        some_of(files)
-    );
+    let request = conflicts::request(&task.area(), files);
     let entry = RunEntry::Step {
         step: work.step.clone(),
         task: work.standing.task,

@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use super::{OnProgress, Service, request, view::TaskView};
+use super::{OnProgress, Service, USUAL_WAIT, request, view::TaskView};
 use crate::{
     domain::{
         job::{Job, Kind, Outcome},
@@ -14,9 +14,6 @@ use crate::{
     runs::{Control, require_uncommitted},
     tasks::{self, options},
 };
-
-/// A second short of the limit on any call.
-const USUAL_WAIT: u32 = 24;
 
 impl Service {
     /// Checks that outlast the wait go on by themselves.

@@ -11,13 +11,13 @@ use crate::{
     domain::{
         delivery::{Delivery, DeliveryAction, Receipt},
         evidence::some_of,
-        job::{End, FailureKind, Kind, State},
+        job::{End, Kind, State},
         task::Task,
     },
     error::{Code, Error, Hint, Result},
     id::JobId,
     jobs::launch::Launch,
-    workspace::Journal,
+    workspace::{Journal, Repository},
 };
 
 impl Service {
@@ -63,13 +63,16 @@ impl Service {
             self.require_project(&task.cwd)?;
         }
         let jobs = self.jobs()?;
+        if action.is_to_branch() {
+            Repository::around(&task.cwd, "Run `git init` there.")?;
+        }
         let launch = Launch::prepare(&jobs)?;
         let id = launch.id;
         jobs.store.write(|db| {
             let task = db.task(task.job.id)?;
             task.admit_delivery(action)?;
             let dir = delivery::directory(&jobs.store.dir, &task, action)?;
-            launch.enqueue(db, Kind::Delivery, Some(&dir), false)?;
+            launch.enqueue(db, Kind::Delivery, dir.as_deref(), false)?;
             db.insert_delivery(id, &task, action)
         })?;
         launch.spawn(&self.settings, false)?;
@@ -115,13 +118,9 @@ impl Service {
             End::Succeeded => {
                 return store.read(|db| db.receipt(job.id)).map(DeliveryView::Done);
             }
-            End::Failed(failure) => {
-                let code = match failure.kind {
-                    FailureKind::Conflict => Code::Conflict,
-                    FailureKind::ChecksFailed => Code::ChecksFailed,
-                    _ => Code::Unavailable,
-                };
-                code.error(&failure.message, failure.hint.clone())
+            End::Failed(failure) => failure.to_error(),
+            _ if action.is_to_branch() => {
+                Code::Unavailable.error(format!("the {action} was stopped"), "Try again.")
             }
             End::TimedOut | End::Cancelled | End::Interrupted => Code::Unavailable
                 .error(format!("the {action} was stopped"), "Nothing was changed. Try again."),

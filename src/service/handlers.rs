@@ -9,7 +9,7 @@ use crate::{
     id::JobId,
     jobs::{JobHandler, supervisor},
     planning::PlanningJob,
-    runs::RunJob,
+    runs::{PullRequestJob, RunJob},
     tasks::TaskJob,
 };
 
@@ -20,6 +20,7 @@ pub(super) fn of(kind: Kind) -> Option<&'static dyn JobHandler> {
         Kind::Planning => Some(&PlanningJob),
         Kind::Delivery => Some(&DeliveryJob),
         Kind::Check => Some(&CheckJob),
+        Kind::PullRequest => Some(&PullRequestJob),
         Kind::Unknown => None,
     }
 }

@@ -47,6 +47,9 @@ use crate::{
     workspace::Snapshots,
 };
 
+/// A second short of the limit on any call.
+const USUAL_WAIT: u32 = 24;
+
 /// Hears now and then how a wait is going. Returns false to give the wait up.
 pub type OnProgress<'a> = &'a mut dyn FnMut(&str) -> bool;
 
@@ -121,7 +124,11 @@ impl Service {
 
     fn view_of(&self, task: Task) -> Result<TaskView> {
         let delivery = self.latest_delivery(&task)?;
-        Ok(TaskView::new(task, delivery, &self.open_jobs()?.store.dir))
+        let mut view = TaskView::new(task, delivery, &self.open_jobs()?.store.dir);
+        if let Some(next) = self.next_for_step(&view.task) {
+            view.next = next;
+        }
+        Ok(view)
     }
 
     /// True if one of the jobs has ended within `patience`.

@@ -1,17 +1,17 @@
 //! Starting, resuming, watching and cancelling plan runs. `crate::runs` carries them out.
 
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 
 use super::{
-    OnProgress, Service, patience,
+    OnProgress, Service, USUAL_WAIT, patience,
     project::Defaults,
     request::{RunAction, RunPlan},
-    view::{PlanView, RunView},
+    view::{NextAction, PlanView, RunView},
 };
 use crate::{
     domain::{
         plan::{self, Draft, Plan, Revision},
-        run::{Gate, Run},
+        run::{Gate, Run, RunOptions},
         task::{Spec, Task, WorkerOptions},
     },
     error::{Code, Hint, Result},
@@ -25,46 +25,91 @@ impl Service {
     pub fn run_plan(&self, request: RunPlan, on_progress: OnProgress) -> Result<RunView> {
         let (Plan { id: plan, .. }, _) =
             self.find_workplan(&request.issue_number, request.cwd.as_deref())?;
-        let control = self.run_control()?;
-        match request.action.unwrap_or(RunAction::Run) {
+        let (control, action) = (self.run_control()?, request.action.unwrap_or(RunAction::Run));
+        if action != RunAction::Status {
+            control.jobs.require_host()?;
+        }
+        match action {
             RunAction::Run => self.start_or_resume(&control, &request)?,
             RunAction::Cancel => control.cancel(plan)?,
             RunAction::Status => {}
+            RunAction::PullRequest => return self.open_pull_request(plan, &request, on_progress),
         }
-        let newest_job = || control.latest(plan).map(|(job, _)| job.id);
-        self.wait_for_any(&[newest_job()?], patience(request.wait_seconds), on_progress)?;
-        Ok(RunView::new(&read_state(&control.jobs, newest_job()?)?))
+        let (job, run) = control.latest(plan)?;
+        let opening = self.store()?.read(|db| db.last_pull_request_job(run.id))?;
+        let active = opening.filter(|_| job.has_ended()).unwrap_or(job);
+        self.wait_for_any(&[active.id], patience(request.wait_seconds), on_progress)?;
+        self.run_view(plan)
+    }
+
+    /// One that outlasts the wait goes on by itself.
+    fn open_pull_request(
+        &self,
+        plan: PlanId,
+        request: &RunPlan,
+        on_progress: OnProgress,
+    ) -> Result<RunView> {
+        let control = self.run_control()?;
+        self.settings.allowed_dir(&control.latest(plan)?.1.cwd)?;
+        let job = control.open_pull_request(plan)?;
+        self.wait_for_any(
+            &[job],
+            patience(request.wait_seconds.or(Some(USUAL_WAIT))),
+            on_progress,
+        )?;
+        let view = self.run_view(plan)?;
+        view.pull_request_error.clone().map_or(Ok(view), Err)
+    }
+
+    pub(super) fn run_view(&self, plan: PlanId) -> Result<RunView> {
+        let control = self.run_control()?;
+        let state = read_state(&control.jobs, control.latest(plan)?.0.id)?;
+        let revisions = self.store()?.read(|db| db.revisions(plan))?;
+        Ok(RunView::new(&state, is_revised(&state.run, &revisions)))
     }
 
     fn start_or_resume(&self, control: &Control, request: &RunPlan) -> Result<()> {
         let (view, cwd) = self.open_workplan(&request.issue_number, request.cwd.as_deref())?;
-        let revision = plan::current(&view.revisions).map(|revision| revision.number);
-        match self.store()?.read(|db| db.latest_run(view.plan.id))? {
-            Some((job, run)) if !job.has_ended() && request.sandbox == Some(true) => {
-                require_sandboxed(&run)
-            }
-            Some((job, _)) if !job.has_ended() => Ok(()),
-            Some((job, run)) if Some(run.revision) == revision => {
-                control.resume(job.id, &self.with_options(run, request)?)
+        let (plan, current) = (view.plan.id, plan::current(&view.revisions));
+        if let Some(wanted) = request.revision
+            && current.map(|revision| revision.number) != Some(wanted)
+        {
+            let message = format!("revision {wanted} of {plan} is not the one that stands");
+            return Err(Code::Conflict.error(message, "Read the plan again before you run it."));
+        }
+        let given = request.run_options();
+        self.refuse_keys_in(given.checks.iter().flatten().chain(&given.setup))?;
+        match self.store()?.read(|db| db.latest_run(plan))? {
+            Some((job, run)) if !job.has_ended() => require_no_stricter(&run, &given),
+            Some((job, run)) if !is_revised(&run, &view.revisions) => {
+                control.resume(job.id, &self.with_options(run, given)?)
             }
             earlier => {
-                let defaults = self.defaults_in(&cwd)?;
-                let run = self.with_options(new_run(&view, cwd, defaults)?, request)?;
-                control.launch(&run, earlier.map(|(job, _)| job.id))
+                let (last_job, last_run) = earlier.map(|(job, run)| (job.id, run)).unzip();
+                let mut run = new_run(&view, cwd.clone(), self.defaults_in(&cwd)?)?;
+                for options in last_run.into_iter().flat_map(|last| last.options).chain([given]) {
+                    run = self.with_options(run, options)?;
+                }
+                control.begin(&run, last_job)
             }
         }
     }
 
-    fn with_options(&self, run: Run, request: &RunPlan) -> Result<Run> {
-        self.refuse_keys_in(&request.setup)?;
+    fn with_options(&self, mut run: Run, given: RunOptions) -> Result<Run> {
         let cwd = self.settings.allowed_dir(&run.cwd)?;
+        if given != RunOptions::default() && run.options.last() != Some(&given) {
+            run.options.push(given.clone());
+        }
+        let mut template =
+            options::apply(run.template, given.worker.clone(), &cwd, &self.settings)?;
+        template.checks = given.checks.unwrap_or(template.checks);
         Ok(Run {
-            template: options::apply(run.template, request.worker_options(), &cwd, &self.settings)?,
-            gate: request.gate.unwrap_or(run.gate),
-            max_parallel: request.max_parallel.unwrap_or(run.max_parallel),
-            setup: request.setup.clone().or(run.setup),
+            template,
+            gate: given.gate.unwrap_or(run.gate),
+            max_parallel: given.max_parallel.unwrap_or(run.max_parallel),
+            setup: given.setup.or(run.setup),
             retry_stopped: true,
-            retry_options: request.worker_options(),
+            retry_options: given.worker,
             ..run
         })
     }
@@ -76,9 +121,42 @@ impl Service {
         }
     }
 
+    /// `None` unless the task is the newest of a step and has ended, and its run can be read.
+    pub(super) fn next_for_step(&self, task: &Task) -> Option<NextAction> {
+        if !task.is_step_of_run() || task.require_settled().is_err() {
+            return None;
+        }
+        let Some(state) = self.run_control().ok()?.state_for(task).ok()? else {
+            return Some(NextAction::step_left_behind(task));
+        };
+        let step = state.step(task.spec.origin.as_ref()?.step.as_ref()?)?;
+        Some(NextAction::for_step(task, step, &state))
+    }
+
     fn run_control(&self) -> Result<Control<'_>> {
         Ok(Control { jobs: self.jobs()?, settings: &self.settings })
     }
+}
+
+/// A revision that only rewords the text, or ticks a box in it, needs no new run.
+fn is_revised(run: &Run, revisions: &[Revision]) -> bool {
+    let Some(current) = plan::current(revisions) else { return false };
+    let workplan = current.draft.workplan.as_ref();
+    current.number != run.revision && workplan.is_none_or(|it| it.tidied() != run.workplan.tidied())
+}
+
+/// Other options can wait for the next job, but the caller of these would believe them in force.
+fn require_no_stricter(live: &Run, given: &RunOptions) -> Result<()> {
+    if given.worker.sandbox == Some(true) {
+        require_sandboxed(live)?;
+    }
+    if given.checks.as_ref().is_some_and(|checks| *checks != live.template.checks) {
+        return Err(Code::InvalidState.error(
+            format!("{} is already running with other checks for its branch", live.plan),
+            "Wait for it or cancel it, then run it again with these. Passed steps are kept.",
+        ));
+    }
+    Ok(())
 }
 
 fn new_run(view: &PlanView, cwd: PathBuf, defaults: Defaults) -> Result<Run> {
@@ -91,13 +169,15 @@ fn new_run(view: &PlanView, cwd: PathBuf, defaults: Defaults) -> Result<Run> {
             Hint::WaitOrRevisePlan(plan),
         ));
     };
+    let branch =
+        Repository::around(&cwd, "Run `git init` there.")?.unused_branch(&plan.to_string())?;
     Ok(Run {
         id: RunId::random(),
         plan,
         revision: *number,
         title: view.plan.title.clone(),
         workplan: workplan.clone(),
-        branch: unused_branch(&cwd, plan)?,
+        branch,
         cwd,
         gate: Gate::Checks,
         max_parallel: 4,
@@ -105,17 +185,6 @@ fn new_run(view: &PlanView, cwd: PathBuf, defaults: Defaults) -> Result<Run> {
         setup: defaults.setup,
         retry_stopped: true,
         retry_options: WorkerOptions::default(),
+        options: Vec::new(),
     })
-}
-
-fn unused_branch(cwd: &Path, plan: PlanId) -> Result<String> {
-    let repository = Repository::around(cwd, "Run `git init` there.")?;
-    let prefix = repository.branch_prefix()?;
-    let mut branch = format!("{prefix}{plan}");
-    let mut number = 1;
-    while repository.branch_tip(&branch)?.is_some() {
-        number += 1;
-        branch = format!("{prefix}{plan}-{number}");
-    }
-    Ok(branch)
 }

@@ -69,11 +69,14 @@ impl Service {
         let task = self.find_task(&request.task_id)?;
         let (id, cwd) = (task.job.id, self.require_project(&task.cwd)?);
         if task.report.worktree_ready && !task.is_closed() && !task.dir().is_dir() {
-            let message = format!(
-                "the worktree {} is gone: it was removed, or its step was committed",
-                task.dir().display()
-            );
-            return Err(Code::InvalidState.error(message, "Start a new task."));
+            self.store()?.read(|db| require_uncommitted(db, &task))?;
+            let message = format!("the worktree {} is gone", task.dir().display());
+            let hint = if task.is_step_of_run() {
+                "Discard the task, then run the plan again to have the step done anew."
+            } else {
+                "Start a new task."
+            };
+            return Err(Code::InvalidState.error(message, hint));
         }
         self.require_nothing_half_done(&task)?;
         self.refuse_keys_in(request.checks.iter().flatten())?;

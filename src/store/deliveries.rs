@@ -13,16 +13,18 @@ use crate::{
     store::columns::Columns,
 };
 
-const ALL: &str =
-    "(SELECT job, task, action FROM deliveries UNION ALL SELECT job, task, 'undo' FROM undos)";
+const ALL: &str = "(SELECT job, task, action FROM deliveries
+     UNION ALL SELECT job, task, 'undo' FROM undos
+     UNION ALL SELECT job, task, action FROM branch_deliveries)";
 
 impl Db<'_> {
     /// The delivery's job must have been inserted first.
     pub fn insert_delivery(&self, job: JobId, task: &Task, action: DeliveryAction) -> Result<()> {
         self.guard_delivery(job)?;
         if action != DeliveryAction::Undo {
-            let sql = "INSERT INTO deliveries (job, task, action) VALUES (?, ?, ?)";
-            return self.execute(sql, params![job, task.job.id, action.to_string()]).map(drop);
+            let table = if action.is_to_branch() { "branch_deliveries" } else { "deliveries" };
+            let sql = format!("INSERT INTO {table} (job, task, action) VALUES (?, ?, ?)");
+            return self.execute(&sql, params![job, task.job.id, action.to_string()]).map(drop);
         }
         let last =
             task.delivered().next_back().ok_or_else(|| Error::internal("nothing to undo"))?;

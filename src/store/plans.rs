@@ -11,11 +11,12 @@ use super::{
 };
 use crate::{
     domain::{
-        plan::{Call, Draft, Plan, PlanningSpec, Revision},
+        plan::{Call, Draft, Goal, Plan, PlanningSpec, Revision},
         publication::{Publication, Repo},
+        workplan::Judgement,
     },
     error::{Code, Hint, Result},
-    id::{JobId, PlanId},
+    id::{CommitId, JobId, PlanId},
     store::columns::Columns,
 };
 
@@ -78,6 +79,23 @@ impl Db<'_> {
             let read = plan_from(row).and_then(|plan| Ok((plan, self.revision_from(row)?)));
             Listed::new(PlanId(row.value("id")?), read)
         })
+    }
+
+    /// The plan's latest judgement of this commit, if a model has given one.
+    pub fn judgement_of_commit(
+        &self,
+        plan: PlanId,
+        commit: &CommitId,
+    ) -> Result<Option<(PlanId, Judgement)>> {
+        let sql = "SELECT * FROM plans JOIN drafts ON plan = id WHERE parent = ? ORDER BY seq DESC";
+        let revisions = self
+            .all(sql, [plan.0], |row| Ok((PlanId(row.value("id")?), self.revision_from(row)?)))?;
+        Ok(revisions.into_iter().find_map(|(id, revision)| match revision.spec?.goal {
+            Goal::Judge(change) if change.commit.as_ref() == Some(commit) => {
+                Some((id, revision.draft.judgement?))
+            }
+            _ => None,
+        }))
     }
 
     pub fn plans_published_as(&self, number: u32) -> Result<Vec<Plan>> {

@@ -7,7 +7,7 @@ use super::{Db, columns::bad_row, compat};
 use crate::{
     domain::{
         job::Job,
-        run::{FinalChecks, Run, RunEntry, RunHistory, StepEvent},
+        run::{FinalChecks, Home, Run, RunEntry, RunHistory, StepEvent},
         stored_enum,
         task::Task,
         workplan::Step,
@@ -43,12 +43,16 @@ impl Db<'_> {
     /// `job` is the one that is carrying the run out.
     pub fn append_to_run(&self, job: JobId, run: &Run, entry: &RunEntry) -> Result<()> {
         let (kind, commit, files) = match entry {
+            RunEntry::Began(Home { head, branch }) => {
+                (EntryKind::Began, Some(head), Some(&Vec::from_iter(branch.clone())))
+            }
             RunEntry::Based(commit) => (EntryKind::Based, Some(commit), None),
             RunEntry::Checked(checks) => {
                 (EntryKind::Checked, Some(&checks.commit), Some(&checks.refused))
             }
             RunEntry::Step { event, .. } => match event {
                 StepEvent::Started => (EntryKind::Started, None, None),
+                StepEvent::Kept(commit) => (EntryKind::Kept, commit.as_ref(), None),
                 StepEvent::Conflicted(files) => (EntryKind::Conflicted, None, Some(files)),
                 StepEvent::InSubmodule(files) => (EntryKind::InSubmodule, None, Some(files)),
                 StepEvent::Returned => (EntryKind::Returned, None, None),
@@ -90,6 +94,10 @@ impl Db<'_> {
         let commit = || row.value::<String>("commit_id").map(CommitId::new);
         let event = match row.variant("kind")? {
             EntryKind::Unknown => return Ok(None),
+            EntryKind::Began => {
+                let branch = row.json::<Vec<String>>("files")?.pop();
+                return Ok(Some(RunEntry::Began(Home { head: commit()?, branch })));
+            }
             EntryKind::Based => return Ok(Some(RunEntry::Based(commit()?))),
             EntryKind::Checked => {
                 let job = row.parsed("job")?;
@@ -103,6 +111,9 @@ impl Db<'_> {
                 })));
             }
             EntryKind::Started => StepEvent::Started,
+            EntryKind::Kept => {
+                StepEvent::Kept(row.value::<Option<String>>("commit_id")?.map(CommitId::new))
+            }
             EntryKind::Conflicted => StepEvent::Conflicted(row.json("files")?),
             EntryKind::InSubmodule => StepEvent::InSubmodule(row.json("files")?),
             EntryKind::Returned => StepEvent::Returned,
@@ -112,16 +123,18 @@ impl Db<'_> {
         Ok(Some(RunEntry::Step { step, task: row.parsed("task")?, event }))
     }
 
-    /// For each of the plan's steps, the newest task of its chain.
+    /// For each of the run's steps, the newest task of its chain.
     pub fn step_tasks(&self, run: &Run, history: &RunHistory) -> Result<Vec<Option<Task>>> {
         let newest = |step: &Step| match history.first_task(&step.id) {
             Some(chain) => Ok(self.chain(chain)?.pop()),
             None => Ok(None),
         };
-        run.workplan.steps.iter().map(newest).collect()
+        run.steps(history).iter().map(newest).collect()
     }
 }
 
 stored_enum! {
-    enum EntryKind { Based, Started, Conflicted, InSubmodule, Returned, Committed, Checked }
+    enum EntryKind {
+        Began, Based, Started, Kept, Conflicted, InSubmodule, Returned, Committed, Checked,
+    }
 }

@@ -4,7 +4,7 @@ use std::path::PathBuf;
 
 use rusqlite::{Row, named_params, params};
 
-use super::{Db, columns::Listed, compat, jobs::job_from};
+use super::{Db, ProposalOwner, columns::Listed, compat, jobs::job_from};
 use crate::{
     domain::{
         finding::{self, Finding},
@@ -94,6 +94,7 @@ impl Db<'_> {
             review: compat::read_review(row)?,
             findings,
             deliveries: self.deliveries(job.id)?,
+            proposal: self.proposal(ProposalOwner::Chain(chain))?,
             rechecks,
             last_check_job: self.last_check_job(job.id)?,
             job,

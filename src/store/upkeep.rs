@@ -20,6 +20,8 @@ impl Db<'_> {
             HAVING count(*) = count(ended_at) AND NOT max(id IN
                 (SELECT task FROM deliveries JOIN jobs ON id = job WHERE ended_at IS NULL
                  UNION SELECT task FROM undos JOIN jobs ON id = job WHERE ended_at IS NULL
+                 UNION SELECT task FROM branch_deliveries JOIN jobs ON id = job
+                     WHERE ended_at IS NULL
                  UNION SELECT task FROM check_jobs JOIN jobs ON id = job WHERE ended_at IS NULL))
             ORDER BY min(seq)";
         self.all(sql, [], |row| row.parsed("chain"))

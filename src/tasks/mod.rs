@@ -15,6 +15,7 @@ mod trace;
 mod worker_run;
 mod worktree;
 
+pub use brief::add_failed_checks;
 pub use check_job::check_again;
 pub use recording::Recording;
 pub use trace::TraceLine;

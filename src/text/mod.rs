@@ -1,6 +1,7 @@
 //! Text from outside: decoding it, cutting it to size and keeping keys out of it.
 
 pub mod file;
+pub mod language;
 pub mod markdown;
 pub mod redact;
 pub mod shell;

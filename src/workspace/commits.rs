@@ -1,4 +1,4 @@
-//! Commits and branches of a plan run, in the user's repository.
+//! Our commits and branches, in the user's repository.
 
 use std::{
     collections::HashSet,
@@ -20,6 +20,7 @@ use crate::{
 };
 
 const STEP_TRAILER: &str = "Workbuddy-Step";
+const UNCOMMITTED: &str = "Uncommitted work at the start of the run\n";
 
 pub struct Commit {
     pub id: CommitId,
@@ -27,11 +28,25 @@ pub struct Commit {
 }
 
 impl Commit {
-    /// Whether it has the trailer that [`Repository::commit_step`] writes for `step`.
-    pub fn is_marked_as(&self, step: &str) -> bool {
-        let trailer = format!("{STEP_TRAILER}: {step}");
-        self.message.lines().any(|line| line.trim() == trailer)
+    /// The last line of the message of a step's commit.
+    pub fn trailer_of(step: &str) -> String {
+        format!("{STEP_TRAILER}: {step}")
     }
+
+    pub fn is_marked_as(&self, step: &str) -> bool {
+        self.message.lines().any(|line| line.trim() == Self::trailer_of(step))
+    }
+
+    /// Whether [`Repository::commit_as_it_is`] made it, or the commit that it is a rebase of.
+    pub fn holds_uncommitted_work(&self) -> bool {
+        self.message.starts_with(UNCOMMITTED)
+    }
+}
+
+pub enum Replayed {
+    As(CommitId),
+    /// In these files, from the top of the repository.
+    Conflicted(Vec<PathBuf>),
 }
 
 impl Repository<'_> {
@@ -39,19 +54,23 @@ impl Repository<'_> {
         self.root
     }
 
-    fn commit_tree(&self, tree: &str, parent: Option<&str>, message: &str) -> Result<CommitId> {
+    fn committer(&self, git: Git) -> Result<Git> {
         // Our messages are UTF-8, whatever the user writes theirs in.
-        let mut git = self.git.clone().config("i18n.commitEncoding=UTF-8");
-        if !git.succeeds(&["var", "GIT_COMMITTER_IDENT"])? {
-            git =
-                git.config("user.name=workbuddy-mcp").config("user.email=workbuddy-mcp@localhost");
+        let git = git.config("i18n.commitEncoding=UTF-8");
+        if git.succeeds(&["var", "GIT_COMMITTER_IDENT"])? {
+            return Ok(git);
         }
+        Ok(git.config("user.name=workbuddy-mcp").config("user.email=workbuddy-mcp@localhost"))
+    }
+
+    fn commit_tree(&self, tree: &str, parent: Option<&str>, message: &str) -> Result<CommitId> {
+        let git = self.committer(self.git.clone())?;
         let mut args = vec!["commit-tree", tree];
         args.extend(parent.into_iter().flat_map(|parent| ["-p", parent]));
         git.feed(&args, message.as_bytes()).map(|id| CommitId::new(git::line(&id)))
     }
 
-    pub(super) fn head_or_empty(&self) -> Result<CommitId> {
+    pub fn head_or_empty(&self) -> Result<CommitId> {
         let empty = || self.commit_tree(&self.git.line(&["mktree"])?, None, "Start\n");
         self.find_commit("HEAD")?.map_or_else(empty, Ok)
     }
@@ -61,15 +80,15 @@ impl Repository<'_> {
         Git::user(self.root).with_true_case(self.root).config("core.safecrlf=false").on_leash(leash)
     }
 
-    /// HEAD, or if there is uncommitted work, a commit of it on top, without the new files that are
+    /// `head`, or if there is uncommitted work, a commit of it on top, without the new files that are
     /// private. `scratch` gets an index.
     pub fn commit_as_it_is(
         &self,
+        head: &CommitId,
         scratch: &Path,
         is_private: impl Fn(&Path) -> bool,
         leash: &Leash,
     ) -> Result<CommitId> {
-        let head = self.head_or_empty()?;
         // The user's own index knows which files they hide from git, or have not checked out.
         let (theirs, index) = (self.git.folder("--git-dir")?.join("index"), scratch.join("index"));
         copy_index(&theirs, &index).cannot("copy", &theirs)?;
@@ -89,9 +108,9 @@ impl Repository<'_> {
 
         let tree = git.line(&["write-tree"])?;
         if tree == git.line(&["rev-parse", &format!("{head}^{{tree}}")])? {
-            return Ok(head);
+            return Ok(head.clone());
         }
-        self.commit_tree(&tree, Some(head.as_str()), "Uncommitted work at the start of the run\n")
+        self.commit_tree(&tree, Some(head.as_str()), UNCOMMITTED)
     }
 
     /// The files that HEAD has, relative to the directory.
@@ -113,6 +132,17 @@ impl Repository<'_> {
 
     pub fn branch_tip(&self, branch: &str) -> Result<Option<CommitId>> {
         self.find_commit(&format!("refs/heads/{branch}"))
+    }
+
+    /// `name` after our prefix, and with a number if a branch has that name.
+    pub fn unused_branch(&self, name: &str) -> Result<String> {
+        let prefix = self.branch_prefix()?;
+        let (mut branch, mut number) = (format!("{prefix}{name}"), 1);
+        while self.branch_tip(&branch)?.is_some() {
+            number += 1;
+            branch = format!("{prefix}{name}-{number}");
+        }
+        Ok(branch)
     }
 
     /// Git refuses if someone has the branch checked out.
@@ -164,13 +194,7 @@ impl Repository<'_> {
     }
 
     /// In a worktree of ours: commits the edits that were made to the directory, on top of HEAD.
-    pub fn commit_step(
-        &self,
-        edits: &Edits,
-        message: &str,
-        step: &str,
-        leash: &Leash,
-    ) -> Result<CommitId> {
+    pub fn commit_edits(&self, edits: &Edits, message: &str, leash: &Leash) -> Result<CommitId> {
         let git = self.adder(leash).config("core.fileMode=true").config("core.ignoreCase=false");
         let from_top = |paths: Vec<&Path>| -> Vec<PathBuf> {
             paths.into_iter().map(|path| self.prefix().join(path)).collect()
@@ -178,8 +202,37 @@ impl Repository<'_> {
         // By force, as the disk may have something else there: a link, or the name in another case.
         git.with_paths(&["update-index", "--force-remove"], &from_top(edits.removed()))?;
         git.with_paths(&["update-index", "--add", "--replace"], &from_top(edits.written()))?;
-        let message = format!("{message}\n\n{STEP_TRAILER}: {step}\n");
-        self.commit_tree(&git.line(&["write-tree"])?, Some("HEAD"), &message)
+        self.commit_tree(&git.line(&["write-tree"])?, Some("HEAD"), message)
+    }
+
+    /// A commit with the files of `commit`, on top of `parent`.
+    pub fn commit_again(
+        &self,
+        commit: &CommitId,
+        parent: &CommitId,
+        message: &str,
+    ) -> Result<CommitId> {
+        self.commit_tree(&format!("{commit}^{{tree}}"), Some(parent.as_str()), message)
+    }
+
+    /// In a worktree of ours: makes the commits of `to` that none of `after` has again, on top of HEAD.
+    pub fn replay(&self, after: &[&CommitId], to: &CommitId, leash: &Leash) -> Result<Replayed> {
+        let git = self.committer(self.adder(leash))?;
+        let git = git.config("commit.gpgSign=false").config("rerere.enabled=false");
+        let mut listing = vec!["rev-list", "--reverse", "--topo-order", "--no-merges", to.as_str()];
+        listing.extend(["--not", "HEAD"].into_iter().chain(after.iter().map(|it| it.as_str())));
+        for commit in git.line(&listing)?.lines() {
+            let picking = ["cherry-pick", "--keep-redundant-commits", "--cleanup=verbatim", commit];
+            if let Err(error) = git.run(&picking) {
+                let unmerged = git.paths(&["diff", "-z", "--name-only", "--diff-filter=U"])?;
+                return if unmerged.is_empty() {
+                    Err(error)
+                } else {
+                    Ok(Replayed::Conflicted(unmerged))
+                };
+            }
+        }
+        self.commit("HEAD").map(Replayed::As)
     }
 }
 

@@ -23,6 +23,8 @@ const TIMEOUT: Duration = Duration::from_secs(300);
 /// A checkout may download its files, and on a leash it can be cancelled.
 const TIMEOUT_ON_LEASH: Duration = Duration::from_secs(3600);
 
+const NO_HOOKS: &str = "core.hooksPath=/dev/null";
+
 /// A hook that starts us sets these, and they would point git at the wrong repository.
 const REDIRECTIONS: &[&str] = &[
     "GIT_DIR",
@@ -48,7 +50,7 @@ impl Git {
         let (variables, config) = (Vec::new(), Vec::new());
         Self { dir: dir.into(), variables, config, isolated: false, leash: None }
             .config("core.fsmonitor=false")
-            .config("core.hooksPath=/dev/null")
+            .config(NO_HOOKS)
             .config("submodule.recurse=false")
             .env("GIT_OPTIONAL_LOCKS", "0")
             .env("GIT_TERMINAL_PROMPT", "0")
@@ -67,6 +69,11 @@ impl Git {
         Self { dir: dir.into(), ..self }.env("GIT_WORK_TREE", dir).env("GIT_INDEX_FILE", index)
     }
 
+    pub fn with_hooks(mut self) -> Self {
+        self.config.retain(|setting| setting != NO_HOOKS);
+        self
+    }
+
     /// For commands that may run the user's filters.
     pub fn on_leash(self, leash: &Leash) -> Self {
         Self { leash: Some(leash.clone()), ..self }
@@ -78,7 +85,7 @@ impl Git {
     }
 
     pub fn config(mut self, setting: &str) -> Self {
-        self.config.extend(["-c".into(), setting.into()]);
+        self.config.push(setting.into());
         self
     }
 
@@ -98,7 +105,7 @@ impl Git {
         command
             .current_dir(&self.dir)
             .envs(self.variables.iter().cloned())
-            .args(&self.config)
+            .args(self.config.iter().flat_map(|setting| ["-c", setting]))
             .args(args);
         let timeout = if self.leash.is_some() { TIMEOUT_ON_LEASH } else { TIMEOUT };
         capture(command, input, timeout, self.leash.as_ref()).map_err(|error| match error.kind() {

@@ -67,6 +67,42 @@ impl<'a> Repository<'a> {
         Ok("HEAD")
     }
 
+    /// The branch that is checked out.
+    pub fn own_branch(&self) -> Result<Option<String>> {
+        let name = git::line(&self.git.attempt(&["symbolic-ref", "-q", "HEAD"], &[])?.stdout);
+        Ok(name.strip_prefix("refs/heads/").map(String::from))
+    }
+
+    /// False too if the repository does not have the `commit`.
+    pub fn is_in_history_of(&self, commit: &CommitId, tip: &CommitId) -> Result<bool> {
+        self.git.succeeds(&["merge-base", "--is-ancestor", commit.as_str(), tip.as_str()])
+    }
+
+    pub fn have_same_files(&self, one: &CommitId, other: &CommitId) -> Result<bool> {
+        let tree = |commit: &CommitId| self.git.line(&["rev-parse", &format!("{commit}^{{tree}}")]);
+        Ok(tree(one)? == tree(other)?)
+    }
+
+    /// The last commit that both have, or else `base`.
+    pub fn fork_point(&self, base: &CommitId, head: &CommitId) -> Result<CommitId> {
+        let found = self.git.attempt(&["merge-base", base.as_str(), head.as_str()], &[])?;
+        let is_found = found.exit == Exit::Code(0);
+        Ok(if is_found { CommitId::new(git::line(&found.stdout)) } else { base.clone() })
+    }
+
+    /// The paths that differ between two commits, from the top of the repository.
+    pub fn written_and_removed(
+        &self,
+        from: &CommitId,
+        to: &CommitId,
+    ) -> Result<(Vec<PathBuf>, Vec<PathBuf>)> {
+        let list = |filter| {
+            let options = ["diff-tree", "-r", "-z", "--name-only", "--no-renames", filter];
+            Git::user(self.root).paths(&[&options[..], &[from.as_str(), to.as_str()]].concat())
+        };
+        Ok((list("--diff-filter=d")?, list("--diff-filter=D")?))
+    }
+
     /// What `head` adds since it left `base`. With no `head`: HEAD and all uncommitted work.
     pub fn diff(&self, base: &CommitId, head: Option<&CommitId>) -> Result<String> {
         let (base, head) = (base.as_str(), head.map(CommitId::as_str));

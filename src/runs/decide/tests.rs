@@ -49,6 +49,7 @@ fn queued_task() -> Task {
         review: None,
         findings: Vec::new(),
         deliveries: Vec::new(),
+        proposal: None,
         rechecks: Vec::new(),
         last_check_job: None,
         wide_area: None,
@@ -108,6 +109,7 @@ impl Facts {
             setup: None,
             retry_stopped: false,
             retry_options: WorkerOptions::default(),
+            options: Vec::new(),
         };
         Self {
             job: Job::queued(JobId::random(), Kind::Run, None, NOW),
@@ -202,7 +204,7 @@ impl Facts {
         let step_of = |id: &JobId| {
             let is_its =
                 |step: &&StepState| step.task.as_ref().is_some_and(|task| task.job.id == *id);
-            state.steps.iter().find(is_its).unwrap().id.to_string()
+            state.steps.iter().find(is_its).unwrap().plan.id.to_string()
         };
         match decide(&state) {
             Action::CreateBranch => "create".into(),
@@ -211,6 +213,7 @@ impl Facts {
             Action::Commit(work) => format!("commit {} {}", work.step, work.candidate.work.tree),
             Action::ReturnConflict { work, files } => format!("return {} {}", work.step, files[0]),
             Action::CheckBranch { at } => format!("check {at}"),
+            Action::Repair { at } => format!("repair {at}"),
             Action::Wait(tasks) => {
                 format!("wait {}", tasks.iter().map(step_of).collect::<String>())
             }

@@ -10,18 +10,19 @@ use super::{
         request,
     },
     tasks::{
-        COMMAND, FIX_ATTEMPTS, ID, PATH, PATTERNS, PROSE, ROUNDS, SECONDS, TURNS, WAIT,
+        CHECKS, COMMAND, FIX_ATTEMPTS, ID, PATH, PATTERNS, PROSE, ROUNDS, SECONDS, TURNS, WAIT,
         worker_request,
     },
 };
 use crate::domain::{
     named_enum,
     plan::Mode,
-    run::Gate,
+    run::{Gate, RunOptions},
     task::{Effort, WorkerOptions},
 };
 
 const MODE: Form = OneOf(Mode::VARIANTS);
+const REVISION: Form = Number(1, 10_000);
 const REFERENCE: Form = Text(500);
 
 /// Declares a request that calls a model, with the arguments that all such requests share.
@@ -127,7 +128,7 @@ request! {
         /// Wait this long for the model
         wait_seconds: Option<u32> = WAIT,
         /// Default the latest
-        revision: Option<u32> = Number(1, 10_000),
+        revision: Option<u32> = REVISION,
         /// json gives status, criteria, steps, verdict and usage.
         format: Option<Format> = OneOf(Format::VARIANTS),
         cursor: Option<String> = ID,
@@ -138,7 +139,7 @@ request! {
 }
 
 named_enum! {
-    pub enum RunAction { Run, Status, Cancel }
+    pub enum RunAction { Run, Status, Cancel, PullRequest }
 }
 
 worker_request! {
@@ -149,10 +150,26 @@ worker_request! {
         gate: Option<Gate> = OneOf(Gate::VARIANTS),
         /// Default 4
         max_parallel: Option<u32> = Number(1, 32),
-        /// Default run; status never resumes.
+        /// For the finished branch. Default: .workbuddy.toml's
+        checks: Option<Vec<String>> = CHECKS,
+        /// Refuse to run any other
+        revision: Option<u32> = REVISION,
+        /// Default run; status never resumes; pull_request pushes the branch.
         action: Option<RunAction> = OneOf(RunAction::VARIANTS),
         /// Wait this long for the run
         wait_seconds: Option<u32> = WAIT,
         cwd: Option<PathBuf> = PATH,
+    }
+}
+
+impl RunPlan {
+    pub fn run_options(&self) -> RunOptions {
+        RunOptions {
+            worker: self.worker_options(),
+            gate: self.gate,
+            max_parallel: self.max_parallel,
+            setup: self.setup.clone(),
+            checks: self.checks.clone(),
+        }
     }
 }

@@ -6,7 +6,7 @@ use strum::VariantNames;
 
 use super::params::{
     Form::{self, *},
-    Request, request,
+    request,
 };
 use crate::domain::{
     delivery::DeliveryAction,

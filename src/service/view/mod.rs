@@ -4,11 +4,13 @@
 mod next;
 mod plan;
 mod run;
+mod step;
 mod task;
 
 pub use next::NextAction;
 pub use plan::{CurationView, JudgeView, PlanSummary, PlanView};
-pub use run::{RunFailure, RunStatus, RunView, StepStatus, StepView};
+pub use run::{RunFailure, RunStatus, RunView};
+pub use step::{StepStatus, StepView};
 pub use task::{
     DeliveryView, Inspection, Part, ServerInfo, StatusView, TaskList, TaskRecord, TaskView,
 };

@@ -44,6 +44,22 @@ pub enum NextAction {
     SaveAndDiscard(JobId),
     /// The task is an approved step, which its run commits.
     FollowRun(PlanId),
+    StepCommitted(PlanId),
+    /// The step was discarded.
+    RunStepAgain(PlanId),
+    /// Only a discard and a new start can help the step.
+    RestartStep {
+        plan: PlanId,
+        task: JobId,
+    },
+    /// No run needs this step any more.
+    DiscardOldStep(JobId),
+    /// The work is on this branch.
+    OpenPullRequest {
+        task: JobId,
+        branch: String,
+    },
+    ReportPullRequest(String),
     ReportApproved,
     /// No review rounds are left, unless the caller allows this many.
     AllowRound {
@@ -68,10 +84,16 @@ pub enum NextAction {
     },
     /// The steps pass alone and fail together.
     FixBranch(PlanId),
+    /// On the branch, only tests fail that failed before the run.
+    AllowOldFailures(PlanId),
     ResumeRun(PlanId),
+    /// The plan has changed since its run.
+    RunRevision(PlanId),
     JudgeOrMerge {
         plan: PlanId,
         branch: String,
+        /// Git would not merge it while the checkout has the same edits.
+        has_uncommitted_work: bool,
     },
 
     /// The judgement with this number is being written.
@@ -89,6 +111,15 @@ impl NextAction {
         }
         if task.check_under_way().is_some() {
             return Self::WaitForCheck(id);
+        }
+        if let Some(proposal) = task.current_proposal()
+            && !task.has_had(DeliveryAction::Apply)
+            && !task.has_failed_since_approval()
+        {
+            return match proposal.url() {
+                Some(url) => Self::ReportPullRequest(url.into()),
+                None => Self::OpenPullRequest { task: id, branch: proposal.branch.clone() },
+            };
         }
         if task.is_closed() {
             return after_delivery(task);
@@ -110,6 +141,10 @@ impl NextAction {
             (Status::TimedOut, None) => Self::ContinueWithMoreTime(id),
             (Status::Cancelled | Status::Interrupted, None) => Self::ContinueIfWanted(id),
         }
+    }
+
+    pub(super) fn review(task: &Task) -> Self {
+        Self::Review { task: task.job.id, scope: scope_of_review(task), doubts: task.doubt_kinds() }
     }
 }
 
@@ -140,7 +175,7 @@ fn lacks_only_a_program(task: &Task) -> bool {
 fn after_success(task: &Task) -> NextAction {
     let id = task.job.id;
     if task.objection().is_none() {
-        NextAction::Review { task: id, scope: scope_of_review(task), doubts: task.doubt_kinds() }
+        NextAction::review(task)
     } else if task.failed_checks().is_empty() && !task.unchecked_findings().is_empty() {
         NextAction::CheckFindings(id)
     } else if lacks_only_a_program(task) {

@@ -1,19 +1,27 @@
 //! The view of a plan run.
 
-use super::next::NextAction;
+use super::{
+    next::NextAction,
+    step::{StepStatus, StepView},
+};
 use crate::{
     domain::{
         evidence::{CheckResult, some_of},
-        job::{Failure, Status},
+        job::{Failure, Job, Status},
         named_enum,
-        proof::{Assessment, Doubt, Proof},
-        run::{FinalChecks, Run},
+        overrides::Override,
+        proof::{Assessment, Proof},
+        proposal::Proposal,
+        run::FinalChecks,
     },
-    id::{CommitId, JobId, StepId},
-    runs::{Action, RunState, Stage, StepState, decide},
+    error::{Code, Error},
+    id::{CommitId, JobId, PlanId, StepId},
+    runs::{Action, RunState, Stage, decide},
 };
 
 pub struct RunView {
+    pub plan: PlanId,
+    pub title: String,
     pub status: RunStatus,
     pub next: NextAction,
     pub branch: String,
@@ -24,6 +32,12 @@ pub struct RunView {
     /// The final checks, if they have run on the tip.
     pub checks: Vec<CheckResult>,
     pub assessment: Option<Assessment>,
+    /// Those of the steps on the branch.
+    pub overrides: Vec<Override>,
+    pub proposal: Option<Proposal>,
+    pub is_opening_pull_request: bool,
+    /// Why the last request for one came to nothing.
+    pub pull_request_error: Option<Error>,
 }
 
 named_enum! {
@@ -81,40 +95,31 @@ impl RunFailure {
     }
 }
 
-pub struct StepView {
-    pub id: StepId,
-    pub status: StepStatus,
-    /// The newest task of its chain.
-    pub task: Option<JobId>,
-    /// That task's.
-    pub proof: Option<Proof>,
-    pub doubts: Vec<Doubt>,
-    /// The files in which that task's work conflicts with the branch.
-    pub conflicts: Vec<String>,
-    in_submodules: Vec<String>,
-}
-
-named_enum! {
-    pub enum StepStatus {
-        Pending, Blocked, Queued, Running, NeedsReview, Succeeded, Failed, TimedOut, Cancelled,
-        Interrupted,
-    }
-}
-
 impl RunView {
-    pub(in crate::service) fn new(state: &RunState) -> Self {
+    /// `is_revised` says that the plan now asks for something else than the run does.
+    pub(in crate::service) fn new(state: &RunState, is_revised: bool) -> Self {
         let steps: Vec<StepView> =
             state.steps.iter().map(|step| StepView::new(step, state)).collect();
         let checks = state.final_checks().map(|checks| checks.results.clone()).unwrap_or_default();
         let status = status_of(state);
+        let planned = &steps[..state.planned_steps().len()];
         let failure = match state.job.failure() {
             Some(failure) => Some(RunFailure::Job(failure.clone())),
-            None if status == RunStatus::Failed => Some(what_failed(&steps, state.final_checks())),
+            None if status == RunStatus::Failed => Some(what_failed(planned, state.final_checks())),
             None => None,
         };
+        let plan = state.run.plan;
+        let next = if is_revised && !status.is_under_way() {
+            NextAction::RunRevision(plan)
+        } else {
+            next_action(state, status, failure.as_ref(), &steps)
+        };
+        let job = state.pull_request_job.as_ref();
         Self {
+            plan,
+            title: state.run.title.clone(),
             status,
-            next: next_action(&state.run, status, failure.as_ref(), &steps),
+            next,
             branch: state.run.branch.clone(),
             base: state.history.base().cloned(),
             tip: state.tip.clone(),
@@ -122,7 +127,23 @@ impl RunView {
             failure,
             checks,
             assessment: state.final_checks().map(FinalChecks::assessment),
+            overrides: state.overrides(),
+            proposal: state.proposal.clone(),
+            is_opening_pull_request: job.is_some_and(|job| !job.has_ended()),
+            pull_request_error: job.and_then(error_of),
         }
+    }
+
+    pub fn pull_request_url(&self) -> Option<&str> {
+        self.proposal.as_ref()?.url()
+    }
+}
+
+fn error_of(job: &Job) -> Option<Error> {
+    match job.status() {
+        Status::Queued | Status::Running | Status::Succeeded => None,
+        Status::Failed => job.failure().map(Failure::to_error),
+        _ => Some(Code::Unavailable.error("the pull request was stopped", "Try again.")),
     }
 }
 
@@ -159,56 +180,51 @@ fn what_failed(steps: &[StepView], checks: Option<&FinalChecks>) -> RunFailure {
 }
 
 fn next_action(
-    run: &Run,
+    state: &RunState,
     status: RunStatus,
     failure: Option<&RunFailure>,
     steps: &[StepView],
 ) -> NextAction {
-    let plan = run.plan;
-    let tasks_where = |wanted: fn(StepStatus) -> bool| {
+    let plan = state.run.plan;
+    let tasks_where = |wanted: fn(StepStatus) -> bool| -> Vec<JobId> {
         steps.iter().filter(|step| wanted(step.status)).filter_map(|step| step.task).collect()
     };
+    // Running it again is all that a stopped step needs.
+    let failed = tasks_where(|status| matches!(status, StepStatus::Failed | StepStatus::TimedOut));
+    let is_stopped = state.steps.iter().any(|step| step.stopped_at().is_some());
+    let proof = state.final_checks().map(|checks| checks.assessment().proof);
     match (status, failure) {
         (RunStatus::Queued | RunStatus::Running, _) => NextAction::WaitForRun(plan),
-        (RunStatus::Succeeded, _) => NextAction::JudgeOrMerge { plan, branch: run.branch.clone() },
+        (RunStatus::Succeeded, _) => after_success(state),
         (RunStatus::NeedsReview, _) => NextAction::ReviewSteps {
             plan,
             tasks: tasks_where(|status| status == StepStatus::NeedsReview),
         },
-        (_, Some(RunFailure::Steps { .. })) => NextAction::FixSteps {
-            plan,
-            tasks: tasks_where(|status| status != StepStatus::Succeeded),
-        },
-        (_, Some(RunFailure::Checks(_) | RunFailure::Rewritten(_))) => NextAction::FixBranch(plan),
+        (_, Some(RunFailure::Checks(_))) if proof == Some(Proof::NoWorse) => {
+            NextAction::AllowOldFailures(plan)
+        }
+        (RunStatus::Failed, Some(RunFailure::Job(_))) => NextAction::ResumeRun(plan),
+        (RunStatus::Failed, _) if !failed.is_empty() => {
+            NextAction::FixSteps { plan, tasks: failed }
+        }
+        (_, Some(RunFailure::Checks(_) | RunFailure::Rewritten(_))) if !is_stopped => {
+            NextAction::FixBranch(plan)
+        }
         _ => NextAction::ResumeRun(plan),
     }
 }
 
-impl StepView {
-    fn new(step: &StepState, state: &RunState) -> Self {
-        let task = step.task.as_ref().map(|task| task.job.id);
-        let status = match step.stage {
-            Stage::AwaitsDependencies | Stage::Ready => StepStatus::Pending,
-            Stage::Blocked => StepStatus::Blocked,
-            Stage::Queued => StepStatus::Queued,
-            Stage::Running | Stage::Passed(_) | Stage::Conflicted { .. } => StepStatus::Running,
-            Stage::NeedsReview => StepStatus::NeedsReview,
-            Stage::Committed => StepStatus::Succeeded,
-            Stage::Failed => StepStatus::Failed,
-            Stage::TimedOut => StepStatus::TimedOut,
-            Stage::Cancelled => StepStatus::Cancelled,
-            Stage::Interrupted => StepStatus::Interrupted,
-        };
-        let conflicts = task.and_then(|task| state.history.open_conflict(&step.id, task));
-        let in_submodules = task.and_then(|task| state.history.in_submodule(&step.id, task));
-        Self {
-            id: step.id.clone(),
-            status,
-            task,
-            proof: step.task.as_ref().map(|task| task.proof()),
-            doubts: step.task.as_ref().map(|task| task.doubts().to_vec()).unwrap_or_default(),
-            conflicts: conflicts.unwrap_or_default().to_vec(),
-            in_submodules: in_submodules.unwrap_or_default().to_vec(),
-        }
+fn after_success(state: &RunState) -> NextAction {
+    let plan = state.run.plan;
+    if state.pull_request_job.as_ref().is_some_and(|job| !job.has_ended()) {
+        return NextAction::WaitForRun(plan);
+    }
+    if let Some(url) = state.proposal.as_ref().and_then(Proposal::url) {
+        return NextAction::ReportPullRequest(url.into());
+    }
+    NextAction::JudgeOrMerge {
+        plan,
+        branch: state.run.branch.clone(),
+        has_uncommitted_work: state.began_with_uncommitted_work(),
     }
 }

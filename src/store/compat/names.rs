@@ -53,6 +53,10 @@ const HINTS: &[(Hint, &str)] = &[
         "Continue with `freshSession`: the files are kept, and a new session gets the whole brief.",
     ),
     (
+        Hint::CommitOrOverride,
+        "Nothing was changed. Commit the edits that it needs and try again, or approve it again with a reason in `override`.",
+    ),
+    (
         Hint::ReadWorkerOutput,
         "Read the output with workbuddy_inspect (view `log`), then continue the task.",
     ),
@@ -183,8 +187,8 @@ mod tests {
     #[test]
     fn the_other_enums_that_0_1_reads_have_no_new_variants() {
         for (names, known) in [
-            // An undo has a table of its own.
-            (DeliveryAction::VARIANTS, "apply discard revert undo"),
+            // The last three have tables of their own.
+            (DeliveryAction::VARIANTS, "apply discard revert undo commit pull_request"),
             (Verdict::VARIANTS, "approve request_changes"),
             (ChangeStatus::VARIANTS, "added modified deleted renamed"),
             (ModelSource::VARIANTS, "request server_default inherited workbuddy_default"),

@@ -66,7 +66,11 @@ impl Db<'_> {
         entry: &RunEntry,
     ) -> Result<()> {
         match entry {
-            RunEntry::Step { step, task, event: StepEvent::Started } => {
+            RunEntry::Step { step, task, event } if event.begins_chain() => {
+                // A chain that was discarded gives its ids up.
+                let sql = "UPDATE tasks SET request_id = NULL, fingerprint = NULL
+                           WHERE request_id IN (?, ?)";
+                self.execute(sql, [first_request(run, step), conflict_request(run, step)])?;
                 let sql = "UPDATE tasks SET request_id = ?, fingerprint = ''
                            WHERE chain = ? AND parent IS NULL";
                 self.execute(sql, params![first_request(run, step), task])?;

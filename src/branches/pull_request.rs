@@ -1,0 +1,125 @@
+//! Pushes a branch of ours, and opens its one pull request. Every step can be repeated.
+
+use std::{
+    env,
+    path::Path,
+    time::{Duration, Instant},
+};
+
+use crate::{
+    domain::{
+        proposal::{Proposal, PullRequest},
+        publication::Repo,
+    },
+    error::{Code, Error, Result},
+    github::{Gh, Issues, NewPullRequest},
+    jobs::Supervisor,
+    store::ProposalOwner,
+    text,
+    workspace::{Remote, Repository},
+};
+
+const PATIENCE: Duration = Duration::from_secs(600);
+
+/// Where a project's pull requests go.
+pub struct Destination {
+    remote: Remote,
+    /// Who owns the remote's repository.
+    owner: String,
+    /// That same repository, unless the user has chosen another in gh, as for a fork.
+    pub github: Issues,
+}
+
+impl Destination {
+    pub fn of(cwd: &Path, patience: Duration) -> Result<Self> {
+        let repository = Repository::around(cwd, "Move the project back.")?;
+        let remote = repository.push_remote()?;
+        let gh = Gh::new(cwd, Instant::now() + patience);
+        let of_gh = gh.repository()?;
+        let pushed_to = remote.repository.clone().unwrap_or(of_gh.name.clone());
+        // Left to itself, gh prefers a remote named `upstream`, which is someone else's.
+        let is_chosen = env::var_os("GH_REPO").is_some() || repository.has_default_for_gh()?;
+        let repo = if is_chosen { of_gh } else { Repo { name: pushed_to.clone(), ..of_gh } };
+        let owner = pushed_to.split('/').next().unwrap_or_default().into();
+        Ok(Self { remote, owner, github: Issues::new(gh, repo) })
+    }
+}
+
+pub struct Offer<'a> {
+    pub supervisor: &'a Supervisor,
+    pub cwd: &'a Path,
+    pub owner: ProposalOwner,
+}
+
+impl Offer<'_> {
+    pub fn open(&self, mut proposal: Proposal, title: &str, description: String) -> Result<()> {
+        let secrets = &self.supervisor.settings.secrets;
+        let description = &secrets.redact(description);
+        let digest = text::digest(description);
+        let earlier = proposal.pull_request.as_ref().filter(|it| it.commit == proposal.commit);
+        if earlier.is_some_and(|earlier| earlier.description == digest) {
+            return Ok(());
+        }
+        let is_pushed = earlier.is_some();
+        let destination = Destination::of(self.cwd, PATIENCE)?;
+        // Before the push, so that nothing leaves this machine unless gh can reach the repository.
+        destination.github.default_branch()?;
+        let branch = match proposal.pushed_as.clone() {
+            Some(branch) if is_pushed => branch,
+            _ => self.push(&mut proposal, &destination.remote)?,
+        };
+        let url = destination.github.open_pull_request(&NewPullRequest {
+            head: format!("{}:{branch}", destination.owner),
+            commit: &proposal.commit,
+            base: proposal.base_branch.as_deref(),
+            title: &text::one_line(title, 250),
+            description,
+        })?;
+        let commit = proposal.commit.clone();
+        proposal.pull_request = Some(PullRequest { url, commit, description: digest });
+        self.record(&proposal)
+    }
+
+    /// Returns the branch's name on the remote.
+    fn push(&self, proposal: &mut Proposal, remote: &Remote) -> Result<String> {
+        let repository = Repository::around(self.cwd, "Move the project back.")?;
+        let leash = self.supervisor.leash();
+        let mut branch = proposal.pushed_as.clone().unwrap_or(proposal.branch.clone());
+        if let Some(theirs) = repository.tip_on(remote, &branch, &leash)? {
+            let is_behind_ours = repository.is_in_history_of(&theirs, &proposal.commit)?;
+            let is_ours =
+                is_behind_ours && !repository.is_in_history_of(&theirs, &proposal.base)?;
+            match &proposal.pushed_as {
+                // Others number their plans from 1 too.
+                None if !is_ours => branch = format!("{branch}-{:.8}", self.owner.to_string()),
+                Some(_) if !is_behind_ours => return Err(diverged(proposal, remote, &branch)),
+                _ => {}
+            }
+        }
+        // First, so that a push whose answer is lost is repeated to the same branch.
+        proposal.pushed_as = Some(branch.clone());
+        self.record(proposal)?;
+        repository.push(remote, &proposal.commit, &branch, &leash)?;
+        Ok(branch)
+    }
+
+    pub fn record(&self, proposal: &Proposal) -> Result<()> {
+        self.supervisor
+            .store
+            .write(|db| db.append_proposal(self.owner, self.supervisor.id, proposal))
+    }
+}
+
+fn diverged(proposal: &Proposal, remote: &Remote, branch: &str) -> Error {
+    Code::Conflict.error(
+        format!(
+            "{branch} on {} has commits that ours lacks, and we never push by force",
+            remote.name
+        ),
+        format!(
+            "Nothing was pushed. Merge them into {} with `git pull {} {branch}`, switch away from \
+             it, and try again.",
+            proposal.branch, remote.name
+        ),
+    )
+}
