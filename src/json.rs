@@ -9,3 +9,13 @@ pub fn string(value: &Value) -> &str {
 pub fn items(value: &Value) -> impl Iterator<Item = &Value> {
     value.as_array().into_iter().flatten()
 }
+
+/// At any depth. Names stay as they are.
+pub fn change_strings(value: &mut Value, change: &impl Fn(String) -> String) {
+    match value {
+        Value::String(text) => *text = change(std::mem::take(text)),
+        Value::Array(items) => items.iter_mut().for_each(|item| change_strings(item, change)),
+        Value::Object(members) => members.values_mut().for_each(|it| change_strings(it, change)),
+        _ => {}
+    }
+}

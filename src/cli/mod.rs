@@ -4,15 +4,18 @@ mod call;
 mod context;
 mod flags;
 mod follow;
+mod inbox;
 mod init;
 mod inspect;
 mod plan;
 mod render;
 mod review;
 mod setup;
+mod ship;
 mod tasks;
 mod term;
 mod upkeep;
+mod wait;
 mod words;
 
 use std::{
@@ -31,7 +34,7 @@ use words::TerminalWords;
 
 use crate::{
     config::Settings,
-    error::{Code, IoContext, Result},
+    error::{Code, Error, IoContext, Result},
     id::JobId,
     mcp,
     reply::ErrorReply,
@@ -65,9 +68,15 @@ enum Command {
     Init(init::Args),
     /// Check the set-up, and say how to mend it
     Doctor(setup::Doctor),
+    /// Plan a request, run and judge it, and end with a branch or a pull request
+    Ship(Box<ship::Args>),
+    /// List what waits for a decision, and why
+    Inbox(inbox::Args),
+    /// Wait for tasks, plans or runs to end
+    Wait(wait::Args),
     #[command(flatten)]
     Task(tasks::Command),
-    /// Create, read, revise, judge and run plans
+    /// Create, read, edit, judge and run plans
     #[command(subcommand)]
     Plan(plan::Command),
     /// Show what a plan would send to the model
@@ -103,13 +112,17 @@ pub fn main() -> ExitCode {
         Ok(true) => ExitCode::SUCCESS,
         Ok(false) => ExitCode::FAILURE,
         Err(error) => {
-            if json {
-                term::print_json(&ErrorReply::new(&error, &TerminalWords))
-            } else {
-                render::error(&error)
-            }
+            report(&error, json);
             ExitCode::from(if error.code == Code::InvalidArgument { 2 } else { 1 })
         }
+    }
+}
+
+fn report(error: &Error, json: bool) {
+    if json {
+        term::print_json(&ErrorReply::new(error, &TerminalWords))
+    } else {
+        render::error(error)
     }
 }
 
@@ -131,6 +144,9 @@ fn run(cli: Cli) -> Result<bool> {
         Command::Install(args) => setup::install(&app(settings()?), args),
         Command::Init(args) => init::run(&personal()?, args),
         Command::Doctor(args) => setup::doctor(&app(settings()?), args),
+        Command::Ship(args) => ship::run(&personal()?, *args),
+        Command::Inbox(args) => inbox::run(&personal()?, args),
+        Command::Wait(args) => wait::run(&personal()?, args),
         Command::Task(command) => tasks::run(&personal()?, command),
         Command::Plan(command) => plan::run(&personal()?, command),
         Command::Context(args) => context::run(&personal()?, args),

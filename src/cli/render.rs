@@ -1,5 +1,7 @@
 //! Tasks, runs, diffs and errors as a person reads them.
 
+use std::path::Path;
+
 use clap::builder::styling::Style;
 use jiff::Timestamp;
 
@@ -16,6 +18,7 @@ use crate::{
         proof::{Assessment, Comparison, Proof, TestList},
         review::Verdict,
         task::Task,
+        workplan::Judgement,
     },
     error::Error,
     id::JobId,
@@ -102,21 +105,25 @@ fn task_row(entry: &Listed<Task, JobId>) -> [(Style, String); 7] {
         Some(Verdict::Approve) => status("approved"),
         Some(Verdict::RequestChanges) => status("rework"),
         Some(Verdict::Unknown) => status("unknown"),
+        None if task.has_asked_question() && task.continued_as.is_none() => status("question"),
         None => none(),
     };
-    let project = task.cwd.file_name().unwrap_or_default().to_string_lossy();
     [
         id,
         status(task.job.status()),
         checks,
         review,
         (PLAIN, age(task.job.created_at)),
-        (PLAIN, term::clip(&project, 12)),
+        project_cell(&task.cwd),
         (PLAIN, task.title.clone()),
     ]
 }
 
-fn proof_cell(proof: Proof) -> (Style, String) {
+pub fn project_cell(cwd: &Path) -> (Style, String) {
+    (PLAIN, term::clip(&cwd.file_name().unwrap_or_default().to_string_lossy(), 12))
+}
+
+pub fn proof_cell(proof: Proof) -> (Style, String) {
     if proof == Proof::None { (DIM, "-".into()) } else { status(proof) }
 }
 
@@ -303,7 +310,24 @@ pub fn usage(usage: Usage) -> String {
     )
 }
 
+pub fn judgement(judgement: &Judgement) {
+    let (style, verdict) = status(judgement.verdict);
+    field("judgement", style, &verdict);
+    field("", PLAIN, &judgement.summary);
+    for unmet in judgement.criteria.iter().filter(|criterion| criterion.met == Some(false)) {
+        field("not met", BAD, &format!("{}: {}", unmet.criterion, unmet.evidence));
+    }
+    for recommendation in &judgement.recommendations {
+        field("advice", PLAIN, recommendation);
+    }
+}
+
 pub fn run(run: &RunView) {
+    run_without_next(run);
+    next(&run.next);
+}
+
+pub fn run_without_next(run: &RunView) {
     let row = |step: &StepView| {
         let task = step.task.map_or("-".into(), words::short);
         let proof = proof_cell(step.proof.unwrap_or(Proof::None));
@@ -351,7 +375,6 @@ pub fn run(run: &RunView) {
         field("not sent", BAD, &error.message);
         field("hint", PLAIN, &TerminalWords.hint(&error.hint));
     }
-    next(&run.next);
 }
 
 pub fn diff(patch: &str) {

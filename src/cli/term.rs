@@ -62,14 +62,22 @@ pub fn print_json(value: &impl Serialize) {
     print_exactly(&escape_active(&format!("{value:#}\n"), json_escape));
 }
 
+pub fn is_interactive() -> bool {
+    io::stdin().is_terminal()
+}
+
 /// The answer is no unless there is a person to say yes.
 pub fn confirm(question: &str) -> bool {
-    if !io::stdin().is_terminal() {
-        return false;
+    ask(&format!("{question} [y/N]")) == Some('y')
+}
+
+/// The first letter of the answer, if there is a person to give one.
+pub fn ask(question: &str) -> Option<char> {
+    if !is_interactive() {
+        return None;
     }
-    let _ = write!(io::stderr(), "{question} [y/N] ");
-    let Some(Ok(answer)) = io::stdin().lines().next() else { return false };
-    answer.trim().to_lowercase().starts_with('y')
+    let _ = write!(io::stderr(), "{question} ");
+    io::stdin().lines().next()?.ok()?.trim().to_lowercase().chars().next()
 }
 
 /// Shown only on a terminal, and cleared when dropped.

@@ -70,7 +70,9 @@ impl Wording for TerminalWords {
             Hint::ListPlans => "See `plan list`.".into(),
             Hint::WaitForPlan(plan) => format!("See how it stands with `plan show {plan}`."),
             Hint::WaitOrRevisePlan(plan) => {
-                format!("See `plan show {plan}`. `plan revise` turns plain text into steps.")
+                format!(
+                    "See `plan show {plan}`. `plan edit` or `plan revise` turns plain text into steps."
+                )
             }
             Hint::JudgeTaskInstead => "Give --task to judge a task's diff instead.".into(),
             Hint::CommitOrOverride => {
@@ -113,6 +115,7 @@ pub fn advice(action: &NextAction) -> String {
             "The only failing tests also failed before. Request changes if they were to be fixed, \
              or else approve with --override"
         }
+        NextAction::AnswerQuestion(_) => "The worker asks a question; answer it as feedback",
         NextAction::WaitForCheck(_) => "Wait for the checks to end",
         NextAction::Review { .. } => "Read the diff, verify each criterion, and review it",
         NextAction::RequestChanges(_) => "The evidence is against the work; request changes",
@@ -220,7 +223,9 @@ pub fn commands(action: &NextAction) -> Vec<String> {
         | NextAction::CheckFindings(task) => {
             vec![format!("check {}", short(*task))]
         }
-        NextAction::RequestChanges(task) | NextAction::DecideOnOldFailures(task) => {
+        NextAction::RequestChanges(task)
+        | NextAction::AnswerQuestion(task)
+        | NextAction::DecideOnOldFailures(task) => {
             vec![request_changes(*task)]
         }
         NextAction::SendFeedback(task)
@@ -257,13 +262,14 @@ pub fn commands(action: &NextAction) -> Vec<String> {
             let shows = tasks.iter().map(|task| format!("show {}", short(*task)));
             shows.chain([format!("plan run {plan}")]).collect()
         }
-        NextAction::JudgeOrMerge { plan, branch, has_uncommitted_work } => {
+        NextAction::JudgeOrMerge { plan, branch, has_uncommitted_work, is_judged } => {
+            let judge = (!is_judged).then(|| ours(format!("plan judge {plan} --head {branch}")));
             let finish = if *has_uncommitted_work {
                 ours(format!("plan run {plan} --pr"))
             } else {
                 format!("git merge {branch}")
             };
-            return vec![ours(format!("plan judge {plan} --head {branch}")), finish];
+            return judge.into_iter().chain([finish]).collect();
         }
         NextAction::ReadJudgement(number) => vec![format!("plan show {number}")],
         NextAction::ReportApproved

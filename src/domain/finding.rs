@@ -107,10 +107,6 @@ pub struct Rulings {
 }
 
 impl Task {
-    pub fn open_findings(&self) -> impl Iterator<Item = &Finding> {
-        self.findings.iter().filter(|finding| finding.is_open())
-    }
-
     /// The findings as a review leaves them.
     pub fn findings_after(&self, rulings: &Rulings, verdict: Verdict) -> Result<Vec<Finding>> {
         let mut findings = self.findings.clone();

@@ -2,6 +2,7 @@
 
 pub mod admission;
 pub mod area;
+pub mod attention;
 pub mod comparison;
 pub mod delivery;
 pub mod evidence;
@@ -10,6 +11,7 @@ pub mod history;
 pub mod job;
 pub mod overrides;
 pub mod plan;
+pub mod plan_text;
 pub mod project;
 pub mod proof;
 pub mod proposal;

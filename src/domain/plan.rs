@@ -14,7 +14,7 @@ use super::{
     workplan::{Judgement, Workplan},
 };
 use crate::{
-    error::{Error, Result},
+    error::{Code, Error, Hint, Result},
     id::{CommitId, PlanId},
 };
 
@@ -139,6 +139,14 @@ impl Revision {
 
 pub fn is_pending(revisions: &[Revision]) -> bool {
     revisions.iter().any(|revision| revision.readiness() == Readiness::Pending)
+}
+
+/// Only one revision is written at a time.
+pub fn require_none_pending(id: PlanId, revisions: &[Revision]) -> Result<()> {
+    if !is_pending(revisions) {
+        return Ok(());
+    }
+    Err(Code::Conflict.error(format!("{id} is still being written"), Hint::WaitForPlan(id)))
 }
 
 /// The revision that stands: the latest one that was finished.

@@ -10,7 +10,7 @@ use crate::{
     text::{self, markdown::Markdown},
 };
 
-const MOST_STEPS: usize = 50;
+pub const MOST_STEPS: usize = 50;
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[serde(default)]

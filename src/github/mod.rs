@@ -174,3 +174,8 @@ impl Issues {
         })
     }
 }
+
+/// Only the author of an issue, and those who may write to the repository, can edit it.
+pub fn is_by_member(issue: &Value) -> bool {
+    matches!(string(&issue["author_association"]), "OWNER" | "MEMBER" | "COLLABORATOR")
+}

@@ -39,6 +39,7 @@ pub fn status(call: ToolRequest) -> Result<CallToolResult> {
         StatusView::One(task) => json(fit::task(&task)),
         StatusView::Several(tasks) => json(SeveralReply::new(&tasks)),
         StatusView::List(list) => json(fit::list(list, &call.service.info())),
+        StatusView::Inbox(inbox) => json(fit::inbox(inbox)),
     }
 }
 

@@ -10,13 +10,14 @@ use crate::{
     error::Error,
     reply::{
         ErrorReply,
+        inbox::InboxReply,
         list::ListReply,
         plan::{CurationReply, PlanReply},
         proof::ProofReply,
         run::RunReply,
         task::{CheckReply, FindingReply, ReviewReply, TaskReply},
     },
-    service::view::{CurationView, PlanView, RunView, ServerInfo, TaskList, TaskView},
+    service::view::{CurationView, Inbox, PlanView, RunView, ServerInfo, TaskList, TaskView},
     text::{self, redact::Secrets},
 };
 
@@ -48,6 +49,28 @@ pub fn list(mut list: TaskList, server: &ServerInfo) -> ListReply {
         }
         list.tasks.pop();
         list.has_more = true;
+    }
+}
+
+/// Runs get at most half of the room. The cursor leads to the tasks that do not fit.
+pub fn inbox(mut inbox: Inbox) -> InboxReply {
+    loop {
+        let mut reply = InboxReply::new(&inbox, &HostWords);
+        for row in &mut reply.tasks {
+            row.task.cwd = text::tail(&row.task.cwd, 200);
+        }
+        for row in &mut reply.runs {
+            (row.cwd, row.title) = (text::tail(&row.cwd, 200), text::head(&row.title, 200));
+        }
+        while size(&reply.runs) > REPLY_LIMIT / 2 {
+            reply.runs.pop();
+            reply.runs_omitted = Some(inbox.runs.len() - reply.runs.len());
+        }
+        if fits(&reply) || inbox.tasks.len() <= 1 {
+            return reply;
+        }
+        inbox.tasks.pop();
+        inbox.has_more = true;
     }
 }
 
@@ -91,7 +114,11 @@ struct Truncated {
 }
 
 fn fits(reply: &impl Serialize) -> bool {
-    serde_json::to_vec(reply).is_ok_and(|json| json.len() < REPLY_LIMIT)
+    size(reply) < REPLY_LIMIT
+}
+
+fn size(reply: &impl Serialize) -> usize {
+    serde_json::to_vec(reply).map_or(usize::MAX, |json| json.len())
 }
 
 fn fit<T: Clone + Serialize>(

@@ -93,6 +93,10 @@ impl Wording for HostWords {
                 names(doubts),
                 if *scope == Scope::Delivery { ", scope `delivery`" } else { "" },
             ),
+            NextAction::AnswerQuestion(_) => {
+                "The worker changed nothing, and asks a question in `result`; answer it in \
+                 `feedback` with workbuddy_review and request_changes, then continue."
+            }
             NextAction::DecideOnOldFailures(_) => {
                 "Only `tests.stillFailing` fail, as they did before. If the task was to fix them, \
                  request changes with workbuddy_review; if not, read the diff and approve with \

@@ -4,6 +4,7 @@ pub mod capture;
 pub mod child;
 pub mod clock;
 pub mod daemon;
+pub mod editor;
 pub mod file;
 pub mod lock;
 pub mod process;

@@ -78,7 +78,7 @@ impl<'a> Conversation<'a> {
         let references =
             render::references(&[&plan.description, current, instructions], &self.citations);
         let language = Language::for_request(&format!("{}{}", plan.title, plan.description));
-        self.draft.markdown = render::workplan(&plan.title, &reply, &references, language);
+        self.draft.markdown = render::workplan(&plan.title, &reply, references, language);
         self.draft.workplan = reply.structured();
         Ok(())
     }

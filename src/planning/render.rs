@@ -7,10 +7,10 @@ use regex::Regex;
 use super::conversation::Reply;
 use crate::{
     domain::{
+        plan_text::PlanText,
         proof::Assessment,
-        workplan::{Judgement, Step, Workplan},
+        workplan::{Judgement, Workplan},
     },
-    id::StepId,
     llm::Citation,
     text::{
         self,
@@ -24,52 +24,18 @@ const MOST_REFERENCES: usize = 200;
 pub fn workplan(
     title: &str,
     reply: &Reply<Workplan>,
-    references: &[String],
+    references: Vec<String>,
     language: Language,
 ) -> String {
-    let mut page = Markdown::new(&format!("# {title}"));
     match reply {
         Reply::Structured(plan) => {
-            let steps: Vec<String> = plan
-                .steps
-                .iter()
-                .enumerate()
-                .map(|(index, one)| step(index + 1, one, language))
-                .collect();
-            page.section(language.pick("Summary", "概要"), &plan.summary)
-                .section(language.pick("Details", "方案"), &plan.details)
-                .section(language.pick("Steps", "步骤"), &steps.join("\n\n"))
-                .list(language.pick("Acceptance criteria", "验收标准"), &plan.acceptance_criteria)
+            PlanText { title: title.into(), workplan: plan.clone(), references }.write(language)
         }
-        Reply::Unstructured(text) => {
-            page.section(language.pick("Plan (unstructured)", "计划（非结构化）"), text)
-        }
-    };
-    page.list(language.pick("References", "参考资料"), references).finish()
-}
-
-fn step(number: usize, step: &Step, language: Language) -> String {
-    let mut parts = vec![
-        format!("### {number}. {} (`{}`)", step.title, step.id),
-        step.instructions.trim().into(),
-    ];
-    let after: Vec<String> = step.depends_on.iter().map(StepId::to_string).collect();
-    if !step.files.is_empty() {
-        parts.push(format!("{} `{}`", language.pick("Files:", "文件："), step.files.join("`, `")));
+        Reply::Unstructured(text) => Markdown::new(&format!("# {title}"))
+            .section(language.pick("Plan (unstructured)", "计划（非结构化）"), text)
+            .list(language.pick("References", "参考资料"), &references)
+            .finish(),
     }
-    if !after.is_empty() {
-        parts.push(format!("{} `{}`", language.pick("After:", "依赖："), after.join("`, `")));
-    }
-    let criteria: Vec<String> =
-        step.acceptance_criteria.iter().map(|criterion| format!("- [ ] {criterion}")).collect();
-    if !criteria.is_empty() {
-        parts.push(criteria.join("\n"));
-    }
-    if !step.checks.is_empty() {
-        let commands = fenced(&step.checks.join("\n"));
-        parts.push(format!("{}\n{commands}", language.pick("Checks:", "检查：")));
-    }
-    parts.join("\n\n")
 }
 
 /// Ours, whatever the model makes of it.

@@ -223,9 +223,6 @@ fn read(manifest: &Path) -> String {
 
 /// A relative path as one word of a command.
 fn quoted(path: &Path) -> String {
-    let text = Path::new(".").iter().chain(path).collect::<PathBuf>().display().to_string();
-    if text.chars().all(|each| each.is_alphanumeric() || "_.-/".contains(each)) {
-        return text;
-    }
-    format!("'{}'", text.replace('\'', r"'\''"))
+    let path: PathBuf = Path::new(".").iter().chain(path).collect();
+    text::shell::quoted(&path.to_string_lossy())
 }

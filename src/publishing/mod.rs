@@ -14,10 +14,13 @@ use thread::Thread;
 use crate::{
     domain::{
         plan::{self, Draft, Plan, Readiness, Revision},
+        plan_text,
         publication::{Issue, Publication},
+        task::{Warning, WarningKind},
+        workplan::Workplan,
     },
     error::{Code, Error, IoContext, Result},
-    github::{Gh, Issues},
+    github::{Gh, Issues, is_by_member},
     id::PlanId,
     os::lock,
     store::{Owner, Store},
@@ -92,7 +95,8 @@ impl<'a> Publisher<'a> {
             return Ok(());
         }
         let issues = self.issues(&plan, issue);
-        let remote = issues.text(&issues.get(issue.number)?)?;
+        let found = issues.get(issue.number)?;
+        let remote = issues.text(&found)?;
         let seen = digest(&remote);
         if plan.publication.seen.as_ref() == Some(&seen) {
             return Ok(());
@@ -102,7 +106,9 @@ impl<'a> Publisher<'a> {
             plan::current(&revisions).is_some_and(|ready| digest(&ready.draft.markdown) == seen);
         self.store.write(|db| {
             if !is_ours {
-                let draft = Draft { markdown: remote, ..Draft::default() };
+                let earlier = revisions.iter().rev().find_map(|it| it.draft.workplan.as_ref());
+                let is_trusted = plan.publication.attempted_at.is_some() || is_by_member(&found);
+                let draft = draft_of(remote, earlier, is_trusted);
                 db.insert_draft(&Owner::Plan(id), None, &draft)?;
             }
             db.update_publication(id, |publication| publication.seen = Some(seen))
@@ -150,6 +156,21 @@ impl<'a> Publisher<'a> {
         }
         thread.note(&format!("{}-ended", revision.number), &notes::ended(revision))
     }
+}
+
+/// An issue's text, with its steps if it has our layout. Those hold shell commands, and anyone can
+/// open an issue, so they count only if its author `is_trusted`.
+pub fn draft_of(markdown: String, earlier: Option<&Workplan>, is_trusted: bool) -> Draft {
+    let (workplan, problem) = match plan_text::read(&markdown, earlier) {
+        Ok(read) if is_trusted => (Some(read.workplan), None),
+        Ok(_) => (None, Some("its author is not a member of the repository".into())),
+        Err(problem) => (None, earlier.and(Some(problem))),
+    };
+    let warning = problem.map(|problem: String| Warning {
+        kind: WarningKind::Unstructured,
+        message: format!("The text on GitHub is kept, but cannot be run: {problem}."),
+    });
+    Draft { markdown, workplan, warnings: Vec::from_iter(warning), ..Draft::default() }
 }
 
 pub fn digest(text: &str) -> String {

@@ -32,11 +32,7 @@ pub struct ListReply {
 
 impl ListReply {
     pub fn new(list: &TaskList, server: &ServerInfo) -> Self {
-        let (tasks, unreadable) = split(&list.tasks, |task| ListRow {
-            summary: Summary::from(task),
-            cwd: path_text(&task.cwd),
-            created_at: task.job.created_at,
-        });
+        let (tasks, unreadable) = split(&list.tasks, |task| ListRow::from(task));
         Self {
             version: env!("CARGO_PKG_VERSION"),
             default_worker: server.default_worker.clone(),
@@ -57,6 +53,12 @@ pub struct ListRow {
     summary: Summary,
     pub cwd: String,
     created_at: Timestamp,
+}
+
+impl From<&Task> for ListRow {
+    fn from(task: &Task) -> Self {
+        Self { summary: task.into(), cwd: path_text(&task.cwd), created_at: task.job.created_at }
+    }
 }
 
 /// Tasks that the caller named, and so already knows.

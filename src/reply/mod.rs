@@ -2,6 +2,7 @@
 //!
 //! These fields are released: add to them, but never rename or remove one. Nothing is cut here.
 
+pub mod inbox;
 pub mod list;
 pub mod plan;
 pub mod proof;

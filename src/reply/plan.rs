@@ -15,7 +15,7 @@ use crate::{
     id::{JobId, PlanId, StepId},
     service::{
         Listed,
-        view::{CurationView, JudgeView, NextAction, PlanSummary, PlanView},
+        view::{CurationView, JudgeView, NextAction, PlanSummary, PlanView, RunStatus},
     },
     text,
 };
@@ -125,6 +125,8 @@ pub struct PlanReply<'a> {
     failure: Option<FailureReply>,
     structured: bool,
     summary: Option<&'a str>,
+    #[serde(skip_serializing_if = "str::is_empty")]
+    details: &'a str,
     acceptance_criteria: &'a [String],
     steps: &'a [Step],
     verdict: Option<JudgeVerdict>,
@@ -194,6 +196,7 @@ impl<'a> PlanReply<'a> {
             failure: revision.failure().map(|failure| FailureReply::new(&failure, words)),
             structured: summary.is_some(),
             summary: summary.map(String::as_str),
+            details: workplan.map_or("", |workplan| &workplan.details),
             acceptance_criteria: workplan.map_or(&[], |workplan| &workplan.acceptance_criteria),
             steps: workplan.map_or(&[], |workplan| &workplan.steps),
             verdict: judgement.map(|judgement| judgement.verdict),
@@ -237,6 +240,8 @@ struct PlanRow {
     plan_id: String,
     status: Readiness,
     verdict: Option<JudgeVerdict>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    run_status: Option<RunStatus>,
     issue_url: String,
     cwd: String,
     title: String,
@@ -245,10 +250,11 @@ struct PlanRow {
 impl PlanListReply {
     pub fn new(plans: &[Listed<PlanSummary, PlanId>]) -> Self {
         let (plans, unreadable) =
-            split(plans, |PlanSummary { plan, readiness, verdict }| PlanRow {
+            split(plans, |PlanSummary { plan, readiness, verdict, run }| PlanRow {
                 plan_id: plan.id.to_string(),
                 status: *readiness,
                 verdict: *verdict,
+                run_status: *run,
                 issue_url: plan.url(),
                 cwd: path_text(&plan.cwd),
                 title: plan.title.clone(),

@@ -59,7 +59,7 @@ impl Proposer<'_> {
         let (run, store) = (&self.state.run, &self.checkout.supervisor.store);
         let proposal = self.propose()?;
         let tip = CommitId::new(&proposal.source);
-        let (plan, judged) =
+        let (plan, judgement) =
             store.read(|db| Ok((db.plan(run.plan)?, db.judgement_of_commit(run.plan, &tip)?)))?;
         let verification = proposal.verification.clone().unwrap_or_default();
         let description = Description {
@@ -68,7 +68,7 @@ impl Proposer<'_> {
             checks: &verification.results,
             assessment: verification.assessment(),
             tasks: self.state.committed_tasks().collect(),
-            judgement: judged.map(|(_, judgement)| judgement),
+            judgement,
             plan_url: plan.publication.issue.map(|issue| issue.url),
         };
         self.offer.open(proposal, &run.title, description.text())

@@ -6,6 +6,7 @@ use super::conflicts::is_of_conflict;
 use crate::{
     domain::{
         evidence::Candidate,
+        finding::Finding,
         job::{Job, Status},
         overrides::Override,
         proposal::Proposal,
@@ -278,7 +279,8 @@ fn stage_of_unreviewed_work(task: &Task, gate: Gate) -> Stage {
     let needs_a_person = !evidence.unrecorded.is_empty()
         || !evidence.unmarked_conflicts.is_empty()
         || !task.doubts().is_empty()
-        || task.open_findings().count() > 0
+        || task.findings.iter().any(Finding::is_open)
+        || task.has_asked_question()
         || CALL_FOR_REVIEW.into_iter().any(|kind| task.report.has_warning(kind));
     if gate != Gate::Checks || !is_shown_to_work(task) || needs_a_person {
         return Stage::NeedsReview;

@@ -12,6 +12,10 @@ impl Service {
     pub fn cancel(&self, request: request::Cancel) -> Result<TaskView> {
         let (jobs, task) = (self.jobs_for_host()?, self.find_task(&request.task_id)?);
         let id = task.job.id;
+        // Stopping its checks or its delivery is no decision on the task.
+        if task.active_job() == id {
+            jobs.store.write(|db| db.dismiss(id))?;
+        }
         jobs.send(task.active_job(), JobCommand::Stop)?;
         if !jobs.wait_for(task.active_job(), Duration::from_secs(20))? {
             let message = format!("task {id} was told to stop but has not ended yet");

@@ -5,11 +5,11 @@ use std::{env, path::Path, time::Instant};
 use super::Service;
 use crate::{
     domain::{
-        plan::{Draft, Plan},
+        plan::Plan,
         publication::{Publication, Reference, Repo},
     },
     error::{Error, Result, bad_cursor},
-    github::{Gh, Issues, JUDGEMENT_LABEL, LABEL},
+    github::{Gh, Issues, JUDGEMENT_LABEL, LABEL, is_by_member},
     id::PlanId,
     json::{items, string},
     publishing::{self, BRIEFLY, Publisher},
@@ -98,12 +98,13 @@ impl Service {
             linked: true,
             ..Publication::default()
         };
+        let draft = publishing::draft_of(markdown, None, is_by_member(&found));
         store.write(|db| {
             if let Some(id) = db.plan_published_in(&issues.repo, number)? {
                 return Ok(id);
             }
             let id = db.insert_plan(dir, title, "", parent)?;
-            db.insert_draft(&Owner::Plan(id), None, &Draft { markdown, ..Draft::default() })?;
+            db.insert_draft(&Owner::Plan(id), None, &draft)?;
             db.update_publication(id, |publication| *publication = imported).map(|()| id)
         })
     }

@@ -18,9 +18,10 @@ use crate::{
         proof::Assessment,
         publication::Repo,
         run::RunHistory,
+        workplan::Judgement,
     },
     error::{Code, Error, Hint, IoContext, Result},
-    id::PlanId,
+    id::{CommitId, PlanId},
     planning::diff,
     text::markdown::fenced,
     workspace::Repository,
@@ -74,6 +75,14 @@ impl Service {
             None => db.insert_plan(&cwd, &title, &description, Some(plan.id)),
         })?;
         Ok(JudgeView::Started(Box::new(view)))
+    }
+
+    pub fn judgement_of_commit(
+        &self,
+        plan: PlanId,
+        commit: &CommitId,
+    ) -> Result<Option<Judgement>> {
+        self.store()?.read(|db| db.judgement_of_commit(plan, commit))
     }
 
     /// If the change ends at the commit that the plan's run has checked, adds what that showed.

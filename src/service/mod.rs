@@ -10,8 +10,10 @@ mod check;
 mod context;
 mod delivery;
 mod doctor;
+mod editing;
 mod garbage;
 mod handlers;
+mod inbox;
 mod inspect;
 mod issues;
 mod judging;
@@ -32,6 +34,7 @@ use std::{
 
 pub use activity::{Activity, Source};
 pub use doctor::{Diagnosis, Health};
+pub use editing::{Import, LARGEST_PLAN};
 pub use garbage::{Garbage, GarbageKind};
 pub use handlers::supervise;
 use view::TaskView;

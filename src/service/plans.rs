@@ -11,9 +11,10 @@ use crate::{
     domain::{
         job::Kind,
         plan::{self, Draft, Goal, Mode, Plan, PlanningSpec, Revision},
+        plan_text::PlanText,
         task::{Warning, WarningKind},
     },
-    error::{Code, Hint, Result},
+    error::{Code, Result},
     id::PlanId,
     jobs::launch::Launch,
     llm::Planner,
@@ -32,13 +33,6 @@ pub(super) struct NewPlanningJob {
 
 impl NewPlanningJob {
     pub fn record(&self, db: &Db, owner: &Owner) -> Result<()> {
-        if let Owner::Plan(id) = *owner
-            && plan::is_pending(&db.revisions(id)?)
-        {
-            return Err(
-                Code::Conflict.error(format!("{id} is still being written"), Hint::WaitForPlan(id))
-            );
-        }
         self.launch.enqueue(db, Kind::Planning, None, false)?;
         db.insert_draft(owner, Some((self.launch.id, &self.spec)), &self.draft)
     }
@@ -47,16 +41,26 @@ impl NewPlanningJob {
 /// Where a revision's text comes from.
 pub(super) enum Author {
     Model(Box<NewPlanningJob>),
-    Caller(String),
+    Caller(Box<Draft>),
 }
 
 impl Service {
     pub fn create_plan(&self, request: request::Create) -> Result<PlanView> {
+        if let Some(given) = request.plan {
+            let given = PlanText { title: request.title, ..given.into() };
+            let (description, cwd) = (request.detailed_description, request.cwd.as_deref());
+            return self.supply_plan(given, description, cwd, request.publish);
+        }
+        let missing = || request::missing("detailed_description", &request::PROSE);
+        let description = request.detailed_description.clone().ok_or_else(missing)?;
         let cwd = self.settings.planning_dir(request.cwd.as_deref())?;
         let title = self.settings.secrets.redact(text::one_line(&request.title, usize::MAX));
-        let description = self.settings.secrets.redact(request.detailed_description.clone());
+        let description = self.settings.secrets.redact(description);
         let author = match request.codebase_reasoning {
-            Some(Mode::None) => Author::Caller(render::description(&title, &description)),
+            Some(Mode::None) => {
+                let markdown = render::description(&title, &description);
+                Author::Caller(Box::new(Draft { markdown, ..Draft::default() }))
+            }
             _ => Author::Model(self.planning_job(cwd.clone(), &request.options(), Goal::Create)?),
         };
         let publish = request.publish.unwrap_or(self.settings.publish);
@@ -66,7 +70,14 @@ impl Service {
     pub fn revise_plan(&self, request: request::Revise) -> Result<PlanView> {
         let (PlanView { plan, .. }, cwd) =
             self.open_workplan(&request.issue_number, request.cwd.as_deref())?;
-        let instructions = self.settings.secrets.redact(request.revision_instructions.clone());
+        if let Some(given) = request.plan {
+            let references = render::references(&[&plan.description], &[]);
+            let given = PlanText { references, ..given.into() };
+            return self.supply_revision(&plan, given, None, request.publish);
+        }
+        let missing = || request::missing("revision_instructions", &request::PROSE);
+        let instructions = request.revision_instructions.clone().ok_or_else(missing)?;
+        let instructions = self.settings.secrets.redact(instructions);
         let job = self.planning_job(cwd, &request.options(), Goal::Revise { instructions })?;
         self.add_revision(Author::Model(job), self.publishes(&plan, request.publish), |_| {
             Ok(plan.id)
@@ -85,6 +96,12 @@ impl Service {
         Ok(PlanView { stale, ..self.plan_view(plan.id, request.revision)? })
     }
 
+    /// As we have it, without a look at GitHub for edits.
+    pub fn plan(&self, reference: &str) -> Result<PlanView> {
+        self.recover()?;
+        self.plan_view(self.find_plan(reference, None)?.id, None)
+    }
+
     /// Newest first.
     pub fn list_plans(
         &self,
@@ -93,12 +110,22 @@ impl Service {
     ) -> Result<Vec<Listed<PlanSummary, PlanId>>> {
         self.recover()?;
         let summary = |(plan, revision): (Plan, Revision)| PlanSummary {
+            run: None,
             plan,
             readiness: revision.readiness(),
             verdict: revision.draft.judgement.map(|judgement| judgement.verdict),
         };
         let plans = self.store()?.read(|db| db.plans(older_than, limit))?;
         Ok(plans.into_iter().map(|listed| listed.map(summary)).collect())
+    }
+
+    /// The same, with how the run of each plan's present steps stands.
+    pub fn list_plans_and_runs(&self, limit: u32) -> Result<Vec<Listed<PlanSummary, PlanId>>> {
+        let with_run = |summary: PlanSummary| {
+            let run = self.run_view(summary.plan.id).ok().filter(|run| !run.is_revised);
+            PlanSummary { run: run.map(|run| run.status), ..summary }
+        };
+        Ok(self.list_plans(None, limit)?.into_iter().map(|listed| listed.map(with_run)).collect())
     }
 
     /// This `revision`, or else the newest.
@@ -179,12 +206,10 @@ impl Service {
         let store = self.jobs_for_host()?.store;
         let id = store.write(|db| {
             let id = plan(db)?;
+            plan::require_none_pending(id, &db.revisions(id)?)?;
             match &author {
                 Author::Model(job) => job.record(db, &Owner::Plan(id))?,
-                Author::Caller(markdown) => {
-                    let draft = Draft { markdown: markdown.clone(), ..Draft::default() };
-                    db.insert_draft(&Owner::Plan(id), None, &draft)?;
-                }
+                Author::Caller(draft) => db.insert_draft(&Owner::Plan(id), None, draft)?,
             }
             db.update_publication(id, |publication| publication.wanted = publish)?;
             Ok(id)

@@ -1,6 +1,6 @@
 //! Starting, resuming, watching and cancelling plan runs. `crate::runs` carries them out.
 
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
 use super::{
     OnProgress, Service, USUAL_WAIT, patience,
@@ -9,6 +9,7 @@ use super::{
     view::{NextAction, PlanView, RunView},
 };
 use crate::{
+    branches::pull_request::Destination,
     domain::{
         plan::{self, Draft, Plan, Revision},
         run::{Gate, Run, RunOptions},
@@ -16,6 +17,7 @@ use crate::{
     },
     error::{Code, Hint, Result},
     id::{PlanId, RunId},
+    publishing,
     runs::{Control, read_state, require_sandboxed},
     tasks::options,
     workspace::Repository,
@@ -61,7 +63,7 @@ impl Service {
         view.pull_request_error.clone().map_or(Ok(view), Err)
     }
 
-    pub(super) fn run_view(&self, plan: PlanId) -> Result<RunView> {
+    pub fn run_view(&self, plan: PlanId) -> Result<RunView> {
         let control = self.run_control()?;
         let state = read_state(&control.jobs, control.latest(plan)?.0.id)?;
         let revisions = self.store()?.read(|db| db.revisions(plan))?;
@@ -86,13 +88,47 @@ impl Service {
             }
             earlier => {
                 let (last_job, last_run) = earlier.map(|(job, run)| (job.id, run)).unzip();
-                let mut run = new_run(&view, cwd.clone(), self.defaults_in(&cwd)?)?;
-                for options in last_run.into_iter().flat_map(|last| last.options).chain([given]) {
-                    run = self.with_options(run, options)?;
-                }
-                control.begin(&run, last_job)
+                control.begin(&self.run_after(last_run, &view, cwd, given)?, last_job)
             }
         }
+    }
+
+    /// A new run, with the options of the `last` one and then those that are `given`.
+    fn run_after(
+        &self,
+        last: Option<Run>,
+        view: &PlanView,
+        cwd: PathBuf,
+        given: RunOptions,
+    ) -> Result<Run> {
+        let defaults = self.defaults_in(&cwd)?;
+        let mut run = new_run(view, cwd, defaults)?;
+        for options in last.into_iter().flat_map(|last| last.options).chain([given]) {
+            run = self.with_options(run, options)?;
+        }
+        Ok(run)
+    }
+
+    /// The run that this request would begin. `None` if it would only resume one.
+    pub fn preview_run(&self, request: &RunPlan) -> Result<Option<Run>> {
+        let (plan, cwd) = self.find_workplan(&request.issue_number, request.cwd.as_deref())?;
+        let view = self.plan(&plan.id.to_string())?;
+        let last = self.store()?.read(|db| db.latest_run(plan.id))?.map(|(_, run)| run);
+        if last.as_ref().is_some_and(|last| !is_revised(last, &view.revisions)) {
+            return Ok(None);
+        }
+        self.run_after(last, &view, cwd, request.run_options()).map(Some)
+    }
+
+    /// Finds what would stop a run, or its pull request, before any model is paid for.
+    pub fn require_shippable(&self, cwd: Option<&Path>, with_pull_request: bool) -> Result<()> {
+        let cwd = self.settings.allowed_dir(&self.settings.planning_dir(cwd)?)?;
+        Repository::around(&cwd, "Run `git init` there.")?;
+        self.defaults_in(&cwd)?;
+        if with_pull_request {
+            Destination::of(&cwd, publishing::BRIEFLY)?.github.default_branch()?;
+        }
+        Ok(())
     }
 
     fn with_options(&self, mut run: Run, given: RunOptions) -> Result<Run> {
@@ -164,10 +200,11 @@ fn new_run(view: &PlanView, cwd: PathBuf, defaults: Defaults) -> Result<Run> {
     let Some(Revision { number, draft: Draft { workplan: Some(workplan), .. }, .. }) =
         plan::current(&view.revisions)
     else {
-        return Err(Code::InvalidState.error(
-            format!("{plan} has no steps: it is unfinished, or it is plain text"),
-            Hint::WaitOrRevisePlan(plan),
-        ));
+        let mut message = format!("{plan} has no steps: it is unfinished, or it is plain text");
+        for warning in plan::current(&view.revisions).iter().flat_map(|it| &it.draft.warnings) {
+            message += &format!(". {}", warning.message.trim_end_matches('.'));
+        }
+        return Err(Code::InvalidState.error(message, Hint::WaitOrRevisePlan(plan)));
     };
     let branch =
         Repository::around(&cwd, "Run `git init` there.")?.unused_branch(&plan.to_string())?;

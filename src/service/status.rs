@@ -1,5 +1,7 @@
 //! Looking at tasks, and waiting for them.
 
+use std::path::{Path, PathBuf};
+
 use super::{
     OnProgress, Service, patience, request,
     view::{ServerInfo, StatusView, TaskList},
@@ -11,14 +13,18 @@ use crate::{
     worker,
 };
 
-const PAGE: usize = 20;
+pub(super) const PAGE: usize = 20;
 
 impl Service {
     pub fn status(&self, request: request::Status, on_progress: OnProgress) -> Result<StatusView> {
         let patience = patience(request.wait_seconds);
-        let is_filtered = request.status.is_some() || request.cursor.is_some();
+        let wants_inbox = request.attention == Some(true);
+        let is_filtered = request.status.is_some() || request.cursor.is_some() || wants_inbox;
         match (&request.task_id, &request.task_ids) {
-            (None, None) => self.list_tasks(request).map(StatusView::List),
+            (None, None) if wants_inbox && request.status.is_none() => {
+                self.inbox(&request).map(StatusView::Inbox)
+            }
+            (None, None) if !wants_inbox => self.list_tasks(request).map(StatusView::List),
             (Some(prefix), None) if !is_filtered => {
                 let task = self.store()?.read(|db| db.task(db.task_id(prefix)?))?;
                 self.wait_for_any(&[task.active_job()], patience, on_progress)?;
@@ -36,7 +42,8 @@ impl Service {
                     .map(StatusView::Several)
             }
             _ => Err(Error::invalid(
-                "`taskId`, `taskIds` and the list's `status` and `cursor` do not go together",
+                "`taskId`, `taskIds`, `attention` and the list's `status` and `cursor` do not go \
+                 together",
                 "Give one task, several tasks, or the list's filters.",
             )),
         }
@@ -46,11 +53,10 @@ impl Service {
     pub fn list_tasks(&self, request: request::Status) -> Result<TaskList> {
         self.recover()?;
         let store = self.store()?;
-        let older_than = request.cursor.map(|cursor| cursor.parse().map_err(|_| bad_cursor()));
         let filter = TaskFilter {
             status: request.status,
-            cwd: request.cwd.map(|cwd| cwd.canonicalize().unwrap_or(cwd.components().collect())),
-            older_than: older_than.transpose()?,
+            cwd: request.cwd.as_deref().map(real_path),
+            older_than: cursor_of(&request)?,
         };
         let mut tasks = store.read(|db| db.tasks(&filter, PAGE as u32 + 1))?;
         let has_more = tasks.len() > PAGE;
@@ -73,4 +79,13 @@ impl Service {
             worker_path: program.ok().map(|program| program.path),
         }
     }
+}
+
+pub(super) fn cursor_of(request: &request::Status) -> Result<Option<JobId>> {
+    request.cursor.as_ref().map(|cursor| cursor.parse().map_err(|_| bad_cursor())).transpose()
+}
+
+/// As tasks store it, even if it has gone since.
+pub(super) fn real_path(dir: &Path) -> PathBuf {
+    dir.canonicalize().unwrap_or(dir.components().collect())
 }

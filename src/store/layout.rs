@@ -7,7 +7,7 @@ use std::{
 
 use crate::{
     error::{IoContext, Result},
-    id::{JobId, RunId},
+    id::{JobId, PlanId, RunId},
     os,
 };
 
@@ -80,6 +80,18 @@ impl StateDir {
     /// Where a job runs tests on other versions of a project's files.
     pub fn scratch(&self, id: JobId) -> PathBuf {
         self.worktrees.join(format!("{id}-scratch"))
+    }
+
+    /// Where a person edits this revision of a plan.
+    pub fn plan_form(&self, plan: PlanId, revision: u32) -> Result<PathBuf> {
+        let folder = self.root.join("edits");
+        fs::create_dir_all(&folder).cannot("create", &folder)?;
+        Ok(folder.join(format!("{plan}-r{revision}.md")))
+    }
+
+    pub fn remove_plan_form(&self, plan: PlanId, revision: u32) -> Result<()> {
+        let path = self.plan_form(plan, revision)?;
+        fs::remove_file(&path).cannot("remove", &path)
     }
 
     pub fn job(&self, id: JobId) -> JobFiles {

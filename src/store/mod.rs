@@ -1,5 +1,6 @@
 //! The registry that every server and supervisor shares. All SQL is here.
 
+mod attention;
 mod columns;
 mod compat;
 mod deliveries;

@@ -86,13 +86,12 @@ impl Db<'_> {
         &self,
         plan: PlanId,
         commit: &CommitId,
-    ) -> Result<Option<(PlanId, Judgement)>> {
+    ) -> Result<Option<Judgement>> {
         let sql = "SELECT * FROM plans JOIN drafts ON plan = id WHERE parent = ? ORDER BY seq DESC";
-        let revisions = self
-            .all(sql, [plan.0], |row| Ok((PlanId(row.value("id")?), self.revision_from(row)?)))?;
-        Ok(revisions.into_iter().find_map(|(id, revision)| match revision.spec?.goal {
+        let revisions = self.all(sql, [plan.0], |row| self.revision_from(row))?;
+        Ok(revisions.into_iter().find_map(|revision| match revision.spec?.goal {
             Goal::Judge(change) if change.commit.as_ref() == Some(commit) => {
-                Some((id, revision.draft.judgement?))
+                revision.draft.judgement
             }
             _ => None,
         }))

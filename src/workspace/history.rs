@@ -78,6 +78,14 @@ impl<'a> Repository<'a> {
         self.git.succeeds(&["merge-base", "--is-ancestor", commit.as_str(), tip.as_str()])
     }
 
+    /// Whether a branch that is not one of ours has this commit.
+    pub fn is_merged(&self, tip: &CommitId) -> Result<bool> {
+        let listing =
+            ["for-each-ref", "--format=%(refname)", "--contains", tip.as_str(), "refs/heads"];
+        let ours = format!("refs/heads/{}", self.branch_prefix()?);
+        Ok(self.git.line(&listing)?.lines().any(|name| !name.starts_with(&ours)))
+    }
+
     pub fn have_same_files(&self, one: &CommitId, other: &CommitId) -> Result<bool> {
         let tree = |commit: &CommitId| self.git.line(&["rev-parse", &format!("{commit}^{{tree}}")]);
         Ok(tree(one)? == tree(other)?)

@@ -3,10 +3,12 @@ use jiff::Timestamp;
 use super::*;
 use crate::{
     domain::{
-        delivery::{Delivery, DeliveryAction},
+        delivery::{Carry, Delivery, DeliveryAction, Worktree},
         evidence::{Changes, CheckResult, Snapshot, Trees},
+        finding::{Finding, FindingId, FindingStatus, Remark},
         history::{Attempt, AttemptEnd, History},
         job::{FailureKind, Job, Kind, Outcome},
+        proof::Comparison,
         review::{Review, Verdict},
         run::{FinalChecks, Gate, Run, RunEntry, RunHistory, StepEvent},
         task::{Report, Spec, Task, WorkerOptions},
@@ -145,19 +147,28 @@ impl Facts {
                     self.happen_to_step(step, "committed");
                 }
             }
-            "checks-pass" | "checks-fail" => self.history.push(RunEntry::Checked(FinalChecks {
-                comparison: None,
-                job: self.job.id,
-                commit: self.branch.tip.clone().unwrap(),
-                results: vec![check(what == "checks-pass")],
-                refused: Vec::new(),
-            })),
+            "another-check" => self.run.template.checks.push("another".into()),
+            "is-setup" => self.run.setup = Some("check".into()),
+            "checks-pass" | "checks-fail" | "checks-fail-for-0-1" => {
+                self.history.push(RunEntry::Checked(FinalChecks {
+                    comparison: (what != "checks-fail-for-0-1").then(Comparison::default),
+                    job: self.job.id,
+                    commit: self.branch.tip.clone().unwrap(),
+                    results: vec![check(what == "checks-pass")],
+                    refused: Vec::new(),
+                }))
+            }
             other => panic!("{other}?"),
         }
     }
 
     fn happen_to_step(&mut self, step: &str, what: &str) {
-        let index = "abc".find(step).unwrap();
+        let index = ["a", "b", "c", "repair"].iter().position(|id| *id == step).unwrap();
+        if index == self.tasks.len() {
+            self.tasks.push(None);
+            let (step, event) = (StepId::new(step), StepEvent::Started);
+            self.history.push(RunEntry::Step { step, task: JobId::random(), event });
+        }
         let task = self.tasks[index].get_or_insert_with(queued_task);
         let id = task.job.id;
         let mut record = |event| {
@@ -171,7 +182,11 @@ impl Facts {
             "times-out" => end(task, Outcome::TimedOut),
             "stopped" => end(task, Outcome::Stopped),
             "stopped-later" => task.job = task.job.end(Outcome::Stopped, Timestamp::MAX).unwrap(),
-            "has-no-checks" => self.run.workplan.steps[index].checks.clear(),
+            "has-no-checks" => task.history.attempts[0].checks.clear(),
+            "has-finding" => {
+                let (id, remark) = (FindingId(1), Remark::default());
+                task.findings.push(Finding { id, remark, status: FindingStatus::Open });
+            }
             "too-large" => task.report.evidence.unrecorded.push("big".into()),
             "no-snapshot" => task.report.evidence.changes = None,
             "approved" => review(task, Verdict::Approve),
@@ -183,11 +198,21 @@ impl Facts {
             }
             "unmarked-conflict" => task.report.note_unmarked_conflicts(vec!["file".into()]),
             "in-submodule" => record(StepEvent::InSubmodule(vec!["lib/file".into()])),
-            "continued" => *task = Task { parent: Some(id), ..queued_task() },
+            "continued" => {
+                *task = Task { parent: Some(id), spec: task.spec.clone(), ..queued_task() }
+            }
             "conflicts" => record(StepEvent::Conflicted(vec!["file".into()])),
             "returned" => {
                 record(StepEvent::Returned);
                 *task = Task { parent: Some(id), ..queued_task() };
+                task.spec.worktree = Some(Worktree {
+                    repository: "/p".into(),
+                    root: "/w".into(),
+                    branch: None,
+                    commit: self.branch.tip.clone(),
+                    carry: Carry::default(),
+                    setup: None,
+                });
             }
             "committed" => {
                 record(StepEvent::Committed(Some(CommitId::new(step))));
@@ -258,6 +283,9 @@ fn only_work_that_has_passed_is_committed() {
         ("a.passes a.too-large b.fails", "end"),
         ("a.passes a.in-submodule a.approved b.fails", "end"),
         ("a.passes a.has-no-checks b.fails", "end"),
+        ("a.passes a.has-finding b.fails", "end"),
+        ("a.passes a.approved a.discarded b.fails", "end"),
+        ("a.fails b.fails c.passes", "end"),
         ("a.passes a.rejected b.fails", "end"),
         ("a.passes a.rejected a.continued b.fails", "wait a"),
         ("review-gate a.passes b.passes", "end"),
@@ -273,13 +301,14 @@ fn a_stopped_step_is_retried_only_on_request() {
         ("a.stopped b.fails retry", "retry a"),
         ("retry a.stopped-later b.fails", "end"),
         ("a.stopped b.queued retry one-at-a-time", "wait b"),
-        ("a.stopped a.discarded b.fails retry", "end"),
+        ("a.stopped a.discarded b.fails", "end"),
+        ("a.stopped a.discarded b.fails retry", "start a at tip"),
         ("a.times-out b.fails retry", "end"),
     ]);
 }
 
 #[test]
-fn a_conflict_goes_back_once_and_again_for_each_round_of_the_host() {
+fn a_conflict_goes_back_once_for_each_tip_and_again_for_each_round_of_the_host() {
     let once = "b.fails a.passes a.conflicts";
     let twice = &format!("{once} a.returned a.passes a.conflicts");
     let after_host = &format!("{twice} a.continued a.passes a.conflicts");
@@ -296,6 +325,7 @@ fn a_conflict_goes_back_once_and_again_for_each_round_of_the_host() {
         ),
         (twice, "end"),
         (&format!("{twice} a.approved"), "end"),
+        (&format!("{twice} branch-moved"), "return a file"),
         (after_host, "return a file"),
         (&format!("{after_host} a.returned a.passes a.conflicts"), "end"),
     ]);
@@ -305,12 +335,43 @@ fn a_conflict_goes_back_once_and_again_for_each_round_of_the_host() {
 fn the_finished_branch_is_checked_once_by_each_job() {
     assert_decisions(&[
         ("all-committed", "check tip"),
-        ("all-committed checks-fail", "end"),
+        ("all-committed checks-fail repair.fails", "end"),
+        ("all-committed checks-pass another-check next-job", "check tip"),
         ("all-committed checks-fail next-job", "check tip"),
         ("all-committed checks-fail branch-moved", "check moved"),
         ("all-committed checks-fail branch-reset", "commit a tree"),
         ("all-committed checks-pass next-job no-branch", "end"),
         // Passed checks do not stand for a step that never ran.
         ("a.passes a.committed checks-pass", "start b at tip"),
+    ]);
+}
+
+#[test]
+fn the_branch_holds_still_while_a_conflict_is_resolved() {
+    let returned = "b.passes b.conflicts b.returned a.passes";
+    assert_decisions(&[
+        (returned, "wait b"),
+        (&format!("{returned} b.passes"), "commit b tree"),
+        (&format!("{returned} b.passes b.unmarked-conflict"), "end"),
+        (&format!("{returned} b.fails"), "commit a tree"),
+        (&format!("{returned} a.conflicts"), "wait b"),
+    ]);
+}
+
+#[test]
+fn a_branch_that_fails_gets_one_repair() {
+    let failed = "all-committed checks-fail";
+    let repaired = &format!("{failed} repair.passes repair.committed branch-moved");
+    assert_decisions(&[
+        (failed, "repair tip"),
+        (&format!("{failed} repair.queued"), "wait repair"),
+        (&format!("{failed} repair.passes"), "commit repair tree"),
+        (repaired, "check moved"),
+        (&format!("{repaired} checks-fail"), "end"),
+        (&format!("{failed} repair.fails branch-moved"), "check moved"),
+        (&format!("{failed} repair.fails repair.discarded"), "end"),
+        (&format!("{failed} repair.fails repair.discarded retry"), "repair tip"),
+        (&format!("{failed} is-setup"), "end"),
+        ("all-committed checks-fail-for-0-1", "end"),
     ]);
 }

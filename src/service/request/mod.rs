@@ -4,8 +4,10 @@ mod params;
 mod plans;
 mod project;
 mod tasks;
+mod workplan;
 
 pub use params::{Request, missing, one_of};
 pub use plans::*;
 pub use project::ProjectFile;
 pub use tasks::*;
+pub use workplan::Plan;

@@ -13,6 +13,7 @@ use super::{
         CHECKS, COMMAND, FIX_ATTEMPTS, ID, PATH, PATTERNS, PROSE, ROUNDS, SECONDS, TURNS, WAIT,
         worker_request,
     },
+    workplan::Plan,
 };
 use crate::domain::{
     named_enum,
@@ -67,8 +68,10 @@ pub struct ModelOptions<'a> {
 model_request! {
     Create {
         title: String = Text(750); required,
-        /// What is wanted. URLs are kept as references.
-        detailed_description: String = PROSE; required,
+        /// What is wanted. URLs are kept as references. Required without plan.
+        detailed_description: Option<String> = PROSE,
+        /// Your own, so no model is called: {summary, details, acceptance_criteria, steps: [{id, title, instructions, files, acceptance_criteria, checks, depends_on}]}
+        plan: Option<Plan> = Object(Plan::PARAMS),
         /// Also as a GitHub issue.
         publish: Option<bool> = Destination,
     }
@@ -77,7 +80,10 @@ model_request! {
 model_request! {
     Revise {
         issue_number: String = REFERENCE; required,
-        revision_instructions: String = PROSE; required,
+        /// Required without plan.
+        revision_instructions: Option<String> = PROSE,
+        /// The whole new plan, as for create_workplan.
+        plan: Option<Plan> = Object(Plan::PARAMS),
         /// Also as a GitHub issue.
         publish: Option<bool> = Destination,
     }

@@ -127,6 +127,8 @@ request! {
         task_ids: Option<Vec<String>> = List(32, 200),
         /// Wait this long for the end; 25 suits most hosts
         wait_seconds: Option<u32> = WAIT,
+        /// List only what waits for a decision, and why.
+        attention: Option<bool> = Switch,
         /// Filters the list.
         status: Option<job::Status> = OneOf(job::Status::VARIANTS),
         /// Filters the list.

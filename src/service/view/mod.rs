@@ -1,12 +1,14 @@
 //! What the operations answer with. A view is whole, and worded for no caller in particular.
 //! Making one reads the state directory and git, and never the network.
 
+mod inbox;
 mod next;
 mod plan;
 mod run;
 mod step;
 mod task;
 
+pub use inbox::{Inbox, WaitingRun, WaitingTask};
 pub use next::NextAction;
 pub use plan::{CurationView, JudgeView, PlanSummary, PlanView};
 pub use run::{RunFailure, RunStatus, RunView};

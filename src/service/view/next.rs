@@ -25,6 +25,8 @@ pub enum NextAction {
         scope: Scope,
         doubts: Vec<DoubtKind>,
     },
+    /// The worker has asked something instead of working.
+    AnswerQuestion(JobId),
     /// Only tests fail that failed before, but the caller has not allowed that.
     DecideOnOldFailures(JobId),
     /// Our own evidence speaks against the work.
@@ -94,6 +96,7 @@ pub enum NextAction {
         branch: String,
         /// Git would not merge it while the checkout has the same edits.
         has_uncommitted_work: bool,
+        is_judged: bool,
     },
 
     /// The judgement with this number is being written.
@@ -143,6 +146,13 @@ impl NextAction {
         }
     }
 
+    pub fn after_judgement(mut self) -> Self {
+        if let Self::JudgeOrMerge { is_judged, .. } = &mut self {
+            *is_judged = true;
+        }
+        self
+    }
+
     pub(super) fn review(task: &Task) -> Self {
         Self::Review { task: task.job.id, scope: scope_of_review(task), doubts: task.doubt_kinds() }
     }
@@ -174,7 +184,9 @@ fn lacks_only_a_program(task: &Task) -> bool {
 
 fn after_success(task: &Task) -> NextAction {
     let id = task.job.id;
-    if task.objection().is_none() {
+    if task.has_asked_question() {
+        NextAction::AnswerQuestion(id)
+    } else if task.objection().is_none() {
         NextAction::review(task)
     } else if task.failed_checks().is_empty() && !task.unchecked_findings().is_empty() {
         NextAction::CheckFindings(id)

@@ -2,6 +2,7 @@
 
 use std::path::PathBuf;
 
+use super::RunStatus;
 use crate::{
     domain::{
         plan::{Plan, Readiness, Revision},
@@ -55,6 +56,7 @@ pub struct PlanSummary {
     pub plan: Plan,
     pub readiness: Readiness,
     pub verdict: Option<JudgeVerdict>,
+    pub run: Option<RunStatus>,
 }
 
 pub enum JudgeView {

@@ -1,5 +1,7 @@
 //! The view of a plan run.
 
+use std::path::PathBuf;
+
 use super::{
     next::NextAction,
     step::{StepStatus, StepView},
@@ -22,6 +24,9 @@ use crate::{
 pub struct RunView {
     pub plan: PlanId,
     pub title: String,
+    pub cwd: PathBuf,
+    /// The plan now asks for something else than the run does.
+    pub is_revised: bool,
     pub status: RunStatus,
     pub next: NextAction,
     pub branch: String,
@@ -96,7 +101,6 @@ impl RunFailure {
 }
 
 impl RunView {
-    /// `is_revised` says that the plan now asks for something else than the run does.
     pub(in crate::service) fn new(state: &RunState, is_revised: bool) -> Self {
         let steps: Vec<StepView> =
             state.steps.iter().map(|step| StepView::new(step, state)).collect();
@@ -118,6 +122,8 @@ impl RunView {
         Self {
             plan,
             title: state.run.title.clone(),
+            cwd: state.run.cwd.clone(),
+            is_revised,
             status,
             next,
             branch: state.run.branch.clone(),
@@ -132,6 +138,10 @@ impl RunView {
             is_opening_pull_request: job.is_some_and(|job| !job.has_ended()),
             pull_request_error: job.and_then(error_of),
         }
+    }
+
+    pub fn proof(&self) -> Proof {
+        self.assessment.as_ref().map_or(Proof::None, |assessment| assessment.proof)
     }
 
     pub fn pull_request_url(&self) -> Option<&str> {
@@ -226,5 +236,6 @@ fn after_success(state: &RunState) -> NextAction {
         plan,
         branch: state.run.branch.clone(),
         has_uncommitted_work: state.began_with_uncommitted_work(),
+        is_judged: false,
     }
 }

@@ -20,6 +20,8 @@ pub struct StepView {
     /// That task's.
     pub proof: Option<Proof>,
     pub doubts: Vec<Doubt>,
+    /// What it is doing, while it runs.
+    pub activity: Option<String>,
     /// These two are only for a step that waits for the host.
     pub warnings: Vec<Warning>,
     pub next: Option<NextAction>,
@@ -65,6 +67,7 @@ impl StepView {
             task: task_id,
             proof: task.map(Task::proof),
             doubts: task.map(|task| task.doubts().to_vec()).unwrap_or_default(),
+            activity: task.filter(|_| step.stage.has_live_task()).map(Task::status_line),
             warnings: waiting.map(|task| task.report.warnings.clone()).unwrap_or_default(),
             next: waiting.map(|task| NextAction::for_step(task, step, state)),
             is_kept: state.history.is_kept(id),
@@ -88,7 +91,9 @@ impl NextAction {
             Stage::Queued | Stage::Running => of_task,
             Stage::Passed(_) | Stage::Conflicted { .. } => Self::FollowRun(plan),
             Stage::Discarded => Self::RunStepAgain(plan),
-            Stage::NeedsReview if !wants_changes => Self::review(task),
+            Stage::NeedsReview if !wants_changes && !task.has_asked_question() => {
+                Self::review(task)
+            }
             _ if is_gone || task.is_closed() => Self::RestartStep { plan, task: id },
             Stage::Failed if wants_changes => of_task,
             Stage::Failed if history.in_submodule(&step.plan.id, id).is_some() => {

@@ -8,7 +8,7 @@ use std::{
 
 use jiff::Timestamp;
 
-use super::next::NextAction;
+use super::{Inbox, next::NextAction};
 use crate::{
     domain::{
         delivery::{DeliveryAction, Receipt},
@@ -62,6 +62,16 @@ impl TaskView {
         Self { next, log_path: state_dir.job(task.job.id).stdout(), idle_seconds, delivery, task }
     }
 
+    /// Whether nothing that we saw speaks against the task, or against its latest delivery.
+    pub fn is_sound(&self) -> bool {
+        let task = &self.task;
+        task.objection().is_none()
+            && task.doubts().is_empty()
+            && !task.has_asked_question()
+            && self.check_error().is_none()
+            && !matches!(self.delivery, Some(DeliveryView::Failed(_)))
+    }
+
     /// Why the checks that were last asked for gave no result, so that the earlier one still shows.
     pub fn check_error(&self) -> Option<Error> {
         let job = self.task.last_check_job.as_ref()?;
@@ -88,6 +98,7 @@ pub enum StatusView {
     One(Box<TaskView>),
     Several(Vec<Task>),
     List(TaskList),
+    Inbox(Inbox),
 }
 
 /// One page, newest first.

@@ -57,3 +57,12 @@ fn descendants<'a>(root: Node<'a>, is_open: impl Fn(Node) -> bool) -> Vec<Node<'
     }
     found
 }
+
+/// `text` as one word of a command.
+pub fn quoted(text: &str) -> String {
+    if !text.is_empty() && text.chars().all(|each| each.is_alphanumeric() || "_.-/".contains(each))
+    {
+        return text.into();
+    }
+    format!("'{}'", text.replace('\'', r"'\''"))
+}

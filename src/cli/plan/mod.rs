@@ -1,5 +1,10 @@
 //! `plan`: the planning tools, for people.
 
+pub mod edit;
+pub mod run;
+
+use std::path::PathBuf;
+
 use clap::builder::styling::Style;
 use serde_json::json;
 use strum::VariantNames;
@@ -11,20 +16,13 @@ use super::{
     words::TerminalWords,
 };
 use crate::{
-    domain::{
-        plan::{Call, Mode, Readiness},
-        run::Gate,
-    },
+    domain::plan::{Call, Mode, Readiness},
     error::Result,
     id::PlanId,
-    reply::{
-        plan::{JudgeReply, PlanListReply, PlanReply, StartedReply, markdown},
-        run::RunReply,
-    },
+    reply::plan::{JudgeReply, PlanListReply, PlanReply, StartedReply, markdown},
     service::{
-        Listed,
-        request::{self, RunAction},
-        view::{JudgeView, PlanSummary, PlanView, RunStatus, RunView, StepStatus},
+        Listed, request,
+        view::{JudgeView, PlanSummary, PlanView},
     },
 };
 
@@ -59,6 +57,10 @@ pub enum Command {
         #[command(flatten)]
         options: Options,
     },
+    /// Change a plan in your editor, with no model
+    Edit { id: String },
+    /// Make a plan of a file, with no model
+    Import(edit::ImportArgs),
     /// Have the model judge a diff against a plan
     Judge {
         id: String,
@@ -78,35 +80,9 @@ pub enum Command {
         options: Options,
     },
     /// Run a plan's steps onto a branch, or resume the run
-    Run {
-        id: String,
-        /// What passes a step
-        #[arg(long, value_parser = one_of::<Gate>(Gate::VARIANTS))]
-        gate: Option<Gate>,
-        /// Steps at once [default: 4]
-        #[arg(long, value_name = "N")]
-        max_parallel: Option<u32>,
-        /// A shell command that prepares each worktree
-        #[arg(long, value_name = "CMD")]
-        setup: Option<String>,
-        #[arg(long, help = "The worker CLI", value_parser = crate::worker::NAMES.to_vec())]
-        worker: Option<String>,
-        /// The worker's model
-        #[arg(long)]
-        model: Option<String>,
-        /// Do not compare the tests with the old code
-        #[arg(long)]
-        no_baseline: bool,
-        /// Accept tests that failed before the run too
-        #[arg(long)]
-        allow_old_failures: bool,
-        /// Stop the run and its steps
-        #[arg(long)]
-        cancel: bool,
-        /// Do not wait for it
-        #[arg(long)]
-        detach: bool,
-    },
+    Run(run::Args),
+    /// Show how a plan's run stands, without resuming it
+    Status { id: String },
     /// Publish a plan on GitHub, or finish a failed attempt
     Publish { id: String },
 }
@@ -151,13 +127,13 @@ pub fn run(app: &App, command: Command) -> Result<bool> {
     let service = &app.service;
     match command {
         Command::Create { title, description, options } => {
-            let has_project = service.settings.get("REPO_PATH").is_some();
             let request = with_options!(
                 options,
                 Create {
                     title,
-                    detailed_description: text_or_stdin(description)?,
-                    cwd: if has_project { None } else { Some(super::here()?) },
+                    detailed_description: Some(required(description, "DESCRIPTION")?),
+                    plan: None,
+                    cwd: default_cwd(app)?,
                 }
             );
             finish(app, service.create_plan(checked(request)?)?, options.detach)
@@ -167,7 +143,8 @@ pub fn run(app: &App, command: Command) -> Result<bool> {
                 options,
                 Revise {
                     issue_number: id,
-                    revision_instructions: text_or_stdin(instructions)?,
+                    revision_instructions: Some(required(instructions, "INSTRUCTIONS")?),
+                    plan: None,
                     cwd: None,
                 }
             );
@@ -193,38 +170,35 @@ pub fn run(app: &App, command: Command) -> Result<bool> {
             Ok(show(app, &service.get_plan(&checked(request)?, &mut |_| true)?))
         }
         Command::List { limit } => list(app, limit),
-        Command::Run {
-            id,
-            gate,
-            max_parallel,
-            setup,
-            worker,
-            model,
-            no_baseline,
-            allow_old_failures,
-            cancel,
-            detach,
-        } => {
-            let request = request::RunPlan {
-                issue_number: id,
-                action: Some(if cancel { RunAction::Cancel } else { RunAction::Run }),
-                gate,
-                max_parallel,
-                setup,
-                worker,
-                model,
-                baseline: no_baseline.then_some(false),
-                allow_old_failures: allow_old_failures.then_some(true),
-                ..Default::default()
-            };
-            run_plan(app, checked(request)?, cancel || detach)
+        Command::Edit { id } => {
+            let edited = edit::edit(app, &id)?;
+            if edited.is_none() {
+                term::note("Nothing was changed.");
+            }
+            let view = edited.map_or_else(|| service.plan(&id), Ok)?;
+            app.output(&PlanReply::new(&view, &TerminalWords), || footer(&view));
+            Ok(true)
         }
+        Command::Import(args) => edit::import(app, args),
+        Command::Run(args) => run::run(app, args),
+        Command::Status { id } => run::status(app, id),
         Command::Publish { id } => {
             let url = service.publish_plan(&id, None)?.url();
             app.output(&json!({"issue_url": url}), || term::print(&term::inert(&url)));
             Ok(true)
         }
     }
+}
+
+/// This directory, unless the settings name a project.
+pub fn default_cwd(app: &App) -> Result<Option<PathBuf>> {
+    app.service.settings.get("REPO_PATH").is_none().then(super::here).transpose()
+}
+
+/// A host may leave it out and give a plan instead. These commands cannot.
+fn required(argument: String, name: &str) -> Result<String> {
+    let text = text_or_stdin(argument)?;
+    if text.trim().is_empty() { Err(request::missing(name, &request::PROSE)) } else { Ok(text) }
 }
 
 fn judge(app: &App, request: request::Judge, detach: bool) -> Result<bool> {
@@ -239,42 +213,50 @@ fn judge(app: &App, request: request::Judge, detach: bool) -> Result<bool> {
 }
 
 /// Waits for the model and shows what it wrote, unless told to `detach`.
-fn finish(app: &App, mut view: PlanView, detach: bool) -> Result<bool> {
-    let id = view.plan.id.to_string();
+fn finish(app: &App, view: PlanView, detach: bool) -> Result<bool> {
     if detach {
+        let id = view.plan.id.to_string();
         app.output(&StartedReply::new(&view, &TerminalWords), || term::print(&id));
         return Ok(true);
     }
-    let spinner = term::spinner();
+    Ok(show(app, &wait_for_model(app, view)?))
+}
+
+pub fn wait_for_model(app: &App, mut view: PlanView) -> Result<PlanView> {
+    let (id, spinner) = (view.plan.id.to_string(), term::spinner());
     spinner.set_message(format!("The model is writing {id}. It goes on if you press Ctrl-C."));
     let wait = request::Get { issue_number: id, wait_seconds: Some(240), ..Default::default() };
     while view.revision().readiness() == Readiness::Pending {
         view = app.service.get_plan(&wait, &mut |_| true)?;
     }
-    drop(spinner);
-    Ok(show(app, &view))
+    Ok(view)
 }
 
 /// False if the revision failed. The text goes to stdout and all else to stderr, so that it can be
 /// saved with `>`.
 fn show(app: &App, view: &PlanView) -> bool {
-    let revision = view.revision();
     app.output(&PlanReply::new(view, &TerminalWords), || {
         term::print(&term::inert(markdown(view, &TerminalWords).trim_end()));
-        let mut footer = format!("\n{}, revision {}", view.plan.id, revision.number);
-        if revision.job.is_some() {
-            footer += &format!(", {}", render::usage(Call::total(&revision.draft.calls).usage()));
-        }
-        term::note(&term::paint(DIM, footer));
-        for warning in view.warnings() {
-            term::note(&term::paint(term::WARY, format!("warning: {}", warning.message)));
-        }
+        term::note("");
+        footer(view);
     });
-    revision.readiness() != Readiness::Failed
+    view.revision().readiness() != Readiness::Failed
+}
+
+fn footer(view: &PlanView) {
+    let revision = view.revision();
+    let mut footer = format!("{}, revision {}", view.plan.id, revision.number);
+    if revision.job.is_some() {
+        footer += &format!(", {}", render::usage(Call::total(&revision.draft.calls).usage()));
+    }
+    term::note(&term::paint(DIM, footer));
+    for warning in view.warnings() {
+        term::note(&term::paint(term::WARY, format!("warning: {}", warning.message)));
+    }
 }
 
 fn list(app: &App, limit: u32) -> Result<bool> {
-    let plans = app.service.list_plans(None, limit)?;
+    let plans = app.service.list_plans_and_runs(limit)?;
     app.output(&PlanListReply::new(&plans), || {
         if plans.is_empty() {
             return term::note("No plans.");
@@ -287,9 +269,13 @@ fn list(app: &App, limit: u32) -> Result<bool> {
 fn row(entry: &Listed<PlanSummary, PlanId>) -> [(Style, String); 4] {
     let none = (DIM, "-".to_owned());
     match entry {
-        Listed::Readable(PlanSummary { plan, readiness, verdict }) => [
+        Listed::Readable(PlanSummary { plan, readiness, verdict, run }) => [
             (PLAIN, plan.id.to_string()),
-            verdict.map_or(render::status(readiness), render::status),
+            match (verdict, run) {
+                (Some(verdict), _) => render::status(verdict),
+                (None, Some(run)) if *readiness != Readiness::Pending => render::status(run),
+                _ => render::status(readiness),
+            },
             if plan.publication.issue.is_some() { (PLAIN, plan.label()) } else { none },
             (PLAIN, plan.title.clone()),
         ],
@@ -300,33 +286,4 @@ fn row(entry: &Listed<PlanSummary, PlanId>) -> [(Style, String); 4] {
             (DIM, error.message.clone()),
         ],
     }
-}
-
-fn run_plan(app: &App, request: request::RunPlan, at_once: bool) -> Result<bool> {
-    // After the first call we only watch, so that a cancel from elsewhere is not undone.
-    let watch = request::RunPlan {
-        issue_number: request.issue_number.clone(),
-        action: Some(RunAction::Status),
-        wait_seconds: Some(1),
-        ..Default::default()
-    };
-    let spinner = term::spinner();
-    let mut run = app.service.run_plan(request, &mut |_| true)?;
-    while !at_once && run.status.is_under_way() {
-        spinner.set_message(term::clip(&progress(&run), 200));
-        run = app.service.run_plan(watch.clone(), &mut |_| true)?;
-    }
-    drop(spinner);
-    app.output(&RunReply::new(&run, &TerminalWords), || render::run(&run));
-    Ok(at_once || run.status == RunStatus::Succeeded)
-}
-
-fn progress(run: &RunView) -> String {
-    let done = run.steps.iter().filter(|step| step.status == StepStatus::Succeeded).count();
-    let live = run
-        .steps
-        .iter()
-        .filter(|step| matches!(step.status, StepStatus::Queued | StepStatus::Running));
-    let live: Vec<&str> = live.map(|step| step.id.as_str()).collect();
-    format!("{done} of {} steps done: {}", run.steps.len(), live.join(", "))
 }

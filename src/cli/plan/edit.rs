@@ -1,0 +1,71 @@
+//! `plan edit` and `plan import`: plans that a person writes.
+
+use std::path::{Path, PathBuf};
+
+use super::{default_cwd, show};
+use crate::{
+    cli::{App, render, term, text_or_stdin},
+    error::{Code, Error, IoContext, Result},
+    os,
+    service::{Import, LARGEST_PLAN, view::PlanView},
+    text,
+};
+
+#[derive(clap::Args)]
+pub struct ImportArgs {
+    /// JSON, or Markdown as `plan show` prints it; - for standard input
+    file: PathBuf,
+    /// Instead of the file's own
+    #[arg(long)]
+    title: Option<String>,
+    /// Make it a revision of this plan, instead of a new one
+    #[arg(long, value_name = "ID")]
+    into: Option<String>,
+    /// Also publish it on GitHub
+    #[arg(long)]
+    publish: bool,
+}
+
+pub fn import(app: &App, ImportArgs { file, title, into, publish }: ImportArgs) -> Result<bool> {
+    let (text, name) = if file == Path::new("-") {
+        (text_or_stdin("-".into())?, "standard input".into())
+    } else {
+        (text::file::read(&file, LARGEST_PLAN)?, file)
+    };
+    let import = Import { title, into, cwd: default_cwd(app)?, publish: publish.then_some(true) };
+    Ok(show(app, &app.service.import_plan(&text, &name, import)?))
+}
+
+/// Opens the plan in the user's editor until it is sound or they give up. `None` if it is unchanged.
+pub fn edit(app: &App, reference: &str) -> Result<Option<PlanView>> {
+    let form = app.service.open_plan_form(reference)?;
+    let (plan, path) = (form.plan, form.path.display());
+    if form.is_resumed {
+        term::note("This is the text that you last left. Empty it to give it up.");
+    }
+    let kept = format!("Your text is kept in {path}.");
+    loop {
+        if !os::editor::edit(&form.path).cannot("edit", &form.path)? {
+            let hint =
+                format!("{kept} Check VISUAL and EDITOR, and `plan edit {plan}` opens it again.");
+            return Err(Code::Unavailable.error("the editor ended with an error", hint));
+        }
+        let error: Error = match app.service.save_plan_form(&form) {
+            Ok(saved) => return Ok(saved),
+            Err(error) => error,
+        };
+        if error.code == Code::Conflict {
+            return Err(error.with_hint(format!(
+                "{kept} Edit the new revision, or save yours over it with `plan import FILE --into {plan}`."
+            )));
+        }
+        let error = error.with_hint(format!("{kept} `plan edit {plan}` opens it again."));
+        if app.json || !term::is_interactive() {
+            return Err(error);
+        }
+        render::error(&error);
+        if !term::confirm("Edit it again now?") {
+            return Err(Error::invalid(format!("{plan} was left as it was"), error.hint));
+        }
+    }
+}

@@ -1,0 +1,106 @@
+//! What waits for a decision.
+
+use std::{collections::HashSet, path::Path};
+
+use super::{
+    Service, request,
+    status::{PAGE, cursor_of, real_path},
+    view::{Inbox, RunStatus, RunView, WaitingRun, WaitingTask},
+};
+use crate::{
+    domain::{attention::Reason, run::Run},
+    error::Result,
+    id::{JobId, PlanId},
+    store::{Listed, is_bad_row},
+    workspace::Repository,
+};
+
+impl Service {
+    /// Runs come on the first page only. The cursor is the id of the last task of the page before.
+    pub fn inbox(&self, request: &request::Status) -> Result<Inbox> {
+        self.recover()?;
+        let (store, older_than) = (self.store()?, cursor_of(request)?);
+        let under = request.cwd.as_deref().map(real_path);
+        let mut inbox = Inbox::default();
+        let mut waiting_steps = HashSet::new();
+        for plan in store.read(|db| db.plans_with_runs())? {
+            let Some(view) = self.open_run(plan, under.as_deref())? else { continue };
+            let waiting = view.steps.iter().filter(|step| step.next.is_some());
+            waiting_steps.extend(waiting.filter_map(|step| step.task));
+            if let Some(reason) = reason_of(&view).filter(|_| older_than.is_none()) {
+                inbox.runs.push(WaitingRun { view, reason });
+            }
+        }
+        for id in store.read(|db| db.undecided_tasks(under.as_deref(), older_than))? {
+            let Some(entry) = self.waiting_task(id, &waiting_steps)? else { continue };
+            if inbox.tasks.len() == PAGE {
+                inbox.has_more = true;
+                break;
+            }
+            inbox.tasks.push(entry);
+        }
+        Ok(inbox)
+    }
+
+    fn waiting_task(
+        &self,
+        id: JobId,
+        waiting_steps: &HashSet<JobId>,
+    ) -> Result<Option<Listed<WaitingTask, JobId>>> {
+        let task = match self.store()?.read(|db| db.task(id)) {
+            Err(error) if is_bad_row(&error) => return Ok(Some(Listed::Unreadable { id, error })),
+            task => task?,
+        };
+        let reason = match task.reason_for_attention() {
+            _ if task.is_step_of_run() && !waiting_steps.contains(&id) => return Ok(None),
+            // It is approved, and yet its run cannot commit it.
+            Some(Reason::Undelivered) if task.is_step_of_run() => Reason::DeliveryFailed,
+            Some(reason) => reason,
+            None => return Ok(None),
+        };
+        Ok(Some(Listed::Readable(WaitingTask { view: self.view_of(task)?, reason })))
+    }
+
+    /// `None` for a run that nobody cares about any more, or whose project has gone.
+    fn open_run(&self, plan: PlanId, under: Option<&Path>) -> Result<Option<RunView>> {
+        let Ok(Some((_, run))) = self.store()?.read(|db| db.latest_run(plan)) else {
+            return Ok(None);
+        };
+        if under.is_some_and(|under| !run.cwd.starts_with(under)) {
+            return Ok(None);
+        }
+        let Ok(view) = self.run_view(plan) else { return Ok(None) };
+        let is_over = match view.status {
+            RunStatus::Cancelled => true,
+            RunStatus::Succeeded => {
+                !view.is_revised && !is_branch_waiting(&run, &view).unwrap_or(false)
+            }
+            _ => false,
+        };
+        Ok(Some(view).filter(|_| !is_over))
+    }
+}
+
+/// Until it has a pull request, is merged or is deleted.
+fn is_branch_waiting(run: &Run, view: &RunView) -> Result<bool> {
+    if view.pull_request_url().is_some() || view.is_opening_pull_request {
+        return Ok(false);
+    }
+    let repository = Repository::around(&run.cwd, "")?;
+    let Some(tip) = repository.branch_tip(&run.branch)? else { return Ok(false) };
+    Ok(!repository.is_merged(&tip)?)
+}
+
+fn reason_of(view: &RunView) -> Option<Reason> {
+    Some(match view.status {
+        RunStatus::Queued | RunStatus::Running | RunStatus::Cancelled => return None,
+        _ if view.is_revised => Reason::Revised,
+        RunStatus::NeedsReview => Reason::NeedsReview,
+        RunStatus::Succeeded if view.pull_request_error.is_some() => Reason::DeliveryFailed,
+        RunStatus::Succeeded => Reason::Undelivered,
+        RunStatus::Failed if !view.checks.is_empty() => Reason::ChecksFailed,
+        RunStatus::Failed => Reason::Failed,
+        RunStatus::TimedOut => Reason::TimedOut,
+        RunStatus::Interrupted => Reason::Stopped,
+    })
+}

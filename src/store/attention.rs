@@ -1,0 +1,67 @@
+//! Narrows down what may wait for a decision, so that not every record has to be read whole.
+
+use std::path::Path;
+
+use jiff::Timestamp;
+use rusqlite::{named_params, params};
+
+use super::{Db, compat};
+use crate::{
+    domain::review::Verdict,
+    error::Result,
+    id::{JobId, PlanId},
+    store::columns::Columns,
+};
+
+impl Db<'_> {
+    /// It holds until the task is next reviewed, checked or delivered.
+    pub fn dismiss(&self, task: JobId) -> Result<()> {
+        let values = params![task, Timestamp::now().as_millisecond()];
+        self.execute("INSERT INTO dismissals (task, at) VALUES (?, ?)", values).map(drop)
+    }
+
+    /// The newest task of each chain that has ended and may need attention, newest first.
+    pub fn undecided_tasks(
+        &self,
+        under: Option<&Path>,
+        older_than: Option<JobId>,
+    ) -> Result<Vec<JobId>> {
+        let sql = "
+            SELECT id, cwd, dir = cwd AS is_in_place,
+                (SELECT review FROM reviews WHERE task = id ORDER BY seq DESC LIMIT 1) AS review,
+                (SELECT max(at) FROM dismissals WHERE task = id) AS dismissed_at,
+                (SELECT max(created_at) FROM jobs AS later WHERE later.id IN
+                    (SELECT job FROM check_jobs WHERE task = jobs.id
+                     UNION ALL SELECT job FROM deliveries WHERE task = jobs.id
+                     UNION ALL SELECT job FROM undos WHERE task = jobs.id
+                     UNION ALL SELECT job FROM branch_deliveries WHERE task = jobs.id)) AS used_at
+            FROM jobs JOIN tasks USING (seq)
+            WHERE ended_at NOT NULL
+                AND seq < coalesce((SELECT seq FROM jobs WHERE id = :older_than), 1 << 62)
+                AND NOT EXISTS (SELECT 1 FROM tasks AS later WHERE later.parent = id)
+                AND NOT EXISTS (SELECT 1 FROM deliveries JOIN jobs AS its ON its.id = job
+                                WHERE task = jobs.id AND its.status = 'succeeded')
+            ORDER BY seq DESC";
+        let ids = self.all(sql, named_params! {":older_than": older_than}, |row| {
+            // If it cannot be read, reading the task says so.
+            let review = compat::read_review(row).unwrap_or(None);
+            let used_at: Option<i64> = row.value("used_at")?;
+            let touched_at = used_at.max(review.as_ref().map(|it| it.reviewed_at.as_millisecond()));
+            let dismissed_at: Option<i64> = row.value("dismissed_at")?;
+            let is_dismissed = dismissed_at.is_some() && dismissed_at >= touched_at;
+            let is_done = review.is_some_and(|review| review.verdict == Verdict::Approve)
+                && row.value::<Option<bool>>("is_in_place")? == Some(true)
+                && used_at.is_none();
+            let cwd: String = row.value("cwd")?;
+            let is_elsewhere = under.is_some_and(|under| !Path::new(&cwd).starts_with(under));
+            if is_dismissed || is_done || is_elsewhere { Ok(None) } else { row.optional("id") }
+        })?;
+        Ok(ids.into_iter().flatten().collect())
+    }
+
+    /// The plans that have been run, the latest run first.
+    pub fn plans_with_runs(&self) -> Result<Vec<PlanId>> {
+        let sql = "SELECT plan FROM runs GROUP BY plan ORDER BY max(seq) DESC";
+        self.all(sql, [], |row| row.value("plan").map(PlanId))
+    }
+}
