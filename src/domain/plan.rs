@@ -77,7 +77,7 @@ pub struct PlanningSpec {
 pub enum Goal {
     Create,
     Revise { instructions: String },
-    Judge(JudgedChange),
+    Judge(Box<JudgedChange>),
     Curate(Curation),
 }
 

@@ -78,7 +78,7 @@ const TASK_TOOLS: &[Tool] = &[
     },
     Tool {
         name: "workbuddy_cancel",
-        description: "Stop a task and all its processes. Files are kept. It no longer asks for attention.",
+        description: "Stop a task and all its processes. Files are kept.",
         effect: Effect::Stops,
         schema: request::Cancel::schema,
         call: calls::cancel,

@@ -9,7 +9,7 @@ use crate::{
     context::{Codebase, Rules},
     domain::{
         job::{FailureKind, Job, Outcome},
-        plan::{self, Draft, Goal, JudgedChange, Mode, Plan, PlanningSpec},
+        plan::{self, Draft, Goal, Mode, Plan, PlanningSpec},
     },
     error::{Code, Error, IoContext, Result},
     id::{JobId, PlanId},
@@ -144,7 +144,7 @@ fn codebase(store: &Store, spec: &PlanningSpec, scratch: &Path) -> Result<Codeba
         _ => Rules::load(&spec.cwd)?,
     };
     let dir = match &spec.goal {
-        Goal::Judge(JudgedChange { commit: Some(commit), .. }) => {
+        Goal::Judge(change) if let Some(commit) = &change.commit => {
             Repository::around(&spec.cwd, "Ask again.")?.export(commit, scratch)?
         }
         _ => spec.cwd.clone(),

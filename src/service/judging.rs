@@ -65,7 +65,7 @@ impl Service {
         let description =
             format!("Parent workplan: {label}. Compares {base_id:.12}...{head_id:.12}.");
 
-        let job = self.planning_job(dir, &request.options(), Goal::Judge(about))?;
+        let job = self.planning_job(dir, &request.options(), Goal::Judge(Box::new(about)))?;
         let path = self.store()?.dir.job(job.launch.id).judged_diff();
         let diff = self.settings.secrets.redact(diff::without_secrets(&diff));
         fs::write(&path, diff).cannot("write", &path)?;

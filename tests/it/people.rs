@@ -120,7 +120,7 @@ fn plans_are_made_run_and_judged_from_the_terminal() {
     assert_eq!(data(&world, &["plan", "show", "1", "--revision", "1"])["revision"], 1);
     assert_eq!(
         says(&world, &["plan", "list"]),
-        "ID    STATUS    ISSUE  TITLE\nwp-2  approved  -      Judgement for wp-1: workbuddy/wp-1 vs main\nwp-1  ready     -      标题\n"
+        "ID    STATUS     ISSUE  TITLE\nwp-2  approved   -      Judgement for wp-1: workbuddy/wp-1 vs main\nwp-1  succeeded  -      标题\n"
     );
     assert_has(
         &data(&world, &["usage"])["usage"][1],

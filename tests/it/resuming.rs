@@ -116,20 +116,24 @@ fn the_users_encodings_for_commits_and_logs_change_nothing() {
 }
 
 #[test]
-fn a_discarded_step_that_conflicts_fails_instead_of_being_tried_for_ever() {
+fn a_discarded_step_is_not_committed_but_done_anew() {
     let steps = vec![step("a", "", &[]), step("b", "", &[])];
-    let (_world, mut server) =
-        planned(steps, &[("a", &["echo a > shared"]), ("b", &["echo b > shared"])]);
+    let (world, mut server) =
+        planned(steps, &[("a", &["echo a > shared"]), ("b", &["echo b >> shared"])]);
     let waiting = run(&mut server, json!({}));
     run(&mut server, json!({"action": "cancel"}));
     for index in 0..2 {
         server.approve(&task_of(&waiting, index)).unwrap();
     }
-    server.on("deliver", &task_of(&waiting, 1), json!({"action": "discard"})).unwrap();
-    assert_has(
-        &run(&mut server, json!({})),
-        json!({"status": "failed", "steps": [{"status": "succeeded"}, {"status": "failed", "conflicts": "shared"}]}),
-    );
+    let discarded = server.deliver(&task_of(&waiting, 1), "discard").unwrap();
+    assert_says(&discarded["next"], &["run_workplan", "anew"]);
+    let again = run(&mut server, json!({}));
+    assert_eq!(column(&again["steps"], "status"), json!(["succeeded", "needs_review"]));
+    assert_ne!(task_of(&again, 1), task_of(&waiting, 1));
+    assert_says(&server.status(&discarded)["next"], &["closed"]);
+    server.approve(&task_of(&again, 1)).unwrap();
+    assert_eq!(run(&mut server, json!({}))["status"], "succeeded");
+    assert_eq!(world.sh("git show workbuddy/wp-1:shared"), "a\nb\n");
 }
 
 #[test]

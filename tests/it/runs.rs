@@ -125,11 +125,12 @@ fn steps_that_pass_alone_and_fail_together_fail_the_run() {
     let ended = run(&mut server, json!({}));
     assert_has(
         &ended,
-        json!({"status": "failed", "steps": [{"status": "succeeded"}, {"status": "succeeded"}]}),
+        json!({"status": "failed", "steps": [{"status": "succeeded"}, {"status": "succeeded"}, {"id": "repair", "status": "failed"}]}),
     );
     assert_says(&ended["failure"]["message"], &["test ! -f b"]);
+    let calls = world.calls().len();
     assert_eq!(run(&mut server, json!({"wait_seconds": 0})), ended);
-    assert_eq!(world.calls().len(), 2);
+    assert_eq!(world.calls().len(), calls);
 }
 
 #[test]

@@ -70,7 +70,7 @@ model_request! {
         title: String = Text(750); required,
         /// What is wanted. URLs are kept as references. Required without plan.
         detailed_description: Option<String> = PROSE,
-        /// Your own, so no model is called: {summary, details, acceptance_criteria, steps: [{id, title, instructions, files, acceptance_criteria, checks, depends_on}]}
+        /// Used instead of a model: {summary, details, acceptance_criteria, steps: [{id, title, instructions, files, acceptance_criteria, checks, depends_on}]}
         plan: Option<Plan> = Object(Plan::PARAMS),
         /// Also as a GitHub issue.
         publish: Option<bool> = Destination,
@@ -82,7 +82,7 @@ model_request! {
         issue_number: String = REFERENCE; required,
         /// Required without plan.
         revision_instructions: Option<String> = PROSE,
-        /// The whole new plan, as for create_workplan.
+        /// Whole, as for create_workplan.
         plan: Option<Plan> = Object(Plan::PARAMS),
         /// Also as a GitHub issue.
         publish: Option<bool> = Destination,

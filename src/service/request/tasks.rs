@@ -154,7 +154,7 @@ request! {
         verdict: Verdict = OneOf(Verdict::VARIANTS); required,
         /// What you checked yourself, and what you saw.
         evidence: Vec<String> = LINES; required,
-        /// What must change. This or findings is required to request changes.
+        /// What must change. To request changes, give this or findings.
         feedback: Option<String> = Text(64 << 10),
         /// Faults, tracked through all rounds. check: a command that exits 0 once it is fixed.
         findings: Option<Vec<Finding>> = Objects(100, Finding::PARAMS),

@@ -20,8 +20,8 @@ fn released(world: &World) -> Server {
 fn as_released(reply: &Value) -> Value {
     match reply {
         Value::Object(members) => {
-            let old =
-                members.iter().filter(|(key, _)| !["proof", "doubts"].contains(&key.as_str()));
+            let is_new = |key: &str| ["proof", "doubts", "details"].contains(&key);
+            let old = members.iter().filter(|(key, _)| !is_new(key));
             old.map(|(key, value)| (key.clone(), as_released(value))).collect()
         }
         Value::Array(items) => items.iter().map(as_released).collect(),
