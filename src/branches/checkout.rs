@@ -10,6 +10,7 @@ use crate::{
         area::Area,
         delivery::{Carry, Worktree},
         evidence::{Candidate, LISTED},
+        proposal::Home,
         task::Task,
     },
     error::{IoContext, Result},
@@ -33,6 +34,16 @@ pub enum Landing {
     Conflicted(Vec<String>),
     /// The work changes these submodules, or files in them, which no commit of ours can hold.
     InSubmodule(Vec<String>),
+}
+
+/// Whether a commit has some work.
+#[derive(PartialEq)]
+pub enum Presence {
+    Whole,
+    /// It has other changes to the same lines.
+    Altered,
+    /// It lacks some or all of it.
+    Missing,
 }
 
 impl<'a> Checkout<'a> {
@@ -77,8 +88,31 @@ impl<'a> Checkout<'a> {
 
     /// Makes the commits of `to` that none of `after` has again, on top of `onto`.
     pub fn replay(&self, after: &[&CommitId], to: &CommitId, onto: &CommitId) -> Result<Replayed> {
-        self.check_out(onto, &Snapshots::open(self.supervisor.store.dir.root())?)?;
-        Repository::around(&self.root, "Run it again.")?.replay(after, to, &self.supervisor.leash())
+        self.repository_at(onto)?.replay(after, to, &self.supervisor.leash())
+    }
+
+    /// `commit` with the user's branch merged in. `None` if they conflict.
+    pub fn merge(&self, commit: &CommitId, theirs: &Home) -> Result<Option<CommitId>> {
+        Ok(match self.repository_at(commit)?.merge(theirs, &self.supervisor.leash())? {
+            Replayed::As(merged) => Some(merged),
+            Replayed::Conflicted(_) => None,
+        })
+    }
+
+    /// Looks `at` a commit for the change from `base` to `work`, which a squash or rebase keeps.
+    pub fn presence(&self, base: &CommitId, work: &CommitId, at: &CommitId) -> Result<Presence> {
+        let repository = self.repository()?;
+        let squashed = repository.commit_again(work, base, "The work\n")?;
+        Ok(match self.replay(&[base], &squashed, at)? {
+            Replayed::As(with) if repository.have_same_files(&with, at)? => Presence::Whole,
+            Replayed::As(_) => Presence::Missing,
+            Replayed::Conflicted(_) => Presence::Altered,
+        })
+    }
+
+    fn repository_at(&self, commit: &CommitId) -> Result<Repository<'_>> {
+        self.check_out(commit, &Snapshots::open(self.supervisor.store.dir.root())?)?;
+        Repository::around(&self.root, "Run it again.")
     }
 
     pub fn check_out(&self, commit: &CommitId, snapshots: &Snapshots) -> Result<Worktree> {

@@ -49,7 +49,12 @@ impl Description<'_> {
     fn overrides(&self) -> Vec<String> {
         let mut lines = Vec::new();
         for task in &self.tasks {
-            for Override { reason, checks, protected_paths, .. } in task.overrides() {
+            for Override { reason, mut checks, protected_paths, .. } in task.overrides() {
+                // A task's override also covers what fails only on its commit.
+                if !task.is_step_of_run() {
+                    let failed = self.checks.iter().filter(|check| !check.passed());
+                    checks = failed.map(|check| check.command.clone()).collect();
+                }
                 let mut text = format!("{}{reason}", step_of(task));
                 if !checks.is_empty() {
                     text += &format!(" (failed: {})", some_of(&checks));

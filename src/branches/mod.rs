@@ -9,5 +9,12 @@ mod checks;
 pub mod description;
 pub mod pull_request;
 
-pub use checkout::{Checkout, Landing, remove_checkout};
+pub use checkout::{Checkout, Landing, Presence, remove_checkout};
 pub use checks::Checked;
+
+use crate::error::{Code, Error};
+
+/// Whether the user may have mended this refusal by committing more of their own edits.
+pub fn is_for_want_of_edits(error: &Error) -> bool {
+    matches!(error.code, Code::Conflict | Code::ChecksFailed)
+}

@@ -16,7 +16,7 @@ use crate::{
     jobs::Supervisor,
     store::ProposalOwner,
     text,
-    workspace::{Remote, Repository},
+    workspace::{Commit, Remote, Repository},
 };
 
 const PATIENCE: Duration = Duration::from_secs(600);
@@ -55,12 +55,10 @@ impl Offer<'_> {
     pub fn open(&self, mut proposal: Proposal, title: &str, description: String) -> Result<()> {
         let secrets = &self.supervisor.settings.secrets;
         let description = &secrets.redact(description);
-        let digest = text::digest(description);
-        let earlier = proposal.pull_request.as_ref().filter(|it| it.commit == proposal.commit);
-        if earlier.is_some_and(|earlier| earlier.description == digest) {
-            return Ok(());
+        let is_pushed = proposal.url().is_some();
+        if !is_pushed {
+            require_nothing_private(self.cwd, &proposal)?;
         }
-        let is_pushed = earlier.is_some();
         let destination = Destination::of(self.cwd, PATIENCE)?;
         // Before the push, so that nothing leaves this machine unless gh can reach the repository.
         destination.github.default_branch()?;
@@ -76,7 +74,7 @@ impl Offer<'_> {
             description,
         })?;
         let commit = proposal.commit.clone();
-        proposal.pull_request = Some(PullRequest { url, commit, description: digest });
+        proposal.pull_request = Some(PullRequest { url, commit });
         self.record(&proposal)
     }
 
@@ -98,8 +96,12 @@ impl Offer<'_> {
         }
         // First, so that a push whose answer is lost is repeated to the same branch.
         proposal.pushed_as = Some(branch.clone());
+        let fork = repository.fork_point(&proposal.base, &proposal.commit)?;
+        let own_commits = repository.unpushed(&fork)?.len();
         self.record(proposal)?;
         repository.push(remote, &proposal.commit, &branch, &leash)?;
+        proposal.own_commits += own_commits;
+        self.record(proposal)?;
         Ok(branch)
     }
 
@@ -110,6 +112,25 @@ impl Offer<'_> {
     }
 }
 
+/// The user may have begun on the branch of a run, or merged one.
+fn require_nothing_private(cwd: &Path, proposal: &Proposal) -> Result<()> {
+    let unpushed = Repository::around(cwd, "Move the project back.")?.unpushed(&proposal.commit)?;
+    let Some(Commit { id, .. }) = unpushed.iter().find(|it| it.holds_uncommitted_work()) else {
+        return Ok(());
+    };
+    let under = proposal.base_branch.as_deref().unwrap_or("HEAD");
+    Err(Code::Conflict.error(
+        format!(
+            "the work lies on {under}, whose commit {id:.12} holds edits that you had not \
+             committed when a run began"
+        ),
+        format!(
+            "Nothing was pushed. Take that commit out of {under} with `git rebase -i`, or push \
+             {under} yourself if it may be public. Then try again."
+        ),
+    ))
+}
+
 fn diverged(proposal: &Proposal, remote: &Remote, branch: &str) -> Error {
     Code::Conflict.error(
         format!(
@@ -117,8 +138,8 @@ fn diverged(proposal: &Proposal, remote: &Remote, branch: &str) -> Error {
             remote.name
         ),
         format!(
-            "Nothing was pushed. Merge them into {} with `git pull {} {branch}`, switch away from \
-             it, and try again.",
+            "Nothing was pushed. Merge them with `git switch {} && git pull --no-rebase {} \
+             {branch} && git switch -`, and try again.",
             proposal.branch, remote.name
         ),
     )

@@ -16,6 +16,7 @@ use crate::{
         history::Usage,
         job::{Failure, Status},
         proof::{Assessment, Comparison, Proof, TestList},
+        proposal::Proposal,
         review::Verdict,
         task::Task,
         workplan::Judgement,
@@ -48,6 +49,14 @@ pub fn next(action: &NextAction) {
         }
     } else {
         field("next", NOTED, &commands.join("\n"));
+    }
+}
+
+/// The same, for a caller that has its own command to resume the run with.
+pub fn next_before_resuming(action: &NextAction) {
+    field("next", PLAIN, &format!("{}.", words::advice(action)));
+    if let NextAction::AllowOldFailures(_) = action {
+        field("", PLAIN, "For that, add --allow-old-failures.");
     }
 }
 
@@ -164,7 +173,7 @@ fn test_list(comparison: &Comparison, list: TestList) {
 fn check(result: &CheckResult) {
     let style = if result.passed() { GOOD } else { BAD };
     field("check", style, &format!("{} ({})", result.command, result.ending()));
-    if !result.passed() {
+    if !result.passed() && !result.output_tail.trim().is_empty() {
         field("", DIM, &text::tail(&result.output_tail, 800));
     }
 }
@@ -262,6 +271,7 @@ pub fn outcome(view: &TaskView) {
 pub fn delivery(view: &TaskView) {
     if let Some(proposal) = view.task.current_proposal() {
         field("branch", NOTED, &proposal.branch);
+        pull_request(proposal);
     }
     match &view.delivery {
         Some(DeliveryView::UnderWay(action)) => {
@@ -282,6 +292,18 @@ pub fn delivery(view: &TaskView) {
             }
         }
         Some(DeliveryView::Done(None)) | None => {}
+    }
+}
+
+fn pull_request(proposal: &Proposal) {
+    if let Some(branch) = &proposal.pushed_as
+        && let Some(url) = proposal.url()
+    {
+        field("pushed", GOOD, branch);
+        if let Some(count) = proposal.pushed_with() {
+            field("", WARY, &format!("with the commits of yours that it lies on ({count})"));
+        }
+        field("pr", GOOD, url);
     }
 }
 
@@ -370,6 +392,14 @@ pub fn run_without_next(run: &RunView) {
     }
     if let Some(of_final_checks) = &run.assessment {
         assessment(of_final_checks);
+    }
+    if let Some(proposal) = &run.proposal {
+        pull_request(proposal);
+    }
+    for step in &run.steps {
+        if let Some(action) = &step.next {
+            field("step", PLAIN, &format!("{}: {}", step.id, TerminalWords.next(action)));
+        }
     }
     if let Some(error) = &run.pull_request_error {
         field("not sent", BAD, &error.message);

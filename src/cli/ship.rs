@@ -111,7 +111,7 @@ fn say_on_interruption(way_back: Arc<Mutex<Option<(PlanId, String)>>>, json: boo
         while stop.sleep(Duration::from_secs(3600)) {}
         let hint = match &*way_back.lock().unwrap_or_else(PoisonError::into_inner) {
             Some((plan, command)) => format!(
-                "What has begun goes on, unless you run `plan run {plan} --cancel`. To go on: {command}"
+                "Any work that has begun goes on, unless you run `plan run {plan} --cancel`. To go on: {command}"
             ),
             None => "Nothing was begun.".into(),
         };
@@ -185,7 +185,7 @@ impl Shipping<'_> {
         let mut is_done = run.status == RunStatus::Succeeded && !run.is_revised;
         if is_done {
             judgement = self.judge(&run)?;
-            is_done = judgement.as_ref().is_none_or(|judgement| self.accepts(judgement));
+            is_done = self.accepts(judgement.as_ref());
         }
         if is_done && self.wants_pull_request {
             run = plan::run::open_pull_request(app, run.plan)?;
@@ -215,14 +215,14 @@ impl Shipping<'_> {
                     Err(error) => render::error(&error),
                 },
                 _ => {
-                    let hint = format!("Agree with --yes, or change it with `plan edit {id}`.");
+                    let hint = format!("Add --yes to agree, or change it with `plan edit {id}`.");
                     return Err(Code::InvalidState.error(format!("{id} was not run"), hint));
                 }
             }
         }
     }
 
-    /// `None` if there is none to be had. It only advises, so the work goes on without.
+    /// `None` if there is none to be had. The branch stands without one.
     fn judge(&self, run: &RunView) -> Result<Option<Judgement>> {
         let service = &self.app.service;
         let (Some(base), Some(tip)) = (&run.base, &run.tip) else { return Ok(None) };
@@ -257,14 +257,16 @@ impl Shipping<'_> {
     }
 
     /// `--yes` was given before there was a verdict, so only a person can go against one.
-    fn accepts(&self, judgement: &Judgement) -> bool {
-        if judgement.verdict == JudgeVerdict::Approved {
-            return true;
+    fn accepts(&self, judgement: Option<&Judgement>) -> bool {
+        match judgement {
+            Some(judgement) if judgement.verdict == JudgeVerdict::Approved => return true,
+            _ if !self.wants_pull_request => return judgement.is_none(),
+            _ if self.yes || !term::is_interactive() => return false,
+            Some(Judgement { verdict, summary, .. }) => {
+                term::note(&term::inert(&format!("{verdict}: {summary}")));
+            }
+            None => {}
         }
-        if !self.wants_pull_request || self.yes || !term::is_interactive() {
-            return false;
-        }
-        term::note(&term::inert(&format!("{}: {}", judgement.verdict, judgement.summary)));
         term::confirm("Open the pull request all the same?")
     }
 
@@ -280,17 +282,21 @@ impl Shipping<'_> {
             if let Some(judgement) = judgement {
                 render::judgement(judgement);
             }
+            let plan = run.plan;
+            let advise = |advice: &str| term::field("next", term::PLAIN, advice);
             match (judgement, resume) {
-                (Some(_), Some(_)) => {
-                    let (plan, next) = (run.plan, "Nothing is pushed. Add a step with");
-                    let advice = format!(
-                        "{next} `plan edit {plan}` and resume, or go against the verdict with \
-                         `plan run {plan} --pr`."
-                    );
-                    term::field("next", term::PLAIN, &advice);
+                (_, None) => render::next(&run.next.clone().after_judgement()),
+                _ if run.status != RunStatus::Succeeded || run.is_revised => {
+                    render::next_before_resuming(&run.next);
                 }
-                (Some(_), None) => render::next(&run.next.clone().after_judgement()),
-                (None, _) => render::next(&run.next),
+                (Some(_), Some(_)) => advise(&format!(
+                    "Nothing is pushed. Add a step with `plan edit {plan}` and resume, or go \
+                     against the verdict with `plan run {plan} --pr`."
+                )),
+                (None, Some(_)) => advise(&format!(
+                    "Nothing is pushed. Resume to ask for a verdict again, or do without one with \
+                     `plan run {plan} --pr`."
+                )),
             }
             if let Some(command) = resume {
                 term::field("resume", NOTED, command);

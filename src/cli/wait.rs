@@ -138,6 +138,9 @@ impl Awaited {
             let (style, proof) = render::status(proof);
             line += &format!(", proof {}", term::paint(style, proof));
         }
+        if matches!(self, Self::Task(view) if view.task.has_asked_question()) {
+            line += ", and asks a question";
+        }
         term::print(&line);
     }
 }

@@ -76,8 +76,8 @@ impl Wording for TerminalWords {
             }
             Hint::JudgeTaskInstead => "Give --task to judge a task's diff instead.".into(),
             Hint::CommitOrOverride => {
-                "Nothing was changed. Commit the edits that it needs and try again, or approve it \
-                 again with --override REASON."
+                "Nothing was changed. If it needs edits of yours, commit them and try again. Else \
+                 request changes, or approve it again with --override REASON."
                     .into()
             }
             Hint::FinishRun(plan) => {
@@ -126,7 +126,9 @@ pub fn advice(action: &NextAction) -> String {
         NextAction::FixAndContinue(_) => "Follow the failure's hint, and continue",
         NextAction::ContinueWithMoreTime(_) => "The files are kept; continue with more time",
         NextAction::ContinueIfWanted(_) => "The files are kept; continue if the work should go on",
-        NextAction::Apply(_) => "Put the work into the checkout",
+        NextAction::Apply(_) => {
+            "Put the work into the checkout; `commit` or `pull-request` puts it on a branch instead"
+        }
         NextAction::WaitForDelivery(_) => "Wait for the delivery to end",
         NextAction::Discard(_) => "The work is in the checkout, uncommitted; remove the worktree",
         NextAction::SaveAndDiscard(_) => {
@@ -142,9 +144,7 @@ pub fn advice(action: &NextAction) -> String {
         NextAction::OpenPullRequest { branch, .. } => &format!(
             "The work is on {branch}, and nothing is pushed; merge it, or open a pull request"
         ),
-        NextAction::ReportPullRequest(url) => {
-            &format!("Its pull request is {url}, for others to review")
-        }
+        NextAction::ReportPullRequest(_) => "The work has its pull request",
         NextAction::ReportApproved => "The work is approved",
         NextAction::AllowRound { .. } => "No review rounds are left, unless you allow another",
         NextAction::CheckFindings(_) => "The check of a finding has not run on these files",
@@ -168,7 +168,13 @@ pub fn advice(action: &NextAction) -> String {
             "The branch begins with your uncommitted work, so commit that before you merge. A pull \
              request leaves it out"
         }
-        NextAction::JudgeOrMerge { .. } => "Judge the branch, and merge it",
+        NextAction::JudgeOrMerge { plan, .. } => {
+            &format!("Merge the branch, or open a pull request with `plan run {plan} --pr`")
+        }
+        NextAction::CheckMovedBranch(_) => {
+            "The branch has moved since these checks. A pull request checks it again first"
+        }
+        NextAction::ReportBranchGone => "The branch has been merged or deleted",
         NextAction::ReadJudgement(_) => "Read it",
     };
     advice.into()
@@ -179,7 +185,6 @@ pub fn needs_advice(action: &NextAction) -> bool {
     use NextAction::*;
     match action {
         Review { doubts, .. } => !doubts.is_empty(),
-        JudgeOrMerge { has_uncommitted_work, .. } => *has_uncommitted_work,
         WaitForTask(_)
         | WaitForDelivery(_)
         | WaitForCheck(_)
@@ -190,7 +195,6 @@ pub fn needs_advice(action: &NextAction) -> bool {
         | FixAndContinue(_)
         | ContinueWithMoreTime(_)
         | ContinueIfWanted(_)
-        | Apply(_)
         | Discard(_)
         | FollowRun(_)
         | ReviewSteps { .. }
@@ -271,9 +275,11 @@ pub fn commands(action: &NextAction) -> Vec<String> {
             };
             return judge.into_iter().chain([finish]).collect();
         }
+        NextAction::CheckMovedBranch(plan) => vec![format!("plan run {plan} --pr")],
         NextAction::ReadJudgement(number) => vec![format!("plan show {number}")],
         NextAction::ReportApproved
         | NextAction::ReportPullRequest(_)
+        | NextAction::ReportBranchGone
         | NextAction::ReportUnresolved
         | NextAction::StartAnew
         | NextAction::Upgrade => Vec::new(),

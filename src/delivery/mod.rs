@@ -5,6 +5,7 @@
 //! after an error or a crash, [`DeliveryJob::salvage`] puts back whatever had been done.
 
 mod commit;
+mod proposer;
 mod recheck;
 mod revert;
 

@@ -30,6 +30,8 @@ named_enum! {
         DeliveryFailed,
         /// For a run: its plan has changed since.
         Revised,
+        /// For a run: a model has judged its branch, and not approved it.
+        JudgedAgainst,
     }
 }
 

@@ -5,8 +5,8 @@ use std::collections::{BTreeMap, BTreeSet};
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
-use super::{review::Review, stored_enum};
-use crate::id::{ManifestId, TreeId};
+use super::{proposal::Home, review::Review, stored_enum};
+use crate::id::{CommitId, ManifestId, TreeId};
 
 /// A work area at one moment.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
@@ -166,6 +166,12 @@ pub struct Evidence {
     pub unrunnable_checks: Vec<String>,
     /// Why undoing this round by its snapshots could destroy something.
     pub irreversible: Option<String>,
+    /// When this round began. Absent for a step, and if the project had no commit.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub home: Option<Home>,
+    /// In place: HEAD after the worker, if that is another commit than before.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub head_moved_to: Option<CommitId>,
 }
 
 #[derive(Clone, Debug, Serialize, Deserialize)]

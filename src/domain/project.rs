@@ -18,6 +18,8 @@ pub struct ProjectRules {
     pub protected_paths: Vec<String>,
     /// Patterns of the ignored files that a worktree needs.
     pub copy: Vec<String>,
+    /// For checking a commit of work that was done in place.
+    pub setup: Option<String>,
 }
 
 impl ProjectRules {

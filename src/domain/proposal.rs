@@ -11,13 +11,26 @@ use super::{
 };
 use crate::{id::CommitId, text};
 
+/// Where the user's checkout was when some work began.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Home {
+    pub head: CommitId,
+    pub branch: Option<String>,
+}
+
+impl Home {
+    pub fn name(&self) -> &str {
+        self.branch.as_deref().unwrap_or("HEAD")
+    }
+}
+
 /// A chain or a run appends one at each step, and the latest counts.
-#[derive(Clone, Debug, Serialize, Deserialize)]
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
 pub struct Proposal {
     pub branch: String,
     pub commit: CommitId,
-    /// For a chain: one commit with all its work and nothing else, which a later round starts from.
-    pub whole: Option<CommitId>,
+    /// For a chain: what a later round is told apart from.
+    pub whole: Option<Whole>,
     /// The user's commit that ours lie on, and the branch that they were on.
     pub base: CommitId,
     pub base_branch: Option<String>,
@@ -27,18 +40,32 @@ pub struct Proposal {
     pub verification: Option<Verification>,
     /// Its name on the remote, once it has been pushed.
     pub pushed_as: Option<String>,
+    /// How many commits of `base` went with it, since no remote had them.
+    #[serde(default)]
+    pub own_commits: usize,
     pub pull_request: Option<PullRequest>,
+}
+
+/// Two commits that differ by all of a chain's work so far, and by nothing else.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Whole {
+    pub base: CommitId,
+    pub commit: CommitId,
 }
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct PullRequest {
     pub url: String,
-    /// What it had when we last wrote to it: its head, and a digest of our part of its body.
+    /// Its head, when we last wrote to it.
     pub commit: CommitId,
-    pub description: String,
 }
 
 impl Proposal {
+    /// The number of the user's own commits that were pushed with it, if any were.
+    pub fn pushed_with(&self) -> Option<usize> {
+        Some(self.own_commits).filter(|&count| count > 0)
+    }
+
     /// That of a pull request which has this very commit.
     pub fn url(&self) -> Option<&str> {
         let opened = self.pull_request.as_ref()?;

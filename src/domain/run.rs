@@ -7,6 +7,7 @@ use serde::{Deserialize, Serialize};
 use super::{
     evidence::CheckResult,
     proof::{Assessment, Comparison, Proof},
+    proposal::Home,
     recheck::failed_checks,
     stored_enum,
     task::{Spec, WorkerOptions},
@@ -103,13 +104,6 @@ pub enum RunEntry {
         event: StepEvent,
     },
     Checked(FinalChecks),
-}
-
-/// Where the user's checkout was when the run began.
-#[derive(Clone, Debug, PartialEq)]
-pub struct Home {
-    pub head: CommitId,
-    pub branch: Option<String>,
 }
 
 #[derive(Clone, Debug, PartialEq)]
@@ -220,6 +214,17 @@ impl RunHistory {
         self.of_step(step).rev().find_map(|(_, event)| match event {
             StepEvent::Committed(commit) | StepEvent::Kept(commit) => commit.as_ref(),
             _ => None,
+        })
+    }
+
+    /// Where in the history the step was last committed, in this run or as kept from the one before.
+    pub fn last_commit_position(&self, id: &StepId) -> Option<usize> {
+        self.0.iter().rposition(|entry| {
+            matches!(
+                entry,
+                RunEntry::Step { step, event: StepEvent::Committed(_) | StepEvent::Kept(Some(_)), .. }
+                    if step == id
+            )
         })
     }
 

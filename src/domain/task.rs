@@ -21,7 +21,7 @@ use super::{
 };
 use crate::{
     error::{Error, Result},
-    id::{CommitId, JobId, PlanId, StepId},
+    id::{CommitId, JobId, PlanId, StepId, TreeId},
     text,
 };
 
@@ -126,6 +126,9 @@ pub struct Spec {
     /// Compare the tests with the chain's base, in scratch copies.
     pub baseline: bool,
     pub allow_old_failures: bool,
+    /// For a run's repair: the run's base, so that what the run broke is no old failure.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub run_base: Option<TreeId>,
     /// The reviewer's feedback that this round has to act on.
     pub feedback: Option<String>,
     /// The worker gets no tool that writes.
@@ -159,6 +162,7 @@ impl Default for Spec {
             max_fix_attempts: 2,
             baseline: true,
             allow_old_failures: false,
+            run_base: None,
             feedback: None,
             read_only: false,
             origin: None,

@@ -3,7 +3,10 @@
 //! An apply writes all that changed, apart from litter in a protected place. A commit has no
 //! litter, and no link out of the tree. Neither has the ignored files that the worktree was given.
 
-use std::path::{Path, PathBuf};
+use std::{
+    collections::HashSet,
+    path::{Path, PathBuf},
+};
 
 use super::{given, protection::Protection, sight::Sight};
 use crate::{
@@ -94,7 +97,7 @@ pub(super) fn choose(
 /// In place there is one for each round, so that the user's edits between the rounds stay out.
 pub fn for_commit(snapshots: &Snapshots, task: &Task, chain: &[Task]) -> Result<Vec<Candidate>> {
     let unseen = |task: &Task| {
-        let message = format!("task {} has no snapshot of its work", task.job.id);
+        let message = format!("task {} has no snapshot of its work, as after `gc`", task.job.id);
         Code::InvalidState.error(message, "Commit its files yourself.")
     };
     if task.spec.worktree.is_some() {
@@ -120,6 +123,19 @@ pub fn for_commit(snapshots: &Snapshots, task: &Task, chain: &[Task]) -> Result<
         last = Some(trees);
     }
     Ok(parts)
+}
+
+/// `work`, with its changes to the files of these `names` taken back.
+pub fn without_files(
+    snapshots: &Snapshots,
+    task: &Task,
+    mut work: Candidate,
+    names: &HashSet<String>,
+) -> Result<Candidate> {
+    let mut changes = snapshots.changes(&work.base.tree, &work.work.tree)?;
+    changes.retain(|change| names.contains(&task.area().name(change.path())));
+    work.work.tree = take_back(snapshots, &work.work.tree, changes)?;
+    Ok(work)
 }
 
 fn choose_for(

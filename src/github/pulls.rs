@@ -24,6 +24,10 @@ impl Issues {
     /// Returns the URL of the branch's pull request, which is opened only if there is none.
     pub fn open_pull_request(&self, new: &NewPullRequest) -> Result<String> {
         if let Some(earlier) = self.pull_request_of(new)? {
+            if earlier["state"] != "open" && earlier["merged_at"].is_null() {
+                let message = format!("its pull request {} has been closed", url_of(&earlier)?);
+                return Err(Code::InvalidState.error(message, "Reopen it there, if it is wanted."));
+            }
             self.describe(&earlier, new.description)?;
             return url_of(&earlier);
         }

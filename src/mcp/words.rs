@@ -65,8 +65,8 @@ impl Wording for HostWords {
             }
             Hint::JudgeTaskInstead => "Give `task_id` to judge a task's diff instead.",
             Hint::CommitOrOverride => {
-                "Nothing was changed. Have the user commit the edits that it needs, and try again; \
-                 or approve it again with a reason in `override`."
+                "Nothing was changed. If it needs the user's edits, have them committed and try \
+                 again. Else request changes, or approve it again with a reason in `override`."
             }
             Hint::FinishRun(_) => {
                 "See the run through with run_workplan. Once it has succeeded, its action \
@@ -213,8 +213,14 @@ impl Wording for HostWords {
                  `pull_request` leaves that out."
             }
             NextAction::JudgeOrMerge { .. } => {
-                "Judge the branch with judge_workplan and head_ref, or merge it."
+                "Judge the branch with judge_workplan and head_ref, then merge it, or if the user \
+                 wants one, use the action `pull_request`."
             }
+            NextAction::CheckMovedBranch(_) => {
+                "The branch has moved since `head_commit` was checked; tell the user. The action \
+                 `pull_request` checks it again before it pushes."
+            }
+            NextAction::ReportBranchGone => "The branch has been merged or deleted.",
             NextAction::ReadJudgement(number) => {
                 &format!("Read it with get_workplan, issue_number {number}.")
             }

@@ -7,10 +7,11 @@ use crate::{
     domain::{
         overrides::Override,
         proof::{Doubt, Proof},
+        proposal::Proposal,
         task::Warning,
     },
     id::{CommitId, JobId, StepId},
-    service::view::{RunFailure, RunStatus, RunView, StepStatus, StepView},
+    service::view::{BranchFate, RunFailure, RunStatus, RunView, StepStatus, StepView},
 };
 
 #[derive(Clone, Serialize)]
@@ -20,6 +21,9 @@ pub struct RunReply {
     pub branch: String,
     pub base_commit: Option<CommitId>,
     pub head_commit: Option<CommitId>,
+    /// The branch is no longer at `head_commit`, which `checks` and `proof` are of.
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    pub branch_moved: bool,
     pub steps: Vec<StepReply>,
     pub failure: Option<FailureReply>,
     pub checks: Vec<CheckReply>,
@@ -33,6 +37,9 @@ pub struct RunReply {
     /// The one that was pushed, if its name is not that of the run's.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub pr_branch: Option<String>,
+    /// How many of the user's own commits were pushed with it.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub pr_own_commits: Option<usize>,
     #[serde(skip_serializing_if = "std::ops::Not::not")]
     pub pr_pending: bool,
     #[serde(skip_serializing_if = "Option::is_none")]
@@ -90,6 +97,7 @@ impl RunReply {
             branch: view.branch.clone(),
             base_commit: view.base.clone(),
             head_commit: view.tip.clone(),
+            branch_moved: view.fate == BranchFate::Moved,
             steps: view.steps.iter().map(step).collect(),
             failure: view.failure.as_ref().map(|failure| failure_reply(failure, words)),
             checks: view.checks.iter().map(CheckReply::from).collect(),
@@ -97,6 +105,7 @@ impl RunReply {
             overrides: view.overrides.iter().map(given).collect(),
             pr_url: view.pull_request_url().map(String::from),
             pr_branch: pushed_as.filter(|name| *name != view.branch),
+            pr_own_commits: view.proposal.as_ref().and_then(Proposal::pushed_with),
             pr_pending: view.is_opening_pull_request,
             pr_error: view.pull_request_error.as_ref().map(|it| ErrorReply::new(it, words).error),
         }

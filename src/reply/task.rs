@@ -34,6 +34,8 @@ pub struct TaskReply {
     /// Spelled as in the reply about a run.
     #[serde(rename = "pr_url", skip_serializing_if = "Option::is_none")]
     pub pr_url: Option<String>,
+    #[serde(rename = "pr_own_commits", skip_serializing_if = "Option::is_none")]
+    pub pr_own_commits: Option<usize>,
     pub deliveries: Vec<DeliveryAction>,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub delivering: Option<DeliveryAction>,
@@ -108,6 +110,7 @@ impl TaskReply {
             branch: proposal.map(|proposal| &proposal.branch).or(of_worktree).cloned(),
             commit: proposal.map(|proposal| proposal.commit.clone()),
             pr_url: proposal.and_then(Proposal::url).map(String::from),
+            pr_own_commits: proposal.and_then(Proposal::pushed_with),
             deliveries: task.successful_deliveries().map(|delivery| delivery.action).collect(),
             delivering,
             delivered,

@@ -7,8 +7,9 @@ use crate::{
     branches::{Checkout, Landing, remove_checkout},
     context::secrets,
     domain::{
+        proposal::Home,
         review::Review,
-        run::{Home, Run, RunEntry, StepEvent},
+        run::{Run, RunEntry, StepEvent},
         task::Task,
         workplan::Step,
     },

@@ -38,6 +38,13 @@ impl Control<'_> {
     /// Starts a new run, which takes over what it can from the plan's last one, that of job `after`.
     pub fn begin(&self, run: &Run, after: Option<JobId>) -> Result<()> {
         let Some(last) = after else { return self.launch(run, None, &[]) };
+        // Its steps are jobs of their own, and go on.
+        if self.jobs.send(last, JobCommand::Stop)?
+            && !self.jobs.wait_for(last, Duration::from_secs(15))?
+        {
+            let message = format!("the earlier run of {} is still stopping", run.plan);
+            return Err(Code::Unavailable.error(message, "Try again."));
+        }
         let Handover { kept, outdated } = match read_state(&self.jobs, last) {
             Ok(earlier) => keep::hand_over(&earlier, run),
             // Its project has moved, so there is no telling what its branch has.

@@ -96,14 +96,17 @@ pub fn needs_new_job(state: &RunState, wanted: &Run) -> bool {
 
 /// While one step resolves a conflict the branch holds still, so that its answer fits when it comes.
 fn next_to_land(state: &RunState) -> Option<&StepState> {
-    let mut steps = state.steps.iter().filter(|step| state.has_dependencies_of(step));
+    let steps = state.steps.iter().filter(|step| state.has_dependencies_of(step));
     let has_passed =
         |step: &&StepState| matches!(step.stage, Stage::Passed(_) | Stage::Conflicted { .. });
     let is_resolving = |step: &&StepState| {
         state.history.last_returned() == Some(&step.plan.id)
             && (has_passed(step) || step.stage.has_live_task() || step.stage == Stage::NeedsReview)
     };
-    steps.clone().find(is_resolving).or_else(|| steps.find(has_passed))
+    // Kept steps go first, in their old order.
+    let place =
+        |step: &&StepState| state.history.last_commit_position(&step.plan.id).unwrap_or(usize::MAX);
+    steps.clone().find(is_resolving).or_else(|| steps.filter(has_passed).min_by_key(place))
 }
 
 fn merge(step: &StepState, tip: &CommitId) -> Option<Action> {

@@ -59,7 +59,11 @@ impl Branch<'_> {
     }
 
     /// The files that the run began with. `None` if it has no tests, or is not to compare them.
-    fn base_to_compare_with(&self, state: &RunState, spec: &Spec) -> Result<Option<TreeId>> {
+    pub(super) fn base_to_compare_with(
+        &self,
+        state: &RunState,
+        spec: &Spec,
+    ) -> Result<Option<TreeId>> {
         let mut comparisons = state.tasks().filter_map(|task| task.comparison());
         // No step has shown whether a check of the run's own runs tests.
         let has_tests = comparisons.any(Comparison::has_tests)

@@ -4,6 +4,7 @@ use super::state::{RunState, Stage, StepState};
 use crate::{
     domain::{
         run::{Run, RunEntry, StepEvent},
+        task::Spec,
         workplan::Step,
     },
     id::{JobId, StepId},
@@ -19,14 +20,18 @@ pub struct Handover {
 
 /// A step is kept if it is unchanged, and so are all the steps that it depends on.
 pub fn hand_over(earlier: &RunState, run: &Run) -> Handover {
-    let (mut kept, mut kept_ids) = (Vec::new(), Vec::<&StepId>::new());
+    let mut kept: Vec<(&StepId, RunEntry)> = Vec::new();
     for step in &run.workplan.steps {
-        let are_dependencies_kept = step.depends_on.iter().all(|other| kept_ids.contains(&other));
-        if are_dependencies_kept && let Some(entry) = keep(earlier, run, step) {
-            kept.push(entry);
-            kept_ids.push(&step.id);
+        let is_kept = |other| kept.iter().any(|(id, _)| *id == other);
+        if step.depends_on.iter().all(is_kept)
+            && let Some(entry) = keep(earlier, run, step)
+        {
+            kept.push((&step.id, entry));
         }
     }
+    // They land in the order that they first did, as each may lie on the ones before it.
+    kept.sort_by_key(|(id, _)| earlier.history.last_commit_position(id).unwrap_or(usize::MAX));
+    let (kept_ids, kept): (Vec<&StepId>, Vec<RunEntry>) = kept.into_iter().unzip();
     let is_outdated =
         |step: &&StepState| step.stage.has_live_task() && !kept_ids.contains(&&step.plan.id);
     let outdated = earlier.steps.iter().filter(is_outdated).flat_map(|step| &step.task);
@@ -44,8 +49,10 @@ fn keep(earlier: &RunState, run: &Run, step: &Step) -> Option<RunEntry> {
                 && task.report.evidence.unrecorded.is_empty()
                 && !task.is_discarded()
         }
+        Stage::Queued | Stage::Running => task.spec.sandbox || !run.template.sandbox,
         _ => true,
     };
+    let is_usable = is_usable && protects_no_more(&run.template, &task.spec);
     let commit = earlier.history.commit_of(&step.id).filter(|_| old.stage == Stage::Committed);
     let event = StepEvent::Kept(commit.cloned());
     (is_usable && earlier.run.cwd == run.cwd).then(|| RunEntry::Step {
@@ -53,4 +60,11 @@ fn keep(earlier: &RunState, run: &Run, step: &Step) -> Option<RunEntry> {
         task: task.chain,
         event,
     })
+}
+
+/// Nothing shows that the work has kept off a path that was not protected then.
+fn protects_no_more(now: &Spec, then: &Spec) -> bool {
+    let by_project = |spec: &Spec| spec.project.clone().unwrap_or_default().protected_paths;
+    now.protected_paths.iter().all(|pattern| then.protected_paths.contains(pattern))
+        && by_project(now).iter().all(|pattern| by_project(then).contains(pattern))
 }

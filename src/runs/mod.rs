@@ -99,7 +99,10 @@ impl Driver<'_> {
                     steps::return_conflict(self.supervisor, &state, work, files)?
                 }
                 Action::CheckBranch { at } => self.branch.check(&state, at)?,
-                Action::Repair { at } => steps::repair(self.supervisor, &state, at)?,
+                Action::Repair { at } => {
+                    let base = self.branch.base_to_compare_with(&state, &state.final_spec())?;
+                    steps::repair(self.supervisor, &state, at, base)?
+                }
             }
             last_action = Some(action);
         }

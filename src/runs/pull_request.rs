@@ -2,17 +2,20 @@
 
 use super::{RunState, read_state};
 use crate::{
-    branches::{Checkout, description::Description, pull_request::Offer, remove_checkout},
+    branches::{
+        Checkout, description::Description, is_for_want_of_edits, pull_request::Offer,
+        remove_checkout,
+    },
     domain::{
         evidence::some_of,
         job::{FailureKind, Job, Outcome},
-        proposal::{Proposal, Verification},
+        proposal::{Home, Proposal, Verification},
     },
     error::{Code, Error, Result},
     id::CommitId,
     jobs::{JobHandler, Supervisor},
     store::{ProposalOwner, Store},
-    workspace::{Replayed, Repository},
+    workspace::{Commit, Replayed, Repository},
 };
 
 pub struct PullRequestJob;
@@ -54,6 +57,16 @@ struct Proposer<'a> {
     repository: Repository<'a>,
 }
 
+/// The run's commits up to `source`, made again on a branch that ends at `onto`.
+#[derive(Clone)]
+struct CleanCopy {
+    branch: String,
+    source: CommitId,
+    onto: CommitId,
+}
+
+const LEFT_OUT: &str = "the edits that the run began with, and that your branch does not have";
+
 impl Proposer<'_> {
     fn open(&self) -> Result<()> {
         let (run, store) = (&self.state.run, &self.checkout.supervisor.store);
@@ -74,96 +87,149 @@ impl Proposer<'_> {
         self.offer.open(proposal, &run.title, description.text())
     }
 
-    /// The run's branch as it now is. If that holds the user's uncommitted work, a copy without it.
+    /// The user's newer commits are merged into a pushed copy only if it cannot do without them.
     fn propose(&self) -> Result<Proposal> {
-        let (RunState { run, history, .. }, repository) = (self.state, &self.repository);
+        let (RunState { run, proposal, .. }, repository) = (self.state, &self.repository);
         let tip = repository.branch_tip(&run.branch)?.ok_or_else(|| self.branch_is_gone())?;
-        let earlier = self.state.proposal.as_ref();
-        let (base, base_branch) = match earlier {
-            Some(earlier) => (earlier.base.clone(), earlier.base_branch.clone()),
-            None => self.home()?,
+        let home = self.home()?;
+        let earlier = proposal.as_ref().filter(|it| it.pushed_as.is_some() || it.base == home.head);
+        let base = earlier.map_or(&home.head, |earlier| &earlier.base);
+        let copy = match earlier.filter(|earlier| earlier.branch != run.branch) {
+            Some(earlier) => self.copy_of(earlier)?,
+            None => None,
         };
-        let commits = repository.commits_between(&base, &tip)?;
-        if commits.is_empty() {
-            let message = format!("{} has been merged already", run.branch);
-            return Err(Code::InvalidState.error(message, "Push the branch that has it yourself."));
+        let made = match (self.make(&tip, base, copy.clone(), earlier), copy) {
+            (Err(error), Some(copy)) if is_for_want_of_edits(&error) && *base != home.head => {
+                let onto = self.checkout.merge(&copy.onto, &home)?.ok_or(error)?;
+                self.make(&tip, &home.head, Some(CleanCopy { onto, ..copy }), earlier)?
+            }
+            (made, _) => made?,
+        };
+        if repository.branch_tip(&made.branch)?.as_ref() != Some(&made.commit) {
+            repository.set_branch(&made.branch, &made.commit)?;
         }
-        // The user may have reworded it, or given it another id by a rebase.
-        let first = history.base().filter(|_| self.state.began_with_uncommitted_work());
-        let uncommitted =
-            commits.iter().find(|it| Some(&it.id) == first || it.holds_uncommitted_work());
-        let (branch, commit) = match uncommitted {
-            None => (run.branch.clone(), tip.clone()),
-            Some(uncommitted) => self.copy_without(&uncommitted.id, &tip, &base)?,
-        };
-
-        let verification = match earlier.filter(|earlier| earlier.commit == commit) {
-            Some(same) => same.verification.clone(),
-            None => Some(self.verify(&commit, &base, uncommitted.is_some())?),
-        };
-        if repository.branch_tip(&branch)?.as_ref() != Some(&commit) {
-            repository.set_branch(&branch, &commit)?;
-        }
-        let proposal = Proposal {
-            branch,
-            commit,
-            whole: None,
-            base,
-            base_branch,
-            source: tip.to_string(),
-            verification,
-            pushed_as: earlier.and_then(|earlier| earlier.pushed_as.clone()),
-            pull_request: earlier.and_then(|earlier| earlier.pull_request.clone()),
-        };
+        let proposal = Proposal { base_branch: home.branch, ..made };
         self.offer.record(&proposal)?;
         Ok(proposal)
     }
 
-    /// The branch that the run began on, as it now is: the user may since have committed to it.
-    fn home(&self) -> Result<(CommitId, Option<String>)> {
-        let repository = &self.repository;
-        let Some(home) = self.state.history.home() else {
-            return Ok((repository.commit(repository.default_branch()?)?, None));
-        };
-        let tip = match &home.branch {
-            Some(branch) => repository.branch_tip(branch)?,
-            None => None,
-        };
-        Ok((tip.unwrap_or(home.head.clone()), home.branch.clone()))
-    }
-
-    /// A branch, and the commit that it is to have: the run's commits after the `uncommitted` one.
-    fn copy_without(
+    /// The run's branch, or if that lies on something that `base` lacks, a copy without it.
+    fn make(
         &self,
-        uncommitted: &CommitId,
         tip: &CommitId,
         base: &CommitId,
+        copy: Option<CleanCopy>,
+        earlier: Option<&Proposal>,
+    ) -> Result<Proposal> {
+        let start = self.private_start(tip, base)?;
+        let (branch, commit) = match &start {
+            None => (self.state.run.branch.clone(), tip.clone()),
+            Some(start) => self.copy_after(start, tip, base, copy)?,
+        };
+        let verification = match earlier.filter(|earlier| earlier.commit == commit) {
+            Some(same) => same.verification.clone(),
+            None => Some(self.verify(&commit, base, start.is_some())?),
+        };
+        let (base, source) = (base.clone(), tip.to_string());
+        let earlier = earlier.cloned().unwrap_or_default();
+        Ok(Proposal { branch, commit, base, source, verification, ..earlier })
+    }
+
+    /// The branch that the run began on, as it now is.
+    fn home(&self) -> Result<Home> {
+        let repository = &self.repository;
+        match self.state.history.home() {
+            Some(began) => repository.as_it_now_is(began),
+            None => {
+                Ok(Home { head: repository.commit(repository.default_branch()?)?, branch: None })
+            }
+        }
+    }
+
+    /// The commit that the steps lie on, if `base` lacks it: the user's uncommitted work, or a
+    /// commit that they have since amended or dropped.
+    fn private_start(&self, tip: &CommitId, base: &CommitId) -> Result<Option<CommitId>> {
+        let RunState { run, history, .. } = self.state;
+        let commits = self.repository.commits_between(base, tip)?;
+        if commits.is_empty() {
+            let message = format!("{} has been merged already", run.branch);
+            return Err(Code::InvalidState.error(message, "Push the branch that has it yourself."));
+        }
+        // A rebase gives it another id.
+        let is_start = |it: &Commit| Some(&it.id) == history.base() || it.holds_uncommitted_work();
+        let start = commits.into_iter().find(is_start).map(|commit| commit.id);
+        if start.is_none() {
+            self.require_none_squashed_in(tip, base)?;
+        }
+        Ok(start)
+    }
+
+    /// Without a commit of their own, the user's edits can only be known by their files.
+    fn require_none_squashed_in(&self, tip: &CommitId, base: &CommitId) -> Result<()> {
+        let (RunState { run, history, .. }, repository) = (self.state, &self.repository);
+        let (Some(began), Some(start)) = (history.home(), history.base()) else { return Ok(()) };
+        if began.head == *start || !repository.has(start)? {
+            return Ok(());
+        }
+        let fork = repository.fork_point(base, tip)?;
+        let mut files = repository.differing(&began.head, start)?;
+        for commit in [start, tip] {
+            let differing = repository.differing(&fork, commit)?;
+            files.retain(|file| differing.contains(file));
+        }
+        if files.is_empty() {
+            return Ok(());
+        }
+        Err(Code::Conflict.error(
+            format!(
+                "{} has been rewritten, and may now hold edits that you had not committed, in {}",
+                run.branch,
+                some_of(&self.checkout.area()?.names(files))
+            ),
+            format!(
+                "Nothing was pushed. Push it yourself, or put it back with `git branch -f {} \
+                 {:.12}` and try again.",
+                run.branch,
+                self.state.tip.clone().unwrap_or_default()
+            ),
+        ))
+    }
+
+    /// Its branch may have been deleted, while its pull request lives on.
+    fn copy_of(&self, earlier: &Proposal) -> Result<Option<CleanCopy>> {
+        let repository = &self.repository;
+        let tip = repository.branch_tip(&earlier.branch)?;
+        let onto = tip.or(repository.find_commit(earlier.commit.as_str())?);
+        let (branch, source) = (earlier.branch.clone(), CommitId::new(&earlier.source));
+        Ok(onto.map(|onto| CleanCopy { branch, source, onto }))
+    }
+
+    /// A branch, and the commit that it is to have: the run's commits after `start`.
+    fn copy_after(
+        &self,
+        start: &CommitId,
+        tip: &CommitId,
+        base: &CommitId,
+        earlier: Option<CleanCopy>,
     ) -> Result<(String, CommitId)> {
         let (run, repository) = (&self.state.run, &self.repository);
-        let mut copy = None;
-        if let Some(earlier) = self.state.proposal.as_ref().filter(|it| it.branch != run.branch) {
-            copy = repository.branch_tip(&earlier.branch)?.map(|tip| (earlier, tip));
-        }
-        let (branch, from, onto) = match copy {
-            Some((earlier, onto)) => (earlier.branch.clone(), CommitId::new(&earlier.source), onto),
-            None => {
-                let name = run.branch.trim_start_matches(repository.branch_prefix()?);
-                (
-                    repository.unused_branch(&format!("{name}-pr"))?,
-                    uncommitted.clone(),
-                    base.clone(),
-                )
-            }
+        let name = run.branch.trim_start_matches(repository.branch_prefix()?);
+        let CleanCopy { branch, source, onto } = match earlier {
+            Some(earlier) => earlier,
+            None => CleanCopy {
+                branch: repository.unused_branch(&format!("{name}-pr"))?,
+                source: start.clone(),
+                onto: base.clone(),
+            },
         };
-        match self.checkout.replay(&[uncommitted, &from], tip, &onto)? {
+        match self.checkout.replay(&[start, &source], tip, &onto)? {
             Replayed::As(commit) => Ok((branch, commit)),
             Replayed::Conflicted(files) => Err(Code::Conflict.error(
                 format!(
-                    "the steps cannot stand without the edits that you had not committed when the \
-                     run began, in {}",
+                    "the steps cannot stand without {LEFT_OUT}, in {}",
                     some_of(&self.checkout.area()?.names(files))
                 ),
-                "Nothing was pushed. Commit those edits, then try again.",
+                "Nothing was pushed. Commit those edits there, then try again.",
             )),
         }
     }
@@ -181,12 +247,9 @@ impl Proposer<'_> {
             self.checkout.verify(commit, &fork, &state.final_spec(), state.run.setup.as_deref())?;
         let Some(failed) = verification.complaint() else { return Ok(verification) };
         let (what, hint) = if is_copy {
-            (
-                "without the edits that you had not committed when the run began",
-                "Commit those edits",
-            )
+            (format!("without {LEFT_OUT}"), "Commit those edits there")
         } else {
-            ("on the branch as it now is", "Commit a fix to it")
+            ("on the branch as it now is".into(), "Commit a fix to it")
         };
         Err(Code::ChecksFailed.error(
             format!("these checks fail {what}: {failed}"),

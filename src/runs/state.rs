@@ -310,6 +310,10 @@ fn with_conflict(
 ) -> Stage {
     let Some(files) = history.open_conflict(step, task.job.id) else { return stage };
     let Stage::Passed(work) = stage else { return Stage::Failed };
+    // The worker would be shown, as its own side, lines of the old branch that this one must not have.
+    if history.is_kept(step) {
+        return Stage::Ready;
+    }
     let was_returned = history.was_returned(step) && task.starting_commit() == tip;
     // Had the run continued the parent, it would have recorded that conflict as returned.
     let is_round_of_host =

@@ -9,7 +9,7 @@ use crate::{
         workplan::{Assignment, Step},
     },
     error::{Error, Result},
-    id::{CommitId, JobId, StepId},
+    id::{CommitId, JobId, StepId, TreeId},
     jobs::{Supervisor, launch::Launch},
     tasks::{
         add_failed_checks,
@@ -23,11 +23,16 @@ use crate::{
 /// Starts the step's first task, in a new worktree `at` this commit.
 pub fn start(supervisor: &Supervisor, state: &RunState, step: &Step, at: &CommitId) -> Result<()> {
     let assignment = state.run.workplan.assignment(&state.run.title, step);
-    launch(supervisor, state, &step.id, assignment, at)
+    launch(supervisor, state, &step.id, assignment, at, None)
 }
 
 /// Starts the step that is given the evidence against the finished branch.
-pub fn repair(supervisor: &Supervisor, state: &RunState, at: &CommitId) -> Result<()> {
+pub fn repair(
+    supervisor: &Supervisor,
+    state: &RunState,
+    at: &CommitId,
+    run_base: Option<TreeId>,
+) -> Result<()> {
     let (run, step) = (&state.run, state.run.repair_step());
     let checks =
         state.final_checks().ok_or_else(|| Error::internal("there is nothing to repair"))?;
@@ -39,7 +44,7 @@ pub fn repair(supervisor: &Supervisor, state: &RunState, at: &CommitId) -> Resul
     add_failed_checks(&mut prompt, &checks.failed_checks(), checks.comparison.as_ref(), &findings);
     let assignment =
         Assignment { prompt: prompt.finish(), criteria, checks: state.final_spec().checks };
-    launch(supervisor, state, &step.id, assignment, at)
+    launch(supervisor, state, &step.id, assignment, at, run_base)
 }
 
 fn launch(
@@ -48,6 +53,7 @@ fn launch(
     step: &StepId,
     assignment: Assignment,
     at: &CommitId,
+    run_base: Option<TreeId>,
 ) -> Result<()> {
     let (run, launch) = (&state.run, Launch::prepare(&supervisor.jobs)?);
     let repository = Repository::around(&run.cwd, "Move the project back.")?;
@@ -55,6 +61,7 @@ fn launch(
         criteria: assignment.criteria,
         checks: assignment.checks,
         overrides: state.overrides(),
+        run_base,
         origin: Some(Origin { plan: run.plan, step: Some(step.clone()) }),
         worktree: Some(new::worktree(&launch, &repository, Some(at.clone()), run.setup.clone())?),
         ..run.template.clone()

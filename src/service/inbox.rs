@@ -5,14 +5,13 @@ use std::{collections::HashSet, path::Path};
 use super::{
     Service, request,
     status::{PAGE, cursor_of, real_path},
-    view::{Inbox, RunStatus, RunView, WaitingRun, WaitingTask},
+    view::{BranchFate, Inbox, RunStatus, RunView, WaitingRun, WaitingTask},
 };
 use crate::{
-    domain::{attention::Reason, run::Run},
+    domain::{attention::Reason, workplan::JudgeVerdict},
     error::Result,
     id::{JobId, PlanId},
     store::{Listed, is_bad_row},
-    workspace::Repository,
 };
 
 impl Service {
@@ -27,7 +26,9 @@ impl Service {
             let Some(view) = self.open_run(plan, under.as_deref())? else { continue };
             let waiting = view.steps.iter().filter(|step| step.next.is_some());
             waiting_steps.extend(waiting.filter_map(|step| step.task));
-            if let Some(reason) = reason_of(&view).filter(|_| older_than.is_none()) {
+            let judgement = view.tip.as_ref().map(|tip| self.judgement_of_commit(plan, tip));
+            let verdict = judgement.transpose()?.flatten().map(|judgement| judgement.verdict);
+            if let Some(reason) = reason_of(&view, verdict).filter(|_| older_than.is_none()) {
                 inbox.runs.push(WaitingRun { view, reason });
             }
         }
@@ -72,9 +73,7 @@ impl Service {
         let Ok(view) = self.run_view(plan) else { return Ok(None) };
         let is_over = match view.status {
             RunStatus::Cancelled => true,
-            RunStatus::Succeeded => {
-                !view.is_revised && !is_branch_waiting(&run, &view).unwrap_or(false)
-            }
+            RunStatus::Succeeded => !view.is_revised && !is_branch_waiting(&view),
             _ => false,
         };
         Ok(Some(view).filter(|_| !is_over))
@@ -82,21 +81,25 @@ impl Service {
 }
 
 /// Until it has a pull request, is merged or is deleted.
-fn is_branch_waiting(run: &Run, view: &RunView) -> Result<bool> {
-    if view.pull_request_url().is_some() || view.is_opening_pull_request {
-        return Ok(false);
+fn is_branch_waiting(view: &RunView) -> bool {
+    match view.fate {
+        _ if view.is_opening_pull_request => false,
+        BranchFate::Untouched => view.pull_request_url().is_none(),
+        BranchFate::Moved => true,
+        BranchFate::Merged | BranchFate::Deleted => false,
     }
-    let repository = Repository::around(&run.cwd, "")?;
-    let Some(tip) = repository.branch_tip(&run.branch)? else { return Ok(false) };
-    Ok(!repository.is_merged(&tip)?)
 }
 
-fn reason_of(view: &RunView) -> Option<Reason> {
+fn reason_of(view: &RunView, verdict: Option<JudgeVerdict>) -> Option<Reason> {
     Some(match view.status {
         RunStatus::Queued | RunStatus::Running | RunStatus::Cancelled => return None,
         _ if view.is_revised => Reason::Revised,
         RunStatus::NeedsReview => Reason::NeedsReview,
         RunStatus::Succeeded if view.pull_request_error.is_some() => Reason::DeliveryFailed,
+        RunStatus::Succeeded if view.fate == BranchFate::Moved => Reason::Unchecked,
+        RunStatus::Succeeded if verdict.is_some_and(|it| it != JudgeVerdict::Approved) => {
+            Reason::JudgedAgainst
+        }
         RunStatus::Succeeded => Reason::Undelivered,
         RunStatus::Failed if !view.checks.is_empty() => Reason::ChecksFailed,
         RunStatus::Failed => Reason::Failed,

@@ -39,15 +39,17 @@ impl Service {
         let path = top.join(PROJECT_FILE);
         let has_file = path.symlink_metadata().is_ok();
         let file = if has_file { self.read_project_file(&path)? } else { ProjectFile::default() };
-        let rules = ProjectRules {
+        let mut rules = ProjectRules {
             prefix: cwd.strip_prefix(top).unwrap_or(Path::new("")).into(),
             has_file,
             protected_paths: file.protected_paths.unwrap_or_default(),
             copy: file.copy.unwrap_or_default(),
+            setup: None,
         };
+        rules.setup = file.setup.map(|setup| rules.at_top(setup));
         let usual = Spec::default();
         Ok(Defaults {
-            setup: file.setup.map(|setup| rules.at_top(setup)),
+            setup: rules.setup.clone(),
             isolation: file.isolation,
             spec: Spec {
                 checks: file

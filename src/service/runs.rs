@@ -6,7 +6,7 @@ use super::{
     OnProgress, Service, USUAL_WAIT, patience,
     project::Defaults,
     request::{RunAction, RunPlan},
-    view::{NextAction, PlanView, RunView},
+    view::{BranchFate, NextAction, PlanView, RunView},
 };
 use crate::{
     branches::pull_request::Destination,
@@ -18,7 +18,7 @@ use crate::{
     error::{Code, Hint, Result},
     id::{PlanId, RunId},
     publishing,
-    runs::{Control, read_state, require_sandboxed},
+    runs::{Control, RunState, read_state, require_sandboxed},
     tasks::options,
     workspace::Repository,
 };
@@ -67,7 +67,9 @@ impl Service {
         let control = self.run_control()?;
         let state = read_state(&control.jobs, control.latest(plan)?.0.id)?;
         let revisions = self.store()?.read(|db| db.revisions(plan))?;
-        Ok(RunView::new(&state, is_revised(&state.run, &revisions)))
+        // A finished run stays readable when its project has gone.
+        let fate = fate_of(&state).unwrap_or(BranchFate::Deleted);
+        Ok(RunView::new(&state, is_revised(&state.run, &revisions), fate))
     }
 
     fn start_or_resume(&self, control: &Control, request: &RunPlan) -> Result<()> {
@@ -82,8 +84,10 @@ impl Service {
         let given = request.run_options();
         self.refuse_keys_in(given.checks.iter().flatten().chain(&given.setup))?;
         match self.store()?.read(|db| db.latest_run(plan))? {
-            Some((job, run)) if !job.has_ended() => require_no_stricter(&run, &given),
             Some((job, run)) if !is_revised(&run, &view.revisions) => {
+                if !job.has_ended() {
+                    return require_no_stricter(&run, &given);
+                }
                 control.resume(job.id, &self.with_options(run, given)?)
             }
             earlier => {
@@ -172,6 +176,24 @@ impl Service {
     fn run_control(&self) -> Result<Control<'_>> {
         Ok(Control { jobs: self.jobs()?, settings: &self.settings })
     }
+}
+
+fn fate_of(state: &RunState) -> Result<BranchFate> {
+    if !state.is_finished() {
+        return Ok(BranchFate::Untouched);
+    }
+    let repository = Repository::around(&state.run.cwd, "Move the project back.")?;
+    let Some(tip) = repository.branch_tip(&state.run.branch)? else {
+        return Ok(BranchFate::Deleted);
+    };
+    let is_proposed = state.proposal.as_ref().is_some_and(|it| it.source == tip.as_str());
+    Ok(if repository.is_merged(&tip)? {
+        BranchFate::Merged
+    } else if state.tip.as_ref() == Some(&tip) || is_proposed {
+        BranchFate::Untouched
+    } else {
+        BranchFate::Moved
+    })
 }
 
 /// A revision that only rewords the text, or ticks a box in it, needs no new run.

@@ -7,7 +7,8 @@ use super::{Db, columns::bad_row, compat};
 use crate::{
     domain::{
         job::Job,
-        run::{FinalChecks, Home, Run, RunEntry, RunHistory, StepEvent},
+        proposal::Home,
+        run::{FinalChecks, Run, RunEntry, RunHistory, StepEvent},
         stored_enum,
         task::Task,
         workplan::Step,

@@ -6,7 +6,7 @@ use serde_json::Value;
 
 use super::{Db, compat, jobs::job_from};
 use crate::{
-    domain::{evidence::InUse, job::Job, review::Review},
+    domain::{evidence::InUse, job::Job, review::Review, task::Spec},
     error::Result,
     id::JobId,
     store::columns::Columns,
@@ -45,16 +45,19 @@ impl Db<'_> {
 
     /// Fails on a bad row, which could need any snapshot.
     pub fn snapshots_in_use(&self) -> Result<InUse> {
-        let sql = "SELECT report,
+        let sql = "SELECT report, spec,
                        (SELECT review FROM reviews WHERE task = id ORDER BY seq DESC LIMIT 1) AS review
                    FROM tasks JOIN jobs USING (seq)";
         let tasks = self.all(sql, [], |row| {
-            Ok((compat::read_report(row)?.evidence.trees, row.json::<Option<Review>>("review")?))
+            let review: Option<Review> = row.json("review")?;
+            let Spec { run_base, .. } = row.json("spec")?;
+            Ok((compat::read_report(row)?.evidence.trees, review, run_base))
         })?;
         let mut in_use = InUse::default();
-        for (trees, review) in tasks {
+        for (trees, review, run_base) in tasks {
             if let Some(trees) = trees {
                 in_use.add(&trees, review.as_ref());
+                in_use.trees.extend(run_base);
             }
         }
         Ok(in_use)

@@ -11,6 +11,7 @@ use crate::{
         evidence::{CheckResult, Evidence},
         history::{Attempt, AttemptEnd},
         job::{Failure, FailureKind, Outcome},
+        proposal::Home,
         task::{Report, Task, WarningKind},
     },
     error::{IoContext, Result},
@@ -19,6 +20,7 @@ use crate::{
     os::clock,
     project::Site,
     text,
+    workspace::Repository,
 };
 
 /// More of the answer than any reply has room for. The whole of it is a file.
@@ -78,6 +80,9 @@ struct Execution<'a> {
 impl<'a> Execution<'a> {
     /// Readies the directory, and takes the first snapshot.
     fn prepare(&mut self) -> Result<(), Outcome> {
+        if !self.task.is_step_of_run() {
+            self.recording.report.evidence.home = self.home();
+        }
         let worktree = match &self.task.spec.worktree {
             Some(worktree) if !self.recording.report.worktree_ready => worktree,
             _ => {
@@ -107,6 +112,21 @@ impl<'a> Execution<'a> {
         Ok(())
     }
 
+    /// Where the user's checkout is. A task needs no repository, so a failure here stops nothing.
+    fn home(&self) -> Option<Home> {
+        Repository::around(&self.task.cwd, "").ok()?.home().ok()?
+    }
+
+    fn note_commit_in_place(&mut self) {
+        if self.task.spec.worktree.is_some() {
+            return;
+        }
+        let head = self.home().map(|home| home.head);
+        let evidence = &mut self.recording.report.evidence;
+        let before = evidence.home.as_ref().map(|home| &home.head);
+        evidence.head_moved_to = head.filter(|head| Some(head) != before);
+    }
+
     fn furnish(&mut self, worktree: &Worktree) -> Result<Option<CheckResult>> {
         let (supervisor, task, shell) = (self.supervisor, self.task, &self.shell());
         let (setup, checks) = (worktree.setup.as_deref(), &task.spec.checks);
@@ -125,6 +145,7 @@ impl<'a> Execution<'a> {
             let ended = self.recording.run_worker(spec, &site, &message);
             // If it fails, the snapshot shows the files.
             let _ = site.hide_venv();
+            self.note_commit_in_place();
             let has_changed =
                 self.changes.after_worker(&mut self.recording.report, &self.recording.history);
             self.end_attempt(ended.as_deref().ok())?;

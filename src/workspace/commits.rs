@@ -13,8 +13,8 @@ use super::{
     submodule,
 };
 use crate::{
-    domain::area::leads_outside,
-    error::{IoContext, Result},
+    domain::{area::leads_outside, proposal::Home},
+    error::{Error, IoContext, Result},
     id::CommitId,
     os::capture::Leash,
 };
@@ -147,13 +147,25 @@ impl Repository<'_> {
 
     /// Git refuses if someone has the branch checked out.
     pub fn set_branch(&self, branch: &str, commit: &CommitId) -> Result<()> {
-        self.git.run(&["branch", "--force", "--no-track", branch, commit.as_str()]).map(drop)
+        let moved = self.git.run(&["branch", "--force", "--no-track", branch, commit.as_str()]);
+        moved.map(drop).map_err(|error| {
+            error.with_hint("If you are on that branch, switch away from it. Then try again.")
+        })
     }
 
     /// The commits that `tip` has and `base` has not.
     pub fn commits_between(&self, base: &CommitId, tip: &CommitId) -> Result<Vec<Commit>> {
+        self.commits(&[&format!("{base}..{tip}")])
+    }
+
+    /// The commits of `tip` that no remote is known to have.
+    pub fn unpushed(&self, tip: &CommitId) -> Result<Vec<Commit>> {
+        self.commits(&[tip.as_str(), "--not", "--remotes"])
+    }
+
+    fn commits(&self, range: &[&str]) -> Result<Vec<Commit>> {
         // The user's configuration may ask for the log in another encoding.
-        let args = ["rev-list", "--encoding=UTF-8", "--format=%B%x00", &format!("{base}..{tip}")];
+        let args = [&["rev-list", "--encoding=UTF-8", "--format=%B%x00"], range].concat();
         let log = self.git.line(&args)?;
         let parse = |record: &str| {
             let (id, message) = record.trim_start().strip_prefix("commit ")?.split_once('\n')?;
@@ -217,23 +229,39 @@ impl Repository<'_> {
 
     /// In a worktree of ours: makes the commits of `to` that none of `after` has again, on top of HEAD.
     pub fn replay(&self, after: &[&CommitId], to: &CommitId, leash: &Leash) -> Result<Replayed> {
-        let git = self.committer(self.adder(leash))?;
-        let git = git.config("commit.gpgSign=false").config("rerere.enabled=false");
+        let git = self.merger(leash)?;
         let mut listing = vec!["rev-list", "--reverse", "--topo-order", "--no-merges", to.as_str()];
         listing.extend(["--not", "HEAD"].into_iter().chain(after.iter().map(|it| it.as_str())));
         for commit in git.line(&listing)?.lines() {
             let picking = ["cherry-pick", "--keep-redundant-commits", "--cleanup=verbatim", commit];
             if let Err(error) = git.run(&picking) {
-                let unmerged = git.paths(&["diff", "-z", "--name-only", "--diff-filter=U"])?;
-                return if unmerged.is_empty() {
-                    Err(error)
-                } else {
-                    Ok(Replayed::Conflicted(unmerged))
-                };
+                return conflicts_or(error, &git);
             }
         }
         self.commit("HEAD").map(Replayed::As)
     }
+
+    /// In a worktree of ours: merges the user's branch into HEAD.
+    pub fn merge(&self, theirs: &Home, leash: &Leash) -> Result<Replayed> {
+        let (git, message) = (self.merger(leash)?, format!("Merge {}", theirs.name()));
+        let options = ["--no-ff", "--no-log", "--no-verify-signatures", "--no-autostash"];
+        match git.run(&[&["merge"], &options[..], &["-m", &message, theirs.head.as_str()]].concat())
+        {
+            Ok(_) => self.commit("HEAD").map(Replayed::As),
+            Err(error) => conflicts_or(error, &git),
+        }
+    }
+
+    fn merger(&self, leash: &Leash) -> Result<Git> {
+        let git = self.committer(self.adder(leash))?;
+        Ok(git.config("commit.gpgSign=false").config("rerere.enabled=false"))
+    }
+}
+
+/// Git has failed to merge, which is an error unless it has left conflicts.
+fn conflicts_or(error: Error, git: &Git) -> Result<Replayed> {
+    let unmerged = git.paths(&["diff", "-z", "--name-only", "--diff-filter=U"])?;
+    if unmerged.is_empty() { Err(error) } else { Ok(Replayed::Conflicted(unmerged)) }
 }
 
 /// With its time, by which git knows which entries to distrust. A new repository has none.

@@ -10,6 +10,7 @@ use super::{
     git::{self, Git},
 };
 use crate::{
+    domain::proposal::Home,
     error::{Code, Error, Hint, IoContext, Result},
     id::CommitId,
     os::child::Exit,
@@ -73,6 +74,40 @@ impl<'a> Repository<'a> {
         Ok(name.strip_prefix("refs/heads/").map(String::from))
     }
 
+    /// `None` before the first commit.
+    pub fn home(&self) -> Result<Option<Home>> {
+        let Some(head) = self.find_commit("HEAD")? else { return Ok(None) };
+        Ok(Some(Home { head, branch: self.own_branch()? }))
+    }
+
+    /// The user may since have committed to that branch, or gone to another whose commits are private.
+    pub fn as_it_now_is(&self, began: &Home) -> Result<Home> {
+        let head = match (&began.branch, self.home()?) {
+            (Some(branch), _) => self.branch_tip(branch)?,
+            (None, Some(Home { head, branch: None })) => {
+                self.is_in_history_of(&began.head, &head)?.then_some(head)
+            }
+            (None, _) => None,
+        };
+        Ok(Home { head: head.unwrap_or(began.head.clone()), branch: began.branch.clone() })
+    }
+
+    pub fn has(&self, commit: &CommitId) -> Result<bool> {
+        Ok(self.find_commit(commit.as_str())?.is_some())
+    }
+
+    /// Changed and new files that do not lie below the directory, from the top of the repository.
+    pub fn uncommitted_outside(&self) -> Result<Vec<PathBuf>> {
+        let git = Git::user(self.root);
+        let mut paths = git.paths(&["ls-files", "-z", "--others", "--exclude-standard"])?;
+        paths.extend(git.paths(&["ls-files", "-z", "--modified"])?);
+        paths.extend(git.paths(&["diff", "-z", "--cached", "--name-only"])?);
+        paths.retain(|path| !path.starts_with(self.prefix()));
+        paths.sort();
+        paths.dedup();
+        Ok(paths)
+    }
+
     /// False too if the repository does not have the `commit`.
     pub fn is_in_history_of(&self, commit: &CommitId, tip: &CommitId) -> Result<bool> {
         self.git.succeeds(&["merge-base", "--is-ancestor", commit.as_str(), tip.as_str()])
@@ -109,6 +144,12 @@ impl<'a> Repository<'a> {
             Git::user(self.root).paths(&[&options[..], &[from.as_str(), to.as_str()]].concat())
         };
         Ok((list("--diff-filter=d")?, list("--diff-filter=D")?))
+    }
+
+    /// The same in one list.
+    pub fn differing(&self, one: &CommitId, other: &CommitId) -> Result<Vec<PathBuf>> {
+        let (written, removed) = self.written_and_removed(one, other)?;
+        Ok([written, removed].concat())
     }
 
     /// What `head` adds since it left `base`. With no `head`: HEAD and all uncommitted work.

@@ -78,8 +78,8 @@ impl Repository<'_> {
 
 fn unreachable(error: Error) -> Error {
     error.with_hint(
-        "Fix what git reports, then try again. It cannot ask for a password here: \
-         use an SSH agent, or `gh auth setup-git`.",
+        "Fix what git or your pre-push hook reports, then try again. Git cannot ask for a \
+         password here: if it needs one, use an SSH agent or `gh auth setup-git`.",
     )
 }
 

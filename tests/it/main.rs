@@ -1,6 +1,7 @@
 //! The product as its users meet it: the built binary, over MCP and at the command line.
 
 mod commands;
+mod converge;
 mod delivery;
 mod directories;
 mod evidence;

@@ -8,52 +8,42 @@ use crate::{
     support::*,
 };
 
-#[track_caller]
-fn says(world: &World, args: &[&str]) -> String {
-    let output = world.run(args);
-    assert!(output.status.success(), "{args:?}: {}{}", stdout(&output), stderr(&output));
-    assert!(
-        !output.stdout.contains(&0x1b) && !output.stderr.contains(&0x1b),
-        "{args:?} printed an escape"
-    );
-    stdout(&output)
-}
-
-#[track_caller]
-fn data(world: &World, args: &[&str]) -> Value {
-    serde_json::from_str(&says(world, &[args, &["--json"]].concat())).unwrap()
-}
-
 #[test]
 fn the_whole_loop_works_from_the_terminal() {
     let world =
         World::new().repository(&[("a", "0\n")]).editing(&["echo '\u{1b}[2J' > a", "echo 2 > a"]);
-    let first = data(
-        &world,
-        &["run", "改一下\u{1b}]0;x\u{7}", "--criteria", "c", "--check", "true", "--worktree"],
-    );
+    let first = world.json(&[
+        "run",
+        "改一下\u{1b}]0;x\u{7}",
+        "--criteria",
+        "c",
+        "--check",
+        "true",
+        "--worktree",
+    ]);
     let id = &text(&first["taskId"])[..8];
     assert_says(
-        &says(&world, &["logs", "-f", id]),
+        &world.says(&["logs", "-f", id]),
         &["ok        Bash: echo", "passed    check: true", "succeeded"],
     );
-    assert_says(&says(&world, &["logs", "--raw", id]), &["\"subtype\":\"init\""]);
-    world.write("../patch", says(&world, &["diff", id]));
+    assert_says(&world.says(&["logs", "--raw", id]), &["\"subtype\":\"init\""]);
+    world.write("../patch", world.says(&["diff", id]));
     world.sh("git apply --check ../patch");
-    says(&world, &["review", id, "request-changes", "-e", "read it", "-f", "- no escapes"]);
+    world.says(&["review", id, "request-changes", "-e", "read it", "-f", "- no escapes"]);
 
-    let second = data(&world, &["continue", id]);
+    let second = world.json(&["continue", id]);
     let id = &text(&second["taskId"])[..8];
-    says(&world, &["review", id, "approve", "-e", "read it"]);
-    let shown = says(&world, &["show", id])
+    world.says(&["review", id, "approve", "-e", "read it"]);
+    let shown = world
+        .says(&["show", id])
         .replace(text(&second["taskId"]), "ID")
         .replace(text(&first["taskId"]), "FIRST");
     insta::assert_snapshot!(shown.replace(id, "ID").replace(world.root.to_str().unwrap(), ""));
-    says(&world, &["deliver", id, "apply"]);
+    world.says(&["deliver", id, "apply"]);
     assert_eq!(world.read("a"), "2\n");
-    assert_eq!(data(&world, &["cancel", id])["status"], "succeeded");
+    assert_eq!(world.json(&["cancel", id])["status"], "succeeded");
     assert_has(
-        &data(&world, &["usage"]),
+        &world.json(&["usage"]),
         json!({"usage": [{"model": "workbuddy/default-model", "jobs": 2, "inputTokens": 400, "costUsd": null}]}),
     );
 }
@@ -65,13 +55,13 @@ fn columns_line_up_with_wide_characters() {
     let mut server = world.serve();
     server.run(json!({}));
     server.run(json!({"cwd": world.dir("plain")}));
-    let table = says(&world, &["list"]);
+    let table = world.says(&["list"]);
     let starts: Vec<usize> = table
         .lines()
         .map(|line| line.trim_end_matches("the plan").trim_end_matches("TASK").width())
         .collect();
     assert_eq!(starts, [starts[0]; 3], "{table}");
-    assert_eq!(data(&world, &["list", "--here"])["tasks"].as_array().unwrap().len(), 1);
+    assert_eq!(world.json(&["list", "--here"])["tasks"].as_array().unwrap().len(), 1);
 }
 
 #[test]
@@ -87,8 +77,8 @@ fn errors_have_exit_codes_colour_obeys_no_color_and_a_closed_pipe_is_quiet() {
     assert_says(&stdout(&world.run(&["show", "nothing", "--json"])), &["not_found"]);
     assert_eq!(world.run(&["list", "--status", "lost"]).status.code(), Some(2));
 
-    assert_says(&says(&world, &["completions", "zsh"]), &["#compdef workbuddy-mcp"]);
-    world.write("completions", says(&world, &["completions", "bash"]));
+    assert_says(&world.says(&["completions", "zsh"]), &["#compdef workbuddy-mcp"]);
+    world.write("completions", world.says(&["completions", "bash"]));
     let complete = "source completions; COMP_WORDS=(workbuddy-mcp plan cr); COMP_CWORD=2; $(complete -p workbuddy-mcp | grep -o '_work[^ ]*') workbuddy-mcp cr plan; echo $COMPREPLY";
     assert_eq!(stdout(&world.program("bash").args(["-c", complete]).output().unwrap()), "create\n");
     let (reader, writer) = std::io::pipe().unwrap();
@@ -110,20 +100,20 @@ fn plans_are_made_run_and_judged_from_the_terminal() {
         World::new().repository(&[]).editing(&["touch a"]),
         &[plan.clone(), plan, verdict("approved")],
     );
-    assert_says(&says(&world, &["plan", "create", "标题", "Make a."]), &["# 标题", "### 1. Do a"]);
-    assert_eq!(data(&world, &["plan", "revise", "wp-1", "again"])["revision"], 2);
-    assert_says(&says(&world, &["plan", "run", "wp-1"]), &["succeeded", "workbuddy/wp-1"]);
+    assert_says(&world.says(&["plan", "create", "标题", "Make a."]), &["# 标题", "### 1. Do a"]);
+    assert_eq!(world.json(&["plan", "revise", "wp-1", "again"])["revision"], 2);
+    assert_says(&world.says(&["plan", "run", "wp-1"]), &["succeeded", "workbuddy/wp-1"]);
     assert_says(
-        &says(&world, &["plan", "judge", "wp-1", "--head", "workbuddy/wp-1"]),
+        &world.says(&["plan", "judge", "wp-1", "--head", "workbuddy/wp-1"]),
         &["**approved**"],
     );
-    assert_eq!(data(&world, &["plan", "show", "1", "--revision", "1"])["revision"], 1);
+    assert_eq!(world.json(&["plan", "show", "1", "--revision", "1"])["revision"], 1);
     assert_eq!(
-        says(&world, &["plan", "list"]),
+        world.says(&["plan", "list"]),
         "ID    STATUS     ISSUE  TITLE\nwp-2  approved   -      Judgement for wp-1: workbuddy/wp-1 vs main\nwp-1  succeeded  -      标题\n"
     );
     assert_has(
-        &data(&world, &["usage"])["usage"][1],
+        &world.json(&["usage"])["usage"][1],
         json!({"kind": "planning", "jobs": 3, "inputTokens": 3000}),
     );
 }
@@ -141,12 +131,12 @@ fn gc_shows_first_and_keeps_what_is_running_or_undelivered() {
     let exists = |task: &Value, key: &str| fs::exists(text(&task[key])).unwrap();
 
     let late = world.write(format!("{}/late", text(&applied["worktree"])), "not delivered");
-    assert_eq!(data(&world, &["gc"])["items"], json!([]));
+    assert_eq!(world.json(&["gc"])["items"], json!([]));
     fs::remove_file(late).unwrap();
-    assert_eq!(column(&data(&world, &["gc"])["items"], "kind"), json!(["worktree"]));
-    assert_says(&says(&world, &["gc", "--older-than", "0"]), &["worktree", "logs", "snapshots"]);
+    assert_eq!(column(&world.json(&["gc"])["items"], "kind"), json!(["worktree"]));
+    assert_says(&world.says(&["gc", "--older-than", "0"]), &["worktree", "logs", "snapshots"]);
     assert!(exists(&applied, "worktree") && exists(&applied, "logPath"));
-    says(&world, &["gc", "--older-than", "0", "--yes"]);
+    world.says(&["gc", "--older-than", "0", "--yes"]);
     assert!(!exists(&applied, "worktree") && !exists(&applied, "logPath"));
     assert!(
         exists(&undelivered, "worktree")
@@ -156,8 +146,7 @@ fn gc_shows_first_and_keeps_what_is_running_or_undelivered() {
 
     server.on("cancel", &running, json!({})).unwrap();
     assert!(
-        data(&world, &["gc", "--older-than", "0", "--yes"])["freedBytes"].as_u64().unwrap()
-            > 250_000
+        world.json(&["gc", "--older-than", "0", "--yes"])["freedBytes"].as_u64().unwrap() > 250_000
     );
     assert_has(
         &server.status(&applied),
@@ -173,14 +162,14 @@ fn json_is_whole_however_long() {
     let answer = "很长 ".repeat(20_000);
     let world = World::new().worker(json!([[{"bash": "touch $(seq 300)"}, {"say": answer}]]));
     let criterion = "c".repeat(8000);
-    let task = data(&world, &["run", "p", "--criteria", &criterion, "--check", "seq 1000"]);
+    let task = world.json(&["run", "p", "--criteria", &criterion, "--check", "seq 1000"]);
     assert_has(
         &task,
         json!({"result": answer, "acceptanceCriteria": [criterion], "truncated": null}),
     );
     assert_eq!(changed(&task).as_array().unwrap().len(), 300);
     assert!(text(&task["checks"][0]["outputTail"]).starts_with("1\n2\n"));
-    assert_eq!(data(&world, &["show", text(&task["taskId"])]), task);
+    assert_eq!(world.json(&["show", text(&task["taskId"])]), task);
 }
 
 #[test]
@@ -194,9 +183,9 @@ fn a_person_is_told_of_commands_and_a_host_of_tools() {
     assert_says(&failing["next"], &["workbuddy_review"]);
 
     let [short, failing] = [&short, &failing].map(|task| &text(&task["taskId"])[..8]);
-    assert_says(&says(&world, &["show", short]), &["--max-turns", &format!("continue {short}")]);
+    assert_says(&world.says(&["show", short]), &["--max-turns", &format!("continue {short}")]);
     assert_says(
-        &data(&world, &["show", failing])["next"],
+        &world.json(&["show", failing])["next"],
         &[&format!("review {failing} request-changes")],
     );
     // The user's own words are never reworded.

@@ -4,8 +4,14 @@ use std::path::{Path, PathBuf};
 
 use super::{default_cwd, show};
 use crate::{
-    cli::{App, render, term, text_or_stdin},
+    cli::{
+        App, render,
+        term::{self, PLAIN, WARY},
+        text_or_stdin,
+    },
+    domain::workplan::Step,
     error::{Code, Error, IoContext, Result},
+    id::StepId,
     os,
     service::{Import, LARGEST_PLAN, view::PlanView},
     text,
@@ -68,4 +74,18 @@ pub fn edit(app: &App, reference: &str) -> Result<Option<PlanView>> {
             return Err(Error::invalid(format!("{plan} was left as it was"), error.hint));
         }
     }
+}
+
+/// What the text was taken to mean, so that a check that was read as prose shows at once.
+pub fn outline(view: &PlanView) {
+    let Some(workplan) = &view.revision().draft.workplan else { return };
+    let row = |step: &Step| {
+        let after: Vec<&str> = step.depends_on.iter().map(StepId::as_str).collect();
+        let checks = match &step.checks[..] {
+            [] => (WARY, "none, so it waits for your review".into()),
+            checks => (PLAIN, checks.join("; ")),
+        };
+        [(PLAIN, step.id.to_string()), (PLAIN, after.join(", ")), checks]
+    };
+    term::table(["STEP", "AFTER", "CHECKS"], &workplan.steps.iter().map(row).collect::<Vec<_>>());
 }

@@ -176,7 +176,10 @@ pub fn run(app: &App, command: Command) -> Result<bool> {
                 term::note("Nothing was changed.");
             }
             let view = edited.map_or_else(|| service.plan(&id), Ok)?;
-            app.output(&PlanReply::new(&view, &TerminalWords), || footer(&view));
+            app.output(&PlanReply::new(&view, &TerminalWords), || {
+                edit::outline(&view);
+                footer(&view);
+            });
             Ok(true)
         }
         Command::Import(args) => edit::import(app, args),
@@ -224,7 +227,9 @@ fn finish(app: &App, view: PlanView, detach: bool) -> Result<bool> {
 
 pub fn wait_for_model(app: &App, mut view: PlanView) -> Result<PlanView> {
     let (id, spinner) = (view.plan.id.to_string(), term::spinner());
-    spinner.set_message(format!("The model is writing {id}. It goes on if you press Ctrl-C."));
+    if view.revision().readiness() == Readiness::Pending {
+        spinner.set_message(format!("The model is at work on {id}. It goes on after Ctrl-C."));
+    }
     let wait = request::Get { issue_number: id, wait_seconds: Some(240), ..Default::default() };
     while view.revision().readiness() == Readiness::Pending {
         view = app.service.get_plan(&wait, &mut |_| true)?;

@@ -59,6 +59,9 @@ pub struct Options {
     /// Turns allowed for each run of the worker
     #[arg(long, value_name = "N")]
     max_turns: Option<u32>,
+    /// Rounds allowed for each step, the first included
+    #[arg(long, value_name = "N")]
+    max_review_rounds: Option<u32>,
     /// Confine writes to each step's worktree
     #[arg(long)]
     sandbox: bool,
@@ -83,6 +86,7 @@ impl Options {
             model: self.model,
             timeout_seconds: self.timeout,
             max_turns: self.max_turns,
+            max_review_rounds: self.max_review_rounds,
             sandbox: self.sandbox.then_some(true),
             baseline: self.no_baseline.then_some(false),
             allow_old_failures: self.allow_old_failures.then_some(true),

@@ -88,15 +88,22 @@ impl<'a> Line<'a> {
         if let Some(heading) = line.strip_prefix("### ") {
             return Self::Step(heading);
         }
+        // Whatever its level, nobody writes such a heading for anything but a step.
+        if line.starts_with('#') && line.trim_end().ends_with("`)") && line.contains("(`") {
+            let heading = line.trim_start_matches('#').trim_start();
+            if heading.starts_with(|character: char| character.is_ascii_digit()) {
+                return Self::Step(heading);
+            }
+        }
         if let Some(criterion) = bullet(line).and_then(unticked) {
             return Self::Criterion(criterion);
         }
-        match line.split_once([':', '：']) {
-            Some((name, rest)) => {
-                named(&FIELDS, name).map_or(Self::Prose, |it| Self::Field(it, rest))
-            }
-            None => Self::Prose,
-        }
+        // People also write a field in bold, or as an item of a list.
+        let Some((name, rest)) = bullet(line).unwrap_or(line).split_once([':', '：']) else {
+            return Self::Prose;
+        };
+        let rest = rest.strip_prefix("**").filter(|_| name.starts_with("**")).unwrap_or(rest);
+        named(&FIELDS, name.trim_matches('*')).map_or(Self::Prose, |it| Self::Field(it, rest))
     }
 
     /// Whether this line of prose would be taken for layout, were it at the margin.

@@ -77,7 +77,7 @@ impl Reader {
                 Some(step) => add_to_step(step, kind, line, rest)?,
                 None => add_prose(&mut plan.details, line, false),
             },
-            (_, Line::Step(_) | Line::Field(..)) => {
+            (_, Line::Step(_) | Line::Field(..)) if bullet(line).is_none() => {
                 return Err("this is part of a step, so it belongs under \"## Steps\"".into());
             }
             _ if line.trim().is_empty() => {}

@@ -43,6 +43,8 @@ fn hostile() -> impl Strategy<Value = String> {
         "Files: ",
         "检查：",
         "Checks:",
+        "**",
+        "## 2. x (`y`)",
         "```",
         "- [ ] ",
         "[x] ",
@@ -125,4 +127,18 @@ fn a_script_that_0_1_wrote_as_lines_stays_one_command() {
     earlier.steps[0].checks = vec!["cd app\nmake a".into()];
     let text = PLAN.replace("make a", "cd app\nmake a");
     assert_eq!(read(&text, Some(&earlier)).unwrap().workplan, earlier);
+}
+
+#[test]
+fn layout_as_people_write_it_loses_no_check_dependency_or_step() {
+    for (ours, theirs) in [
+        ("Checks:", "**Checks:**"),
+        ("Checks:", "**Checks**:"),
+        ("After:", "- After:"),
+        ("### 2.", "## 2."),
+        ("### 2.", "#### 2."),
+        ("### 2.", "###2."),
+    ] {
+        assert_eq!(read(&PLAN.replace(ours, theirs), None), read(PLAN, None), "{theirs}");
+    }
 }

@@ -35,7 +35,7 @@ impl Subject {
         let Trees { ignored_work, changed_dependencies, .. } = trees;
         Some(Self {
             root: task.area().root,
-            base: trees.base.clone(),
+            base: task.spec.run_base.clone().unwrap_or(trees.base.clone()),
             work: Snapshot { tree: trees.without_litter().clone(), ..trees.latest.clone() },
             setup: task.spec.worktree.as_ref().and_then(|worktree| worktree.setup.clone()),
             began_at: trees.began_at,

@@ -11,7 +11,7 @@ mod task;
 pub use inbox::{Inbox, WaitingRun, WaitingTask};
 pub use next::NextAction;
 pub use plan::{CurationView, JudgeView, PlanSummary, PlanView};
-pub use run::{RunFailure, RunStatus, RunView};
+pub use run::{BranchFate, RunFailure, RunStatus, RunView};
 pub use step::{StepStatus, StepView};
 pub use task::{
     DeliveryView, Inspection, Part, ServerInfo, StatusView, TaskList, TaskRecord, TaskView,

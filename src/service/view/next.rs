@@ -98,6 +98,10 @@ pub enum NextAction {
         has_uncommitted_work: bool,
         is_judged: bool,
     },
+    /// The user has committed to it since the run succeeded.
+    CheckMovedBranch(PlanId),
+    /// It has been merged or deleted.
+    ReportBranchGone,
 
     /// The judgement with this number is being written.
     ReadJudgement(String),

@@ -32,6 +32,7 @@ pub struct RunView {
     pub branch: String,
     pub base: Option<CommitId>,
     pub tip: Option<CommitId>,
+    pub fate: BranchFate,
     pub steps: Vec<StepView>,
     pub failure: Option<RunFailure>,
     /// The final checks, if they have run on the tip.
@@ -43,6 +44,16 @@ pub struct RunView {
     pub is_opening_pull_request: bool,
     /// Why the last request for one came to nothing.
     pub pull_request_error: Option<Error>,
+}
+
+/// What the user has done with the branch since the run succeeded.
+#[derive(Clone, Copy, PartialEq)]
+pub enum BranchFate {
+    Untouched,
+    /// No check of ours has seen it as it now is.
+    Moved,
+    Merged,
+    Deleted,
 }
 
 named_enum! {
@@ -61,7 +72,7 @@ pub enum RunFailure {
     /// Of the run's own job.
     Job(Failure),
     Steps {
-        /// These are not on the branch.
+        /// These are not on the branch, and neither are the steps that they block.
         missing: Vec<StepId>,
         /// The files of submodules that they changed.
         in_submodules: Vec<String>,
@@ -101,7 +112,7 @@ impl RunFailure {
 }
 
 impl RunView {
-    pub(in crate::service) fn new(state: &RunState, is_revised: bool) -> Self {
+    pub(in crate::service) fn new(state: &RunState, is_revised: bool, fate: BranchFate) -> Self {
         let steps: Vec<StepView> =
             state.steps.iter().map(|step| StepView::new(step, state)).collect();
         let checks = state.final_checks().map(|checks| checks.results.clone()).unwrap_or_default();
@@ -115,6 +126,8 @@ impl RunView {
         let plan = state.run.plan;
         let next = if is_revised && !status.is_under_way() {
             NextAction::RunRevision(plan)
+        } else if status == RunStatus::Succeeded {
+            after_success(state, fate)
         } else {
             next_action(state, status, failure.as_ref(), &steps)
         };
@@ -129,6 +142,7 @@ impl RunView {
             branch: state.run.branch.clone(),
             base: state.history.base().cloned(),
             tip: state.tip.clone(),
+            fate,
             steps,
             failure,
             checks,
@@ -140,8 +154,10 @@ impl RunView {
         }
     }
 
+    /// Of the branch as it now is.
     pub fn proof(&self) -> Proof {
-        self.assessment.as_ref().map_or(Proof::None, |assessment| assessment.proof)
+        let assessment = self.assessment.as_ref().filter(|_| self.fate != BranchFate::Moved);
+        assessment.map_or(Proof::None, |assessment| assessment.proof)
     }
 
     pub fn pull_request_url(&self) -> Option<&str> {
@@ -177,6 +193,8 @@ fn status_of(state: &RunState) -> RunStatus {
 
 fn what_failed(steps: &[StepView], checks: Option<&FinalChecks>) -> RunFailure {
     let missing = steps.iter().filter(|step| step.status != StepStatus::Succeeded);
+    // Those that were blocked never ran.
+    let missing = missing.filter(|step| step.status != StepStatus::Blocked);
     let missing: Vec<StepId> = missing.map(|step| step.id.clone()).collect();
     if !missing.is_empty() {
         let in_submodules = steps.iter().flat_map(|step| step.in_submodules.clone()).collect();
@@ -205,7 +223,6 @@ fn next_action(
     let proof = state.final_checks().map(|checks| checks.assessment().proof);
     match (status, failure) {
         (RunStatus::Queued | RunStatus::Running, _) => NextAction::WaitForRun(plan),
-        (RunStatus::Succeeded, _) => after_success(state),
         (RunStatus::NeedsReview, _) => NextAction::ReviewSteps {
             plan,
             tasks: tasks_where(|status| status == StepStatus::NeedsReview),
@@ -224,18 +241,21 @@ fn next_action(
     }
 }
 
-fn after_success(state: &RunState) -> NextAction {
+fn after_success(state: &RunState, fate: BranchFate) -> NextAction {
     let plan = state.run.plan;
     if state.pull_request_job.as_ref().is_some_and(|job| !job.has_ended()) {
         return NextAction::WaitForRun(plan);
     }
-    if let Some(url) = state.proposal.as_ref().and_then(Proposal::url) {
-        return NextAction::ReportPullRequest(url.into());
-    }
-    NextAction::JudgeOrMerge {
-        plan,
-        branch: state.run.branch.clone(),
-        has_uncommitted_work: state.began_with_uncommitted_work(),
-        is_judged: false,
+    let branch = state.run.branch.clone();
+    match (fate, state.proposal.as_ref().and_then(Proposal::url)) {
+        (BranchFate::Moved, _) => NextAction::CheckMovedBranch(plan),
+        (_, Some(url)) => NextAction::ReportPullRequest(url.into()),
+        (BranchFate::Merged | BranchFate::Deleted, None) => NextAction::ReportBranchGone,
+        (BranchFate::Untouched, None) => NextAction::JudgeOrMerge {
+            plan,
+            branch,
+            has_uncommitted_work: state.began_with_uncommitted_work(),
+            is_judged: false,
+        },
     }
 }

@@ -54,7 +54,7 @@ const HINTS: &[(Hint, &str)] = &[
     ),
     (
         Hint::CommitOrOverride,
-        "Nothing was changed. Commit the edits that it needs and try again, or approve it again with a reason in `override`.",
+        "Nothing was changed. If it needs edits of yours, commit them and try again. Else request changes, or approve it again with a reason in `override`.",
     ),
     (
         Hint::ReadWorkerOutput,

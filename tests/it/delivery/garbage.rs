@@ -1,10 +1,5 @@
 //! What `gc` has to keep.
 
-use std::{
-    fs::File,
-    io::{Read, Write},
-};
-
 use super::*;
 
 #[test]
@@ -38,20 +33,13 @@ fn gc_looks_again_after_its_question() {
     let task = server.approved(json!({}));
     server.deliver(&task, "apply").unwrap();
 
-    let terminal = nix::pty::openpty(None, None).unwrap();
-    let (mut ours, theirs) = (File::from(terminal.master), || terminal.slave.try_clone().unwrap());
     let mut command = world.program(BINARY);
-    let mut gc =
-        command.arg("gc").stdin(theirs()).stdout(theirs()).stderr(theirs()).spawn().unwrap();
-    let mut shown = Vec::new();
-    while !String::from_utf8_lossy(&shown).contains("[y/N]") {
-        let mut byte = [0];
-        ours.read_exact(&mut byte).unwrap();
-        shown.extend(byte);
-    }
+    command.arg("gc");
+    let mut gc = Terminal::start(command);
+    gc.expect("[y/N]");
     let mine = world.write(worktree(&task).join("mine"), "x");
-    ours.write_all(b"y\n").unwrap();
-    assert!(gc.wait().unwrap().success() && mine.exists());
+    gc.answer("y");
+    assert!(gc.succeeds() && mine.exists());
 }
 
 #[test]

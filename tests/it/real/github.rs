@@ -5,6 +5,7 @@ use std::sync::atomic::Ordering::SeqCst;
 use super::{github_mock::Shared, *};
 use crate::{
     planning::{plan, prompt, providers::GEMINI, verdict, with_answers, with_provider},
+    runs::{plan_of, run, script_steps, step},
     support::http::Reply,
 };
 
@@ -184,6 +185,46 @@ fn an_issue_of_yellhorns_and_an_edit_on_github_are_what_counts() {
         json!({"issue_number": 1, "pr_url": "https://example.invalid/a/b/pull/1"}),
     );
     assert_eq!(foreign.unwrap_err()["code"], "invalid_argument");
+}
+
+#[test]
+#[ignore = "needs the real programs"]
+fn an_edit_on_github_that_keeps_our_layout_is_what_runs() {
+    let (world, github, _) = publishing(&[plan_of(vec![step("a", "test -f typo", &[])])]);
+    script_steps(&world, &[("a", &["touch made"])]);
+    let mut server = world.serve();
+    server.planned(json!({}));
+    until_said(&github, 1, "is ready");
+    // A browser sends CRLF.
+    let edit = |old: &str, new: &str| {
+        let issue = &mut github.lock().unwrap().issues[0];
+        let body = text(&issue["body"]).replace("\r\n", "\n").replace(old, new);
+        issue["body"] = body.replace('\n', "\r\n").into();
+    };
+
+    edit("(`a`)", "(a)");
+    let refused = server.try_call("run_workplan", json!({"issue_number": "wp-1"})).unwrap_err();
+    assert_says(&refused, &["a step begins"]);
+    edit("(a)", "(`a`)");
+    edit("typo", "made");
+    assert_has(
+        &run(&mut server, json!({})),
+        json!({"status": "succeeded", "checks": [{"command": "test -f made"}]}),
+    );
+}
+
+#[test]
+#[ignore = "needs the real programs"]
+fn an_issue_in_our_layout_is_run_only_if_a_member_of_the_project_wrote_it() {
+    let (world, github, _) = publishing(&[plan()]);
+    let body = "# T\n\nS.\n\n## Steps\n\n### 1. A (`a`)\n\nDo.\n\n## Acceptance criteria\n\n- c";
+    let mut server = world.serve();
+    for (author, can_run) in [("NONE", false), ("COLLABORATOR", true)] {
+        let issue = json!({"title": "T", "body": body, "labels": [], "author_association": author});
+        let number = github.lock().unwrap().add(issue)["number"].clone();
+        let arguments = json!({"issue_number": number, "wait_seconds": 110});
+        assert_eq!(server.try_call("run_workplan", arguments).is_ok(), can_run);
+    }
 }
 
 #[test]

@@ -1,6 +1,12 @@
 //! The part of GitHub's API that we use, with state, limits and outages.
 
-use std::sync::{Arc, Mutex};
+use std::{
+    path::PathBuf,
+    process::Command,
+    sync::{Arc, Mutex},
+};
+
+use percent_encoding::percent_decode_str;
 
 use crate::support::{
     http::{Mock, Reply, Request},
@@ -15,6 +21,9 @@ pub struct State {
     /// Issue N is at index N - 1.
     pub issues: Vec<Value>,
     comments: Vec<Value>,
+    pub pulls: Vec<Value>,
+    /// The bare repository that has the branches.
+    pub remote: PathBuf,
     /// Parents' numbers and children's ids.
     pub sub_issues: Vec<(u64, u64)>,
     /// May answer a request before it takes effect.
@@ -74,6 +83,8 @@ impl State {
             }
             ("GET", ["other", "lib", "pulls", "7"], _) => Reply::json(200, json!({"base": {"ref": "main", "sha": "aa"}, "head": {"sha": "bb"}})),
             ("POST", _, _) if too_long => Reply::json(422, json!({"message": "body is too long"})),
+            (method, ["acme", "app", "pulls", ..], _) => self.answer_of_pulls(method, number, query, &request.body),
+            ("GET", ["acme", "app", "branches", name], _) => Reply::json(self.tip(&decoded(name)).map_or(404, |_| 200), json!({})),
             ("POST", ["acme", "app", "issues"], _) => Reply::json(201, self.add(merged(request.body.clone(), json!({"body": body})))),
             ("GET", ["acme", "app", "issues"], _) => {
                 let wanted = |issue: &&Value| !query.contains("labels=") || issue["labels"].to_string().contains("\"yellhorn-mcp\"");
@@ -102,6 +113,58 @@ impl State {
             _ => Reply::json(404, json!({"message": "Not Found"})),
         }
     }
+
+    fn answer_of_pulls(&mut self, method: &str, number: u64, query: &str, body: &Value) -> Reply {
+        for index in 0..self.pulls.len() {
+            if self.pulls[index]["state"] == "open" {
+                let tip = self.tip(text(&self.pulls[index]["head"]["ref"]));
+                self.pulls[index]["head"]["sha"] = tip.into();
+            }
+        }
+        match method {
+            "GET" => {
+                let head =
+                    query.split('&').find_map(|pair| pair.strip_prefix("head=")).map(decoded);
+                let of_head = |pull: &&Value| pull["head"]["label"].as_str() == head.as_deref();
+                page(self.pulls.iter().filter(of_head), query)
+            }
+            "POST" => self.open_pull(body),
+            _ => {
+                let pull = &mut self.pulls[number as usize - 1];
+                *pull = merged(pull.clone(), body.clone());
+                Reply::json(200, pull.clone())
+            }
+        }
+    }
+
+    fn open_pull(&mut self, body: &Value) -> Reply {
+        let label = text(&body["head"]);
+        let branch = label.split_once(':').unwrap().1;
+        let (head, base) = (self.tip(branch), self.tip(text(&body["base"])));
+        let is_open = |pull: &Value| pull["state"] == "open" && pull["head"]["label"] == label;
+        if head.is_none() || base.is_none() || head == base || self.pulls.iter().any(is_open) {
+            return Reply::json(422, json!({"message": "Validation Failed"}));
+        }
+        let number = self.pulls.len() + 1;
+        let pull = json!({
+            "number": number, "state": "open", "merged_at": null,
+            "html_url": format!("http://github.localhost/acme/app/pull/{number}"),
+            "head": {"label": label, "ref": branch, "sha": head},
+        });
+        self.pulls.push(merged(body.clone(), pull));
+        Reply::json(201, self.pulls[number - 1].clone())
+    }
+
+    fn tip(&self, branch: &str) -> Option<String> {
+        let mut git = Command::new("git");
+        git.arg("--git-dir").arg(&self.remote).args(["rev-parse", "--verify", "-q"]);
+        let found = git.arg(format!("refs/heads/{branch}")).output().unwrap();
+        found.status.success().then(|| stdout(&found).trim().into())
+    }
+}
+
+fn decoded(text: &str) -> String {
+    percent_decode_str(text).decode_utf8().unwrap().into()
 }
 
 fn page<'a>(all: impl Iterator<Item = &'a Value>, query: &str) -> Reply {

@@ -14,6 +14,7 @@ mod repositories;
 mod runners;
 mod runs;
 mod sdks;
+mod shipping;
 mod upgrade;
 mod workers;
 

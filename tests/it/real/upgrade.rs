@@ -20,7 +20,11 @@ fn released(world: &World) -> Server {
 fn as_released(reply: &Value) -> Value {
     match reply {
         Value::Object(members) => {
-            let is_new = |key: &str| ["proof", "doubts", "details"].contains(&key);
+            let is_step = members.contains_key("task_id");
+            let is_new = |key: &str| {
+                ["proof", "doubts", "details"].contains(&key)
+                    || (is_step && ["next", "warnings"].contains(&key))
+            };
             let old = members.iter().filter(|(key, _)| !is_new(key));
             old.map(|(key, value)| (key.clone(), as_released(value))).collect()
         }
@@ -192,7 +196,9 @@ fn a_run_passes_between_the_versions_without_redoing_a_step() {
     assert_eq!((text(&state["status"]), world.calls().len()), ("succeeded", 4));
     assert_eq!(state["proof"], "passed");
     let [_, old] = &mut servers;
-    assert_eq!(run(old, json!({})), as_released(&state));
+    // Its advice cannot name the pull request.
+    let seen_by_old = merged(run(old, json!({})), json!({"next": state["next"]}));
+    assert_eq!(seen_by_old, as_released(&state));
     assert_eq!(subjects(&world), "Do a\nDo b\nDo c\nDo d\n");
 }
 
@@ -220,28 +226,49 @@ fn a_run_that_it_is_carrying_out_goes_on_and_can_be_taken_over() {
 #[ignore = "needs the released version"]
 fn a_conflict_that_one_version_returned_is_not_returned_again_by_the_other() {
     for swapped in [false, true] {
-        let steps = vec![step("a", "", &[]), step("b", "", &[]), step("c", "", &[])];
-        let write = |id: &str| format!("echo {id} > shared");
-        let work: &[(&str, &[&str])] =
-            &[("a", &[&write("a")]), ("b", &[&write("b")]), ("c", &[&write("c")])];
-        let (world, old) = planned_by_release(steps, work);
-        let mut servers = [old, world.serve()];
+        let (world, mut servers) = three_steps_on_one_line();
         if swapped {
             servers.reverse();
         }
         let [one, other] = &mut servers;
-        // `b` comes back with its conflict settled, but by then `c` has gone in before it too.
-        let mut state = run(one, json!({}));
-        for index in [0, 1, 2, 2] {
-            one.approve(&task_of(&state, index)).unwrap();
-            state = run(one, json!({}));
-        }
-        other.approve(&task_of(&state, 1)).unwrap();
-        let stuck = run(other, json!({}));
-        assert_has(&stuck, json!({"status": "failed", "steps": [{}, {"conflicts": "shared"}, {}]}));
-        assert_eq!(as_released(&run(one, json!({}))["steps"]), as_released(&stuck["steps"]));
-        assert_eq!(world.calls().len(), 5);
+        let returned = approve_in_turn(one, &[0, 1]);
+        let seen_by_other = run(other, json!({"action": "status"}));
+        assert_eq!(as_released(&seen_by_other["steps"]), as_released(&returned["steps"]));
+        approve_in_turn(other, &[1]);
+        assert_eq!((subjects(&world).as_str(), world.calls().len()), ("Do a\nDo b\n", 4));
     }
+}
+
+#[test]
+#[ignore = "needs the released version"]
+fn a_step_that_it_gave_up_on_after_a_second_conflict_lands_here() {
+    let (world, [mut old, mut new]) = three_steps_on_one_line();
+    // `b` comes back with its conflict settled, but by then `c` has gone in before it too.
+    let stuck = approve_in_turn(&mut old, &[0, 1, 2, 2, 1]);
+    assert_has(&stuck, json!({"status": "failed", "steps": [{}, {"conflicts": "shared"}, {}]}));
+    assert_eq!(approve_in_turn(&mut new, &[1])["status"], "succeeded");
+    assert_eq!((subjects(&world).as_str(), world.calls().len()), ("Do a\nDo c\nDo b\n", 6));
+}
+
+/// Also returns the released server, and ours.
+fn three_steps_on_one_line() -> (World, [Server; 2]) {
+    let steps = vec![step("a", "", &[]), step("b", "", &[]), step("c", "", &[])];
+    let write = |id: &str| format!("echo {id} > shared");
+    let work: &[(&str, &[&str])] =
+        &[("a", &[&write("a")]), ("b", &[&write("b")]), ("c", &[&write("c")])];
+    let (world, old) = planned_by_release(steps, work);
+    let new = world.serve();
+    (world, [old, new])
+}
+
+/// Runs the plan before and after approving each of these steps.
+fn approve_in_turn(server: &mut Server, steps: &[usize]) -> Value {
+    let mut state = run(server, json!({}));
+    for &index in steps {
+        server.approve(&task_of(&state, index)).unwrap();
+        state = run(server, json!({}));
+    }
+    state
 }
 
 /// On macOS a server starts whatever is at its own path, which after an upgrade is the new version.

@@ -3,6 +3,7 @@
 pub mod http;
 mod mount;
 mod server;
+mod terminal;
 mod world;
 
 use std::{
@@ -16,6 +17,7 @@ pub use mount::Mount;
 use nix::{sys::signal, unistd::Pid};
 pub use serde_json::{Value, json};
 pub use server::Server;
+pub use terminal::Terminal;
 pub use world::{BINARY, World, fake_cli};
 
 /// Only a hung test ever waits this long.

@@ -101,6 +101,23 @@ impl World {
         self.program(BINARY).args(args).output().unwrap()
     }
 
+    /// What a command prints, which has to succeed.
+    #[track_caller]
+    pub fn says(&self, args: &[&str]) -> String {
+        let output = self.run(args);
+        assert!(output.status.success(), "{args:?}: {}{}", stdout(&output), stderr(&output));
+        assert!(
+            !output.stdout.contains(&0x1b) && !output.stderr.contains(&0x1b),
+            "{args:?} printed an escape"
+        );
+        stdout(&output)
+    }
+
+    #[track_caller]
+    pub fn json(&self, args: &[&str]) -> Value {
+        serde_json::from_str(&self.says(&[args, &["--json"]].concat())).unwrap()
+    }
+
     /// Runs a shell script in the project, and returns what it printed.
     #[track_caller]
     pub fn sh(&self, script: &str) -> String {
