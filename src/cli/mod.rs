@@ -17,6 +17,7 @@ mod term;
 mod upkeep;
 mod wait;
 mod words;
+mod worker_flags;
 
 use std::{
     io::{self, IsTerminal},

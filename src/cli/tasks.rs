@@ -7,7 +7,7 @@ use strum::VariantNames;
 
 use super::{
     App, checked, follow::LiveView, inspect, render, review, term, text_or_stdin,
-    words::TerminalWords,
+    words::TerminalWords, worker_flags::WorkerFlags,
 };
 use crate::{
     domain::{delivery::DeliveryAction, proof::Proof},
@@ -140,20 +140,8 @@ pub struct ContinueArgs {
 
 #[derive(clap::Args)]
 pub struct Options {
-    #[arg(long, help = "The worker CLI", value_parser = crate::worker::NAMES.to_vec())]
-    worker: Option<String>,
-    /// The worker's model
-    #[arg(long)]
-    model: Option<String>,
-    /// Time allowed for each run of the worker
-    #[arg(long, value_name = "SECONDS")]
-    timeout: Option<u32>,
-    /// Turns allowed for each run of the worker
-    #[arg(long, value_name = "N")]
-    max_turns: Option<u32>,
-    /// Rounds allowed in all, the first included [default: 3]
-    #[arg(long, value_name = "N")]
-    max_review_rounds: Option<u32>,
+    #[command(flatten)]
+    worker: WorkerFlags,
     /// Accept tests that failed before the task too
     #[arg(long)]
     allow_old_failures: bool,
@@ -170,11 +158,11 @@ macro_rules! with_options {
     ($options:expr, $request:ident { $($fields:tt)* }) => {
         request::$request {
             $($fields)*
-            worker: $options.worker,
-            model: $options.model,
-            timeout_seconds: $options.timeout,
-            max_turns: $options.max_turns,
-            max_review_rounds: $options.max_review_rounds,
+            worker: $options.worker.worker,
+            model: $options.worker.model,
+            timeout_seconds: $options.worker.timeout,
+            max_turns: $options.worker.max_turns,
+            max_review_rounds: $options.worker.max_review_rounds,
             allow_old_failures: $options.allow_old_failures.then_some(true),
             queue: Some($options.queue),
             detach: Some($options.detach),

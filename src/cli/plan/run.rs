@@ -3,7 +3,7 @@
 use strum::VariantNames;
 
 use crate::{
-    cli::{App, checked, one_of, render, term, words::TerminalWords},
+    cli::{App, checked, one_of, render, term, words::TerminalWords, worker_flags::WorkerFlags},
     domain::run::Gate,
     error::Result,
     id::PlanId,
@@ -48,20 +48,8 @@ pub struct Options {
     /// A gitignore-style pattern that must not change; may be repeated
     #[arg(long, value_name = "PATTERN")]
     protect: Vec<String>,
-    #[arg(long, help = "The worker CLI", value_parser = crate::worker::NAMES.to_vec())]
-    worker: Option<String>,
-    /// The worker's model
-    #[arg(long)]
-    model: Option<String>,
-    /// Time allowed for each run of the worker
-    #[arg(long, value_name = "SECONDS")]
-    timeout: Option<u32>,
-    /// Turns allowed for each run of the worker
-    #[arg(long, value_name = "N")]
-    max_turns: Option<u32>,
-    /// Rounds allowed for each step, the first included
-    #[arg(long, value_name = "N")]
-    max_review_rounds: Option<u32>,
+    #[command(flatten)]
+    worker: WorkerFlags,
     /// Confine writes to each step's worktree
     #[arg(long)]
     sandbox: bool,
@@ -82,11 +70,11 @@ impl Options {
             setup: self.setup,
             checks: Some(self.checks),
             protected_paths: Some(self.protect),
-            worker: self.worker,
-            model: self.model,
-            timeout_seconds: self.timeout,
-            max_turns: self.max_turns,
-            max_review_rounds: self.max_review_rounds,
+            worker: self.worker.worker,
+            model: self.worker.model,
+            timeout_seconds: self.worker.timeout,
+            max_turns: self.worker.max_turns,
+            max_review_rounds: self.worker.max_review_rounds,
             sandbox: self.sandbox.then_some(true),
             baseline: self.no_baseline.then_some(false),
             allow_old_failures: self.allow_old_failures.then_some(true),

@@ -89,11 +89,11 @@ impl<'a> Line<'a> {
             return Self::Step(heading);
         }
         // Whatever its level, nobody writes such a heading for anything but a step.
-        if line.starts_with('#') && line.trim_end().ends_with("`)") && line.contains("(`") {
-            let heading = line.trim_start_matches('#').trim_start();
-            if heading.starts_with(|character: char| character.is_ascii_digit()) {
-                return Self::Step(heading);
-            }
+        if let Some(heading) = line.strip_prefix('#').map(|it| it.trim_start_matches(['#', ' ']))
+            && heading.starts_with(|character: char| character.is_ascii_digit())
+            && title_and_id(heading).is_some()
+        {
+            return Self::Step(heading);
         }
         if let Some(criterion) = bullet(line).and_then(unticked) {
             return Self::Criterion(criterion);
@@ -114,6 +114,13 @@ impl<'a> Line<'a> {
             _ => is_in_step,
         }
     }
+}
+
+/// A Chinese keyboard gives brackets of the full width.
+fn title_and_id(heading: &str) -> Option<(&str, &str)> {
+    let without_end = heading.trim_end().strip_suffix([')', '）'])?.strip_suffix('`')?;
+    let splits = ["(`", "（`"].into_iter().filter_map(|opening| without_end.rsplit_once(opening));
+    splits.min_by_key(|(_, id)| id.len())
 }
 
 fn bullet(line: &str) -> Option<&str> {

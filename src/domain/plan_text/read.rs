@@ -2,7 +2,7 @@
 
 use std::{iter::Peekable, mem};
 
-use super::{Field, Line, PlanText, SCRIPT, Section, bullet, unticked};
+use super::{Field, Line, PlanText, SCRIPT, Section, bullet, title_and_id, unticked};
 use crate::{
     domain::workplan::{Step, Workplan},
     id::StepId,
@@ -119,17 +119,20 @@ fn continued<'a>(
 }
 
 fn step_of(heading: &str) -> Result<Step, String> {
-    let without_end = heading.trim_end().strip_suffix("`)");
-    let Some((title, id)) = without_end.and_then(|heading| heading.rsplit_once("(`")) else {
+    let Some((title, id)) = title_and_id(heading) else {
         return Err("a step begins \"### 1. Title (`id`)\". For a heading within a step, \
                     use \"####\""
             .into());
     };
-    let title = match title.split_once(". ") {
-        Some((number, title)) if number.parse::<u32>().is_ok() => title,
+    let title = match title.split_once(char::is_whitespace) {
+        Some((number, title)) if is_number(number) => title,
         _ => title,
     };
     Ok(Step { id: StepId::new(id), title: title.into(), ..Step::default() })
+}
+
+fn is_number(word: &str) -> bool {
+    word.strip_suffix('.').is_some_and(|digits| digits.parse::<u32>().is_ok())
 }
 
 fn add_to_step<'a>(

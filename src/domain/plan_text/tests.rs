@@ -138,6 +138,8 @@ fn layout_as_people_write_it_loses_no_check_dependency_or_step() {
         ("### 2.", "## 2."),
         ("### 2.", "#### 2."),
         ("### 2.", "###2."),
+        ("2. Second", "2.\u{a0}Second"),
+        (" (`b`)", "（`b`）"),
     ] {
         assert_eq!(read(&PLAN.replace(ours, theirs), None), read(PLAN, None), "{theirs}");
     }
