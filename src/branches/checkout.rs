@@ -36,16 +36,6 @@ pub enum Landing {
     InSubmodule(Vec<String>),
 }
 
-/// Whether a commit has some work.
-#[derive(PartialEq)]
-pub enum Presence {
-    Whole,
-    /// It has other changes to the same lines.
-    Altered,
-    /// It lacks some or all of it.
-    Missing,
-}
-
 impl<'a> Checkout<'a> {
     /// Merges each part of the task's `work` in turn `onto` a commit.
     pub fn commit(
@@ -99,15 +89,23 @@ impl<'a> Checkout<'a> {
         })
     }
 
-    /// Looks `at` a commit for the change from `base` to `work`, which a squash or rebase keeps.
-    pub fn presence(&self, base: &CommitId, work: &CommitId, at: &CommitId) -> Result<Presence> {
-        let repository = self.repository()?;
-        let squashed = repository.commit_again(work, base, "The work\n")?;
-        Ok(match self.replay(&[base], &squashed, at)? {
-            Replayed::As(with) if repository.have_same_files(&with, at)? => Presence::Whole,
-            Replayed::As(_) => Presence::Missing,
-            Replayed::Conflicted(_) => Presence::Altered,
-        })
+    /// Whether the commit `at` has the change from `base` to `work`, which a squash or rebase keeps.
+    pub fn has_change(&self, base: &CommitId, work: &CommitId, at: &CommitId) -> Result<bool> {
+        match self.replay_as_one(base, work, at, "The work\n")? {
+            Replayed::As(with) => self.repository()?.have_same_files(&with, at),
+            Replayed::Conflicted(_) => Ok(false),
+        }
+    }
+
+    /// Makes the difference between two commits one commit, on top of `onto`.
+    pub fn replay_as_one(
+        &self,
+        from: &CommitId,
+        to: &CommitId,
+        onto: &CommitId,
+        message: &str,
+    ) -> Result<Replayed> {
+        self.replay(&[from], &self.repository()?.commit_again(to, from, message)?, onto)
     }
 
     fn repository_at(&self, commit: &CommitId) -> Result<Repository<'_>> {

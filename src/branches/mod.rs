@@ -9,7 +9,7 @@ mod checks;
 pub mod description;
 pub mod pull_request;
 
-pub use checkout::{Checkout, Landing, Presence, remove_checkout};
+pub use checkout::{Checkout, Landing, remove_checkout};
 pub use checks::Checked;
 
 use crate::error::{Code, Error};

@@ -43,6 +43,11 @@ impl Destination {
         let owner = pushed_to.split('/').next().unwrap_or_default().into();
         Ok(Self { remote, owner, github: Issues::new(gh, repo) })
     }
+
+    /// How GitHub names a branch that was pushed there.
+    fn head(&self, branch: &str) -> String {
+        format!("{}:{branch}", self.owner)
+    }
 }
 
 pub struct Offer<'a> {
@@ -62,16 +67,25 @@ impl Offer<'_> {
         let destination = Destination::of(self.cwd, PATIENCE)?;
         // Before the push, so that nothing leaves this machine unless gh can reach the repository.
         destination.github.default_branch()?;
+        if !is_pushed && let ProposalOwner::Chain(_) = self.owner {
+            require_unmerged(&destination, &proposal)?;
+        }
         let branch = match proposal.pushed_as.clone() {
             Some(branch) if is_pushed => branch,
             _ => self.push(&mut proposal, &destination.remote)?,
         };
-        let url = destination.github.open_pull_request(&NewPullRequest {
-            head: format!("{}:{branch}", destination.owner),
+        let opened = destination.github.open_pull_request(&NewPullRequest {
+            head: destination.head(&branch),
             commit: &proposal.commit,
             base: proposal.base_branch.as_deref(),
             title: &text::one_line(title, 250),
             description,
+        });
+        let url = opened.map_err(|mut error| {
+            if !is_pushed {
+                error.message = format!("{branch} has been pushed, but: {}", error.message);
+            }
+            error
         })?;
         let commit = proposal.commit.clone();
         proposal.pull_request = Some(PullRequest { url, commit });
@@ -100,6 +114,7 @@ impl Offer<'_> {
         let own_commits = repository.unpushed(&fork)?.len();
         self.record(proposal)?;
         repository.push(remote, &proposal.commit, &branch, &leash)?;
+        proposal.pushed = Some(proposal.commit.clone());
         proposal.own_commits += own_commits;
         self.record(proposal)?;
         Ok(branch)
@@ -110,6 +125,23 @@ impl Offer<'_> {
             .store
             .write(|db| db.append_proposal(self.owner, self.supervisor.id, proposal))
     }
+}
+
+/// After a squash, a second pull request from the same branch would clash with the first one's work.
+fn require_unmerged(destination: &Destination, proposal: &Proposal) -> Result<()> {
+    let (Some(branch), Some(PullRequest { url, .. })) =
+        (&proposal.pushed_as, &proposal.pull_request)
+    else {
+        return Ok(());
+    };
+    if !destination.github.is_merged(&destination.head(branch), url)? {
+        return Ok(());
+    }
+    let base = proposal.base_branch.as_deref().unwrap_or("HEAD");
+    Err(Code::Conflict.error(
+        format!("its pull request {url} has been merged, and {base} does not show that yet"),
+        format!("Nothing was pushed. Pull {base}, then try again, for a new pull request."),
+    ))
 }
 
 /// The user may have begun on the branch of a run, or merged one.

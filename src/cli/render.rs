@@ -297,12 +297,14 @@ pub fn delivery(view: &TaskView) {
 
 fn pull_request(proposal: &Proposal) {
     if let Some(branch) = &proposal.pushed_as
-        && let Some(url) = proposal.url()
+        && proposal.is_pushed()
     {
         field("pushed", GOOD, branch);
         if let Some(count) = proposal.pushed_with() {
             field("", WARY, &format!("with the commits of yours that it lies on ({count})"));
         }
+    }
+    if let Some(url) = proposal.url() {
         field("pr", GOOD, url);
     }
 }

@@ -11,7 +11,7 @@ use crate::{
     reply::{plan::PlanReply, run::RunReply, task::RecordReply},
     service::{
         request,
-        view::{PlanView, RunStatus, RunView, TaskView},
+        view::{BranchFate, PlanView, RunStatus, RunView, TaskView},
     },
 };
 
@@ -111,7 +111,9 @@ impl Awaited {
             Self::Task(view) => view.is_sound(),
             Self::Plan(view) => view.revision().readiness() == Readiness::Ready,
             Self::Run(run) => {
-                run.status == RunStatus::Succeeded && run.pull_request_error.is_none()
+                run.status == RunStatus::Succeeded
+                    && run.fate != BranchFate::Moved
+                    && run.pull_request_error.is_none()
             }
         }
     }
@@ -140,6 +142,9 @@ impl Awaited {
         }
         if matches!(self, Self::Task(view) if view.task.has_asked_question()) {
             line += ", and asks a question";
+        }
+        if matches!(self, Self::Run(run) if run.fate == BranchFate::Moved) {
+            line += ", but its branch has moved since";
         }
         term::print(&line);
     }

@@ -141,9 +141,9 @@ pub fn advice(action: &NextAction) -> String {
             "This work cannot reach the branch; have the step done anew"
         }
         NextAction::DiscardOldStep(_) => "No run needs this step any more; remove its worktree",
-        NextAction::OpenPullRequest { branch, .. } => &format!(
-            "The work is on {branch}, and nothing is pushed; merge it, or open a pull request"
-        ),
+        NextAction::OpenPullRequest { branch, .. } => {
+            &format!("The work is on {branch}; merge it, or open a pull request")
+        }
         NextAction::ReportPullRequest(_) => "The work has its pull request",
         NextAction::ReportApproved => "The work is approved",
         NextAction::AllowRound { .. } => "No review rounds are left, unless you allow another",

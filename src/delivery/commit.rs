@@ -4,9 +4,9 @@ use super::proposer::{Earlier, Proposer};
 use crate::{
     branches::{Checkout, description::Description, is_for_want_of_edits, pull_request::Offer},
     domain::{
-        delivery::Receipt,
+        delivery::{Delivery, Receipt},
         evidence::{LISTED, some_of},
-        job::FailureKind,
+        overrides::Override,
         proposal::{Proposal, Verification},
         task::{Spec, Task},
     },
@@ -25,6 +25,8 @@ pub(super) struct Committer<'a> {
 /// A proposal that is fit to be put on its branch.
 struct Sound {
     proposal: Proposal,
+    /// What its new commit lies on.
+    parent: CommitId,
     left_out: Vec<String>,
 }
 
@@ -87,31 +89,38 @@ impl<'a> Committer<'a> {
     fn propose(&self) -> Result<(Proposal, Receipt)> {
         let Proposer { repository, checkout, .. } = &self.proposer;
         let earlier = self.proposer.earlier()?;
-        let Sound { proposal, left_out } = match &earlier {
-            Some(Earlier { proposal, .. }) if self.task.current_proposal().is_some() => {
-                self.offer.record(proposal)?;
+        let source = self.task.source_of_proposal();
+        let Sound { proposal, parent, left_out } = match &earlier {
+            Some(Earlier { proposal, found_at, .. })
+                if Some(&proposal.source) == source.as_ref() =>
+            {
+                if found_at.is_none() {
+                    repository.set_branch(&proposal.branch, &proposal.commit)?;
+                    self.offer.record(proposal)?;
+                }
                 return Ok((proposal.clone(), Receipt::default()));
             }
             Some(earlier) => self.follow(earlier)?,
-            None => self.sound(self.proposer.begin()?)?,
+            None => self.sound(self.proposer.begin()?, None)?,
         };
 
-        let tip = earlier.filter(|it| it.proposal.branch == proposal.branch).map(|it| it.tip);
-        if repository.branch_tip(&proposal.branch)? != tip {
+        let same_branch = earlier.filter(|it| it.proposal.branch == proposal.branch);
+        if repository.branch_tip(&proposal.branch)? != same_branch.and_then(|it| it.found_at) {
             let message = format!("{} has moved meanwhile", proposal.branch);
             return Err(Code::Conflict.error(message, "Nothing was changed. Try again."));
         }
         repository.set_branch(&proposal.branch, &proposal.commit)?;
         self.offer.record(&proposal)?;
-        let (area, parent) = (checkout.area()?, tip.as_ref().unwrap_or(&proposal.base));
-        let (written, removed) = repository.written_and_removed(parent, &proposal.commit)?;
+        let area = checkout.area()?;
+        let (written, removed) = repository.written_and_removed(&parent, &proposal.commit)?;
         let (written, removed) = (area.names(written), area.names(removed));
         Ok((proposal, Receipt { written, removed, left_out, ..Receipt::default() }))
     }
 
     /// The user's newer commits are merged in only if the round cannot do without them.
     fn follow(&self, earlier: &Earlier) -> Result<Sound> {
-        let attempt = |earlier: &Earlier| self.sound(self.proposer.follow(earlier)?);
+        let attempt =
+            |earlier: &Earlier| self.sound(self.proposer.follow(earlier)?, Some(&earlier.tip));
         match attempt(earlier) {
             Err(error) if is_for_want_of_edits(&error) => {
                 attempt(&self.proposer.caught_up(earlier)?.ok_or(error)?)
@@ -121,7 +130,7 @@ impl<'a> Committer<'a> {
     }
 
     /// Runs the checks on its commit, unless they have seen those very files.
-    fn sound(&self, mut proposal: Proposal) -> Result<Sound> {
+    fn sound(&self, mut proposal: Proposal, tip: Option<&CommitId>) -> Result<Sound> {
         let (task, Proposer { repository, checkout, home, .. }) = (self.task, &self.proposer);
         let differences = self.proposer.differences(&proposal.commit)?;
         let mut left_out = task.area().names(differences.iter().take(LISTED));
@@ -140,7 +149,11 @@ impl<'a> Committer<'a> {
             }
             proposal.verification = Some(self.verify(&proposal.commit, &proposal.base, &what)?);
         }
-        Ok(Sound { proposal, left_out })
+        let parent = match tip {
+            Some(tip) if repository.is_in_history_of(tip, &proposal.commit)? => tip.clone(),
+            _ => proposal.base.clone(),
+        };
+        Ok(Sound { proposal, parent, left_out })
     }
 
     /// Whether the task's checks saw just what a checkout of the approved files has.
@@ -156,31 +169,32 @@ impl<'a> Committer<'a> {
     /// Fails unless the checks pass on the commit. `what` names that in the error.
     fn verify(&self, commit: &CommitId, base: &CommitId, what: &str) -> Result<Verification> {
         let task = self.task;
-        let spec = Spec { overrides: task.overrides(), ..task.spec.clone() };
+        let spec = Spec { overrides: self.overrides()?, ..task.spec.clone() };
         let setup = match &spec.worktree {
             Some(worktree) => worktree.setup.as_deref(),
             None => spec.project.as_ref().and_then(|project| project.setup.as_deref()),
         };
         let verification = self.proposer.checkout.verify(commit, base, &spec, setup)?;
-        match verification.complaint() {
-            Some(failed) if !is_refusal_overridden(task) => {
-                let message = format!("these checks fail on {what}: {failed}");
-                Err(Code::ChecksFailed.error(message, Hint::CommitOrOverride))
-            }
-            _ => Ok(verification),
-        }
+        let Some(failed) = verification.complaint() else { return Ok(verification) };
+        let Supervisor { id, store, .. } = self.offer.supervisor;
+        let receipt = Receipt { refused: Some(verification.into()), ..Receipt::default() };
+        store.write(|db| db.append_receipt(*id, &receipt))?;
+        let message = format!("these checks fail on {what}: {failed}");
+        Err(Code::ChecksFailed.error(message, Hint::CommitOrOverride))
     }
-}
 
-/// An override that was given before these failures were known says nothing of them.
-fn is_refusal_overridden(task: &Task) -> bool {
-    let Some(review) = task.review.as_ref().filter(|review| review.override_reason.is_some())
-    else {
-        return false;
-    };
-    task.deliveries.iter().any(|delivery| {
-        delivery.action.is_to_branch()
-            && delivery.job.failure().is_some_and(|it| it.kind == FailureKind::ChecksFailed)
-            && delivery.job.ended_at() <= Some(review.reviewed_at)
-    })
+    /// The task's own. Its approval's also covers the failures that commits were refused for before.
+    fn overrides(&self) -> Result<Vec<Override>> {
+        let (task, mut overrides) = (self.task, self.task.overrides());
+        let reviewed_at = task.review.as_ref().map(|review| review.reviewed_at);
+        for Delivery { job, .. } in &task.deliveries {
+            let receipt = self.offer.supervisor.store.read(|db| db.receipt(job.id))?;
+            if let Some(refused) = receipt.and_then(|receipt| receipt.refused)
+                && job.ended_at() <= reviewed_at
+            {
+                overrides.extend(task.override_of(&refused.results, refused.comparison));
+            }
+        }
+        Ok(overrides)
+    }
 }

@@ -3,7 +3,7 @@
 use std::{collections::HashSet, fs, path::PathBuf};
 
 use crate::{
-    branches::{Checkout, Landing, Presence},
+    branches::{Checkout, Landing},
     domain::{
         evidence::{Candidate, Snapshot, some_of},
         proposal::{Home, Proposal, Whole},
@@ -13,6 +13,7 @@ use crate::{
     error::{Code, Error, IoContext, Result},
     evidence::candidate,
     id::CommitId,
+    store::ProposalOwner,
     text,
     workspace::{Replayed, Repository, Snapshots},
 };
@@ -23,6 +24,8 @@ pub(super) struct Proposer<'a> {
     pub repository: Repository<'a>,
     /// The branch that the chain began on, as it now is.
     pub home: Home,
+    /// Its commit back then.
+    began_at: Option<CommitId>,
     chain: Vec<Task>,
     snapshots: Snapshots,
 }
@@ -32,6 +35,8 @@ pub(super) struct Earlier {
     pub proposal: Proposal,
     /// Of its branch, to which the user may have added.
     pub tip: CommitId,
+    /// Where that branch is. `None` if it has to be made again.
+    pub found_at: Option<CommitId>,
     whole: Whole,
 }
 
@@ -40,56 +45,95 @@ impl<'a> Proposer<'a> {
         let store = &checkout.supervisor.store;
         let repository = Repository::around(&task.cwd, "Run `git init` there.")?;
         let chain = store.read(|db| db.chain(task.chain))?;
-        let home = match chain.iter().find_map(|round| round.report.evidence.home.as_ref()) {
+        let began = chain.iter().find_map(|round| round.report.evidence.home.clone());
+        let home = match &began {
             Some(began) => repository.as_it_now_is(began)?,
             None => Home { head: repository.head_or_empty()?, branch: repository.own_branch()? },
         };
         let snapshots = Snapshots::open(store.dir.root())?;
-        Ok(Self { task, checkout, repository, home, chain, snapshots })
+        let began_at = began.map(|began| began.head);
+        Ok(Self { task, checkout, repository, home, began_at, chain, snapshots })
     }
 
-    /// A branch that was pushed is brought back if need be, since its pull request lives on.
+    /// The latest. If that has lost its branch or its base, the one that its pull request has.
     pub fn earlier(&self) -> Result<Option<Earlier>> {
-        let repository = &self.repository;
-        let Some(mut proposal) = self.task.proposal.clone() else { return Ok(None) };
-        let Some(whole) = proposal.whole.clone() else { return Ok(None) };
-        let is_pushed = proposal.pushed_as.is_some();
-        // The user has amended or dropped what it lies on, so that must not be pushed with it.
-        let is_stranded =
-            !is_pushed && !repository.is_in_history_of(&proposal.base, &self.home.head)?;
-        if is_stranded || !repository.has(&proposal.commit)? || !repository.has(&whole.commit)? {
-            return Ok(None);
-        }
-        if let Some(tip) = repository.branch_tip(&proposal.branch)?
-            && self.presence(&proposal, &whole, &tip)? != Presence::Missing
+        let (repository, owner) = (&self.repository, ProposalOwner::Chain(self.task.chain));
+        let all = self.checkout.supervisor.store.read(|db| db.proposals(owner))?;
+        let Some(latest) = all.last() else { return Ok(None) };
+        let pushed = all.iter().rfind(|it| it.is_pushed() && it.pushed == latest.pushed);
+        if !self.is_outdated(latest, pushed)?
+            && let Some(tip) = repository.branch_tip(&latest.branch)?
+            && !self.is_emptied(latest, &tip)?
         {
-            return Ok(Some(Earlier { proposal, tip, whole }));
+            return self.standing(latest.clone(), Some(tip));
         }
-        if !is_pushed {
-            return Ok(None);
-        }
-        proposal.branch = repository.unused_branch(&branch_name(self.task))?;
-        repository.set_branch(&proposal.branch, &proposal.commit)?;
-        Ok(Some(Earlier { tip: proposal.commit.clone(), proposal, whole }))
+        let Some(pushed) = pushed else { return Ok(None) };
+        let branch = repository.unused_branch(&branch_name(self.task))?;
+        self.standing(Proposal { branch, ..pushed.clone() }, None)
     }
 
-    fn presence(&self, proposal: &Proposal, whole: &Whole, at: &CommitId) -> Result<Presence> {
-        if self.repository.is_in_history_of(&proposal.commit, at)? {
-            return Ok(Presence::Whole);
-        }
-        self.checkout.presence(&whole.base, &whole.commit, at)
+    /// `None` if git has pruned its commits.
+    fn standing(&self, proposal: Proposal, found_at: Option<CommitId>) -> Result<Option<Earlier>> {
+        let Some(whole) = proposal.whole.clone() else { return Ok(None) };
+        let tip = found_at.clone().unwrap_or(proposal.commit.clone());
+        let is_there = self.repository.has(&tip)? && self.repository.has(&whole.commit)?;
+        Ok(is_there.then_some(Earlier { proposal, tip, found_at, whole }))
     }
 
-    /// All of the work, on a new branch.
+    /// Whether it lies on a commit that the user has amended or dropped, which must not be pushed
+    /// with it, or adds to a pull request that has been merged.
+    fn is_outdated(&self, latest: &Proposal, pushed: Option<&Proposal>) -> Result<bool> {
+        let repository = &self.repository;
+        if latest.is_pushed() || repository.home()?.is_none() {
+            return Ok(false);
+        }
+        match pushed {
+            Some(pushed) if self.is_merged(pushed)? => Ok(true),
+            Some(pushed) if pushed.base == latest.base => Ok(false),
+            _ => Ok(!repository.is_in_history_of(&latest.base, &self.home.head)?),
+        }
+    }
+
+    /// Whether the user has reset or reverted it. Any lesser change of theirs stands.
+    fn is_emptied(&self, proposal: &Proposal, tip: &CommitId) -> Result<bool> {
+        let fork = self.repository.fork_point(&self.home.head, tip)?;
+        Ok(self.repository.have_same_files(tip, &fork)? && !self.is_merged(proposal)?)
+    }
+
+    /// Whether the user's branch has its work, by a merge or a squash.
+    fn is_merged(&self, proposal: &Proposal) -> Result<bool> {
+        let (repository, head) = (&self.repository, &self.home.head);
+        match &proposal.whole {
+            _ if *head == proposal.base => Ok(false),
+            _ if repository.is_in_history_of(&proposal.commit, head)? => Ok(true),
+            Some(Whole { base, commit }) if repository.has(commit)? => {
+                self.checkout.has_change(base, commit, head)
+            }
+            _ => Ok(false),
+        }
+    }
+
+    /// All of the work, on a new branch. If it clashes with the user's newer commits, that is for
+    /// their merge to settle, and it lies on the commit that it began on.
     pub fn begin(&self) -> Result<Proposal> {
         self.require_no_commit_of_a_round()?;
-        let whole = self.whole_on(&self.home.head)?;
-        self.on_new_branch(whole.commit.clone(), whole)
+        let head = &self.home.head;
+        let whole = match (self.whole_on(head), &self.began_at) {
+            (Err(error), Some(began))
+                if error.code == Code::Conflict
+                    && began != head
+                    && self.repository.is_in_history_of(began, head)? =>
+            {
+                self.whole_on(began).map_err(|_| error)?
+            }
+            (whole, _) => whole?,
+        };
+        self.on_new_branch(whole.base.clone(), whole.commit.clone(), whole)
     }
 
-    fn on_new_branch(&self, commit: CommitId, whole: Whole) -> Result<Proposal> {
+    fn on_new_branch(&self, base: CommitId, commit: CommitId, whole: Whole) -> Result<Proposal> {
         let (task, repository, home) = (self.task, &self.repository, &self.home);
-        if repository.have_same_files(&commit, &home.head)? {
+        if repository.have_same_files(&commit, &base)? {
             let message = format!(
                 "task {} has nothing to commit: {} has all of its work",
                 task.job.id,
@@ -101,7 +145,7 @@ impl<'a> Proposer<'a> {
             branch: repository.unused_branch(&branch_name(task))?,
             commit,
             whole: Some(whole),
-            base: home.head.clone(),
+            base,
             base_branch: home.branch.clone(),
             source: task.source_of_proposal().unwrap_or_default(),
             ..Proposal::default()
@@ -110,10 +154,9 @@ impl<'a> Proposer<'a> {
 
     /// What has changed since the `earlier` proposal: on its branch, or once that is merged, a new one.
     pub fn follow(&self, earlier: &Earlier) -> Result<Proposal> {
-        let Earlier { proposal, tip, whole: before } = earlier;
+        let Earlier { proposal, tip, whole: before, .. } = earlier;
         let (task, repository, head) = (self.task, &self.repository, &self.home.head);
-        let is_merged =
-            *head != proposal.base && self.presence(proposal, before, head)? == Presence::Whole;
+        let is_merged = self.is_merged(proposal)?;
         let (onto, name) = if is_merged {
             self.require_no_commit_of_a_round()?;
             (head, self.home.name())
@@ -122,8 +165,8 @@ impl<'a> Proposer<'a> {
         };
         let (mut whole, mut commit) = (self.whole_on(&before.base)?, onto.clone());
         if !repository.have_same_files(&whole.commit, &before.commit)? {
-            let round = repository.commit_again(&whole.commit, &before.commit, &message(task))?;
-            commit = match self.checkout.replay(&[&before.commit], &round, onto)? {
+            let (from, to) = (&before.commit, &whole.commit);
+            commit = match self.checkout.replay_as_one(from, to, onto, &message(task))? {
                 Replayed::As(commit) => commit,
                 Replayed::Conflicted(files) => return Err(self.clash(name, files)?),
             };
@@ -133,7 +176,7 @@ impl<'a> Proposer<'a> {
             whole.commit = commit.clone();
         }
         if is_merged {
-            return self.on_new_branch(commit, whole);
+            return self.on_new_branch(head.clone(), commit, whole);
         }
         let source = task.source_of_proposal().unwrap_or_default();
         Ok(Proposal { commit, whole: Some(whole), source, verification: None, ..proposal.clone() })
@@ -161,7 +204,8 @@ impl<'a> Proposer<'a> {
             return Ok(None);
         };
         let proposal = Proposal { base: head.clone(), ..earlier.proposal.clone() };
-        Ok(Some(Earlier { proposal, tip, whole: Whole { base: head.clone(), commit } }))
+        let (found_at, whole) = (earlier.found_at.clone(), Whole { base: head.clone(), commit });
+        Ok(Some(Earlier { proposal, tip, found_at, whole }))
     }
 
     /// A worker that commits in place sweeps up whatever the user had not committed.
@@ -182,8 +226,9 @@ impl<'a> Proposer<'a> {
                         round.job.id
                     ),
                     format!(
-                        "Nothing was changed. There, `git reset {:.12}` takes it back and keeps \
-                         the files. If it may be public, push that branch. Then try again.",
+                        "Nothing was changed. There, `git reset {:.12}` takes back that commit and \
+                         any later ones, and keeps the files. If they may be public, push that \
+                         branch. Then try again.",
                         before.head
                     ),
                 ));

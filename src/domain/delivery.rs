@@ -7,6 +7,7 @@ use serde::{Deserialize, Serialize};
 use super::{
     evidence::{Candidate, Snapshot},
     job::Status,
+    proposal::Verification,
     review::{Review, Verdict},
     stored_enum,
     task::Task,
@@ -95,6 +96,9 @@ pub struct Receipt {
     /// For an apply: what the worktree held beyond that. For a commit: where it differs from the
     /// approved files, as by the user's uncommitted edits.
     pub left_out: Vec<String>,
+    /// For a commit that was not made: the checks that failed on it.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub refused: Option<Box<Verification>>,
 }
 
 impl Task {

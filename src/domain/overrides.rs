@@ -31,14 +31,15 @@ impl Task {
     /// That of its approval, after those that an earlier round of its chain was approved with.
     pub fn overrides(&self) -> Vec<Override> {
         let earlier = self.spec.overrides.iter().filter(|earlier| earlier.chain == self.chain);
-        earlier.cloned().chain(self.own_override()).collect()
+        let own = self.override_of(self.checks(), self.comparison().cloned().unwrap_or_default());
+        earlier.cloned().chain(own).collect()
     }
 
-    fn own_override(&self) -> Option<Override> {
+    /// Its approval's, for these results.
+    pub fn override_of(&self, checks: &[CheckResult], found: Comparison) -> Option<Override> {
         let review = self.review.as_ref().filter(|review| review.verdict == Verdict::Approve)?;
-        let found = self.comparison().cloned().unwrap_or_default();
         let lists = [TestList::Broken, TestList::Failing, TestList::StillFailing];
-        let failed = self.checks().iter().filter(|check| !check.passed());
+        let failed = checks.iter().filter(|check| !check.passed());
         Some(Override {
             chain: self.chain,
             step: self.spec.origin.as_ref().and_then(|origin| origin.step.clone()),

@@ -38,8 +38,10 @@ pub struct Proposal {
     pub source: String,
     /// Absent if the commit holds the very files that the task's checks saw.
     pub verification: Option<Verification>,
-    /// Its name on the remote, once it has been pushed.
+    /// Its name on the remote, once a push has been tried.
     pub pushed_as: Option<String>,
+    /// What the last push that worked put there.
+    pub pushed: Option<CommitId>,
     /// How many commits of `base` went with it, since no remote had them.
     #[serde(default)]
     pub own_commits: usize,
@@ -61,6 +63,10 @@ pub struct PullRequest {
 }
 
 impl Proposal {
+    pub fn is_pushed(&self) -> bool {
+        self.pushed.as_ref() == Some(&self.commit)
+    }
+
     /// The number of the user's own commits that were pushed with it, if any were.
     pub fn pushed_with(&self) -> Option<usize> {
         Some(self.own_commits).filter(|&count| count > 0)

@@ -362,7 +362,7 @@ stored_enum! {
         SnapshotIncomplete, ModelRetired, Unstructured, GithubUnavailable, LinkLeftOut,
         UnmarkedConflict, IgnoredFiles, RepositoryChanged, SetupChangedFiles, ChecksChangedFiles,
         CheckNotRunnable, PipeHidesFailure, NotCopied, DependenciesChanged, ImportsRedirected,
-        UsesCheckout, StaleBuild, StaleDependencies, PrivateFiles,
+        UsesCheckout, StaleBuild, StaleDependencies, PrivateFiles, HeadMoved,
     }
 }
 

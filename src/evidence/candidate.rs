@@ -8,7 +8,7 @@ use std::{
     path::{Path, PathBuf},
 };
 
-use super::{given, protection::Protection, sight::Sight};
+use super::{corrections, given, protection::Protection, sight::Sight};
 use crate::{
     domain::{
         area::leads_outside,
@@ -94,7 +94,7 @@ pub(super) fn choose(
 
 /// The approved work of a `chain` whose newest is `task`, in the parts that make up its commit.
 ///
-/// In place there is one for each round, so that the user's edits between the rounds stay out.
+/// In place there is one for each round, so that of the user's edits only corrections go in.
 pub fn for_commit(snapshots: &Snapshots, task: &Task, chain: &[Task]) -> Result<Vec<Candidate>> {
     let unseen = |task: &Task| {
         let message = format!("task {} has no snapshot of its work, as after `gc`", task.job.id);
@@ -108,12 +108,13 @@ pub fn for_commit(snapshots: &Snapshots, task: &Task, chain: &[Task]) -> Result<
         adopt_manifest(snapshots, &mut trees, &seen, &task.report.evidence.unrecorded)?;
         return Ok(vec![choose_for(true, snapshots, task, &trees, &seen)?.candidate]);
     }
-    let (mut parts, mut last): (_, Option<&Trees>) = (Vec::new(), None);
+    let (mut parts, mut last): (Vec<Candidate>, Option<&Trees>) = (Vec::new(), None);
     for round in chain.iter().filter(|round| !round.history.attempts.is_empty()) {
         let trees = round.report.evidence.current_trees().ok_or_else(|| unseen(round))?;
         let mut base = trees.start_of_round();
         if let Some(last) = last {
             base = sweep_litter(snapshots, last, base)?;
+            add_corrections(snapshots, &mut parts, &base.tree)?;
         }
         let mut work = without_litter(snapshots, trees)?;
         let links = outward_links(snapshots, round, snapshots.changes(&base.tree, &work.tree)?)?;
@@ -122,7 +123,17 @@ pub fn for_commit(snapshots: &Snapshots, task: &Task, chain: &[Task]) -> Result<
         parts.push(Candidate { base, work });
         last = Some(trees);
     }
+    if let (Some(last), Some(seen)) = (last, task.review.as_ref().and_then(Review::seen)) {
+        add_corrections(snapshots, &mut parts, &sweep_litter(snapshots, last, seen)?.tree)?;
+    }
     Ok(parts)
+}
+
+fn add_corrections(snapshots: &Snapshots, parts: &mut Vec<Candidate>, now: &TreeId) -> Result<()> {
+    let Some(last) = parts.last() else { return Ok(()) };
+    let corrected = corrections::find(snapshots, parts, last.work.clone(), now)?;
+    parts.extend(corrected);
+    Ok(())
 }
 
 /// `work`, with its changes to the files of these `names` taken back.

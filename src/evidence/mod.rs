@@ -3,6 +3,7 @@
 pub mod candidate;
 pub mod changes;
 pub mod checks;
+mod corrections;
 pub mod furnish;
 mod gaps;
 mod given;

@@ -46,12 +46,22 @@ impl Issues {
 
     /// One that was closed counts only for the commit that it was closed with.
     fn pull_request_of(&self, new: &NewPullRequest) -> Result<Option<Value>> {
-        let mut all = self.all("pulls", &format!("&state=all&head={}", encoded(&new.head)))?;
-        let branch = new.head.split_once(':').map(|(_, branch)| branch);
-        all.retain(|pull| pull["head"]["ref"].as_str() == branch);
         let is_ours =
             |pull: &Value| pull["state"] == "open" || pull["head"]["sha"] == new.commit.as_str();
-        Ok(all.into_iter().find(is_ours))
+        Ok(self.pull_requests_of(&new.head)?.into_iter().find(is_ours))
+    }
+
+    /// `url` is that of one of the pull requests of `head`.
+    pub fn is_merged(&self, head: &str, url: &str) -> Result<bool> {
+        let all = self.pull_requests_of(head)?;
+        Ok(all.iter().any(|pull| pull["html_url"] == url && !pull["merged_at"].is_null()))
+    }
+
+    fn pull_requests_of(&self, head: &str) -> Result<Vec<Value>> {
+        let mut all = self.all("pulls", &format!("&state=all&head={}", encoded(head)))?;
+        let branch = head.split_once(':').map(|(_, branch)| branch);
+        all.retain(|pull| pull["head"]["ref"].as_str() == branch);
+        Ok(all)
     }
 
     fn describe(&self, pull: &Value, description: &str) -> Result<()> {

@@ -165,7 +165,7 @@ impl Wording for HostWords {
                 "No run needs this step any more; discard its worktree with workbuddy_deliver."
             }
             NextAction::OpenPullRequest { .. } => {
-                "The work is on `branch`, and nothing is pushed; if the user wants a pull request, \
+                "The work is on `branch`, with no pull request; if the user wants one, \
                  call workbuddy_deliver with action `pull_request`."
             }
             NextAction::ReportPullRequest(_) => "The pull request is at `pr_url`; tell the user.",

@@ -90,7 +90,11 @@ impl RunReply {
         };
         let given =
             |it: &Override| OverrideReply { step: it.step.clone(), reason: it.reason.clone() };
-        let pushed_as = view.proposal.as_ref().and_then(|proposal| proposal.pushed_as.clone());
+        let pushed_as = view
+            .proposal
+            .iter()
+            .filter(|it| it.pushed.is_some())
+            .find_map(|it| it.pushed_as.clone());
         Self {
             status: view.status,
             next: words.next(&view.next),

@@ -7,7 +7,7 @@ use jiff::Timestamp;
 use super::{
     decide::needs_new_job,
     keep::{self, Handover},
-    read::{read_branch, read_state},
+    read::{read_branch, read_state, rewritten_steps},
     state::RunState,
 };
 use crate::{
@@ -46,7 +46,7 @@ impl Control<'_> {
             return Err(Code::Unavailable.error(message, "Try again."));
         }
         let Handover { kept, outdated } = match read_state(&self.jobs, last) {
-            Ok(earlier) => keep::hand_over(&earlier, run),
+            Ok(earlier) => keep::hand_over(&earlier, run, &rewritten_steps(&earlier)?),
             // Its project has moved, so there is no telling what its branch has.
             Err(error) if error.code == Code::InvalidArgument => Handover::default(),
             Err(error) => return Err(error),

@@ -18,12 +18,14 @@ pub struct Handover {
     pub outdated: Vec<JobId>,
 }
 
-/// A step is kept if it is unchanged, and so are all the steps that it depends on.
-pub fn hand_over(earlier: &RunState, run: &Run) -> Handover {
+/// A step is kept if it is unchanged, and so are all the steps that it depends on. The user
+/// may have taken something out of a commit that they have `rewritten`, which must not come back.
+pub fn hand_over(earlier: &RunState, run: &Run, rewritten: &[StepId]) -> Handover {
     let mut kept: Vec<(&StepId, RunEntry)> = Vec::new();
     for step in &run.workplan.steps {
         let is_kept = |other| kept.iter().any(|(id, _)| *id == other);
         if step.depends_on.iter().all(is_kept)
+            && !rewritten.contains(&step.id)
             && let Some(entry) = keep(earlier, run, step)
         {
             kept.push((&step.id, entry));

@@ -92,7 +92,11 @@ impl Proposer<'_> {
         let (RunState { run, proposal, .. }, repository) = (self.state, &self.repository);
         let tip = repository.branch_tip(&run.branch)?.ok_or_else(|| self.branch_is_gone())?;
         let home = self.home()?;
-        let earlier = proposal.as_ref().filter(|it| it.pushed_as.is_some() || it.base == home.head);
+        // What has not been pushed is made anew, once the user has moved either branch.
+        let is_standing = |it: &&Proposal| {
+            it.pushed.is_some() || (it.base == home.head && it.source == tip.as_str())
+        };
+        let earlier = proposal.as_ref().filter(is_standing);
         let base = earlier.map_or(&home.head, |earlier| &earlier.base);
         let copy = match earlier.filter(|earlier| earlier.branch != run.branch) {
             Some(earlier) => self.copy_of(earlier)?,
@@ -102,6 +106,11 @@ impl Proposer<'_> {
             (Err(error), Some(copy)) if is_for_want_of_edits(&error) && *base != home.head => {
                 let onto = self.checkout.merge(&copy.onto, &home)?.ok_or(error)?;
                 self.make(&tip, &home.head, Some(CleanCopy { onto, ..copy }), earlier)?
+            }
+            // A clash with the user's newer commits is for their merge to settle.
+            (Err(error), None) if error.code == Code::Conflict && earlier.is_none() => {
+                let Some(began) = self.older_home(&home)? else { return Err(error) };
+                self.make(&tip, began, None, None).map_err(|_| error)?
             }
             (made, _) => made?,
         };
@@ -144,6 +153,13 @@ impl Proposer<'_> {
                 Ok(Home { head: repository.commit(repository.default_branch()?)?, branch: None })
             }
         }
+    }
+
+    /// The user's commit that the run began on, if they have only added to it since.
+    fn older_home(&self, now: &Home) -> Result<Option<&CommitId>> {
+        let Some(Home { head, .. }) = self.state.history.home() else { return Ok(None) };
+        Ok((*head != now.head && self.repository.is_in_history_of(head, &now.head)?)
+            .then_some(head))
     }
 
     /// The commit that the steps lie on, if `base` lacks it: the user's uncommitted work, or a
@@ -222,7 +238,13 @@ impl Proposer<'_> {
                 onto: base.clone(),
             },
         };
-        match self.checkout.replay(&[start, &source], tip, &onto)? {
+        let replayed = if repository.is_in_history_of(&source, tip)? {
+            self.checkout.replay(&[start, &source], tip, &onto)?
+        } else {
+            let message = format!("Follow the rewriting of {}\n", run.branch);
+            self.checkout.replay_as_one(&source, tip, &onto, &message)?
+        };
+        match replayed {
             Replayed::As(commit) => Ok((branch, commit)),
             Replayed::Conflicted(files) => Err(Code::Conflict.error(
                 format!(

@@ -1,13 +1,13 @@
 //! Gathers the facts of a run from the database and from its branch.
 
-use super::state::{BranchState, RunState, Standing};
+use super::state::{BranchState, RunState, Stage, Standing};
 use crate::{
     domain::{
         run::{Run, RunHistory, StepEvent},
         workplan::Step,
     },
     error::Result,
-    id::JobId,
+    id::{JobId, StepId},
     jobs::Jobs,
     store::{Db, ProposalOwner},
     workspace::{Commit, Repository},
@@ -69,6 +69,21 @@ pub(super) fn read_branch(run: &Run, history: &RunHistory) -> Result<BranchState
         }
     }
     Ok(BranchState { tip, steps })
+}
+
+/// The steps whose commits the user has amended, rebased or dropped on the run's branch.
+pub(super) fn rewritten_steps(state: &RunState) -> Result<Vec<StepId>> {
+    let Ok(repository) = Repository::around(&state.run.cwd, "") else { return Ok(Vec::new()) };
+    let Some(tip) = repository.branch_tip(&state.run.branch)? else { return Ok(Vec::new()) };
+    let mut rewritten = Vec::new();
+    for step in state.steps.iter().filter(|step| step.stage == Stage::Committed) {
+        if let Some(commit) = state.history.commit_of(&step.plan.id)
+            && !repository.is_in_history_of(commit, &tip)?
+        {
+            rewritten.push(step.plan.id.clone());
+        }
+    }
+    Ok(rewritten)
 }
 
 /// Whether the branch has a commit that we recorded for the step.

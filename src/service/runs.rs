@@ -52,7 +52,14 @@ impl Service {
         on_progress: OnProgress,
     ) -> Result<RunView> {
         let control = self.run_control()?;
-        self.settings.allowed_dir(&control.latest(plan)?.1.cwd)?;
+        let (run, revisions) =
+            (control.latest(plan)?.1, self.store()?.read(|db| db.revisions(plan))?);
+        self.settings.allowed_dir(&run.cwd)?;
+        require_standing(plan, &revisions, request.revision)?;
+        if is_revised(&run, &revisions) {
+            let message = format!("{plan} has been revised since its run, so nothing was pushed");
+            return Err(Code::InvalidState.error(message, Hint::FinishRun(plan)));
+        }
         let job = control.open_pull_request(plan)?;
         self.wait_for_any(
             &[job],
@@ -74,13 +81,8 @@ impl Service {
 
     fn start_or_resume(&self, control: &Control, request: &RunPlan) -> Result<()> {
         let (view, cwd) = self.open_workplan(&request.issue_number, request.cwd.as_deref())?;
-        let (plan, current) = (view.plan.id, plan::current(&view.revisions));
-        if let Some(wanted) = request.revision
-            && current.map(|revision| revision.number) != Some(wanted)
-        {
-            let message = format!("revision {wanted} of {plan} is not the one that stands");
-            return Err(Code::Conflict.error(message, "Read the plan again before you run it."));
-        }
+        let plan = view.plan.id;
+        require_standing(plan, &view.revisions, request.revision)?;
         let given = request.run_options();
         self.refuse_keys_in(given.checks.iter().flatten().chain(&given.setup))?;
         match self.store()?.read(|db| db.latest_run(plan))? {
@@ -176,6 +178,13 @@ impl Service {
     fn run_control(&self) -> Result<Control<'_>> {
         Ok(Control { jobs: self.jobs()?, settings: &self.settings })
     }
+}
+
+fn require_standing(plan: PlanId, revisions: &[Revision], wanted: Option<u32>) -> Result<()> {
+    let standing = plan::current(revisions).map(|revision| revision.number);
+    let Some(wanted) = wanted.filter(|&wanted| Some(wanted) != standing) else { return Ok(()) };
+    let message = format!("revision {wanted} of {plan} is not the one that stands");
+    Err(Code::Conflict.error(message, "Read the plan again before you run it."))
 }
 
 fn fate_of(state: &RunState) -> Result<BranchFate> {

@@ -40,6 +40,12 @@ impl Db<'_> {
         self.first(sql, [owner.to_string()], |row| row.json("proposal"))
     }
 
+    /// Oldest first.
+    pub fn proposals(&self, owner: ProposalOwner) -> Result<Vec<Proposal>> {
+        let sql = "SELECT proposal FROM proposals WHERE owner = ? ORDER BY seq";
+        self.all(sql, [owner.to_string()], |row| row.json("proposal"))
+    }
+
     /// The job must have been inserted first. `run_job` is the last that carried the run out.
     pub fn insert_pull_request_job(&self, job: JobId, run: RunId, run_job: JobId) -> Result<()> {
         self.guard_delivery(job)?;

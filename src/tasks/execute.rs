@@ -121,10 +121,16 @@ impl<'a> Execution<'a> {
         if self.task.spec.worktree.is_some() {
             return;
         }
-        let head = self.home().map(|home| home.head);
-        let evidence = &mut self.recording.report.evidence;
-        let before = evidence.home.as_ref().map(|home| &home.head);
-        evidence.head_moved_to = head.filter(|head| Some(head) != before);
+        let (head, report) = (self.home().map(|home| home.head), &mut self.recording.report);
+        let before = report.evidence.home.as_ref().map(|home| &home.head);
+        report.evidence.head_moved_to = head.filter(|head| Some(head) != before);
+        if let Some(head) = &report.evidence.head_moved_to {
+            let message = format!(
+                "HEAD moved to {head:.12} during the round. If the worker made that commit, it may \
+                 hold edits that you had not committed, so read it before you push."
+            );
+            report.warn(WarningKind::HeadMoved, message);
+        }
     }
 
     fn furnish(&mut self, worktree: &Worktree) -> Result<Option<CheckResult>> {

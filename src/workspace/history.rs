@@ -89,7 +89,17 @@ impl<'a> Repository<'a> {
             }
             (None, _) => None,
         };
-        Ok(Home { head: head.unwrap_or(began.head.clone()), branch: began.branch.clone() })
+        if let Some(head) = head {
+            return Ok(Home { head, branch: began.branch.clone() });
+        }
+        if self.has(&began.head)?
+            && (self.is_merged(&began.head)? || self.unpushed(&began.head)?.is_empty())
+        {
+            return Ok(began.clone());
+        }
+        // It has been amended or thrown away, so nothing may be built on it.
+        let name = self.default_branch()?;
+        Ok(Home { head: self.commit(name)?, branch: self.branch_tip(name)?.map(|_| name.into()) })
     }
 
     pub fn has(&self, commit: &CommitId) -> Result<bool> {

@@ -190,6 +190,7 @@ fn a_workers_own_commit_in_place_is_not_built_on_until_it_is_taken_back() {
     let mut server = world.serve();
     let task = server.run(json!({}));
     server.approve(&task).unwrap();
+    assert_says(warning(&task, "head_moved"), &["before you push"]);
     let remedy = format!("git reset {}", start.trim());
     assert_says(&server.deliver(&task, "commit").unwrap_err(), &["conflict", &remedy]);
 
@@ -218,17 +219,65 @@ fn a_later_round_that_needs_the_users_edits_is_committed_once_they_are() {
 }
 
 #[test]
-fn a_touch_up_between_rounds_is_included_by_committing_that_file() {
-    let world = project(&["echo draft > made; touch work", "echo final > made"]);
+fn in_place_a_correction_to_the_workers_lines_goes_in_and_an_addition_stays_out() {
+    let first_round = "printf 'draft\\nKEY=1\\n' > made; echo theirs >> lines; echo x > dump";
+    let world = project(&[first_round, "sed 's/touched up/final/' made > new; mv new made"]);
     let mut server = world.serve();
     let first = server.run(json!({}));
-    world.write("made", "touched up\n");
-    let second = next_round(&mut server, &first);
-    assert_says(&server.deliver(&second, "commit").unwrap_err(), &["conflict", "made"]);
+    world.sh("printf 'touched up\\nKEY=1\\n' > made; echo private >> lines");
+    server.request_changes(&first, "more");
+    let second = server.resume(&first, json!({}));
+    world.sh("echo final > made; rm dump");
+    server.approve(&second).unwrap();
 
-    world.sh("git add made; git commit -qm made");
     let delivered = server.deliver(&second, "commit").unwrap();
-    assert_eq!(files_on(&world, &delivered), "lines made other work\n");
+    assert_eq!(files_on(&world, &delivered), "lines made other\n");
+    assert_eq!(lines_on(&world, &delivered), "1 2 3 4 5 6 7 8 9 theirs\n");
+    assert_eq!(world.sh(&format!("git show {}:made", text(&delivered["branch"]))), "final\n");
+}
+
+#[test]
+fn work_that_clashes_with_a_newer_commit_lies_on_the_commit_that_it_began_on() {
+    let world = project(&[&replace(5, "theirs")]);
+    let mut server = world.serve();
+    let task = server.approved(json!({}));
+    world.sh(&format!("{}; git commit -qam later", replace(5, "mine")));
+    let delivered = server.deliver(&task, "commit").unwrap();
+    assert_eq!(lines_on(&world, &delivered), "1 2 3 4 theirs 6 7 8 9\n");
+}
+
+#[test]
+fn an_override_at_the_commit_excuses_no_later_failure() {
+    let world = project(&["touch work"]);
+    world.write("helper", "");
+    let mut server = world.serve();
+    let task = server.approved(json!({"checks": ["test -f helper", "test -f other"]}));
+    server.deliver(&task, "commit").unwrap_err();
+    server.on("review", &task, overriding("the helper is local")).unwrap();
+    world.sh("git rm -q other; git commit -qm later");
+    assert_says(&server.deliver(&task, "commit").unwrap_err(), &["checks_failed", "test -f other"]);
+}
+
+#[test]
+fn nothing_is_built_on_the_commits_of_a_branch_that_the_user_has_thrown_away() {
+    let world = project(&["touch work"]);
+    world.sh("git switch -qc trial; touch secret; git add secret; git commit -qm secret");
+    let mut server = world.serve();
+    let task = server.approved(json!({}));
+    world.sh("git switch -q main; git branch -qD trial");
+    assert_eq!(files_on(&world, &server.deliver(&task, "commit").unwrap()), "lines other work\n");
+}
+
+#[test]
+fn a_repository_with_no_commit_gets_one_branch() {
+    let world = World::new().editing(&["touch work"]);
+    world.sh("git init -q");
+    let mut server = world.serve();
+    let task = server.run(json!({}));
+    server.approve(&task).unwrap();
+    let first = server.deliver(&task, "commit").unwrap();
+    assert_eq!(files_on(&world, &first), "work\n");
+    assert_eq!(server.deliver(&task, "commit").unwrap()["branch"], first["branch"]);
 }
 
 #[test]
@@ -252,16 +301,21 @@ fn a_round_after_a_squash_merge_is_a_new_branch_with_only_that_round() {
 }
 
 #[test]
-fn a_branch_that_was_reset_does_not_count_as_having_the_work_but_a_reworded_one_does() {
-    let world = project(&["touch work"]);
+fn a_branch_that_was_reset_does_not_count_as_having_the_work_but_an_amended_one_does() {
+    let world = project(&["touch work dump"]);
     let mut server = world.serve();
     let task = server.approved(json!({}));
     let branch = text(&server.deliver(&task, "commit").unwrap()["branch"]).to_owned();
-    world.sh(&format!("git switch -q {branch}; git commit -q --amend -m better; git switch -q -"));
+    world.sh(&format!(
+        "git switch -q {branch}; git rm -q dump; git commit -q --amend -m b; git switch -q -"
+    ));
     assert_eq!(server.deliver(&task, "commit").unwrap()["branch"], branch);
 
     world.sh(&format!("git branch -f {branch} main"));
-    assert_eq!(files_on(&world, &server.deliver(&task, "commit").unwrap()), "lines other work\n");
+    assert_eq!(
+        files_on(&world, &server.deliver(&task, "commit").unwrap()),
+        "dump lines other work\n"
+    );
 }
 
 #[test]

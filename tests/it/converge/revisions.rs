@@ -150,3 +150,18 @@ fn no_kept_step_escapes_a_path_that_is_protected_since() {
     let second = run(&mut server, json!({"protected_paths": "a", "max_fix_attempts": 0}));
     assert_eq!(statuses(&second["steps"]), json!(["failed", "succeeded"]));
 }
+
+#[test]
+fn a_step_whose_commit_the_user_has_amended_is_not_kept_as_it_was() {
+    let world = World::new().repository(&[]);
+    let (a, b) = (step("a", "true", &[]), step("b", "true", &[]));
+    let mut server = supplied(&world, vec![a.clone()], &[("a", &["touch a dump"])]);
+    run(&mut server, json!({}));
+    world.sh("git switch -q workbuddy/wp-1; git rm -q dump; git commit -q --amend --no-edit
+         git switch -q main");
+    script_steps(&world, &[("a", &["touch a"]), ("b", &["touch b"])]);
+    revise(&mut server, vec![a, b]);
+    let pull_request = json!({"issue_number": "wp-1", "action": "pull_request"});
+    assert_says(&server.try_call("run_workplan", pull_request).unwrap_err(), &["revised since"]);
+    assert_eq!(files_on(&world, &run(&mut server, json!({}))), "a b\n");
+}

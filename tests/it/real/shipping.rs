@@ -319,3 +319,83 @@ fn ship_pushes_nothing_without_an_approving_verdict() {
         assert_eq!(world.json(&["plan", "run", "wp-1", "--pr"])["pr_url"], FIRST);
     }
 }
+
+#[test]
+#[ignore = "needs the real programs"]
+fn a_secret_that_the_users_hook_has_refused_is_gone_once_they_have_amended_it_away() {
+    for is_run in [false, true] {
+        let (world, _) = with_remote(World::new().editing(&["touch made"]));
+        let hook = "#!/bin/sh\nread _ commit _\n! git log --name-only $commit | grep -x secret\n";
+        let hooks = world.executable("hooks/pre-push", hook).with_file_name("");
+        world.sh(&format!("git config core.hooksPath '{}'", hooks.display()));
+        world.sh("touch secret; git add .; git commit -qm mine");
+        let mut server = if is_run { finished_run(&world, "true") } else { world.serve() };
+        let task = (!is_run).then(|| server.approved(json!({})));
+        let mut open = || match &task {
+            Some(task) => server.deliver(task, "pull_request"),
+            None => open_for_run(&mut server),
+        };
+        open().unwrap_err();
+        world.sh("git rm -q secret; git commit -q --amend -m mine");
+        assert_eq!(open().unwrap()["pr_url"], FIRST);
+        assert_eq!(pushed_files(&world), "CHANGES a b made\n");
+    }
+}
+
+#[test]
+#[ignore = "needs the real programs"]
+fn a_step_that_the_user_drops_from_the_branch_leaves_its_copy_too() {
+    for was_pushed in [false, true] {
+        let (world, github) = with_remote(World::new());
+        let steps = vec![step("a", "true", &[]), step("b", "true", &["a"])];
+        let mut server = supplied(&world, steps, &[("a", &["touch made"]), ("b", &["touch dump"])]);
+        run(&mut server, json!({}));
+        github.lock().unwrap().refuse =
+            Some(Box::new(move |_| (!was_pushed).then(|| Reply::json(401, json!({})))));
+        assert_eq!(open_for_run(&mut server).is_ok(), was_pushed);
+        github.lock().unwrap().refuse = None;
+
+        world.sh("git branch -f workbuddy/wp-1 workbuddy/wp-1^");
+        let branch = open_for_run(&mut server).unwrap()["pr_branch"].clone();
+        let listing = format!("ls-tree --name-only {} | xargs", text(&branch));
+        assert_eq!(on_remote(&world, &listing), "CHANGES a made\n");
+        assert_eq!(pushed_files(&world).contains("dump"), was_pushed);
+    }
+}
+
+#[test]
+#[ignore = "needs the real programs"]
+fn a_round_after_the_merge_waits_for_a_pull_and_then_gets_a_pull_request_of_its_own() {
+    let (world, github) = with_remote(World::new().editing(&["echo 1 > made", "echo 2 > made"]));
+    let mut server = world.serve();
+    let first = server.approved(json!({}));
+    let branch = server.deliver(&first, "pull_request").unwrap()["branch"].clone();
+    let squash =
+        on_remote(&world, &format!("commit-tree -p main -m all {}^{{tree}}", text(&branch)));
+    on_remote(&world, &format!("branch -f main {squash}"));
+    let merged_pull =
+        merged(pulls(&github)[0].clone(), json!({"state": "closed", "merged_at": "today"}));
+    github.lock().unwrap().pulls[0] = merged_pull;
+
+    let second = next_round(&mut server, &first);
+    assert_says(
+        &server.deliver(&second, "pull_request").unwrap_err(),
+        &["has been merged", "Pull main"],
+    );
+    world.sh("git pull -q ../remote.git main");
+    let opened = server.deliver(&second, "pull_request").unwrap();
+    assert_says(&opened["pr_url"], &["/pull/2"]);
+    let ours = text(&opened["branch"]);
+    assert_eq!(on_remote(&world, &format!("rev-parse {ours}^")), squash);
+}
+
+#[test]
+#[ignore = "needs the real programs"]
+fn a_push_that_worked_is_told_even_if_github_then_refuses() {
+    let (world, github) = with_remote(World::new().editing(&["touch made"]));
+    github.lock().unwrap().refuse =
+        Some(Box::new(|request| (request.method == "POST").then(|| Reply::json(422, json!({})))));
+    let mut server = world.serve();
+    let task = server.approved(json!({}));
+    assert_says(&server.deliver(&task, "pull_request").unwrap_err(), &["has been pushed, but"]);
+}
