@@ -20,6 +20,7 @@ use super::{
 };
 use crate::{
     domain::{
+        evidence::some_of,
         plan::{Mode, current},
         run::Run,
         workplan::{JudgeVerdict, Judgement},
@@ -205,6 +206,9 @@ impl Shipping<'_> {
                 term::note(&term::paint(WARY, format!("warning: {}", warning.message)));
             }
             show_commands(&run);
+            if self.wants_pull_request {
+                warn_of_own_commits(&app.service.unpushed_subjects(&run.cwd)?);
+            }
             if self.yes {
                 return Ok(revision);
             }
@@ -323,6 +327,14 @@ fn show_commands(run: &Run) {
     if run.template.checks.is_empty() {
         let warning = "warning: the project has no checks of its own, so only the steps' will run. \
                        Give --check, or run `init`.";
+        term::note(&term::paint(WARY, warning));
+    }
+}
+
+fn warn_of_own_commits(subjects: &[String]) {
+    if !subjects.is_empty() {
+        let warning =
+            format!("warning: these commits of yours will be pushed too: {}", some_of(subjects));
         term::note(&term::paint(WARY, warning));
     }
 }

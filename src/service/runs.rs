@@ -20,7 +20,7 @@ use crate::{
     publishing,
     runs::{Control, RunState, read_state, require_sandboxed},
     tasks::options,
-    workspace::Repository,
+    workspace::{Commit, Repository},
 };
 
 impl Service {
@@ -135,6 +135,14 @@ impl Service {
             Destination::of(&cwd, publishing::BRIEFLY)?.github.default_branch()?;
         }
         Ok(())
+    }
+
+    /// The subjects of the user's commits that a pull request for work begun now would push too.
+    pub fn unpushed_subjects(&self, cwd: &Path) -> Result<Vec<String>> {
+        let repository = Repository::around(cwd, "Run `git init` there.")?;
+        let Some(home) = repository.home()? else { return Ok(Vec::new()) };
+        let subject = |commit: &Commit| commit.message.lines().next().unwrap_or_default().into();
+        Ok(repository.unpushed(&home.head)?.iter().map(subject).collect())
     }
 
     fn with_options(&self, mut run: Run, given: RunOptions) -> Result<Run> {

@@ -312,8 +312,10 @@ fn ship_pushes_nothing_without_an_approving_verdict() {
         let (world, _planner) = with_answers(World::new(), &[plan, answer]);
         let (world, _) = with_remote(world);
         script_steps(&world, &[("a", &["touch made"])]);
+        world.sh("git commit -q --allow-empty -m 'Not pushed yet'");
         let stopped = world.run(&["ship", "add it", "--yes", "--pr"]);
         assert!(!stopped.status.success());
+        assert_says(&stderr(&stopped), &["will be pushed too: Not pushed yet"]);
         assert_says(&stdout(&stopped), &["Nothing is pushed", "plan run wp-1 --pr"]);
         assert_eq!(pushed_files(&world), "CHANGES a\n");
         assert_eq!(world.json(&["plan", "run", "wp-1", "--pr"])["pr_url"], FIRST);
