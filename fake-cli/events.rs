@@ -15,6 +15,8 @@ pub struct Events {
     /// Model calls in this run. Each uses 100 tokens in and 10 out.
     pub turns: u64,
     pub trickle: bool,
+    /// What it has taken in, and has yet to show.
+    pub unreplayed: Vec<String>,
 }
 
 fn usage(turns: u64) -> Value {
@@ -23,12 +25,25 @@ fn usage(turns: u64) -> Value {
 
 impl Events {
     pub fn new(session: Session, model: &str) -> Self {
-        Self { session, model: model.into(), announced: false, turns: 0, trickle: false }
+        Self {
+            session,
+            model: model.into(),
+            announced: false,
+            turns: 0,
+            trickle: false,
+            unreplayed: Vec::new(),
+        }
     }
 
     fn emit(&mut self, mut event: Value) -> io::Result<()> {
         if !self.announced {
             self.init()?;
+        }
+        if event["subtype"] != "init" {
+            for text in std::mem::take(&mut self.unreplayed) {
+                let message = json!({"role": "user", "content": [{"type": "text", "text": text}]});
+                self.emit(json!({"type": "user", "message": message, "isReplay": true}))?;
+            }
         }
         event["session_id"] = self.session.id.as_str().into();
         let line = format!("{event}\n");

@@ -1,13 +1,14 @@
 //! A scriptable stand-in for the CodeBuddy CLI, quirks included. See `README.md` beside this file.
 
 mod events;
+mod input;
 mod script;
 mod session;
 
 use std::{
     env, fs,
     io::{
-        Read, Write, {self},
+        Write, {self},
     },
     os::unix::process::CommandExt,
     path::Path,
@@ -19,6 +20,7 @@ use std::{
 };
 
 use events::Events;
+use input::Input;
 use script::Step;
 use serde_json::json;
 use session::Session;
@@ -37,7 +39,9 @@ const OPTIONS: &[&str] = &[
     "--effort",
     "--session-id",
     "--resume",
+    "--settings",
 ];
+const TWO_WAY_OPTIONS: &[&str] = &["--input-format", "--replay-user-messages"];
 
 struct Arguments(Vec<String>);
 
@@ -58,8 +62,15 @@ fn main() -> io::Result<()> {
         println!("2.163.0-fake");
         return Ok(());
     }
+    let is_old =
+        ["FAKE_CLI_ONE_SHOT", "FAKE_CLI_IGNORE_STDIN"].iter().any(|it| env::var_os(it).is_some());
+    let options = if is_old { OPTIONS.to_vec() } else { [OPTIONS, TWO_WAY_OPTIONS].concat() };
+    if arguments.0.iter().any(|arg| arg == "--help") {
+        println!("{}", options.join("\n"));
+        return Ok(());
+    }
     if let Some(option) =
-        arguments.0.iter().find(|arg| arg.starts_with('-') && !OPTIONS.contains(&arg.as_str()))
+        arguments.0.iter().find(|arg| arg.starts_with('-') && !options.contains(&arg.as_str()))
     {
         eprintln!("error: unknown option '{option}'");
         process::exit(1);
@@ -68,10 +79,8 @@ fn main() -> io::Result<()> {
     let always = std::sync::Arc::new(true.into());
     signal_hook::flag::register_conditional_shutdown(signal_hook::consts::SIGTERM, 0, always)?;
 
-    let mut prompt = String::new();
-    if env::var_os("FAKE_CLI_IGNORE_STDIN").is_none() {
-        io::stdin().read_to_string(&mut prompt)?;
-    }
+    let two_way = arguments.value("--input-format").is_some();
+    let Input { prompt, steering } = input::read(two_way)?;
     session::record_call(&arguments.0, &prompt)?;
     let mut session = match arguments.value("--resume") {
         None => Session::new(arguments.value("--session-id").unwrap_or("unnamed"), &prompt),
@@ -85,7 +94,12 @@ fn main() -> io::Result<()> {
     let mut events = Events::new(session, arguments.value("--model").unwrap_or("default-model"));
     let max_turns =
         arguments.value("--max-turns").and_then(|turns| turns.parse().ok()).unwrap_or(u64::MAX);
+    events.unreplayed.extend(two_way.then_some(prompt));
     for step in steps {
+        if let Step::Listen = step {
+            events.init()?;
+            events.unreplayed.extend(steering.recv_timeout(Duration::from_secs(300)));
+        }
         if events.turns >= max_turns && (step.tool().is_some() || matches!(step, Step::Say(_))) {
             return events.failure(&format!("Max turns ({max_turns}) exceeded"), None);
         }
@@ -131,6 +145,8 @@ fn perform(step: Step, events: &mut Events) -> io::Result<()> {
             None,
         ),
         Step::Init => events.init(),
+        Step::Listen => Ok(()),
+        Step::Fail(message, status) => events.failure(&message, Some(status)),
         Step::Trickle => {
             events.trickle = true;
             Ok(())

@@ -2,7 +2,7 @@
 //!
 //! For a long run: `PROPTEST_CASES=30000 cargo test --lib fuzz`.
 
-use std::path::Path;
+use std::{path::Path, process::Command};
 
 use proptest::{prelude::*, test_runner::RngSeed};
 use serde_json::{Value, json};
@@ -11,13 +11,13 @@ use crate::{
     context::{outline, secrets, tokens},
     domain::{
         tampering::{self, File},
-        task::Session,
+        task::{Effort, Session},
         workplan::{Judgement, Workplan},
     },
     github::body,
     planning::{diff, extract, render},
     text::{self, redact::Secrets, stream::ConsoleDecoder},
-    worker::{self, Invocation},
+    worker::{self, Invocation, ProjectFolders},
     workspace::Patterns,
 };
 
@@ -38,9 +38,24 @@ fn event() -> impl Strategy<Value = Value> {
         "item.completed",
         "turn.completed",
         "turn.failed",
+        "stream_event",
+        "session/update",
+        "session/request_permission",
+        "item/started",
+        "thread/tokenUsage/updated",
+        "turn/completed",
     ];
-    const WORDS: &[&str] =
-        &["init", "tool_use", "tool_result", "file_change", "status 4中", "status", ""];
+    const WORDS: &[&str] = &[
+        "init",
+        "tool_use",
+        "tool_result",
+        "file_change",
+        "status 4中",
+        "status",
+        "",
+        "tool_call",
+        "usage_update",
+    ];
     const KEYS: &[&str] = &[
         "type",
         "subtype",
@@ -57,6 +72,11 @@ fn event() -> impl Strategy<Value = Value> {
         "changes",
         "error",
         "id",
+        "result",
+        "update",
+        "sessionUpdate",
+        "toolCall",
+        "options",
     ];
     let leaf = prop_oneof![
         prop::sample::select(WORDS).prop_map(Value::from),
@@ -76,6 +96,10 @@ fn event() -> impl Strategy<Value = Value> {
         prop_oneof![object(inner.clone()), prop::collection::vec(inner, 0..3).prop_map(Value::from)]
     });
     (prop::sample::select(KINDS), object(tree.boxed())).prop_map(|(kind, mut event)| {
+        if kind.contains('/') {
+            event["sessionId"] = "".into();
+            return json!({"id": event["id"], "method": kind, "params": event});
+        }
         event["type"] = kind.into();
         event
     })
@@ -85,13 +109,20 @@ proptest! {
     #![proptest_config(ProptestConfig { rng_seed: RngSeed::Fixed(4), failure_persistence: None, ..Default::default() })]
 
     #[test]
-    fn worker_events(events in prop::collection::vec(event(), 1..4)) {
-        let invocation = Invocation { session: &Session::default(), model: None, effort: None, max_turns: 1, read_only: false, confined: false, first_on_path: None };
-        for mut reader in worker::ALL.iter().map(|worker| worker.reader(&invocation)) {
-            for event in events.iter().flat_map(|event| reader.read(&event.to_string())) {
-                if let worker::Event::Usage(usage) = event {
-                    prop_assert!(usage.cost_usd.is_none_or(|cost| cost >= 0.0));
-                }
+    fn worker_events(events in prop::collection::vec(event(), 1..4), replies in 0..5) {
+        let (session, project) = (Session::default(), ProjectFolders::default());
+        for (name, two_way) in worker::NAMES.iter().flat_map(|name| [(name, false), (name, true)]) {
+            let invocation = Invocation {
+                prompt: "go", session: &session, project: &project, model: None, effort: Some(Effort::Low),
+                max_turns: 1, is_capped: false, max_cost_usd: None, read_only: false, confined: false,
+                first_on_path: None, two_way,
+            };
+            let mut run = worker::built_in(name).unwrap().open(&mut Command::new("unused"), &invocation).unwrap();
+            run.begin();
+            // Each reply takes the session one step nearer to its turn.
+            let replies = (1..=replies).map(|id| json!({"id": id, "result": {"sessionId": ""}}));
+            for event in replies.chain(events.clone()).flat_map(|event| run.read(&event)) {
+                prop_assert!(!matches!(event, worker::Event::Cost(cost) if cost < 0.0));
             }
         }
     }

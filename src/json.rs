@@ -10,6 +10,16 @@ pub fn items(value: &Value) -> impl Iterator<Item = &Value> {
     value.as_array().into_iter().flatten()
 }
 
+/// Zero if it is not a whole number.
+pub fn count(value: &Value) -> u64 {
+    value.as_u64().unwrap_or(0)
+}
+
+/// The names of an object's members.
+pub fn names(value: &Value) -> impl Iterator<Item = &str> {
+    value.as_object().into_iter().flat_map(|members| members.keys().map(String::as_str))
+}
+
 /// At any depth. Names stay as they are.
 pub fn change_strings(value: &mut Value, change: &impl Fn(String) -> String) {
     match value {

@@ -56,6 +56,17 @@ pub fn run(app: &App, args: Args) -> Result<bool> {
     Ok(true)
 }
 
+/// Gives the user's command the row, if any, that this job's end has put on the list.
+pub fn notify(app: &App, job: JobId) -> Result<bool> {
+    let InboxReply { tasks, runs, .. } =
+        InboxReply::new(&app.service.waiting_after(job)?, &TerminalWords);
+    for row in tasks.iter().map(serde_json::to_string).chain(runs.iter().map(serde_json::to_string))
+    {
+        app.service.notify(job, &row?);
+    }
+    Ok(true)
+}
+
 fn run_row(WaitingRun { view, reason }: &WaitingRun) -> Row {
     [
         (PLAIN, view.plan.to_string()),

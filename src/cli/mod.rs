@@ -98,6 +98,8 @@ enum Command {
         #[arg(long)]
         attached: bool,
     },
+    #[command(hide = true)]
+    Notify { job: JobId },
 }
 
 /// What every command for people has to hand.
@@ -144,7 +146,7 @@ fn run(cli: Cli) -> Result<bool> {
     match command {
         Command::Install(args) => setup::install(&app(settings()?), args),
         Command::Init(args) => init::run(&personal()?, args),
-        Command::Doctor(args) => setup::doctor(&app(settings()?), args),
+        Command::Doctor(args) => setup::doctor(&app(args.choose_worker(settings()?)?), args),
         Command::Ship(args) => ship::run(&personal()?, *args),
         Command::Inbox(args) => inbox::run(&personal()?, args),
         Command::Wait(args) => wait::run(&personal()?, args),
@@ -169,6 +171,7 @@ fn run(cli: Cli) -> Result<bool> {
         Command::Supervise { job, attached } => {
             service::supervise(Settings::inherited(worker::NAMES)?, job, attached).map(|()| true)
         }
+        Command::Notify { job } => inbox::notify(&app(Settings::inherited(worker::NAMES)?), job),
     }
 }
 

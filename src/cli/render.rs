@@ -212,6 +212,21 @@ pub fn outcome(view: &TaskView) {
     if task.job.status() == Status::Running {
         field("now", PLAIN, &task.status_line());
     }
+    if let Some(holder) = view.held_by {
+        field(
+            "now",
+            PLAIN,
+            &format!("held while task {} waits for its quota", words::short(holder)),
+        );
+    }
+    for message in &task.messages {
+        let (style, fate) = match message.arrived_at {
+            Some(_) => (PLAIN, "arrived"),
+            None if task.job.has_ended() => (WARY, "did not arrive"),
+            None => (NOTED, "on its way"),
+        };
+        field("message", style, &format!("{fate}: {}", text::one_line(&message.text, 300)));
+    }
     if let Some(failure) = task.job.failure() {
         field("failure", BAD, &format!("{}: {}", failure.kind, failure.message));
         field("hint", PLAIN, &TerminalWords.hint(&failure.hint));
@@ -243,7 +258,7 @@ pub fn outcome(view: &TaskView) {
     if !evidence.unrecorded.is_empty() {
         field("no diff", WARY, &some_of(&evidence.unrecorded));
     }
-    for warning in &report.warnings {
+    for warning in task.warnings() {
         field("warning", WARY, &warning.message);
     }
     if let Some(review) = &task.review {
@@ -366,6 +381,14 @@ pub fn run_without_next(run: &RunView) {
     let (style, name) = status(run.status);
     field("run", style, &name);
     field("branch", NOTED, &run.branch);
+    field("usage", DIM, &usage(run.usage));
+    for step in run.steps.iter().filter(|step| step.limit.is_some()) {
+        field(
+            "step",
+            NOTED,
+            &format!("{}: {}", step.id, step.activity.clone().unwrap_or_default()),
+        );
+    }
     for step in run.steps.iter().filter(|step| !step.conflicts.is_empty()) {
         field("conflict", BAD, &format!("{}: {}", step.id, some_of(&step.conflicts)));
     }

@@ -16,6 +16,7 @@ use crate::{
     reply::Wording,
     service::{Diagnosis, Health},
     setup::{self, Entry, Host},
+    worker,
 };
 
 #[derive(clap::Args)]
@@ -80,6 +81,19 @@ pub struct Doctor {
     /// Also spend one tiny task, to prove that the worker is signed in
     #[arg(long)]
     live: bool,
+    /// Check this worker instead of the default one
+    #[arg(long)]
+    worker: Option<String>,
+}
+
+impl Doctor {
+    pub fn choose_worker(&self, mut settings: Settings) -> Result<Settings> {
+        if let Some(name) = self.worker.as_deref().map(str::to_lowercase) {
+            worker::named(&name, &settings)?;
+            settings.choose_worker(&name);
+        }
+        Ok(settings)
+    }
 }
 
 pub fn doctor(app: &App, args: Doctor) -> Result<bool> {

@@ -10,10 +10,10 @@ use super::{
     words::TerminalWords, worker_flags::WorkerFlags,
 };
 use crate::{
-    domain::{delivery::DeliveryAction, proof::Proof},
+    domain::{delivery::DeliveryAction, proof::Proof, steering::Steering},
     error::{Error, Result},
     os::stop::Stop,
-    reply::task::RecordReply,
+    reply::task::{RecordReply, SteerReply},
     service::{
         Source,
         request::{self, Isolation, Scope},
@@ -49,6 +49,12 @@ pub enum Command {
         /// Show the worker's own output instead
         #[arg(long)]
         raw: bool,
+    },
+    /// Give a running task's worker a message
+    Steer {
+        id: String,
+        /// The message, or - for standard input
+        message: String,
     },
     /// Show a task's diff
     Diff {
@@ -163,6 +169,9 @@ macro_rules! with_options {
             timeout_seconds: $options.worker.timeout,
             max_turns: $options.worker.max_turns,
             max_review_rounds: $options.worker.max_review_rounds,
+            max_tokens: $options.worker.max_tokens,
+            max_cost_usd: $options.worker.max_cost_usd,
+            wait_for_quota: $options.worker.wait_for_quota,
             allow_old_failures: $options.allow_old_failures.then_some(true),
             queue: Some($options.queue),
             detach: Some($options.detach),
@@ -177,6 +186,7 @@ pub fn run(app: &App, command: Command) -> Result<bool> {
         Command::Run(args) => return start(app, *args),
         Command::Continue(args) => return continue_task(app, args),
         Command::Check { id, checks } => return check(app, id, checks),
+        Command::Steer { id, message } => steer(app, id, message)?,
         Command::Tests { id } => inspect::tests(app, id)?,
         Command::List { status, here, before } => inspect::list(app, status, here, before)?,
         Command::Show { id } => show(app, service.task(&id)?, |view| {
@@ -287,6 +297,20 @@ fn launch(app: &App, detach: bool, start: impl FnOnce() -> Result<TaskView>) -> 
     let is_acceptable = ended.task.objection().is_none();
     show(app, ended, render::outcome)?;
     Ok(is_acceptable)
+}
+
+fn steer(app: &App, id: String, message: String) -> Result<()> {
+    let request = request::Steer { task_id: id, message: text_or_stdin(message)? };
+    let sent = app.service.steer(checked(request)?)?;
+    app.output(&SteerReply::new(&sent, &TerminalWords), || {
+        let when = match sent.delivery {
+            Steering::Live => "with the model's next call",
+            _ => "when its turn ends, before the checks run",
+        };
+        term::field("sent", term::GOOD, &format!("the worker gets it {when}"));
+        render::next(&sent.view.next);
+    });
+    Ok(())
 }
 
 /// True if the checks do not count against the work.

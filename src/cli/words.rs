@@ -58,6 +58,17 @@ impl Wording for TerminalWords {
             Hint::RaiseMaxTurns => {
                 "The work so far is kept. Continue with a higher --max-turns.".into()
             }
+            Hint::SendAsFeedback(task) => format!(
+                "Once it has ended, run `{}` and continue; after a failure, `continue {} TEXT`.",
+                request_changes(*task),
+                short(*task)
+            ),
+            Hint::RaiseCap => "The work so far is kept. Continue with a higher --max-tokens or \
+                --max-cost-usd; they count from the start."
+                .into(),
+            Hint::WaitForQuota => "The account is rate-limited or out of credit. Wait or top up, \
+                continue with --wait-for-quota SECONDS, or continue with another model."
+                .into(),
             Hint::RaiseStallLimit => "Check the worker's network and model, then continue.".into(),
             Hint::UseFreshSession => {
                 "Continue with --fresh-session: the files are kept, and a new session gets the \
@@ -116,6 +127,10 @@ pub fn advice(action: &NextAction) -> String {
              or else approve with --override"
         }
         NextAction::AnswerQuestion(_) => "The worker asks a question; answer it as feedback",
+        NextAction::WaitForQuota(_) => "The worker waits on its provider's limit, and then goes on",
+        NextAction::RaiseCapOfRun(_) => {
+            "The run has reached its cap. Add a higher --max-tokens or --max-cost-usd; the work is kept"
+        }
         NextAction::WaitForCheck(_) => "Wait for the checks to end",
         NextAction::Review { .. } => "Read the diff, verify each criterion, and review it",
         NextAction::RequestChanges(_) => "The evidence is against the work; request changes",
@@ -208,7 +223,9 @@ pub fn needs_advice(action: &NextAction) -> bool {
 pub fn commands(action: &NextAction) -> Vec<String> {
     let ours = |arguments: String| format!("{NAME} {arguments}");
     let lines = match action {
-        NextAction::WaitForTask(task) => vec![format!("logs -f {}", short(*task))],
+        NextAction::WaitForTask(task) | NextAction::WaitForQuota(task) => {
+            vec![format!("logs -f {}", short(*task))]
+        }
         NextAction::FollowTask(task) | NextAction::WaitForDelivery(task) => {
             vec![format!("show {}", short(*task))]
         }
@@ -257,6 +274,7 @@ pub fn commands(action: &NextAction) -> Vec<String> {
         NextAction::FollowRun(plan)
         | NextAction::WaitForRun(plan)
         | NextAction::FixBranch(plan)
+        | NextAction::RaiseCapOfRun(plan)
         | NextAction::RunStepAgain(plan)
         | NextAction::RunRevision(plan)
         | NextAction::ResumeRun(plan) => {

@@ -1,12 +1,15 @@
 //! Settings, resolved once at start-up into values that the rest of the program trusts.
 
+mod agents;
 mod values;
 
 use std::{
+    collections::BTreeMap,
     env,
     path::{Path, PathBuf},
 };
 
+pub use agents::Agent;
 use directories::BaseDirs;
 use values::Values;
 pub use values::is_setting_key;
@@ -38,6 +41,10 @@ pub struct Settings {
     pub worker: String,
     /// For that worker only.
     pub model: Option<String>,
+    /// The workers that the user has added.
+    pub agents: BTreeMap<String, Agent>,
+    /// A shell command.
+    pub notify: Option<String>,
     pub sandbox: bool,
     pub sandbox_writable: Vec<PathBuf>,
     pub allowed_roots: Vec<PathBuf>,
@@ -59,7 +66,7 @@ pub struct Settings {
 }
 
 impl Settings {
-    /// `flags` are variables given on the command line. `workers` are the names to choose from.
+    /// `flags` are variables given on the command line. `workers` are those that are built in.
     pub fn load(flags: Vec<(&str, String)>, workers: &[&str]) -> Result<Self> {
         let file = config_dir()?.join("config.toml");
         Self::from_values(Values::gather(Some(&file), flags)?, workers)
@@ -72,9 +79,14 @@ impl Settings {
 
     fn from_values(values: Values, workers: &[&str]) -> Result<Self> {
         let here = env::current_dir().ok().filter(|dir| dir.parent().is_some());
+        let agents = values.agents(workers)?;
+        let workers: Vec<&str> =
+            workers.iter().copied().chain(agents.keys().map(String::as_str)).collect();
         Ok(Self {
             model: values.word("WB_MODEL")?,
-            worker: values.one_of("WB_WORKER", workers)?.unwrap_or(workers[0].into()),
+            worker: values.one_of("WB_WORKER", &workers)?.unwrap_or(workers[0].into()),
+            agents,
+            notify: values.get("WB_NOTIFY").map(String::from),
             sandbox: values.switch("WB_SANDBOX")?.unwrap_or(false),
             sandbox_writable: values.paths("WB_SANDBOX_WRITABLE")?.unwrap_or_default(),
             allowed_roots: values
@@ -104,6 +116,19 @@ impl Settings {
         self
     }
 
+    /// For a task of our own, which is no news to the user.
+    pub fn stop_notifying(&mut self) {
+        self.notify = None;
+        self.values.blank("WB_NOTIFY");
+    }
+
+    /// Makes this the default worker. The model that was set is for the other.
+    pub fn choose_worker(&mut self, name: &str) {
+        if name != self.worker {
+            (self.worker, self.model) = (name.into(), None);
+        }
+    }
+
     /// A setting as it was given.
     pub fn get(&self, name: &str) -> Option<&str> {
         self.values.get(name)
@@ -114,20 +139,21 @@ impl Settings {
         self.values.iter()
     }
 
-    /// The variables that workers and checks do not get.
-    pub fn withheld<'a>(
-        &'a self,
-        more_keys: impl Iterator<Item = &'a str>,
-    ) -> impl Iterator<Item = &'a str> {
-        let passed: Vec<&str> = self
-            .get("WB_PASS_ENV")
-            .unwrap_or_default()
-            .split(|c: char| !c.is_alphanumeric() && c != '_')
-            .collect();
+    /// The variables that workers and checks do not get, apart from the workers' own keys.
+    pub fn withheld(&self) -> impl Iterator<Item = &str> {
         let ours = self.values.iter().map(|(name, _)| name).filter(|name| name.starts_with("WB_"));
         ours.chain(KEYS.iter().chain(GITHUB_TOKENS).copied())
-            .chain(more_keys)
-            .filter(move |name| !passed.contains(name))
+    }
+
+    /// Whether the user lets this variable through to workers and checks all the same.
+    pub fn passes(&self, name: &str) -> bool {
+        let listed = self.get("WB_PASS_ENV").unwrap_or_default();
+        listed.split(|c: char| !c.is_alphanumeric() && c != '_').any(|passed| passed == name)
+    }
+
+    /// The keys and addresses of model APIs that come from our own file alone.
+    pub fn for_planning(&self) -> impl Iterator<Item = &str> {
+        self.values.for_planning().filter(|name| !self.passes(name))
     }
 
     /// Resolves `dir` to an existing directory under an allowed root.

@@ -10,7 +10,7 @@ use std::{
 use strum::VariantNames;
 use toml::{Spanned, Value};
 
-use super::{KEYS, expand, is_word, parse_switch};
+use super::{Agent, KEYS, agents, expand, is_word, parse_switch};
 use crate::{
     error::{Error, Result},
     text,
@@ -21,6 +21,8 @@ const NAMES: &[&str] = &[
     "WB_CLI",
     "WB_MODEL",
     "WB_WORKER",
+    "WB_WORKERS",
+    "WB_NOTIFY",
     "WB_ALLOWED_ROOTS",
     "WB_STATE_DIR",
     "WB_MAX_CONCURRENT",
@@ -43,6 +45,9 @@ const NAMES: &[&str] = &[
     "YELLHORN_MCP_REASONING",
     "YELLHORN_MCP_REASONING_EFFORT",
 ];
+
+/// Tells a supervisor which of its variables are only for planning. It is no setting.
+const FOR_PLANNING: &str = "WB_FOR_PLANNING";
 
 fn is_setting(name: &str) -> bool {
     NAMES.contains(&name)
@@ -88,6 +93,12 @@ impl Values {
         if let Some(path) = file.filter(|path| path.exists()) {
             values.read_file(path)?;
         }
+        let for_planning = match file {
+            Some(_) => values.planning_accounts_not_in_environment(),
+            None => env::var(FOR_PLANNING).unwrap_or_default(),
+        };
+        values.blank(FOR_PLANNING);
+        values.set(FOR_PLANNING, &for_planning, String::new());
         for (name, value) in env::vars_os() {
             let Some(name) = name.to_str().filter(|name| is_setting(name)) else { continue };
             let Some(value) = value.to_str() else {
@@ -100,6 +111,30 @@ impl Values {
             values.set(name, &value, format!("the flag for {name}"));
         }
         Ok(values)
+    }
+
+    /// The keys and addresses that only our own file has, which a terminal would not give a worker.
+    fn planning_accounts_not_in_environment(&self) -> String {
+        let is_account = |name: &&str| name.ends_with("_API_KEY") || name.ends_with("_BASE_URL");
+        let is_unset = |name: &&str| env::var_os(name).is_none_or(|value| value.is_empty());
+        let names = self.0.keys().map(String::as_str).filter(is_account).filter(is_unset);
+        names.filter(|&name| name != "CODEBUDDY_API_KEY").collect::<Vec<_>>().join(",")
+    }
+
+    pub fn for_planning(&self) -> impl Iterator<Item = &str> {
+        self.get(FOR_PLANNING).unwrap_or_default().split_terminator(',')
+    }
+
+    pub fn agents(&self, built_in: &[&str]) -> Result<BTreeMap<String, Agent>> {
+        let Some(Given { value, origin }) = self.0.get("WB_WORKERS") else {
+            return Ok(BTreeMap::new());
+        };
+        agents::parse(value, origin, built_in)
+    }
+
+    /// A supervisor is then given an empty variable, in place of any that it would inherit.
+    pub fn blank(&mut self, name: &str) {
+        self.0.insert(name.into(), Given { value: String::new(), origin: String::new() });
     }
 
     fn set(&mut self, name: &str, value: &str, origin: String) {
@@ -128,7 +163,7 @@ impl Values {
             };
             match value {
                 Value::String(text) => self.set(&name, &text, origin),
-                Value::Table(_) => {
+                Value::Table(_) if name != "WB_WORKERS" => {
                     let message = format!("{origin} is a table");
                     return Err(Error::invalid(message, "Give it a plain value."));
                 }

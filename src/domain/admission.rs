@@ -1,4 +1,5 @@
-//! Whose turn it is: no two jobs in overlapping directories, and a cap on running tasks.
+//! Whose turn it is: no two jobs in overlapping directories, a cap on running tasks, and no new
+//! task for a worker that waits for its quota.
 
 use std::path::Path;
 
@@ -13,6 +14,8 @@ pub struct QueueEntry {
     pub job: Job,
     /// Its limit on running tasks. Known if its supervisor will wake those behind it when it starts.
     pub slots: Option<usize>,
+    pub worker: Option<String>,
+    pub waits_for_quota: bool,
 }
 
 /// What a queued job has to wait for. Each names as few jobs as it can, so that one job's end
@@ -22,7 +25,7 @@ pub enum Turn {
     Now,
     /// Not before one of these has ended.
     After(Vec<JobId>),
-    /// Not before this queued task has started or ended.
+    /// Not before this task has started, got its quota back or ended.
     Behind(JobId),
 }
 
@@ -46,6 +49,9 @@ pub fn turn(queue: &[QueueEntry], id: JobId, slots: usize) -> Turn {
     if !takes_a_slot(&queue[position].job) {
         return Turn::Now;
     }
+    if let Some(holder) = holder(queue, id) {
+        return Turn::Behind(holder);
+    }
     let claims = slot_claims(queue, position, slots);
     if claims.len() < slots {
         return Turn::Now;
@@ -57,6 +63,14 @@ pub fn turn(queue: &[QueueEntry], id: JobId, slots: usize) -> Turn {
         }
     }
     Turn::After(claims)
+}
+
+/// A task whose wait for its worker's quota keeps the queued job `id` from starting.
+pub fn holder(queue: &[QueueEntry], id: JobId) -> Option<JobId> {
+    let worker = queue.iter().find(|entry| entry.job.id == id)?.worker.as_ref()?;
+    let holds =
+        |entry: &&QueueEntry| entry.waits_for_quota && entry.worker.as_ref() == Some(worker);
+    queue.iter().find(holds).map(|entry| entry.job.id)
 }
 
 fn takes_a_slot(job: &Job) -> bool {
@@ -75,7 +89,10 @@ fn in_the_way(queue: &[QueueEntry], position: usize) -> Option<JobId> {
 
 fn awaits_only_a_slot(queue: &[QueueEntry], position: usize) -> bool {
     let job = &queue[position].job;
-    takes_a_slot(job) && job.status() == Status::Queued && in_the_way(queue, position).is_none()
+    takes_a_slot(job)
+        && job.status() == Status::Queued
+        && in_the_way(queue, position).is_none()
+        && holder(queue, job.id).is_none()
 }
 
 /// Up to `slots` tasks that have a slot, or get one before the task at `position`.
@@ -104,7 +121,12 @@ mod tests {
             let path = dir.trim_start_matches('*').into();
             let job = Job::queued(JobId::random(), Kind::Task, Some(path), now);
             let job = if dir.starts_with('*') { job.start(now).unwrap() } else { job };
-            QueueEntry { job, slots: Some(slots) }
+            QueueEntry {
+                job,
+                slots: Some(slots),
+                worker: Some("one".into()),
+                waits_for_quota: false,
+            }
         };
         dirs.iter().map(entry).collect()
     }
@@ -130,6 +152,15 @@ mod tests {
     #[test]
     fn the_oldest_eligible_job_gets_the_last_slot() {
         assert_eq!(may_start(&["*/a", "/a", "/b", "/c"], 2), [2]);
+    }
+
+    #[test]
+    fn a_wait_for_quota_holds_that_workers_tasks_and_they_claim_no_slot() {
+        let mut queue = queue(&["*/a", "/b", "/c"], 2);
+        queue[0].waits_for_quota = true;
+        queue[2].worker = Some("other".into());
+        assert_eq!(turn(&queue, queue[1].job.id, 2), Turn::Behind(queue[0].job.id));
+        assert_eq!(turn(&queue, queue[2].job.id, 2), Turn::Now);
     }
 
     #[test]

@@ -7,16 +7,19 @@ use serde::{Deserialize, Serialize};
 
 use super::{
     area::Area,
+    budget::Budget,
     delivery::{Delivery, Worktree},
     evidence::{Evidence, some_of},
     finding::Finding,
     history::{History, Usage},
-    job::Job,
+    job::{FailureKind, Job, Status},
+    limit::Limit,
     overrides::Override,
     project::ProjectRules,
     proposal::Proposal,
     recheck::Recheck,
     review::Review,
+    steering::Message,
     stored_enum,
 };
 use crate::{
@@ -54,6 +57,8 @@ pub struct Task {
     pub rechecks: Vec<Recheck>,
     /// The latest job that was asked to run the checks again.
     pub last_check_job: Option<Job>,
+    /// Those that were sent to its worker while it was under way, oldest first.
+    pub messages: Vec<Message>,
 }
 
 impl Task {
@@ -77,9 +82,28 @@ impl Task {
         Area { root: root.into(), prefix: prefix.into() }
     }
 
+    pub fn has_failed_with(&self, kind: FailureKind) -> bool {
+        self.job.failure().is_some_and(|failure| failure.kind == kind)
+    }
+
+    /// The provider's limit that the task waits on, or has failed by.
+    pub fn limit(&self) -> Option<Limit> {
+        let counts =
+            self.job.status() == Status::Running || self.has_failed_with(FailureKind::Quota);
+        self.report.limit.filter(|_| counts)
+    }
+
+    pub fn waiting_until(&self) -> Option<Timestamp> {
+        self.limit().filter(|_| !self.job.has_ended())?.until
+    }
+
     /// What the task is doing, in a line.
     pub fn status_line(&self) -> String {
         let status = self.job.status();
+        if let Some(limit) = self.limit().filter(|_| !self.job.has_ended()) {
+            let until = limit.until.map(|until| format!(" until {until:.0}")).unwrap_or_default();
+            return format!("{status}, waiting on {}{until}", limit.describe());
+        }
         let next_check = self.spec.checks.get(self.history.checks().len());
         match next_check {
             _ if !self.history.is_answered() || self.spec.checks.is_empty() => {}
@@ -109,6 +133,10 @@ pub struct Spec {
     pub max_turns: u32,
     pub max_review_rounds: u32,
     pub stall_seconds: Option<u32>,
+    #[serde(skip_serializing_if = "Budget::is_unlimited")]
+    pub budget: Budget,
+    /// How many seconds the task may wait on its provider's limits, in all.
+    pub wait_for_quota: u32,
     pub detach: bool,
     pub checks: Vec<String>,
     /// Those that the host has taken out of the chain's.
@@ -152,6 +180,8 @@ impl Default for Spec {
             max_turns: 20,
             max_review_rounds: 3,
             stall_seconds: None,
+            budget: Budget::default(),
+            wait_for_quota: 0,
             detach: false,
             checks: Vec::new(),
             dropped_checks: Vec::new(),
@@ -239,6 +269,8 @@ pub struct WorkerOptions {
     pub max_turns: Option<u32>,
     pub max_review_rounds: Option<u32>,
     pub stall_seconds: Option<u32>,
+    pub budget: Budget,
+    pub wait_for_quota: Option<u32>,
     pub check_timeout_seconds: Option<u32>,
     pub protected_paths: Option<Vec<String>>,
     pub max_fix_attempts: Option<u32>,
@@ -282,6 +314,9 @@ pub struct Report {
     pub latest_calls: Vec<ToolCall>,
     pub tool_calls: u64,
     pub last_event_at: Option<Timestamp>,
+    /// Set from a refused request until the model next answers.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub limit: Option<Limit>,
     pub warnings: Vec<Warning>,
     pub evidence: Evidence,
     /// The worktree has been made and set up.
@@ -331,6 +366,15 @@ impl Report {
         self.warn_of(WarningKind::UnmarkedConflict, lead, &noted);
     }
 
+    /// Adds a sentence on something that the worker cannot do.
+    pub fn add_caveat(&mut self, caveat: &str) {
+        match self.warnings.iter_mut().find(|warning| warning.kind == WarningKind::WorkerLimits) {
+            Some(warning) if warning.message.contains(caveat) => {}
+            Some(warning) => warning.message += &format!(" {caveat}"),
+            None => self.warn(WarningKind::WorkerLimits, caveat),
+        }
+    }
+
     pub fn warn_of_denial(&mut self, tool: &str) {
         self.warn(
             WarningKind::ToolDenied,
@@ -362,7 +406,8 @@ stored_enum! {
         SnapshotIncomplete, ModelRetired, Unstructured, GithubUnavailable, LinkLeftOut,
         UnmarkedConflict, IgnoredFiles, RepositoryChanged, SetupChangedFiles, ChecksChangedFiles,
         CheckNotRunnable, PipeHidesFailure, NotCopied, DependenciesChanged, ImportsRedirected,
-        UsesCheckout, StaleBuild, StaleDependencies, PrivateFiles, HeadMoved,
+        UsesCheckout, StaleBuild, StaleDependencies, PrivateFiles, HeadMoved, WorkerLimits,
+        MessageNotDelivered,
     }
 }
 

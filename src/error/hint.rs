@@ -31,7 +31,10 @@ pub enum Hint {
     ApproveFirst(JobId),
     CommitOrOverride,
 
+    SendAsFeedback(JobId),
     RaiseMaxTurns,
+    RaiseCap,
+    WaitForQuota,
     RaiseStallLimit,
     UseFreshSession,
     ReadWorkerOutput,
@@ -67,6 +70,9 @@ impl fmt::Display for Hint {
             }
             Self::ApproveFirst(_) => "Approve it first.",
             Self::RaiseMaxTurns => "The work so far is kept. Continue with more turns.",
+            Self::SendAsFeedback(_) => "Once it has ended, request changes and continue it.",
+            Self::RaiseCap => "The work so far is kept. Continue with a higher cap.",
+            Self::WaitForQuota => "Wait or top up and then continue, or use another model.",
             Self::RaiseStallLimit => "Check the worker's network and model, then continue.",
             Self::UseFreshSession => "Continue in a new session. The files are kept.",
             Self::ReadWorkerOutput => "Read the worker's output, then continue the task.",

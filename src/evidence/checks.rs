@@ -83,7 +83,7 @@ impl Shell<'_> {
             collector,
         };
         check.log.write(&format!("$ {script}\n"));
-        let command = supervisor.prepare(command, site, spec, &[]).map_err(std::io::Error::other);
+        let command = supervisor.prepare(command, site, spec, None).map_err(std::io::Error::other);
         let ended = command.and_then(|command| {
             child::run(command, &[], Sweep::Everything(&supervisor.id.to_string()), &mut check)
         });

@@ -27,11 +27,12 @@ pub fn writable(
     dir: &Path,
     worker: &dyn Worker,
 ) -> Result<Vec<PathBuf>> {
-    sandbox::probe().map_err(unenforceable)?;
+    sandbox::require_support().map_err(unenforceable)?;
     let real = |path: PathBuf| path.canonicalize().unwrap_or(path);
     let others: Vec<PathBuf> = worker
-        .state_paths()
+        .state_dirs()
         .into_iter()
+        .chain(worker.also_writes())
         .chain(settings.sandbox_writable.clone())
         .map(real)
         .collect();
@@ -60,19 +61,36 @@ fn unenforceable(cause: std::io::Error) -> Error {
     )
 }
 
+pub fn withhold_keys(
+    command: &mut Command,
+    settings: &Settings,
+    worker: Option<&(dyn Worker + 'static)>,
+) {
+    let own = worker.map(|worker| worker.keys()).unwrap_or_default();
+    let workers: Vec<_> = worker::all(settings).collect();
+    for name in settings.withheld().chain(workers.iter().flat_map(|it| it.profile().keys)) {
+        if !settings.passes(name) && !own.iter().any(|key| key == name) {
+            command.env_remove(name);
+        }
+    }
+    // A key that is meant for planning would take the place of the worker's subscription.
+    if settings.for_planning().next().is_some() && worker.is_some_and(Worker::has_own_login) {
+        for name in settings.for_planning() {
+            command.env_remove(name);
+        }
+    }
+}
+
 impl Supervisor {
-    /// Readies a child to run at `site`. Of all the keys that we know, it gets only `own_keys`.
+    /// Readies a child to run at `site`. Of all the keys that we know, only a `worker` gets any.
     pub fn prepare(
         &self,
         mut command: Command,
         site: &Site,
         spec: &Spec,
-        own_keys: &[&str],
+        worker: Option<&(dyn Worker + 'static)>,
     ) -> Result<Command> {
-        let keys = worker::ALL.iter().flat_map(|worker| worker.profile().keys).copied();
-        for name in self.settings.withheld(keys).filter(|name| !own_keys.contains(name)) {
-            command.env_remove(name);
-        }
+        withhold_keys(&mut command, &self.settings, worker);
         command.current_dir(&site.dir);
         site.set_variables(&mut command);
         if let Some(port) = self.store.read(|db| db.first_port(self.id))? {
@@ -81,13 +99,13 @@ impl Supervisor {
         if !spec.sandbox {
             return Ok(command);
         }
-        let worker = worker::named(&spec.worker)?;
-        // A rule can only name what exists, and the worker could not make its folder from inside.
-        if let Some(folder) = worker.state_paths().first() {
-            fs::create_dir_all(folder).cannot("create", folder)?;
+        let worker = worker::named(&spec.worker, &self.settings)?;
+        // A rule can only name what exists, and the worker could not make its folders from inside.
+        for folder in worker.state_dirs() {
+            fs::create_dir_all(&folder).cannot("create", &folder)?;
         }
         let temp = self.temp_dir()?;
-        let mut paths = writable(&self.settings, self.store.dir.root(), &site.dir, worker)?;
+        let mut paths = writable(&self.settings, self.store.dir.root(), &site.dir, &*worker)?;
         paths.extend(site.annex());
         command.envs(
             ["TMPDIR", "TMP", "TEMP"]
@@ -95,6 +113,8 @@ impl Supervisor {
                 .chain(worker.profile().temp_variables)
                 .map(|name| (name, &temp)),
         );
+        // zsh puts its here-documents there.
+        command.env("TMPPREFIX", temp.join("zsh"));
         paths.push(temp);
         sandbox::confine(command, &paths).map_err(unenforceable)
     }

@@ -12,6 +12,7 @@ pub mod launch;
 pub mod log;
 mod neighbours;
 mod nesting;
+mod notice;
 mod ports;
 mod queue;
 mod recovery;
@@ -53,12 +54,15 @@ pub type Handlers = fn(Kind) -> Option<&'static dyn JobHandler>;
 pub struct Jobs {
     pub store: Arc<Store>,
     handlers: Handlers,
+    /// Set if the user has a command for notifications.
+    notified_with: Option<Arc<Settings>>,
 }
 
 impl Jobs {
     pub fn open(settings: &Settings, handlers: Handlers) -> Result<Self> {
         let store = Store::open(&settings.state_dir, settings.worktrees_dir.as_deref())?;
         diagnostics::start(&store.dir.diagnostics());
-        Ok(Self { store: Arc::new(store), handlers })
+        let notified_with = settings.notify.is_some().then(|| Arc::new(settings.clone()));
+        Ok(Self { store: Arc::new(store), handlers, notified_with })
     }
 }

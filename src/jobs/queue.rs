@@ -6,7 +6,7 @@ use super::{ports, supervisor::Supervisor};
 use crate::{
     domain::{
         admission::{self, Turn},
-        job::JobCommand,
+        job::{JobCommand, Status},
     },
     error::Result,
     id::JobId,
@@ -20,12 +20,7 @@ impl Supervisor {
         while !self.stop.is_requested() {
             let ahead = match self.store.write(|db| self.try_to_start(db))? {
                 Admission::Started { behind } => {
-                    for id in behind {
-                        // It also watches our lock, so without this it is only late.
-                        if let Err(error) = self.jobs.send(id, JobCommand::Wake) {
-                            tracing::warn!(job = %id, ?error, "cannot wake the job");
-                        }
-                    }
+                    self.wake(behind);
                     return Ok(true);
                 }
                 Admission::Refused => return Ok(false),
@@ -35,6 +30,28 @@ impl Supervisor {
             self.jobs.recover(&ahead)?;
         }
         Ok(false)
+    }
+
+    /// Holds or releases the queued tasks of this job's worker.
+    pub fn set_waits_for_quota(&self, waits: bool) -> Result<()> {
+        // It changes who is behind whom, so all of them look again.
+        let queued = self.store.write(|db| {
+            let queue =
+                if db.set_waits_for_quota(self.id, waits)? { db.queue()? } else { Vec::new() };
+            let queued = queue.into_iter().filter(|entry| entry.job.status() == Status::Queued);
+            Ok(queued.map(|entry| entry.job.id).collect())
+        })?;
+        self.wake(queued);
+        Ok(())
+    }
+
+    /// They also watch a lock, so one that is not woken is only late.
+    fn wake(&self, jobs: Vec<JobId>) {
+        for id in jobs {
+            if let Err(error) = self.jobs.send(id, JobCommand::Wake) {
+                tracing::warn!(job = %id, ?error, "cannot wake the job");
+            }
+        }
     }
 
     /// One transaction, so that two jobs never take the same slot or directory.

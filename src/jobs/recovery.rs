@@ -67,6 +67,9 @@ impl Jobs {
                 salvaged => salvaged?,
             }
         }
-        self.store.write(|db| db.end_job(id, outcome)).map(drop)
+        if self.store.write(|db| db.end_job(id, outcome))? {
+            self.give_notice(id);
+        }
+        Ok(())
     }
 }

@@ -43,7 +43,9 @@ pub fn main(settings: Settings, handlers: Handlers, id: JobId, attached: bool) -
     match carried_out.unwrap_or_else(|_| Err(Error::internal("the supervisor panicked"))) {
         Ok(outcome) => {
             environment::remove_temp_dir(&supervisor.files, id);
-            supervisor.store.write(|db| db.end_job(id, outcome)).map(drop)
+            supervisor.store.write(|db| db.end_job(id, outcome))?;
+            supervisor.jobs.give_notice(id);
+            Ok(())
         }
         Err(error) => {
             tracing::error!(job = %id, ?error, "the supervisor failed");

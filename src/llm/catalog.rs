@@ -6,7 +6,7 @@ use jiff::civil::Date;
 use serde::Deserialize;
 
 use crate::{
-    domain::plan::Call,
+    domain::{budget::Tokens, plan::Call},
     error::{Error, Result},
     text,
 };
@@ -66,6 +66,22 @@ impl Info {
         fields.try_into().map_err(wrong)
     }
 
+    /// For a model as a worker names it: perhaps with its provider, its date or its window.
+    pub fn price_of(model: &str, overrides: &Path) -> Result<Option<Price>> {
+        let bare = model.rsplit(['/', ':']).next().unwrap_or(model);
+        let bare = bare.split('[').next().unwrap_or(bare);
+        let is_date = |end: &str| end.len() == 8 && end.bytes().all(|byte| byte.is_ascii_digit());
+        let undated = bare.rsplit_once('-').filter(|(_, end)| is_date(end)).map(|(id, _)| id);
+        let mut ids: Vec<&str> = [model, bare].into_iter().chain(undated).collect();
+        ids.dedup();
+        for id in ids {
+            if let Some(price) = Self::look_up(id, overrides)?.price {
+                return Ok(Some(Price(price)));
+            }
+        }
+        Ok(None)
+    }
+
     /// Says so if the model is retired, or soon will be.
     pub fn retirement(&self, today: Date) -> Option<String> {
         match self.retires {
@@ -82,9 +98,22 @@ impl Info {
         let [input, cached, output] = self.price?;
         let is_long = self.long_from.is_some_and(|from| call.input_tokens > from);
         let [input_factor, output_factor] = if is_long { self.long_factor } else { [1.0; 2] };
-        let fresh = call.input_tokens.saturating_sub(call.cached_tokens) as f64;
-        let micro_usd = (fresh * input + call.cached_tokens as f64 * cached) * input_factor
-            + call.output_tokens as f64 * output * output_factor;
-        Some(micro_usd.round() / 1e6)
+        let price = Price([input * input_factor, cached * input_factor, output * output_factor]);
+        let Call { input_tokens: input, cached_tokens: cached, output_tokens: output, .. } = *call;
+        Some(price.of(Tokens { input, cached, output }))
+    }
+}
+
+/// USD for a million tokens of input, of cached input and of output.
+#[derive(Clone, Copy)]
+pub struct Price([f64; 3]);
+
+impl Price {
+    pub fn of(self, tokens: Tokens) -> f64 {
+        let [input, cached, output] = self.0;
+        let fresh = tokens.input.saturating_sub(tokens.cached) as f64;
+        let micro_usd =
+            fresh * input + tokens.cached as f64 * cached + tokens.output as f64 * output;
+        micro_usd.round() / 1e6
     }
 }

@@ -8,6 +8,7 @@ mod http;
 mod responses;
 
 use catalog::Info;
+pub use catalog::Price;
 use jiff::{Timestamp, tz::Offset};
 use serde_json::Value;
 
@@ -15,6 +16,7 @@ use crate::{
     config::{self, Settings},
     domain::{job::Failure, named_enum, plan::Call, task::Effort},
     error::{Code, Error, Result},
+    json::count,
     os::stop::Stop,
 };
 
@@ -98,6 +100,11 @@ impl Provider {
             )
         })
     }
+}
+
+/// The price of a worker's model, if the catalog or the user's `models.toml` has it.
+pub fn price(model: &str, settings: &Settings) -> Result<Option<Price>> {
+    Info::price_of(model, &settings.config_dir.join("models.toml"))
 }
 
 /// Who writes plans.
@@ -259,10 +266,6 @@ impl Model {
         }
         Some(self.effort?.clamp(lowest, highest))
     }
-}
-
-fn count(value: &Value) -> u64 {
-    value.as_u64().unwrap_or(0)
 }
 
 fn citation(source: &Value, url_key: &str) -> Option<Citation> {

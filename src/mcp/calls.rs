@@ -12,6 +12,7 @@ use crate::{
     reply::{
         list::SeveralReply,
         plan::{JudgeReply, StartedReply},
+        task::SteerReply,
     },
     service::{
         OnProgress, Service,
@@ -49,6 +50,10 @@ pub fn review(call: ToolRequest) -> Result<CallToolResult> {
 
 pub fn continue_task(call: ToolRequest) -> Result<CallToolResult> {
     json(fit::task(&call.service.continue_task(Request::parse(call.arguments)?)?))
+}
+
+pub fn steer(call: ToolRequest) -> Result<CallToolResult> {
+    json(SteerReply::new(&call.service.steer(Request::parse(call.arguments)?)?, &HostWords))
 }
 
 pub fn check(call: ToolRequest) -> Result<CallToolResult> {

@@ -175,6 +175,11 @@ impl Cutter {
         if let Some(review) = &mut task.review {
             self.review(review);
         }
+        let sent = task.messages.len();
+        task.messages.drain(..sent - self.room("messages", sent, 10));
+        for message in &mut task.messages {
+            self.text("messages", &mut message.text, 200);
+        }
         self.findings(&mut task.findings);
         self.lines("droppedChecks", &mut task.dropped_checks);
         for warning in &mut task.warnings {

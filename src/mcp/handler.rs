@@ -81,7 +81,7 @@ impl ServerHandler for Handler {
         _: Option<PaginatedRequestParams>,
         _: RequestContext<RoleServer>,
     ) -> Result<ListToolsResult, ErrorData> {
-        Ok(ListToolsResult::with_all_items(tools::list(self.0.settings.tools)))
+        Ok(ListToolsResult::with_all_items(tools::list(&self.0.settings)))
     }
 
     async fn list_resources(

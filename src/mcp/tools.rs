@@ -4,10 +4,10 @@ use rmcp::model::{CallToolResult, JsonObject, ToolAnnotations};
 
 use super::calls;
 use crate::{
-    config::ToolSet,
+    config::{Settings, ToolSet},
     error::{Code, Result},
     service::request::{self, Request},
-    text,
+    text, worker,
 };
 
 /// Codex shows a model only the first line, cut at 250 characters, and repeats all in each tool.
@@ -52,6 +52,14 @@ const TASK_TOOLS: &[Tool] = &[
         effect: Effect::Reads,
         schema: request::Status::schema,
         call: calls::status,
+    },
+    Tool {
+        name: "workbuddy_steer",
+        description: "Give a running task's worker a message, such as a correction, without stopping \
+            it. The task's `messages` shows whether it arrived.",
+        effect: Effect::ChangesFiles,
+        schema: request::Steer::schema,
+        call: calls::steer,
     },
     Tool {
         name: "workbuddy_review",
@@ -182,7 +190,7 @@ pub fn find(set: ToolSet, name: &str) -> Result<&'static Tool> {
 }
 
 /// No output schemas: the TypeScript client would hold our errors to them too.
-pub fn list(set: ToolSet) -> Vec<rmcp::model::Tool> {
+pub fn list(settings: &Settings) -> Vec<rmcp::model::Tool> {
     let describe = |tool: &Tool| {
         let hints = ToolAnnotations::new()
             .open_world(matches!(tool.effect, Effect::ChangesFiles | Effect::AsksModel));
@@ -192,7 +200,11 @@ pub fn list(set: ToolSet) -> Vec<rmcp::model::Tool> {
             Effect::Stops => hints.read_only(false).destructive(true).idempotent(true),
             Effect::ChangesFiles => hints.read_only(false).destructive(true),
         };
-        rmcp::model::Tool::new(tool.name, tool.description, (tool.schema)()).annotate(hints)
+        let mut schema = (tool.schema)();
+        if let Some(choice) = schema["properties"].get_mut("worker") {
+            choice["enum"] = worker::names(settings).into();
+        }
+        rmcp::model::Tool::new(tool.name, tool.description, schema).annotate(hints)
     };
-    offered(set).map(describe).collect()
+    offered(settings.tools).map(describe).collect()
 }

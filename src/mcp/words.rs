@@ -47,6 +47,18 @@ impl Wording for HostWords {
             ),
             Hint::ApproveFirst(_) => "Approve it with workbuddy_review first.",
             Hint::RaiseMaxTurns => "The work so far is kept. Continue with a higher `maxTurns`.",
+            Hint::SendAsFeedback(_) => {
+                "Once the task has ended, give it as `feedback` with workbuddy_review and continue; \
+                 after a failure, as `prompt` with workbuddy_continue."
+            }
+            Hint::RaiseCap => {
+                "The work so far is kept. If the user agrees, continue with a higher `maxTokens` or \
+                 `maxCostUsd`; they count from the start."
+            }
+            Hint::WaitForQuota => {
+                "The account is rate-limited or out of credit. Wait or top up, continue with \
+                 `waitForQuota`, or continue with another model."
+            }
             Hint::RaiseStallLimit => {
                 "Check the worker's network and model, then continue. \
                  A slow model needs a higher `stallSeconds`."
@@ -85,6 +97,10 @@ impl Wording for HostWords {
         let sentence = match action {
             NextAction::WaitForTask(_) => {
                 "Call workbuddy_status with waitSeconds 25 until the task ends."
+            }
+            NextAction::WaitForQuota(_) => {
+                "The worker waits on its provider's limit, and goes on by itself. If that will be \
+                 long, tell the user instead of polling; workbuddy_cancel stops it."
             }
             NextAction::FollowTask(next) => &format!("This round is over; follow task {next}."),
             NextAction::Review { doubts, scope, .. } if !doubts.is_empty() => &format!(
@@ -205,6 +221,10 @@ impl Wording for HostWords {
             NextAction::RunRevision(_) => {
                 "The plan has been revised since; call run_workplan to run that. Unchanged steps \
                  are kept."
+            }
+            NextAction::RaiseCapOfRun(_) => {
+                "The run has reached its cap. If the user agrees, call run_workplan with a higher \
+                 max_tokens or max_cost_usd; the work is kept."
             }
             NextAction::ResumeRun(_) => "Call run_workplan again to resume; passed steps are kept.",
             NextAction::JudgeOrMerge { has_uncommitted_work: true, .. } => {

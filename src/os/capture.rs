@@ -33,8 +33,28 @@ pub fn capture(
     timeout: Duration,
     leash: Option<&Leash>,
 ) -> io::Result<Captured> {
+    run(command, input, timeout, leash, None)
+}
+
+/// For a server: its input stays open, and it is stopped once its output `is_enough`.
+pub fn capture_until(
+    command: Command,
+    input: &[u8],
+    timeout: Duration,
+    is_enough: fn(&[u8]) -> bool,
+) -> io::Result<Captured> {
+    run(command, input, timeout, None, Some(is_enough))
+}
+
+fn run(
+    command: Command,
+    input: &[u8],
+    timeout: Duration,
+    leash: Option<&Leash>,
+    is_enough: Option<fn(&[u8]) -> bool>,
+) -> io::Result<Captured> {
     let deadline = Instant::now() + timeout;
-    let mut output = Output { stdout: Vec::new(), stderr: Vec::new(), deadline, leash };
+    let mut output = Output { stdout: Vec::new(), stderr: Vec::new(), deadline, leash, is_enough };
     let sweep = leash.map_or(Sweep::Nothing, |leash| Sweep::Traceable(&leash.job));
     let ended = child::run(command, input, sweep, &mut output)?;
     if output.stdout.len() > LIMIT {
@@ -43,7 +63,7 @@ pub fn capture(
     if ended.stopped && output.is_job_stopped() {
         return Err(io::Error::new(ErrorKind::Interrupted, "it was stopped"));
     }
-    if ended.stopped {
+    if ended.stopped && !output.has_enough() {
         let message = format!("it did not finish in {} s", timeout.as_secs());
         return Err(io::Error::new(ErrorKind::TimedOut, message));
     }
@@ -56,9 +76,14 @@ struct Output<'a> {
     stderr: Vec<u8>,
     deadline: Instant,
     leash: Option<&'a Leash>,
+    is_enough: Option<fn(&[u8]) -> bool>,
 }
 
 impl Output<'_> {
+    fn has_enough(&self) -> bool {
+        self.is_enough.is_some_and(|is_enough| is_enough(&self.stdout))
+    }
+
     fn is_job_stopped(&self) -> bool {
         self.leash.is_some_and(|leash| leash.stop.is_requested())
     }
@@ -75,7 +100,12 @@ impl Watcher for Output<'_> {
         }
     }
 
+    fn more_input(&mut self) -> Option<Vec<u8>> {
+        self.is_enough.map(|_| Vec::new())
+    }
+
     fn should_stop(&mut self) -> bool {
-        Instant::now() > self.deadline || self.stdout.len() > LIMIT || self.is_job_stopped()
+        let is_over_limit = Instant::now() > self.deadline || self.stdout.len() > LIMIT;
+        is_over_limit || self.is_job_stopped() || self.has_enough()
     }
 }

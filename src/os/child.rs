@@ -1,6 +1,7 @@
 //! The one way to run a child. One loop feeds it, reads it and stops it.
 
 use std::{
+    borrow::Cow,
     fs::File,
     io::{self, ErrorKind, Read, Write},
     os::{
@@ -43,6 +44,10 @@ pub enum Stream {
 pub trait Watcher {
     fn started(&mut self, _child: &ProcessId) {}
     fn output(&mut self, stream: Stream, bytes: &[u8]);
+    /// Asked whenever all earlier input has been written. `None` closes the child's input.
+    fn more_input(&mut self) -> Option<Vec<u8>> {
+        None
+    }
     /// Asked after all output and at least every 50 ms, until it says yes.
     fn should_stop(&mut self) -> bool;
 }
@@ -91,7 +96,8 @@ pub fn run(
     }
     let mut spawned = command.spawn()?;
     let mut pipes = Pipes {
-        input,
+        input: input.into(),
+        written: 0,
         stdin: spawned.stdin.take().map(nonblocking),
         outputs: [spawned.stdout.take().map(nonblocking), spawned.stderr.take().map(nonblocking)],
         buffer: vec![0; 64 * 1024],
@@ -176,7 +182,8 @@ impl Child {
 }
 
 struct Pipes<'a> {
-    input: &'a [u8],
+    input: Cow<'a, [u8]>,
+    written: usize,
     stdin: Option<File>,
     outputs: [Option<File>; 2],
     buffer: Vec<u8>,
@@ -202,8 +209,10 @@ impl Pipes<'_> {
 
     /// Waits a moment for any pipe to be ready, then moves what it can.
     fn pump(&mut self, watcher: &mut impl Watcher) {
+        self.refill(watcher);
         let readers = self.outputs.iter().flatten().map(|pipe| (pipe, PollFlags::POLLIN));
-        let writer = self.stdin.iter().map(|pipe| (pipe, PollFlags::POLLOUT));
+        let writer = self.stdin.iter().filter(|_| self.written < self.input.len());
+        let writer = writer.map(|pipe| (pipe, PollFlags::POLLOUT));
         let mut fds: Vec<PollFd> =
             readers.chain(writer).map(|(pipe, flags)| PollFd::new(pipe.as_fd(), flags)).collect();
         if fds.is_empty() {
@@ -216,16 +225,24 @@ impl Pipes<'_> {
         self.read(watcher);
     }
 
+    fn refill(&mut self, watcher: &mut impl Watcher) {
+        if self.stdin.is_none() || self.written < self.input.len() {
+            return;
+        }
+        match watcher.more_input() {
+            Some(input) => (self.input, self.written) = (input.into(), 0),
+            None => self.stdin = None,
+        }
+    }
+
     fn write(&mut self) {
-        let Some(stdin) = &mut self.stdin else { return };
-        match stdin.write(self.input) {
-            Ok(written) => self.input = &self.input[written..],
+        let unwritten = &self.input[self.written..];
+        let Some(stdin) = self.stdin.as_mut().filter(|_| !unwritten.is_empty()) else { return };
+        match stdin.write(unwritten) {
+            Ok(written) => self.written += written,
             Err(error) if is_transient(&error) => {}
             // The child does not want its input, which is not an error.
-            Err(_) => self.input = &[],
-        }
-        if self.input.is_empty() {
-            self.stdin = None;
+            Err(_) => self.stdin = None,
         }
     }
 

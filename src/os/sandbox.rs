@@ -1,13 +1,26 @@
 //! Confines a child's writes with the operating system: Landlock on Linux, Seatbelt on macOS.
 
-use std::{io, path::PathBuf, process::Command};
+use std::{io, path::PathBuf, process::Command, time::Duration};
+
+use super::{capture::capture, child::Exit};
 
 /// Writing to these keeps nothing, and shells cannot do without them.
 const DEVICES: &[&str] = &["/dev/null", "/dev/zero", "/dev/tty", "/dev/ptmx", "/dev/pts"];
 
-/// Fails if the confinement could not be enforced on this machine.
-pub fn probe() -> io::Result<()> {
+/// Fails if the confinement cannot even be set up. It starts nothing.
+pub fn require_support() -> io::Result<()> {
     confine(Command::new("/bin/sh"), &[]).map(drop)
+}
+
+/// The same, by trying it, which also finds a profile that the system refuses.
+pub fn probe() -> io::Result<()> {
+    let mut command = Command::new("/bin/sh");
+    command.args(["-c", ":"]);
+    let ran = capture(confine(command, &[])?, &[], Duration::from_secs(20), None)?;
+    if ran.exit != Exit::Code(0) {
+        return Err(io::Error::other(format!("a shell does not start in it: {}", ran.stderr)));
+    }
+    Ok(())
 }
 
 /// Makes `command`, and all that it starts, unable to write anywhere but under `writable`.
@@ -61,6 +74,8 @@ pub fn confine(command: Command, writable: &[PathBuf]) -> io::Result<Command> {
     }
     let mut confined = Command::new(SANDBOX_EXEC);
     let mut profile = r#"(version 1) (allow default) (deny file-write*) (allow file-write* (regex #"^/dev/(ttys|fd/)[0-9]+$"))"#.to_owned();
+    // Here `mktemp` ignores TMPDIR, and makes its names in the user's own temporary folder.
+    profile += r#" (allow file-write* (regex #"^/private/var/folders/[^/]+/[^/]+/T/tmp\."))"#;
     let paths = writable.iter().cloned().chain(DEVICES.iter().map(PathBuf::from));
     // Paths go in as parameters, never into the text of the profile.
     for (index, path) in paths.filter_map(|path| path.canonicalize().ok()).enumerate() {

@@ -96,7 +96,7 @@ impl<'a> JobResponder<'a> {
             model: model.or(settings.model.clone()),
             ..Spec::for_reading()
         };
-        let session = worker::named(&spec.worker).map(|worker| worker.new_session());
+        let session = worker::named(&spec.worker, settings).map(|worker| worker.new_session());
         let recording = self
             .recording
             .get_or_insert_with(|| Recording::new(self.supervisor, &self.project_copy));
@@ -105,7 +105,7 @@ impl<'a> JobResponder<'a> {
             "{}\n\nThe current directory is a copy of the project: read what you need.\n\n{}",
             prompt.system, prompt.user
         );
-        let answer = recording.run_worker(&spec, &Site::bare(&self.project_copy), &message);
+        let answer = recording.ask_worker(&spec, &Site::bare(&self.project_copy), &message);
         let Usage { input_tokens, output_tokens, cost_usd } =
             mem::take(&mut recording.history.usage);
         calls.push(Call { input_tokens, output_tokens, cost_usd, ..Call::default() });

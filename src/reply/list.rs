@@ -7,6 +7,7 @@ use super::{UnreadableReply, path_text, split};
 use crate::{
     domain::{
         job::{FailureKind, Status},
+        limit::LimitKind,
         proof::{DoubtKind, Proof},
         review::Verdict,
         task::Task,
@@ -102,6 +103,10 @@ struct Summary {
     verdict: Option<Verdict>,
     #[serde(skip_serializing_if = "Option::is_none")]
     failure_kind: Option<FailureKind>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    limit: Option<LimitKind>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    waiting_until: Option<Timestamp>,
 }
 
 #[derive(Serialize)]
@@ -122,6 +127,8 @@ impl From<&Task> for Summary {
             tests: task.comparison().and_then(|found| found.counts),
             verdict: task.verdict(),
             failure_kind: task.job.failure().map(|failure| failure.kind),
+            limit: task.limit().map(|limit| limit.kind),
+            waiting_until: task.waiting_until(),
         }
     }
 }

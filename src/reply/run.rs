@@ -1,10 +1,13 @@
 //! A plan run.
 
+use jiff::Timestamp;
 use serde::Serialize;
 
 use super::{ErrorBody, ErrorReply, FailureReply, Wording, proof::ProofReply, task::CheckReply};
 use crate::{
     domain::{
+        history::Usage,
+        limit::LimitKind,
         overrides::Override,
         proof::{Doubt, Proof},
         proposal::Proposal,
@@ -26,6 +29,7 @@ pub struct RunReply {
     pub branch_moved: bool,
     pub steps: Vec<StepReply>,
     pub failure: Option<FailureReply>,
+    pub usage: UsageReply,
     pub checks: Vec<CheckReply>,
     /// That of the final checks.
     #[serde(flatten)]
@@ -47,6 +51,14 @@ pub struct RunReply {
 }
 
 #[derive(Clone, Serialize)]
+pub struct UsageReply {
+    input_tokens: u64,
+    output_tokens: u64,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    cost_usd: Option<f64>,
+}
+
+#[derive(Clone, Serialize)]
 pub struct OverrideReply {
     pub step: Option<StepId>,
     pub reason: String,
@@ -65,6 +77,10 @@ pub struct StepReply {
     pub doubts: Vec<Doubt>,
     #[serde(skip_serializing_if = "std::ops::Not::not")]
     pub kept: bool,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub limit: Option<LimitKind>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub waiting_until: Option<Timestamp>,
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub warnings: Vec<Warning>,
     #[serde(skip_serializing_if = "Option::is_none")]
@@ -85,6 +101,8 @@ impl RunReply {
             proof: step.proof,
             doubts: step.doubts.clone(),
             kept: step.is_kept,
+            limit: step.limit.map(|limit| limit.kind),
+            waiting_until: step.limit.and_then(|limit| limit.until),
             warnings: step.warnings.clone(),
             next: step.next.as_ref().map(|next| words.next(next)),
         };
@@ -95,6 +113,7 @@ impl RunReply {
             .iter()
             .filter(|it| it.pushed.is_some())
             .find_map(|it| it.pushed_as.clone());
+        let Usage { input_tokens, output_tokens, cost_usd } = view.usage;
         Self {
             status: view.status,
             next: words.next(&view.next),
@@ -104,6 +123,7 @@ impl RunReply {
             branch_moved: view.fate == BranchFate::Moved,
             steps: view.steps.iter().map(step).collect(),
             failure: view.failure.as_ref().map(|failure| failure_reply(failure, words)),
+            usage: UsageReply { input_tokens, output_tokens, cost_usd },
             checks: view.checks.iter().map(CheckReply::from).collect(),
             proof: view.assessment.clone().map(Into::into),
             overrides: view.overrides.iter().map(given).collect(),
@@ -119,6 +139,7 @@ impl RunReply {
 fn failure_reply(failure: &RunFailure, words: &dyn Wording) -> FailureReply {
     let kind = match failure {
         RunFailure::Job(failure) => return FailureReply::new(failure, words),
+        RunFailure::Cap(_) => "budget",
         RunFailure::Steps { .. } => "step_failed",
         RunFailure::Checks(_) | RunFailure::Rewritten(_) => "checks_failed",
     };

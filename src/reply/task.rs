@@ -11,13 +11,15 @@ use crate::{
         finding::{Finding, FindingId, FindingStatus, Remark},
         history::{Attempt, Usage},
         job::Status,
+        limit::LimitKind,
         proof::{Assessment, Proof},
         proposal::Proposal,
         review::{Review, Verdict},
+        steering::{Message, Steering},
         task::{ModelSource, Task, ToolCall, Warning},
     },
     id::{CommitId, JobId, StepId, TreeId},
-    service::view::{DeliveryView, TaskRecord, TaskView},
+    service::view::{DeliveryView, SteerView, TaskRecord, TaskView},
 };
 
 #[derive(Clone, Serialize)]
@@ -75,7 +77,21 @@ pub struct TaskReply {
     pub tool_trace: Vec<ToolCall>,
     pub tool_calls: u64,
     pub idle_seconds: Option<i64>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub limit: Option<LimitKind>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub waiting_until: Option<Timestamp>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub resets_at: Option<Timestamp>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub held_by: Option<JobId>,
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub messages: Vec<MessageReply>,
     pub usage: Usage,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub max_tokens: Option<u32>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub max_cost_usd: Option<f64>,
     pub review: Option<ReviewReply>,
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub findings: Vec<FindingReply>,
@@ -142,15 +158,58 @@ impl TaskReply {
             tool_trace: report.latest_calls.clone(),
             tool_calls: report.tool_calls,
             idle_seconds: view.idle_seconds,
+            limit: task.limit().map(|limit| limit.kind),
+            waiting_until: task.waiting_until(),
+            resets_at: task.limit().filter(|_| job.has_ended()).and_then(|limit| limit.until),
+            held_by: view.held_by,
+            messages: task.messages.iter().map(MessageReply::from).collect(),
             usage: history.usage,
+            max_tokens: spec.budget.max_tokens,
+            max_cost_usd: spec.budget.max_cost_usd,
             review: task.review.as_ref().map(ReviewReply::from),
             findings: task.findings.iter().map(FindingReply::from).collect(),
-            warnings: report.warnings.clone(),
+            warnings: task.warnings(),
             log_path: path_text(&view.log_path),
             created_at: job.created_at,
             started_at: job.started_at(),
             ended_at: job.ended_at(),
         }
+    }
+}
+
+#[derive(Serialize)]
+#[serde(rename_all = "camelCase")]
+pub struct SteerReply {
+    task_id: JobId,
+    status: Status,
+    delivery: Steering,
+    next: String,
+}
+
+impl SteerReply {
+    pub fn new(SteerView { view, delivery }: &SteerView, words: &dyn Wording) -> Self {
+        let job = &view.task.job;
+        Self {
+            task_id: job.id,
+            status: job.status(),
+            delivery: *delivery,
+            next: words.next(&view.next),
+        }
+    }
+}
+
+#[derive(Clone, Serialize)]
+#[serde(rename_all = "camelCase")]
+pub struct MessageReply {
+    pub text: String,
+    pub sent_at: Timestamp,
+    pub arrived: bool,
+}
+
+impl From<&Message> for MessageReply {
+    fn from(message: &Message) -> Self {
+        let arrived = message.arrived_at.is_some();
+        Self { text: message.text.clone(), sent_at: message.sent_at, arrived }
     }
 }
 

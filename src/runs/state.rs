@@ -7,7 +7,7 @@ use crate::{
     domain::{
         evidence::Candidate,
         finding::Finding,
-        job::{Job, Status},
+        job::{FailureKind, Job, Status},
         overrides::Override,
         proposal::Proposal,
         review::Verdict,
@@ -103,11 +103,21 @@ impl Standing {
 }
 
 impl StepState {
-    /// When it was cancelled, interrupted or discarded, if a request can take it up again.
+    /// The run's cap has stopped it, and the host has not decided otherwise since.
+    pub fn is_capped(&self) -> bool {
+        self.task.as_ref().is_some_and(|task| {
+            task.has_failed_with(FailureKind::Budget)
+                && task.verdict().is_none()
+                && !task.is_closed()
+        })
+    }
+
+    /// When it was cancelled, interrupted, capped or discarded, if a request can take it up again.
     pub fn stopped_at(&self) -> Option<Timestamp> {
         let task = self.task.as_ref()?;
         match self.stage {
             Stage::Cancelled | Stage::Interrupted if !task.is_closed() => task.job.ended_at(),
+            Stage::Failed if self.is_capped() => task.job.ended_at(),
             Stage::Discarded => task.delivered().next_back()?.job.ended_at(),
             _ => None,
         }

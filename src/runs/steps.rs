@@ -66,7 +66,7 @@ fn launch(
         worktree: Some(new::worktree(&launch, &repository, Some(at.clone()), run.setup.clone())?),
         ..run.template.clone()
     };
-    let task = new::first(&launch, run.cwd.clone(), spec, assignment.prompt)?;
+    let task = new::first(&launch, run.cwd.clone(), spec, assignment.prompt, &supervisor.settings)?;
     let entry = RunEntry::Step { step: step.clone(), task: launch.id, event: StepEvent::Started };
     supervisor.store.write(|db| {
         new::record(db, &launch, &task, None, true)?;
@@ -111,6 +111,7 @@ fn spec_to_continue(supervisor: &Supervisor, run: &Run, task: JobId) -> Result<S
     let mut spec = options::apply(own, run.retry_options.clone(), &run.cwd, &supervisor.settings)?;
     // These hold however long ago they were asked for.
     spec.sandbox |= run.template.sandbox;
+    spec.budget = run.template.budget;
     spec.protected_paths.clone_from(&run.template.protected_paths);
     spec.project.clone_from(&run.template.project);
     if let Some(worktree) = &mut spec.worktree {
@@ -137,7 +138,8 @@ fn send_back(
         }
         let continuation =
             Continuation { spec, round: parent.round, request, fresh_session: false };
-        new::record(db, &launch, &new::continued(db, parent, continuation)?, None, true)?;
+        let next = new::continued(db, parent, continuation, &supervisor.settings)?;
+        new::record(db, &launch, &next, None, true)?;
         if let Some(entry) = &entry {
             db.append_to_run(supervisor.id, run, entry)?;
         }

@@ -2,12 +2,21 @@
 
 use std::{path::Path, process::Command, time::Duration};
 
+use serde_json::Value;
+
 use super::{Service, request};
 use crate::{
-    domain::{job::Status, named_enum, project::PROJECT_FILE},
+    domain::{job::Status, named_enum, project::PROJECT_FILE, task::Spec},
     error::{Code, Error, Hint, IoContext, Result},
+    jobs::environment,
+    json::string,
     llm::Planner,
-    os::{capture::capture, child::Exit, sandbox, search},
+    os::{
+        capture::{capture, capture_until},
+        child::Exit,
+        sandbox, search,
+    },
+    tasks::abilities,
     text, worker,
 };
 
@@ -39,14 +48,17 @@ impl Service {
     pub fn examine(&self, live: bool) -> Vec<Diagnosis> {
         let settings = &self.settings;
         let mut diagnoses = vec![diagnosis("worker", true, self.examine_worker())];
-        let program = worker::named(&settings.worker).and_then(|worker| worker.locate(settings));
+        let program =
+            worker::named(&settings.worker, settings).and_then(|worker| worker.locate(settings));
         if let Some(node) = program.ok().and_then(|program| program.node) {
             diagnoses.push(diagnosis("node", true, examine_node(&node)));
         }
         if live && diagnoses.iter().all(|diagnosis| diagnosis.health == Health::Ok) {
             diagnoses.push(diagnosis("login", true, self.examine_login()));
         }
+        diagnoses.extend(self.examine_abilities());
         diagnoses.extend([
+            diagnosis("others", false, Ok(self.other_workers())),
             diagnosis("git", true, examine_git()),
             diagnosis("bash", false, examine_bash()),
             diagnosis("gh", settings.publish, examine_gh(settings.publish)),
@@ -63,19 +75,53 @@ impl Service {
     }
 
     fn examine_worker(&self) -> Result<String> {
-        let worker = worker::named(&self.settings.worker)?;
+        let worker = worker::named(&self.settings.worker, &self.settings)?;
         let (program, profile) = (worker.locate(&self.settings)?, worker.profile());
-        let path = program.path.display();
-        let fix =
-            format!("{} Or set {} to a working copy.", profile.how_to_install, profile.setting);
-        output(program.command(), &["--version"], &format!("{path} was found, but it"), &fix)
-            .map(|version| format!("{version} at {path}"))
+        let (path, place) = (program.path.display(), profile.place_of_path());
+        let subject = format!("{path} was found, but it");
+        let fix = format!("{} Or set {place} to a working copy.", profile.how_to_install);
+        let version = if self.settings.agents.contains_key(&self.settings.worker) {
+            let mut command = program.command();
+            environment::withhold_keys(&mut command, &self.settings, Some(&*worker));
+            greet(command).map_err(|problem| {
+                let fix =
+                    "Check its `command` in config.toml: it has to start the agent's ACP mode.";
+                Code::Unavailable.error(format!("{subject} {problem}"), fix)
+            })?
+        } else {
+            output(program.command(), &["--version"], &subject, &fix)?
+        };
+        Ok(format!("{version} at {path}"))
+    }
+
+    /// What the worker cannot do, in the project that we are run in.
+    fn examine_abilities(&self) -> Option<Diagnosis> {
+        let here = std::env::current_dir().ok()?;
+        let defaults = self.defaults_in(&here).map(|defaults| defaults.spec).unwrap_or_default();
+        let spec = Spec { worker: self.settings.worker.clone(), ..defaults };
+        let detail = abilities::caveats(&spec, &here, &self.settings).ok()?.join(" ");
+        (!detail.is_empty()).then_some(Diagnosis {
+            name: "limits",
+            health: Health::Note,
+            detail,
+            fix: None,
+        })
+    }
+
+    fn other_workers(&self) -> String {
+        let settings = &self.settings;
+        let is_found =
+            |name| worker::named(name, settings).is_ok_and(|it| it.locate(settings).is_ok());
+        let mut names = worker::names(settings);
+        names.retain(|&name| name != settings.worker && is_found(name));
+        if names.is_empty() { "no other worker was found".into() } else { names.join(", ") }
     }
 
     fn examine_login(&self) -> Result<String> {
         let dir = tempfile::tempdir().cannot("write to", &std::env::temp_dir())?;
         let mut settings = self.settings.clone();
         settings.allowed_roots = vec!["/".into()];
+        settings.stop_notifying();
         let service = Self::new(settings);
         let started = service.start(request::Start {
             prompt: Some("Check of the login: reply with the word ok, and use no tool.".into()),
@@ -157,6 +203,23 @@ fn output(mut command: Command, args: &[&str], subject: &str, fix: &str) -> Resu
         Err(error) => format!("cannot run: {error}"),
     };
     Err(Code::Unavailable.error(format!("{subject} {problem}"), fix))
+}
+
+/// The name and version that an ACP agent gives. It need not have `--version`, nor exit by itself.
+fn greet(command: Command) -> Result<String, String> {
+    let has_replied = |stdout: &[u8]| reply_to_greeting(stdout).is_some();
+    let greeting = worker::greeting();
+    let ran = capture_until(command, greeting.as_bytes(), Duration::from_secs(60), has_replied)
+        .map_err(|error| format!("gives no answer: {error}"))?;
+    let silent = || format!("does not speak ACP. {}", text::tail(&ran.stderr, 400));
+    let agent = &reply_to_greeting(&ran.stdout).ok_or_else(silent)?["result"]["agentInfo"];
+    let name = agent["name"].as_str().unwrap_or("an ACP agent");
+    Ok(text::one_line(format!("{name} {}", string(&agent["version"])).trim(), 100))
+}
+
+fn reply_to_greeting(stdout: &[u8]) -> Option<Value> {
+    let mut lines = stdout.split(|&byte| byte == b'\n').flat_map(serde_json::from_slice::<Value>);
+    lines.find(|line| !line["result"]["protocolVersion"].is_null())
 }
 
 fn examine_git() -> Result<String> {

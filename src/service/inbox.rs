@@ -24,13 +24,8 @@ impl Service {
         let mut waiting_steps = HashSet::new();
         for plan in store.read(|db| db.plans_with_runs())? {
             let Some(view) = self.open_run(plan, under.as_deref())? else { continue };
-            let waiting = view.steps.iter().filter(|step| step.next.is_some());
-            waiting_steps.extend(waiting.filter_map(|step| step.task));
-            let judgement = view.tip.as_ref().map(|tip| self.judgement_of_commit(plan, tip));
-            let verdict = judgement.transpose()?.flatten().map(|judgement| judgement.verdict);
-            if let Some(reason) = reason_of(&view, verdict).filter(|_| older_than.is_none()) {
-                inbox.runs.push(WaitingRun { view, reason });
-            }
+            waiting_steps.extend(waiting_steps_of(&view));
+            inbox.runs.extend(self.waiting_run(view)?.filter(|_| older_than.is_none()));
         }
         for id in store.read(|db| db.undecided_tasks(under.as_deref(), older_than))? {
             let Some(entry) = self.waiting_task(id, &waiting_steps)? else { continue };
@@ -41,6 +36,32 @@ impl Service {
             inbox.tasks.push(entry);
         }
         Ok(inbox)
+    }
+
+    /// What the end of this job has left waiting: at most one task or run.
+    pub fn waiting_after(&self, job: JobId) -> Result<Inbox> {
+        let (store, mut inbox) = (self.store()?, Inbox::default());
+        if let Some(plan) = store.read(|db| db.plan_run_by(job))?
+            && let Some(view) = self.open_run(plan, None)?
+        {
+            inbox.runs.extend(self.waiting_run(view)?);
+        }
+        if let Some(id) = store.read(|db| db.task_of_job(job))?
+            && store.read(|db| db.undecided_tasks(None, None))?.contains(&id)
+        {
+            let origin = store.read(|db| db.task(id))?.spec.origin;
+            let run = origin.map(|origin| self.open_run(origin.plan, None)).transpose()?.flatten();
+            inbox
+                .tasks
+                .extend(self.waiting_task(id, &run.iter().flat_map(waiting_steps_of).collect())?);
+        }
+        Ok(inbox)
+    }
+
+    fn waiting_run(&self, view: RunView) -> Result<Option<WaitingRun>> {
+        let judgement = view.tip.as_ref().map(|tip| self.judgement_of_commit(view.plan, tip));
+        let verdict = judgement.transpose()?.flatten().map(|judgement| judgement.verdict);
+        Ok(reason_of(&view, verdict).map(|reason| WaitingRun { view, reason }))
     }
 
     fn waiting_task(
@@ -78,6 +99,10 @@ impl Service {
         };
         Ok(Some(view).filter(|_| !is_over))
     }
+}
+
+fn waiting_steps_of(run: &RunView) -> impl Iterator<Item = JobId> {
+    run.steps.iter().filter(|step| step.next.is_some()).filter_map(|step| step.task)
 }
 
 /// Until it has a pull request, is merged or is deleted.

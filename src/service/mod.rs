@@ -17,6 +17,7 @@ mod inbox;
 mod inspect;
 mod issues;
 mod judging;
+mod notify;
 mod plans;
 mod project;
 pub mod request;
@@ -24,6 +25,7 @@ mod review;
 mod runs;
 mod start;
 mod status;
+mod steer;
 mod usage;
 pub mod view;
 
@@ -37,12 +39,16 @@ pub use doctor::{Diagnosis, Health};
 pub use editing::{Import, LARGEST_PLAN};
 pub use garbage::{Garbage, GarbageKind};
 pub use handlers::supervise;
-use view::TaskView;
+use view::{NextAction, TaskView};
 
 pub use crate::store::{Listed, Spending};
 use crate::{
     config::Settings,
-    domain::{job::Kind, task::Task},
+    domain::{
+        admission,
+        job::{Kind, Status},
+        task::Task,
+    },
     error::Result,
     id::JobId,
     jobs::Jobs,
@@ -130,6 +136,13 @@ impl Service {
         let mut view = TaskView::new(task, delivery, &self.open_jobs()?.store.dir);
         if let Some(next) = self.next_for_step(&view.task) {
             view.next = next;
+        }
+        if view.task.job.status() == Status::Queued {
+            let queue = self.open_jobs()?.store.read(|db| db.queue())?;
+            view.held_by = admission::holder(&queue, view.task.job.id);
+        }
+        if view.held_by.is_some() {
+            view.next = NextAction::WaitForQuota(view.task.job.id);
         }
         Ok(view)
     }

@@ -21,6 +21,7 @@ use crate::{
     planning::render,
     publishing,
     store::{Db, Listed, Owner},
+    tasks::abilities,
     text, worker,
 };
 
@@ -176,10 +177,15 @@ impl Service {
         goal: Goal,
     ) -> Result<Box<NewPlanningJob>> {
         let planner = Planner::choose(options.model, &self.settings)?;
-        if let Planner::Worker(_) = planner {
-            worker::named(&self.settings.worker)?.locate(&self.settings)?;
-        }
         let mut draft = Draft::default();
+        if let Planner::Worker(_) = planner {
+            let worker = worker::named(&self.settings.worker, &self.settings)?;
+            worker.locate(&self.settings)?;
+            let message = abilities::general_caveats(&*worker, true).join(" ");
+            if !message.is_empty() {
+                draft.warnings.push(Warning { kind: WarningKind::WorkerLimits, message });
+            }
+        }
         if let Some(message) = planner.retirement_warning() {
             draft.warnings.push(Warning { kind: WarningKind::ModelRetired, message });
         }

@@ -76,7 +76,9 @@ impl Service {
         let revisions = self.store()?.read(|db| db.revisions(plan))?;
         // A finished run stays readable when its project has gone.
         let fate = fate_of(&state).unwrap_or(BranchFate::Deleted);
-        Ok(RunView::new(&state, is_revised(&state.run, &revisions), fate))
+        let spent = |task: &Task| self.store()?.read(|db| db.spent_with(task.chain, None));
+        let usage = state.tasks().next().map(spent).transpose()?.unwrap_or_default();
+        Ok(RunView::new(&state, is_revised(&state.run, &revisions), fate, usage))
     }
 
     fn start_or_resume(&self, control: &Control, request: &RunPlan) -> Result<()> {
@@ -224,6 +226,12 @@ fn is_revised(run: &Run, revisions: &[Revision]) -> bool {
 fn require_no_stricter(live: &Run, given: &RunOptions) -> Result<()> {
     if given.worker.sandbox == Some(true) {
         require_sandboxed(live)?;
+    }
+    if given.worker.budget.or(live.template.budget) != live.template.budget {
+        return Err(Code::InvalidState.error(
+            format!("{} is already running with another cap, or with none", live.plan),
+            "Cancel it, then run it again with this one. The work is kept.",
+        ));
     }
     if given.checks.as_ref().is_some_and(|checks| *checks != live.template.checks) {
         return Err(Code::InvalidState.error(

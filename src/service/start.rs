@@ -61,7 +61,7 @@ impl Service {
             if let Some(repository) = &repository {
                 spec.worktree = Some(new::worktree(launch, repository, None, setup)?);
             }
-            new::first(launch, cwd.clone(), spec, prompt)
+            new::first(launch, cwd.clone(), spec, prompt, &self.settings)
         })
     }
 
@@ -105,7 +105,7 @@ impl Service {
                 request: request.prompt.map(|prompt| self.settings.secrets.redact(prompt)),
                 fresh_session: request.fresh_session == Some(true),
             };
-            new::continued(db, parent, continuation)
+            new::continued(db, parent, continuation, &self.settings)
         })?;
         self.wake_run_of(&continued.task);
         Ok(continued)

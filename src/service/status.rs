@@ -71,7 +71,8 @@ impl Service {
 
     pub fn info(&self) -> ServerInfo {
         let settings = &self.settings;
-        let program = worker::named(&settings.worker).and_then(|worker| worker.locate(settings));
+        let program =
+            worker::named(&settings.worker, settings).and_then(|worker| worker.locate(settings));
         ServerInfo {
             default_worker: settings.worker.clone(),
             default_model: settings.model.clone(),

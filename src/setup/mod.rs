@@ -22,6 +22,8 @@ use crate::{
 const NAME: &str = "workbuddy";
 const ROOTS: &str = "WB_ALLOWED_ROOTS";
 const PATH: &str = "WB_PATH";
+/// It may hold the secret address of a webhook, so it is forwarded and never written down.
+const NOTIFY: &str = "WB_NOTIFY";
 
 /// What Codex would otherwise strip from our environment, apart from keys.
 const OTHER_VARIABLES: &[&str] = &[
@@ -41,6 +43,10 @@ const OTHER_VARIABLES: &[&str] = &[
     "SSL_CERT_FILE",
     "NODE_EXTRA_CA_CERTS",
     "XDG_CONFIG_HOME",
+    NOTIFY,
+    // A desktop notification needs these.
+    "DBUS_SESSION_BUS_ADDRESS",
+    "XDG_RUNTIME_DIR",
 ];
 
 #[derive(Clone, Copy, PartialEq, clap::ValueEnum)]
@@ -55,6 +61,8 @@ pub struct Entry {
     command: String,
     pub roots: Vec<String>,
     env: Vec<(String, String)>,
+    /// The names of the variables that Codex has to pass on.
+    forwarded: Vec<String>,
     pub approve: bool,
 }
 
@@ -88,14 +96,10 @@ impl Entry {
         if settings.get(PATH).is_none() {
             env.push((PATH.into(), search::join(shell_path()).to_string_lossy().into_owned()));
         }
-        for &worker in worker::ALL {
-            if let Some(path) = path_to_pin(worker, settings) {
-                env.push((worker.profile().setting.into(), path.display().to_string()));
-            }
-        }
+        env.extend(worker::all(settings).filter_map(|worker| path_to_pin(&*worker, settings)));
         for (name, value) in settings.variables() {
-            let is_plain =
-                name.starts_with("WB_") && !KEYS.contains(&name) && !name.ends_with("_URL");
+            let may_be_secret = KEYS.contains(&name) || name.ends_with("_URL") || name == NOTIFY;
+            let is_plain = name.starts_with("WB_") && !may_be_secret;
             let is_from_shell = env::var(name).is_ok_and(|set| !set.is_empty());
             let is_listed = env.iter().any(|(known, _)| known == name);
             if is_plain && is_from_shell && !is_listed {
@@ -103,7 +107,7 @@ impl Entry {
             }
         }
         let command = env::current_exe().map_err(Error::internal)?.display().to_string();
-        Ok(Self { command, roots, env, approve: false })
+        Ok(Self { command, roots, env, forwarded: forwarded_variables(settings), approve: false })
     }
 }
 
@@ -132,18 +136,31 @@ fn real_root(root: &Path) -> Result<String> {
     }
 }
 
-/// The worker's path, if a server that the host starts would not find it.
-fn path_to_pin(worker: &dyn Worker, settings: &Settings) -> Option<PathBuf> {
-    let setting = worker.profile().setting;
+/// The worker's setting and path, if a server that the host starts would not find it.
+fn path_to_pin(worker: &dyn Worker, settings: &Settings) -> Option<(String, String)> {
+    let setting = worker.profile().setting?;
     let path = worker.locate(settings).ok()?.path;
     let is_from_shell = env::var_os(setting).is_some();
     let is_hard_to_find = settings.get(setting).is_none() && !search::is_in_a_usual_place(&path);
-    if is_from_shell || is_hard_to_find { Some(path) } else { None }
+    (is_from_shell || is_hard_to_find).then(|| (setting.into(), path.display().to_string()))
 }
 
-fn forwarded_variables() -> impl Iterator<Item = &'static str> {
-    let workers = worker::ALL.iter().flat_map(|worker| worker.profile().keys);
-    KEYS.iter().chain(workers).chain(GITHUB_TOKENS).chain(OTHER_VARIABLES).copied()
+/// The usual ones, and those of the workers' families that this shell has set.
+fn forwarded_variables(settings: &Settings) -> Vec<String> {
+    let mut set: Vec<String> = env::vars_os().flat_map(|(name, _)| name.into_string()).collect();
+    set.sort();
+    let mut names: Vec<String> =
+        KEYS.iter().chain(GITHUB_TOKENS).chain(OTHER_VARIABLES).map(|&name| name.into()).collect();
+    for worker in worker::all(settings) {
+        names.extend(worker.keys());
+        for &name in worker.profile().variables {
+            match name.strip_suffix('*') {
+                Some(start) => names.extend(set.iter().filter(|it| it.starts_with(start)).cloned()),
+                None => names.push(name.into()),
+            }
+        }
+    }
+    names
 }
 
 impl Host {

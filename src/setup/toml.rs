@@ -2,7 +2,7 @@
 
 use toml_edit::{Array, DocumentMut, Item, Table, TableLike, value};
 
-use super::{Entry, NAME, forwarded_variables};
+use super::{Entry, NAME};
 
 pub fn variable(content: &str, name: &str) -> Option<String> {
     let document: DocumentMut = content.parse().ok()?;
@@ -66,7 +66,7 @@ pub fn edit(content: &str, entry: Option<&Entry>) -> Result<String, String> {
     if entry.approve {
         set(ours, "default_tools_approval_mode", "approve");
     }
-    add_forwarded_variables(ours);
+    add_forwarded_variables(ours, &entry.forwarded);
     let env = table(ours, "env")?;
     for (name, value) in &entry.env {
         set(env, name, value);
@@ -75,10 +75,10 @@ pub fn edit(content: &str, entry: Option<&Entry>) -> Result<String, String> {
 }
 
 /// Adds the missing names to `env_vars`, three to a line.
-fn add_forwarded_variables(ours: &mut dyn TableLike) {
+fn add_forwarded_variables(ours: &mut dyn TableLike, forwarded: &[String]) {
     let mut names: Array =
         ours.get("env_vars").and_then(Item::as_array).cloned().unwrap_or_default();
-    for name in forwarded_variables() {
+    for name in forwarded {
         if !names.iter().any(|known| known.as_str() == Some(name)) {
             let gap = if names.len().is_multiple_of(3) { "\n    " } else { " " };
             names.push_formatted(toml_edit::Value::from(name).decorated(gap, ""));

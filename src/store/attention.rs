@@ -59,6 +59,22 @@ impl Db<'_> {
         Ok(ids.into_iter().flatten().collect())
     }
 
+    /// The task that this job is, checks or delivers.
+    pub fn task_of_job(&self, job: JobId) -> Result<Option<JobId>> {
+        let sql = "SELECT id AS task FROM jobs JOIN tasks USING (seq) WHERE id = ?1
+                   UNION ALL SELECT task FROM check_jobs WHERE job = ?1
+                   UNION ALL SELECT task FROM deliveries WHERE job = ?1
+                   UNION ALL SELECT task FROM branch_deliveries WHERE job = ?1";
+        self.first(sql, [job], |row| row.parsed("task"))
+    }
+
+    /// The plan whose run this job carries out, or opens a pull request for.
+    pub fn plan_run_by(&self, job: JobId) -> Result<Option<PlanId>> {
+        let sql = "SELECT plan FROM runs
+                   WHERE job IN (?1, (SELECT run_job FROM run_pull_requests WHERE job = ?1))";
+        self.first(sql, [job], |row| row.value("plan").map(PlanId))
+    }
+
     /// The plans that have been run, the latest run first.
     pub fn plans_with_runs(&self) -> Result<Vec<PlanId>> {
         let sql = "SELECT plan FROM runs GROUP BY plan ORDER BY max(seq) DESC";

@@ -146,8 +146,19 @@ impl Db<'_> {
     pub fn queue(&self) -> Result<Vec<QueueEntry>> {
         self.all("SELECT * FROM jobs WHERE ended_at IS NULL ORDER BY seq", [], |row| {
             let slots: Option<u16> = row.value("slots")?;
-            Ok(QueueEntry { job: job_from(row)?, slots: slots.map(usize::from) })
+            Ok(QueueEntry {
+                job: job_from(row)?,
+                slots: slots.map(usize::from),
+                worker: row.value("worker")?,
+                waits_for_quota: row.value("waits_for_quota")?,
+            })
         })
+    }
+
+    /// False if it was so already.
+    pub fn set_waits_for_quota(&self, id: JobId, waits: bool) -> Result<bool> {
+        let sql = "UPDATE jobs SET waits_for_quota = ?1 WHERE id = ?2 AND waits_for_quota != ?1";
+        Ok(self.execute(sql, params![waits, id])? > 0)
     }
 
     /// Says which queued task, if any, has to wake this one when it starts.

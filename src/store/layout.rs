@@ -64,6 +64,11 @@ impl StateDir {
         self.root.join("logs")
     }
 
+    /// What we have found out about a worker's program.
+    pub fn worker_note(&self, key: &str) -> PathBuf {
+        self.root.join("workers").join(key)
+    }
+
     pub fn worktrees(&self) -> &Path {
         &self.worktrees
     }

@@ -10,6 +10,7 @@ mod history;
 mod inbox;
 mod jobs;
 mod layout;
+mod messages;
 mod plans;
 mod proposals;
 mod rechecks;

@@ -97,6 +97,7 @@ impl Db<'_> {
             proposal: self.proposal(ProposalOwner::Chain(chain))?,
             rechecks,
             last_check_job: self.last_check_job(job.id)?,
+            messages: self.messages(job.id)?,
             job,
         })
     }
@@ -127,6 +128,7 @@ impl Db<'_> {
                 task.spec.origin.as_ref().map(|origin| origin.plan.0),
             ],
         )?;
+        self.execute("UPDATE jobs SET worker = ? WHERE id = ?", params![task.spec.worker, id])?;
         let prompt = params![id, task.request, task.message];
         self.execute("INSERT INTO prompts (task, request, message) VALUES (?, ?, ?)", prompt)
             .map(drop)

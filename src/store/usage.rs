@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use jiff::Timestamp;
 use rusqlite::{Row, params};
 
-use super::Db;
+use super::{Db, compat};
 use crate::{
     domain::{history::Usage, job::Kind},
     error::Result,
@@ -75,6 +75,21 @@ impl Db<'_> {
             [job],
             usage_from,
         )
+    }
+
+    /// What counts against the caps of a chain: its own tasks, or all those of its latest run.
+    pub fn spent_with(&self, chain: JobId, except: Option<JobId>) -> Result<Usage> {
+        let sql = "
+            SELECT id, format FROM tasks JOIN jobs USING (seq) WHERE id IS NOT ?2 AND chain IN (
+                SELECT ?1 UNION SELECT task FROM run_history WHERE run = (
+                    SELECT run FROM run_history WHERE task = ?1 ORDER BY seq DESC LIMIT 1))";
+        let parts = self.all(sql, params![chain, except], |row| {
+            if compat::is_supervised_by_0_1(row)? {
+                return Ok(self.task(row.parsed("id")?)?.history.usage);
+            }
+            Ok(self.usage(row.parsed("id")?)?.unwrap_or_default())
+        })?;
+        Ok(Usage::total(&parts))
     }
 
     /// For the jobs made since then: tasks first, and then by model.

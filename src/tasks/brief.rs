@@ -23,6 +23,15 @@ questions, because nobody can answer them. Leave no process running. Do not weak
 Finish with a short account of what you changed, what you ran and what is still open, in the \
 language of the request. A reviewer will check it against the files.";
 
+/// For a worker that has answered, and has messages waiting.
+pub const AFTER_TURN: &str = "You are not done yet. Act on what follows, then finish as before.\n";
+pub const AFTER_WAIT: &str =
+    "A usage limit stopped you, and has now passed. See how far you got, then finish the task.\n";
+
+pub fn steering(text: &str) -> String {
+    format!("A message from the reviewer, which overrules the task where they differ:\n\n{text}\n")
+}
+
 /// The failed checks that are the worker's to mend.
 fn faults<'a>(
     report: &Report,
@@ -174,6 +183,9 @@ pub fn follow_up(
         }
         let title = if task.parent.is_none() { "Task" } else { "Earlier instructions" };
         message.section(title, request.as_deref().unwrap_or_default());
+        for sent in &task.messages {
+            message.section("A message from the reviewer during that work", &sent.text);
+        }
     }
     if let Some(EarlierTask { task: parent, .. }) = chain.last() {
         let allows_old_failures = spec.allow_old_failures;

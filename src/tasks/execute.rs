@@ -80,6 +80,8 @@ struct Execution<'a> {
 impl<'a> Execution<'a> {
     /// Readies the directory, and takes the first snapshot.
     fn prepare(&mut self) -> Result<(), Outcome> {
+        // A run may start many steps after its cap is reached, and each would make a worktree.
+        self.recording.require_budget()?;
         if !self.task.is_step_of_run() {
             self.recording.report.evidence.home = self.home();
         }
@@ -148,7 +150,7 @@ impl<'a> Execution<'a> {
         let (Task { job, spec, .. }, site) = (self.task, Site::of(self.task));
         loop {
             self.begin_attempt();
-            let ended = self.recording.run_worker(spec, &site, &message);
+            let ended = self.recording.ask_worker(spec, &site, &message);
             // If it fails, the snapshot shows the files.
             let _ = site.hide_venv();
             self.note_commit_in_place();

@@ -2,16 +2,24 @@
 //!
 //! In the caller's process, [`new`] records a task, with the [`options`] given and a [`brief`] for
 //! the worker. In its supervisor, [`execute`] makes the attempts and gathers the evidence. Each
-//! attempt is a [`worker_run`], and then [`checking`]. A [`check_job`] does only the latter.
+//! attempt is [`asking`] the worker, which may take more than one [`worker_run`], and then
+//! [`checking`]. A [`check_job`] does only the latter.
 
+pub mod abilities;
+mod asking;
 mod brief;
 mod check_job;
 mod checking;
 mod execute;
+mod mailbox;
+mod meter;
 pub mod new;
 pub mod options;
+mod output;
+mod quota;
 mod recording;
 mod trace;
+mod two_way;
 mod worker_run;
 mod worktree;
 

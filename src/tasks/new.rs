@@ -1,9 +1,13 @@
 //! Recording a new task, for a caller or for a plan run.
 
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
-use super::brief::{self, EarlierTask};
+use super::{
+    abilities,
+    brief::{self, EarlierTask},
+};
 use crate::{
+    config::Settings,
     domain::{
         delivery::{Carry, Worktree},
         job::{FailureKind, Kind},
@@ -35,10 +39,18 @@ pub fn worktree(
 }
 
 /// The first task of a chain.
-pub fn first(launch: &Launch, cwd: PathBuf, spec: Spec, request: String) -> Result<NewTask> {
+pub fn first(
+    launch: &Launch,
+    cwd: PathBuf,
+    spec: Spec,
+    request: String,
+    settings: &Settings,
+) -> Result<NewTask> {
     let first_line = request.trim_start().lines().next().unwrap_or_default();
     let dir = spec.worktree.as_ref().map_or(cwd.clone(), |worktree| worktree.dir_for(&cwd));
     let root = spec.worktree.as_ref().map(|worktree| worktree.root.clone());
+    let session = worker::named(&spec.worker, settings)?.new_session();
+    let report = with_caveats(Report { session, ..Report::default() }, &spec, &cwd, settings)?;
     Ok(NewTask {
         wide_area: root.filter(|root| *root != dir),
         dir,
@@ -47,7 +59,7 @@ pub fn first(launch: &Launch, cwd: PathBuf, spec: Spec, request: String) -> Resu
         parent: None,
         round: 1,
         title: text::one_line(first_line.trim_start_matches(['#', ' ']), 72),
-        report: Report { session: worker::named(&spec.worker)?.new_session(), ..Report::default() },
+        report,
         message: brief::first(&request, &spec),
         request: Some(request),
         spec,
@@ -63,18 +75,21 @@ pub struct Continuation {
 }
 
 /// The task that continues `parent`.
-pub fn continued(db: &Db, parent: Task, continuation: Continuation) -> Result<NewTask> {
+pub fn continued(
+    db: &Db,
+    parent: Task,
+    continuation: Continuation,
+    settings: &Settings,
+) -> Result<NewTask> {
     let Continuation { spec, round, request, fresh_session } = continuation;
-    let is_lost =
-        parent.job.failure().is_some_and(|failure| failure.kind == FailureKind::SessionLost);
     let resumes = parent.report.session.started
-        && !is_lost
+        && !parent.has_failed_with(FailureKind::SessionLost)
         && !fresh_session
         && spec.worker == parent.spec.worker;
     let session = if resumes {
         parent.report.session.clone()
     } else {
-        worker::named(&spec.worker)?.new_session()
+        worker::named(&spec.worker, settings)?.new_session()
     };
 
     let mut chain = Vec::new();
@@ -83,6 +98,8 @@ pub fn continued(db: &Db, parent: Task, continuation: Continuation) -> Result<Ne
     }
     let worktree_ready =
         parent.report.worktree_ready && spec.starting_commit() == parent.starting_commit();
+    let report = Report { session, worktree_ready, ..Report::default() };
+    let report = with_caveats(report, &spec, &parent.cwd, settings)?;
     Ok(NewTask {
         dir: parent.dir().into(),
         cwd: parent.cwd,
@@ -91,11 +108,23 @@ pub fn continued(db: &Db, parent: Task, continuation: Continuation) -> Result<Ne
         parent: Some(parent.job.id),
         round,
         title: parent.title,
-        report: Report { session, worktree_ready, ..Report::default() },
+        report,
         message: brief::follow_up(&chain, request.as_deref(), &spec, resumes),
         request,
         spec,
     })
+}
+
+fn with_caveats(
+    mut report: Report,
+    spec: &Spec,
+    cwd: &Path,
+    settings: &Settings,
+) -> Result<Report> {
+    for caveat in abilities::caveats(spec, cwd, settings)? {
+        report.add_caveat(&caveat);
+    }
+    Ok(report)
 }
 
 /// Records the task as the job of `launch`. Unless it `may_wait`, its directory has to be free.

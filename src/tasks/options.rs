@@ -2,6 +2,7 @@
 
 use std::path::Path;
 
+use super::abilities;
 use crate::{
     config::Settings,
     domain::task::{Effort, ModelSource, Spec, WorkerOptions},
@@ -53,6 +54,8 @@ pub fn apply(
         max_turns: given.max_turns.unwrap_or(spec.max_turns),
         max_review_rounds: given.max_review_rounds.unwrap_or(spec.max_review_rounds),
         stall_seconds: given.stall_seconds.or(spec.stall_seconds),
+        budget: given.budget.or(spec.budget),
+        wait_for_quota: given.wait_for_quota.unwrap_or(spec.wait_for_quota),
         check_timeout_seconds: given.check_timeout_seconds.unwrap_or(spec.check_timeout_seconds),
         max_fix_attempts: given.max_fix_attempts.unwrap_or(spec.max_fix_attempts),
         baseline: given.baseline.unwrap_or(spec.baseline),
@@ -61,14 +64,16 @@ pub fn apply(
     })
 }
 
-/// Refuses a task whose worker is missing, or whose sandbox could not be enforced in `dir`.
+/// Refuses a task whose worker is missing or cannot keep to its caps, or whose sandbox could not be enforced in `dir`.
 pub fn require_runnable(
     spec: &Spec,
     dir: &Path,
     state: &StateDir,
     settings: &Settings,
 ) -> Result<()> {
-    worker::named(&spec.worker)?.locate(settings)?;
+    let worker = worker::named(&spec.worker, settings)?;
+    abilities::require_cappable(spec, &*worker, settings)?;
+    worker.locate(settings)?;
     require_sandbox(spec, dir, state, settings)
 }
 
@@ -79,7 +84,12 @@ pub fn require_sandbox(
     settings: &Settings,
 ) -> Result<()> {
     if spec.sandbox {
-        environment::writable(settings, state.root(), dir, worker::named(&spec.worker)?)?;
+        environment::writable(
+            settings,
+            state.root(),
+            dir,
+            &*worker::named(&spec.worker, settings)?,
+        )?;
     }
     Ok(())
 }

@@ -1,13 +1,15 @@
-//! What all runs of a worker within one job write to.
+//! What all runs of a worker within one job share and write to.
 
-use std::path::Path;
+use std::{path::Path, time::Duration};
 
-use super::trace::Trace;
+use super::{mailbox::Mailbox, quota::QuotaWait, trace::Trace};
 use crate::{
     domain::{
-        history::History,
+        history::{History, Usage},
+        job::{FailureKind, Outcome},
         task::{Report, Task, WarningKind},
     },
+    error::{Hint, Result},
     jobs::{
         Supervisor,
         log::{CappedLog, STREAM_CAP},
@@ -23,6 +25,10 @@ pub struct Recording<'a> {
     /// Its stdout and stderr.
     pub(super) logs: [CappedLog; 2],
     pub(super) trace: Trace,
+    pub(super) mailbox: Mailbox<'a>,
+    pub(super) quota: QuotaWait,
+    /// Whether the worker's program can hold a two-way session, once that is known.
+    pub(super) two_way: Option<bool>,
 }
 
 impl<'a> Recording<'a> {
@@ -36,11 +42,58 @@ impl<'a> Recording<'a> {
             history: History::default(),
             logs: [files.stdout(), files.stderr()].map(|path| CappedLog::create(path, STREAM_CAP)),
             trace: Trace::create(files.trace(), dir.into()),
+            mailbox: Mailbox::new(supervisor),
+            quota: QuotaWait::default(),
+            two_way: None,
         }
     }
 
     pub(super) fn of_task(supervisor: &'a Supervisor, task: &'a Task) -> Self {
-        Self { task: Some(task), report: task.report.clone(), ..Self::new(supervisor, task.dir()) }
+        let allowance = Duration::from_secs(task.spec.wait_for_quota.into());
+        Self {
+            task: Some(task),
+            report: task.report.clone(),
+            quota: QuotaWait { allowance, failed_waits: 0 },
+            ..Self::new(supervisor, task.dir())
+        }
+    }
+
+    /// `message` and the `steering`, after all that was said before if no session remembers that.
+    pub(super) fn prompt(&self, message: &str, steering: Vec<String>) -> Result<String> {
+        let mut parts = Vec::new();
+        if let Some(task) = self.task.filter(|_| !self.report.session.started) {
+            parts.push(self.supervisor.store.read(|db| db.message(task.job.id))?);
+        }
+        if !parts.iter().any(|said| said.contains(message)) {
+            parts.push(message.into());
+        }
+        Ok([parts, steering].concat().join("\n---\n\n"))
+    }
+
+    /// What counts against the task's caps, its own usage included.
+    pub(super) fn spent(&self) -> Result<Usage> {
+        let mut spent = self.history.usage;
+        if let Some(task) = self.task {
+            spent +=
+                self.supervisor.store.read(|db| db.spent_with(task.chain, Some(task.job.id)))?;
+        }
+        Ok(spent)
+    }
+
+    /// Fails unless the caps leave room for another call. Returns what counts against them.
+    pub(super) fn require_budget(&self) -> Result<Usage, Outcome> {
+        let Some(task) = self.task.filter(|task| !task.spec.budget.is_unlimited()) else {
+            return Ok(Usage::default());
+        };
+        let spent =
+            self.spent().map_err(|error| Outcome::Failed(FailureKind::Crashed.caused_by(error)))?;
+        let Some(cap) = task.spec.budget.reached(spent) else { return Ok(spent) };
+        Err(Outcome::Failed(FailureKind::Budget.failure(self.overspent(&cap), Hint::RaiseCap)))
+    }
+
+    pub(super) fn overspent(&self, cap: &str) -> String {
+        let whole = if self.task.is_some_and(Task::is_step_of_run) { "run" } else { "chain" };
+        format!("the {whole} has used {cap}")
     }
 
     /// Shows the progress to readers. The work goes on even if that fails.

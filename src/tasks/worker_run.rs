@@ -1,151 +1,271 @@
-//! One run of a worker: from its command line, through its events, to a verdict on the run.
+//! One run of a worker's process: follows its events, and decides when it has to stop.
 
-use std::time::{Duration, Instant};
+use std::{
+    mem,
+    process::Command,
+    time::{Duration, Instant},
+};
 
 use jiff::Timestamp;
 
-use super::recording::Recording;
+use super::{meter::Meter, output::Output, recording::Recording};
 use crate::{
+    config,
     domain::{
         history::Usage,
         job::{FailureKind, Outcome},
+        limit::{Limit, LimitKind},
+        steering::Steering,
         task::{Spec, WarningKind},
     },
+    error::Result,
     os::{
         capture::capture,
-        child::{self, Ended, Exit, Stream, Sweep, Watcher},
+        child::{self, Exit, Stream, Sweep, Watcher},
         process::ProcessId,
     },
-    project::Site,
-    text::{
-        self, Tail,
-        stream::{Decoder, JsonLines},
-    },
-    worker::{self, Event, Invocation, Program, Reader, Worker},
+    text,
+    worker::{self, Event, Program, Session, Worker},
 };
 
 /// How long a worker may take to exit once it has given its result.
 const LINGER: Duration = Duration::from_secs(3);
+/// The same once we have interrupted it, which lets it finish writing a file and its session.
+const WIND_DOWN: Duration = Duration::from_secs(2);
+/// A host that shuts down gives us two seconds in all.
+const WIND_DOWN_ON_STOP: Duration = Duration::from_millis(400);
 const SAVE_EVERY: Duration = Duration::from_millis(250);
 
-impl Recording<'_> {
-    /// Runs the worker once. Returns its answer, or how the job has to end instead.
-    pub fn run_worker(
-        &mut self,
-        spec: &Spec,
-        site: &Site,
-        message: &str,
-    ) -> Result<String, Outcome> {
-        let supervisor = self.supervisor;
-        if supervisor.stop.is_requested() {
-            return Err(Outcome::Stopped);
-        }
-        let cannot_start = |error| Outcome::Failed(FailureKind::Spawn.caused_by(error));
-        let worker = worker::named(&spec.worker).map_err(cannot_start)?;
-        let program = worker.locate(&supervisor.settings).map_err(cannot_start)?;
-        let invocation = Invocation {
-            session: &self.report.session,
-            model: spec.model.as_deref(),
-            effort: spec.effort,
-            max_turns: spec.max_turns,
-            read_only: spec.read_only,
-            confined: spec.sandbox,
-            first_on_path: site.venv().map(|venv| venv.join("bin")),
-        };
-        let mut command = program.command();
-        worker.configure(&mut command, &invocation);
-        let command =
-            supervisor.prepare(command, site, spec, worker.profile().keys).map_err(cannot_start)?;
-
-        let now = Instant::now();
-        let mut watcher = WorkerWatcher {
-            reader: worker.reader(&invocation),
-            decoders: [(); 2].map(|()| Decoder::new(supervisor.settings.secrets.clone())),
-            tails: Default::default(),
-            lines: JsonLines::default(),
-            task_usage_before: self.history.usage,
-            session_usage_before: self.report.session.usage,
-            deadline: now + Duration::from_secs(spec.timeout_seconds.into()),
-            stall_limit: spec.stall_seconds.map(|seconds| Duration::from_secs(seconds.into())),
-            last_event: now,
-            save_at: None,
-            end: None,
-            worker,
-            recording: self,
-        };
-        let ended = child::run(
-            command,
-            message.as_bytes(),
-            Sweep::Everything(&supervisor.id.to_string()),
-            &mut watcher,
-        )
-        .map_err(|error| {
-            let message =
-                format!("cannot run {} in {}: {error}", program.path.display(), site.dir.display());
-            Outcome::Failed(worker.explain(FailureKind::Spawn, &message))
-        })?;
-        watcher.conclude(&ended, &program)
-    }
+pub struct RunEnd {
+    /// The answer, or how the job has to end instead.
+    pub result: Result<String, Outcome>,
+    /// The worker has opened its session.
+    pub has_begun: bool,
+    /// Its model has answered at least once.
+    pub has_worked: bool,
+    pub time_left: Duration,
 }
 
-/// Follows the worker's process, and decides when it has to stop.
-struct WorkerWatcher<'a, 'b> {
+pub struct WorkerRun<'a, 'b> {
     recording: &'a mut Recording<'b>,
-    worker: &'static dyn Worker,
-    reader: Box<dyn Reader>,
-    decoders: [Decoder; 2],
-    tails: [Tail; 2],
-    lines: JsonLines,
+    spec: &'a Spec,
+    worker: &'a (dyn Worker + 'static),
+    session: Box<dyn Session>,
+    output: Output,
+    /// What waits to be written to the worker.
+    input: Vec<u8>,
+    is_input_open: bool,
+    meter: Meter,
     task_usage_before: Usage,
     session_usage_before: Usage,
-    deadline: Instant,
-    stall_limit: Option<Duration>,
-    last_event: Instant,
+    has_begun: bool,
+    has_worked: bool,
+    time_left: Duration,
+    silent_for: Duration,
+    last_tick: Instant,
     save_at: Option<Instant>,
-    /// Once set, an answer or a reason to stop stands.
+    budget_checked_at: Instant,
     end: Option<Result<String, Outcome>>,
+    is_interrupted: bool,
+    /// Set with `end`.
+    stop_at: Option<Instant>,
 }
 
-impl WorkerWatcher<'_, '_> {
-    fn line(&mut self, line: &str) {
-        self.last_event = Instant::now();
-        self.recording.report.last_event_at = Some(Timestamp::now());
-        for event in self.reader.read(line) {
+impl<'a, 'b> WorkerRun<'a, 'b> {
+    pub fn new(
+        recording: &'a mut Recording<'b>,
+        spec: &'a Spec,
+        worker: &'a (dyn Worker + 'static),
+        session: Box<dyn Session>,
+        time_left: Duration,
+    ) -> Self {
+        let (settings, mut meter) = (&recording.supervisor.settings, Meter::default());
+        if let Some(model) = &spec.model {
+            meter.use_price_of(model, settings);
+        }
+        Self {
+            output: Output::new(&settings.secrets, session.unlogged()),
+            input: Vec::new(),
+            is_input_open: true,
+            meter,
+            task_usage_before: recording.history.usage,
+            session_usage_before: recording.report.session.usage,
+            has_begun: false,
+            has_worked: false,
+            time_left,
+            silent_for: Duration::ZERO,
+            last_tick: Instant::now(),
+            save_at: None,
+            budget_checked_at: Instant::now(),
+            end: None,
+            is_interrupted: false,
+            stop_at: None,
+            recording,
+            spec,
+            worker,
+            session,
+        }
+    }
+
+    pub fn run(mut self, command: Command, program: &Program) -> RunEnd {
+        let job = self.recording.supervisor.id.to_string();
+        let dir =
+            command.get_current_dir().map(|dir| dir.display().to_string()).unwrap_or_default();
+        let opening = self.session.begin();
+        self.handle(opening);
+        let result = match child::run(command, &[], Sweep::Everything(&job), &mut self) {
+            Ok(ended) => {
+                self.conclude(if ended.stopped || self.is_interrupted {
+                    0
+                } else {
+                    ended.leftovers
+                });
+                self.end.take().unwrap_or_else(|| Err(self.diagnose(ended.exit, program)))
+            }
+            Err(error) => {
+                let message = format!("cannot run {} in {dir}: {error}", program.path.display());
+                Err(self.failed(FailureKind::Spawn, &message))
+            }
+        };
+        let Self { has_begun, has_worked, time_left, .. } = self;
+        RunEnd { result, has_begun, has_worked, time_left }
+    }
+
+    fn handle(&mut self, events: Vec<Event>) {
+        for event in events {
             self.event(event);
         }
     }
 
     fn event(&mut self, event: Event) {
-        let Recording { report, history, trace, .. } = &mut *self.recording;
+        let Recording { supervisor, report, trace, mailbox, .. } = &mut *self.recording;
+        // Text that came in pieces, or with escapes, may hold a key that the stream did not show.
+        let redact = |text| supervisor.settings.secrets.redact(text);
+        self.save_at.get_or_insert_with(|| Instant::now() + SAVE_EVERY);
         match event {
-            Event::Session(id) if !report.session.started => {
-                if crate::config::is_word(&id) {
-                    report.session.id = Some(id);
-                    report.session.started = true;
-                    // At once: after a crash, this decides whether the session can be resumed.
-                    self.recording.save();
+            Event::Send(text) if self.is_input_open => self.input.extend(text.as_bytes()),
+            Event::Send(_) | Event::Queued => {}
+            Event::EndInput => self.is_input_open = false,
+            Event::Session(id) => self.session_opened(id),
+            Event::Model(model) => {
+                let model = text::head(&model, 200);
+                if report.reported_model.as_ref() != Some(&model) || !self.has_worked {
+                    self.meter.use_price_of(&model, &supervisor.settings);
                 }
+                report.reported_model = Some(model);
             }
-            Event::Session(id) if report.session.id.as_ref() != Some(&id) => {
-                let message = format!("asked to resume, the worker started session {id} instead");
-                self.abort(FailureKind::SessionLost, &message);
-            }
-            Event::Session(_) => {}
-            Event::Model(model) => report.reported_model = Some(text::head(&model, 200)),
             Event::ToolStarted { id, tool, summary, writes } => {
-                trace.started(report, &id, &tool, &summary, &writes)
+                trace.started(report, &id, &tool, &redact(summary), &writes);
+                self.model_answered();
             }
             Event::ToolEnded { id, ok, denied } => trace.ended(report, &id, ok, denied),
-            Event::Usage(used) => {
-                history.usage = self.task_usage_before;
-                history.usage += used;
-                report.session.usage = self.session_usage_before;
-                report.session.usage += used;
-            }
-            Event::Fatal(kind, message) => self.abort(kind, &message),
             Event::Denied(tool) => report.warn_of_denial(&text::head(&tool, 64)),
-            Event::Answered(answer) => self.finish(Ok(answer), LINGER),
-            Event::Failed(kind, message) => self.finish(Err(self.failed(kind, &message)), LINGER),
+            Event::Said(text) => self.output.add_message(&redact(text)),
+            Event::Tokens(tokens) => {
+                if self.meter.count(tokens) {
+                    self.model_answered();
+                    self.count_usage();
+                }
+            }
+            Event::Cost(cost) => {
+                self.meter.take_cost(cost);
+                self.count_usage();
+            }
+            Event::Arrived(id) => {
+                let recorded = mailbox.arrived(id);
+                self.require(recorded);
+            }
+            Event::Unsteerable => mailbox.announce(Steering::AfterTurn),
+            Event::Limited(limit) => self.limited(limit),
+            Event::Caveat(caveat) => report.add_caveat(&caveat),
+            Event::Answered(answer) => {
+                let answer = redact(answer);
+                if self.end.is_none() {
+                    self.model_answered();
+                }
+                self.finish(Ok(answer));
+            }
+            Event::Failed(kind, message) => {
+                let message = redact(message);
+                self.note_limit_of(kind, &message);
+                self.finish(Err(self.failed(kind, &message)));
+            }
+            Event::Fatal(kind, message) => {
+                let message = redact(message);
+                self.note_limit_of(kind, &message);
+                self.abort(kind, &message);
+            }
+        }
+    }
+
+    fn session_opened(&mut self, id: String) {
+        self.has_begun = true;
+        let session = &mut self.recording.report.session;
+        if !session.started && config::is_word(&id) {
+            (session.id, session.started) = (Some(id), true);
+            // At once: after a crash, this decides whether the session can be resumed.
+            self.recording.save();
+        } else if session.started && session.id.as_ref() != Some(&id) {
+            let message = format!("asked to resume, the worker started session {id} instead");
+            self.abort(FailureKind::SessionLost, &message);
+        }
+    }
+
+    fn model_answered(&mut self) {
+        self.has_worked = true;
+        self.recording.quota.failed_waits = 0;
+        // What comes after the end is only late news of earlier calls.
+        if self.end.is_none() {
+            self.recording.set_limit(None);
+        }
+        let recorded = self.recording.mailbox.prompt_arrived();
+        self.require(recorded);
+    }
+
+    fn limited(&mut self, limit: Limit) {
+        // The worker's log may tell of a wait that is over by now.
+        let is_over = limit.until.is_some_and(|until| until < Timestamp::now())
+            || self.recording.trace.is_tool_running();
+        if self.end.is_none() && (limit.kind == LimitKind::Quota || !is_over) {
+            self.recording.set_limit(Some(limit));
+        }
+    }
+
+    /// Works out which limit a failure is due to, unless the worker has just said so.
+    fn note_limit_of(&mut self, kind: FailureKind, message: &str) {
+        let known = self.recording.report.limit;
+        if kind != FailureKind::Quota || known.is_some_and(|limit| limit.kind == LimitKind::Quota) {
+            return;
+        }
+        let kind = worker::limit_by_wording(message).unwrap_or(LimitKind::RateLimit);
+        self.recording.set_limit(Some(Limit { kind, until: None }));
+    }
+
+    fn count_usage(&mut self) {
+        let Recording { report, history, .. } = &mut *self.recording;
+        (history.usage, report.session.usage) = (self.task_usage_before, self.session_usage_before);
+        history.usage += self.meter.usage();
+        report.session.usage += self.meter.usage();
+        if !self.spec.budget.is_unlimited() {
+            // At once, since the other steps of a run share the cap.
+            self.recording.save();
+            self.check_budget();
+        }
+    }
+
+    fn check_budget(&mut self) {
+        self.budget_checked_at = Instant::now();
+        match self.recording.spent().map(|spent| self.spec.budget.passed(spent)) {
+            Ok(None) => {}
+            Ok(Some(cap)) => self.abort(FailureKind::Budget, &self.recording.overspent(&cap)),
+            Err(error) => self.require(Err(error)),
+        }
+    }
+
+    /// Without this record, a message would be sent twice or a cap ignored.
+    fn require(&mut self, recorded: Result<()>) {
+        if let Err(error) = recorded {
+            self.interrupt(Outcome::Failed(FailureKind::Crashed.caused_by(error)), WIND_DOWN);
         }
     }
 
@@ -153,37 +273,91 @@ impl WorkerWatcher<'_, '_> {
         Outcome::Failed(self.worker.explain(kind, message))
     }
 
-    fn abort(&mut self, kind: FailureKind, message: &str) {
-        self.finish(Err(self.failed(kind, message)), Duration::ZERO);
+    /// The worker has ended its turn. If we had stopped it, our reason stands.
+    fn finish(&mut self, end: Result<String, Outcome>) {
+        self.is_input_open = false;
+        self.end.get_or_insert(end);
+        self.stop_at.get_or_insert_with(|| Instant::now() + LINGER);
     }
 
-    fn finish(&mut self, end: Result<String, Outcome>, grace: Duration) {
-        if self.end.is_none() {
-            (self.end, self.deadline) = (Some(end), Instant::now() + grace);
+    /// It may come to light only after the turn has seemed to end well, or for no reason.
+    fn abort(&mut self, kind: FailureKind, message: &str) {
+        let outcome = self.failed(kind, message);
+        match &self.end {
+            None => self.interrupt(outcome, WIND_DOWN),
+            Some(Ok(_)) => self.end = Some(Err(outcome)),
+            Some(Err(Outcome::Failed(failure))) if failure.kind == FailureKind::NoResult => {
+                self.end = Some(Err(outcome));
+            }
+            Some(Err(_)) => {}
         }
     }
 
-    fn conclude(mut self, ended: &Ended, program: &Program) -> Result<String, Outcome> {
+    fn interrupt(&mut self, outcome: Outcome, patience: Duration) {
+        if self.end.is_some() {
+            return;
+        }
+        self.is_interrupted = true;
+        let request = self.session.interrupt();
+        let patience = if request.is_empty() { Duration::ZERO } else { patience };
+        (self.end, self.stop_at) = (Some(Err(outcome)), Some(Instant::now() + patience));
+        self.handle(request);
+    }
+
+    /// Counts the time since the last tick against the wait for a quota, or else the timeout.
+    fn keep_time(&mut self) {
+        let passed = mem::replace(&mut self.last_tick, Instant::now()).elapsed();
+        let Recording { report, quota, trace, .. } = &mut *self.recording;
+        if report.limit.is_some() && !quota.allowance.is_zero() {
+            quota.allowance = quota.allowance.saturating_sub(passed);
+            return;
+        }
+        self.time_left = self.time_left.saturating_sub(passed);
+        self.silent_for += passed;
+        let stall_limit = self.spec.stall_seconds.filter(|&seconds| {
+            self.silent_for > Duration::from_secs(seconds.into()) && !trace.is_tool_running()
+        });
+        if report.limit.is_some() && (self.time_left.is_zero() || stall_limit.is_some()) {
+            self.abort(FailureKind::Quota, "the worker was still waiting when its time ran out");
+        } else if self.time_left.is_zero() {
+            self.interrupt(Outcome::TimedOut, WIND_DOWN);
+        } else if let Some(seconds) = stall_limit {
+            let message = format!("the worker was silent for {seconds} s with no tool running");
+            self.abort(FailureKind::Stalled, &message);
+        }
+    }
+
+    fn conclude(&mut self, leftovers: usize) {
         self.output(Stream::Stdout, &[]);
         self.output(Stream::Stderr, &[]);
-        std::mem::take(&mut self.lines).end_line(|line| self.line(line));
-        self.recording.trace.abandon_all_but(0);
-        if ended.leftovers > 0 && !ended.stopped {
-            let message =
-                format!("The worker left processes running; {} were stopped.", ended.leftovers);
-            self.recording.report.warn(WarningKind::LeftoverProcesses, message);
+        let news = self.session.poll();
+        self.handle(news);
+        let Recording { report, trace, .. } = &mut *self.recording;
+        trace.abandon_all_but(0);
+        if leftovers > 0 {
+            let message = format!("The worker left processes running; {leftovers} were stopped.");
+            report.warn(WarningKind::LeftoverProcesses, message);
         }
-        self.end.take().unwrap_or_else(|| Err(self.diagnose(ended.exit, program)))
+        if !self.spec.budget.is_unlimited()
+            && self.has_worked
+            && self.meter.usage() == Usage::default()
+        {
+            report.add_caveat("The worker reported no tokens, so the cap could not be applied.");
+        } else if self.spec.budget.max_cost_usd.is_some()
+            && self.has_worked
+            && !self.meter.has_price()
+        {
+            report.add_caveat(
+                "The model's price is not in models.toml, so its cost counts only as each run of \
+                 the worker ends, and steps that run together can each spend up to the cap.",
+            );
+        }
     }
 
     /// Explains an exit that came with no result.
-    fn diagnose(&self, exit: Exit, program: &Program) -> Outcome {
-        let [stdout, stderr] = self.tails.each_ref().map(|tail| tail.text(1500));
-        // Events quote files and commands, which may say anything.
-        let plain: Vec<&str> = stdout.lines().filter(|line| !line.contains("\":")).collect();
-        let said = format!("{}\n{stderr}", text::tail(&plain.join("\n"), 300));
-        let said = said.trim();
-        let (kind, what) = match (exit, worker::classify(said)) {
+    fn diagnose(&mut self, exit: Exit, program: &Program) -> Outcome {
+        let said = self.output.last_words();
+        let (kind, what) = match (exit, worker::classify(&said)) {
             (Exit::Killed, _) => (FailureKind::Crashed, "was killed by a signal".into()),
             (_, Some(FailureKind::Spawn)) => (
                 FailureKind::Spawn,
@@ -195,6 +369,7 @@ impl WorkerWatcher<'_, '_> {
                 (FailureKind::WorkerError, format!("exited with code {code}"))
             }
         };
+        self.note_limit_of(kind, &said);
         self.failed(kind, format!("the worker {what}: {said}").trim_end_matches(": "))
     }
 }
@@ -208,42 +383,55 @@ fn version(program: &Program) -> String {
     }
 }
 
-impl Watcher for WorkerWatcher<'_, '_> {
+impl Watcher for WorkerRun<'_, '_> {
     fn started(&mut self, child: &ProcessId) {
         self.recording.supervisor.record_child(child);
     }
 
     fn output(&mut self, stream: Stream, bytes: &[u8]) {
-        let text = self.decoders[stream as usize].decode(bytes);
-        self.recording.logs[stream as usize].write(&text);
-        self.tails[stream as usize].push(text.as_bytes());
+        let text = self.output.decode(stream, bytes);
         self.save_at.get_or_insert_with(|| Instant::now() + SAVE_EVERY);
-        if stream == Stream::Stdout {
-            let mut lines = std::mem::take(&mut self.lines);
-            lines.push(&text, |line| self.line(line));
-            self.lines = lines;
+        if stream == Stream::Stderr {
+            self.recording.logs[stream as usize].write(&text);
+            let events = self.session.read_stderr(&text);
+            return self.handle(events);
         }
+        for piece in text.split_inclusive('\n').chain(bytes.is_empty().then_some("")) {
+            let Some(line) = self.output.push(piece) else { continue };
+            self.silent_for = Duration::ZERO;
+            self.recording.report.last_event_at = Some(Timestamp::now());
+            let events = self.session.read(&line);
+            self.handle(events);
+        }
+        self.output.write_to(&mut self.recording.logs[stream as usize]);
+    }
+
+    fn more_input(&mut self) -> Option<Vec<u8>> {
+        (self.is_input_open || !self.input.is_empty()).then(|| mem::take(&mut self.input))
     }
 
     fn should_stop(&mut self) -> bool {
-        let now = Instant::now();
-        if self.save_at.take_if(|due| *due <= now).is_some() {
+        let news = self.session.poll();
+        self.handle(news);
+        if self.recording.supervisor.stop.is_requested() {
+            self.interrupt(Outcome::Stopped, WIND_DOWN_ON_STOP);
+            self.stop_at = self.stop_at.min(Some(Instant::now() + WIND_DOWN_ON_STOP));
+        }
+        if self.end.is_none() {
+            self.keep_time();
+        }
+        // The other steps of its run may have spent the rest.
+        let is_capped = !self.spec.budget.is_unlimited();
+        if self.end.is_none() && is_capped && self.budget_checked_at.elapsed() > SAVE_EVERY {
+            self.check_budget();
+        }
+        if self.end.is_none() {
+            let sent = self.recording.mailbox.pass_on(&mut *self.session);
+            self.handle(sent);
+        }
+        if self.save_at.take_if(|due| *due <= Instant::now()).is_some() {
             self.recording.save();
         }
-        let stalled = |limit: &Duration| {
-            now - self.last_event > *limit && !self.recording.trace.is_tool_running()
-        };
-        if self.recording.supervisor.stop.is_requested() {
-            self.finish(Err(Outcome::Stopped), Duration::ZERO);
-            return true;
-        } else if now >= self.deadline {
-            self.finish(Err(Outcome::TimedOut), Duration::ZERO);
-            return true;
-        } else if let Some(limit) = self.stall_limit.filter(stalled) {
-            let message =
-                format!("the worker was silent for {} s with no tool running", limit.as_secs());
-            self.abort(FailureKind::Stalled, &message);
-        }
-        false
+        self.stop_at.is_some_and(|due| due <= Instant::now())
     }
 }

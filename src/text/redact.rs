@@ -21,7 +21,7 @@ impl Secrets {
         let mut values: Vec<String> = variables
             .into_iter()
             .filter(|(name, value)| is_credential(name) && !value.starts_with('/'))
-            .map(|(_, value)| value.trim().to_owned())
+            .flat_map(|(_, value)| spellings(value.trim()))
             .filter(|value| value.len() >= SHORTEST_KEY)
             .collect();
         // Longest first, in case one key holds another.
@@ -46,4 +46,15 @@ impl Secrets {
         };
         self.0.iter().filter_map(overlap).max().unwrap_or(0)
     }
+}
+
+/// A key as it is, as it stands inside JSON, and line by line, since output may break it up.
+fn spellings(key: &str) -> Vec<String> {
+    let quoted = serde_json::Value::from(key).to_string();
+    // Not the lines that frame a key or structure it, which are no secret and occur elsewhere.
+    let lines = key.lines().map(str::trim).filter(|line| !line.contains([' ', '"']));
+    let mut all: Vec<String> =
+        [key, &quoted[1..quoted.len() - 1]].into_iter().chain(lines).map(String::from).collect();
+    all.dedup();
+    all
 }

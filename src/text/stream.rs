@@ -146,6 +146,49 @@ impl JsonLines {
     }
 }
 
+/// Drops the JSON lines that have one of some marks near their start, and passes all else on.
+#[derive(Default)]
+pub struct LineFilter {
+    marks: &'static [&'static str],
+    /// The start of a line that is yet to be judged.
+    held: String,
+    /// Once it has been judged, whether the rest of the line passes.
+    passes: Option<bool>,
+}
+
+impl LineFilter {
+    const START: usize = 400;
+
+    pub fn without(marks: &'static [&'static str]) -> Self {
+        Self { marks, ..Self::default() }
+    }
+
+    /// `piece` holds no more than one line, or a part of one. An empty one ends the stream.
+    pub fn push(&mut self, piece: &str, passed: &mut String) {
+        let ends_line = piece.is_empty() || piece.ends_with('\n');
+        match self.passes {
+            Some(true) => passed.push_str(piece),
+            Some(false) => {}
+            None => {
+                self.held.push_str(piece);
+                let may_drop = self.held.starts_with('{') && !self.marks.is_empty();
+                if ends_line || !may_drop || self.held.len() >= Self::START {
+                    let start = &self.held[..self.held.floor_char_boundary(Self::START)];
+                    let passes = !may_drop || !self.marks.iter().any(|mark| start.contains(mark));
+                    if passes {
+                        passed.push_str(&self.held);
+                    }
+                    self.passes = Some(passes);
+                    self.held.clear();
+                }
+            }
+        }
+        if ends_line {
+            self.passes = None;
+        }
+    }
+}
+
 #[cfg(test)]
 mod tests {
     use proptest::{prelude::*, test_runner::RngSeed};
@@ -188,6 +231,20 @@ mod tests {
             let lines = text.split('\n').map(str::trim).filter(|line| line.starts_with('{'));
             let lines: Vec<String> = lines.map(String::from).collect();
             prop_assert_eq!(read(&chunks), (text, lines));
+        }
+    }
+
+    #[test]
+    fn a_marked_line_is_dropped_whole_however_it_is_cut() {
+        let text =
+            format!("drop 中\n{{\"drop\":\"{0}\"}}\n{{\"{0}\":\"drop\"}}\n{{", "x".repeat(500));
+        for size in [1, 7, 450, 5000] {
+            let (mut filter, mut passed) = (LineFilter::without(&["drop"]), String::new());
+            for chunk in Vec::from_iter(text.chars()).chunks(size).map(String::from_iter) {
+                chunk.split_inclusive('\n').for_each(|piece| filter.push(piece, &mut passed));
+            }
+            filter.push("", &mut passed);
+            assert_eq!(passed, format!("drop 中\n{{\"{}\":\"drop\"}}\n{{", "x".repeat(500)));
         }
     }
 

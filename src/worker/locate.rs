@@ -21,13 +21,25 @@ pub struct Program {
     pub path: PathBuf,
     /// Set if `path` is a JavaScript launcher.
     pub node: Option<PathBuf>,
+    /// Those that the user's configuration gives it.
+    pub arguments: Vec<String>,
 }
 
 impl Program {
     pub fn command(&self) -> Command {
-        let Some(node) = &self.node else { return Command::new(&self.path) };
-        let mut command = Command::new(node);
-        command.arg(&self.path);
+        self.complete(Command::new(self.node.as_ref().unwrap_or(&self.path)))
+    }
+
+    /// A shell that runs `script`, in which `"$@"` is the program with its arguments.
+    pub fn in_shell(&self, script: &str) -> Command {
+        let mut shell = Command::new("/bin/sh");
+        shell.args(["-c", script, "sh"]).arg(self.node.as_ref().unwrap_or(&self.path));
+        self.complete(shell)
+    }
+
+    fn complete(&self, mut command: Command) -> Command {
+        command.args(self.node.as_ref().map(|_| &self.path)).args(&self.arguments);
+        let Some(node) = &self.node else { return command };
         // The launcher's own children look for Node on PATH.
         let dirs = path_dirs().chain(node.parent().map(Path::to_owned));
         if let Ok(path) = env::join_paths(dirs) {
@@ -38,7 +50,8 @@ impl Program {
 }
 
 pub fn find(profile: &Profile, configured: Option<&str>) -> Result<Program> {
-    let Profile { title, command, setting, how_to_install, .. } = profile;
+    let Profile { title, command, how_to_install, .. } = profile;
+    let setting = profile.place_of_path();
     let candidates = candidates(profile, configured);
     let Some(path) = candidates.iter().find(|path| path.is_file()).cloned() else {
         let message = if configured.is_some() {
@@ -50,7 +63,7 @@ pub fn find(profile: &Profile, configured: Option<&str>) -> Result<Program> {
         return Err(Code::WorkerNotFound.error(message, hint));
     };
     if is_launcher(&path) {
-        return Ok(Program { node: Some(find_node(&path)?), path });
+        return Ok(Program { node: Some(find_node(&path)?), path, arguments: Vec::new() });
     }
     if !is_executable(&path) {
         return Err(Code::WorkerNotFound.error(
@@ -58,7 +71,7 @@ pub fn find(profile: &Profile, configured: Option<&str>) -> Result<Program> {
             format!("Allow it to run with `chmod +x`, or set {setting} to another copy."),
         ));
     }
-    Ok(Program { path, node: None })
+    Ok(Program { path, node: None, arguments: Vec::new() })
 }
 
 fn candidates(profile: &Profile, configured: Option<&str>) -> Vec<PathBuf> {

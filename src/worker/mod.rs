@@ -1,193 +1,183 @@
-//! The agent CLIs that do the work. Each maps arguments out and events in, and never spawns.
+//! The agent CLIs that do the work. Each makes a command line and a [`Session`], and never spawns.
 
+mod acp;
+mod claude;
+mod codex;
+mod failure;
 mod locate;
+mod own_log;
+mod project;
+mod rpc;
+mod session;
 mod stream_json;
+mod workbuddy;
 
-use std::{env, path::PathBuf, process::Command};
+use std::{
+    env,
+    path::{Path, PathBuf},
+    process::Command,
+};
 
+pub use acp::greeting;
+pub use failure::{classify, limit_by_wording};
 pub use locate::Program;
+pub use project::ProjectFolders;
+pub use session::{Event, Invocation, Session};
 
 use crate::{
     config::Settings,
-    domain::{
-        history::Usage,
-        job::{Failure, FailureKind},
-        task::{Effort, Session},
-    },
-    error::{Error, Hint, Result},
+    domain::task,
+    error::{Error, Result},
     text,
 };
 
-macro_rules! workers {
-    ($($name:ident),*) => {
-        pub const NAMES: &[&str] = &[$(stringify!($name)),*];
-        pub const ALL: &[&dyn Worker] = &[$(&$name::Cli),*];
-    };
-}
+/// The workers that need no configuration, the default first.
+pub const NAMES: &[&str] = &["workbuddy", "claude", "codex", "gemini", "qwen", "opencode", "kimi"];
 
-// Every worker, the default first.
-mod claude;
-mod codex;
-mod workbuddy;
-workers!(workbuddy, claude, codex);
-
-pub fn named(name: &str) -> Result<&'static dyn Worker> {
-    let index = NAMES.iter().position(|known| *known == name);
-    index.map(|index| ALL[index]).ok_or_else(|| {
-        Error::invalid(format!("there is no worker `{name}`"), format!("Use one of {NAMES:?}."))
+pub fn built_in(name: &str) -> Option<Box<dyn Worker>> {
+    Some(match name {
+        "workbuddy" => Box::new(workbuddy::Cli),
+        "claude" => Box::new(claude::Cli),
+        "codex" => Box::new(codex::Cli),
+        "gemini" => Box::new(acp::gemini::Cli),
+        "qwen" => Box::new(acp::qwen::Cli),
+        "opencode" => Box::new(acp::opencode::Cli),
+        "kimi" => Box::new(acp::kimi::Cli),
+        _ => return None,
     })
 }
 
-pub trait Worker: Sync {
-    fn profile(&self) -> Profile;
-    fn configure(&self, command: &mut Command, invocation: &Invocation);
-    fn reader(&self, invocation: &Invocation) -> Box<dyn Reader>;
+pub fn named(name: &str, settings: &Settings) -> Result<Box<dyn Worker>> {
+    if let Some(agent) = settings.agents.get(name) {
+        return Ok(Box::new(acp::custom::Cli::new(name, agent)));
+    }
+    built_in(name).ok_or_else(|| {
+        let choices = names(settings).join("`, `");
+        Error::invalid(
+            format!("there is no worker `{}`", text::head(name, 100)),
+            format!("Use one of `{choices}`, or add it to [workers] in config.toml."),
+        )
+    })
 }
 
-/// How a worker is found and set up.
-pub struct Profile {
-    pub title: &'static str,
-    pub command: &'static str,
+pub fn names(settings: &Settings) -> Vec<&str> {
+    NAMES.iter().copied().chain(settings.agents.keys().map(String::as_str)).collect()
+}
+
+pub fn all(settings: &Settings) -> impl Iterator<Item = Box<dyn Worker>> {
+    names(settings).into_iter().filter_map(|name| named(name, settings).ok())
+}
+
+pub trait Worker {
+    fn profile(&self) -> Profile<'_>;
+
+    /// Adds the arguments for one run to `command`, and returns our side of that run.
+    fn open(&self, command: &mut Command, invocation: &Invocation) -> Result<Box<dyn Session>>;
+
+    fn locate(&self, settings: &Settings) -> Result<Program> {
+        let profile = self.profile();
+        locate::find(&profile, profile.setting.and_then(|name| settings.get(name)))
+    }
+
+    /// The folders that it has to write to, which are made if they are missing.
+    fn state_dirs(&self) -> Vec<PathBuf>;
+
+    /// What else it writes to, if that exists.
+    fn also_writes(&self) -> Vec<PathBuf> {
+        Vec::new()
+    }
+
+    /// Keys that it needs besides its own, and that planning or another worker may use too.
+    fn shared_keys(&self) -> Vec<String> {
+        Vec::new()
+    }
+
+    /// Whether it works without the keys that our own settings file has for planning.
+    fn has_own_login(&self) -> bool {
+        true
+    }
+
+    /// How it will differ from what its user would expect in this project, in sentences.
+    fn caveats(&self, _project: &ProjectFolders, _settings: &Settings) -> Vec<String> {
+        Vec::new()
+    }
+}
+
+/// How a worker is found and set up, and what it can do.
+#[derive(Default)]
+pub struct Profile<'a> {
+    pub title: &'a str,
+    pub command: &'a str,
     /// The setting that overrides the search.
-    pub setting: &'static str,
+    pub setting: Option<&'a str>,
     /// Copies inside desktop apps, relative to an `Applications` folder.
-    pub bundled: &'static [&'static str],
-    /// The variables that hold its provider's credentials, which no other child gets.
-    pub keys: &'static [&'static str],
-    /// What it has to write under HOME, its main folder first, and the variable that moves that.
-    pub state: &'static [&'static str],
-    pub state_variable: &'static str,
+    pub bundled: &'a [&'a str],
+    /// The variables that hold its credentials, which no other child gets.
+    pub keys: Vec<&'a str>,
+    /// Its other variables, which a host has to pass on. `PREFIX_*` stands for those that are set.
+    pub variables: &'a [&'a str],
     /// Variables that it reads instead of TMPDIR.
-    pub temp_variables: &'static [&'static str],
+    pub temp_variables: &'a [&'a str],
     /// We choose the id of a new session. Otherwise it tells us.
     pub takes_session_id: bool,
-    pub how_to_install: &'static str,
-    pub how_to_sign_in: &'static str,
+    /// A prompt that the model never answered is still in the session when that is resumed.
+    pub keeps_refused_prompt: bool,
+    /// Set if some versions can only be given one prompt for each run.
+    pub two_way_sign: Option<HelpSign>,
+    pub abilities: Abilities,
+    pub how_to_install: &'a str,
+    pub how_to_sign_in: &'a str,
 }
 
-/// What one run of a worker is asked for. The prompt goes on stdin.
-pub struct Invocation<'a> {
-    pub session: &'a Session,
-    pub model: Option<&'a str>,
-    pub effort: Option<Effort>,
-    pub max_turns: u32,
+impl Profile<'_> {
+    /// Where the user can say which program to run.
+    pub fn place_of_path(&self) -> &str {
+        self.setting.unwrap_or("its `command` in config.toml")
+    }
+}
+
+/// How a program's help shows that it can hold a two-way session.
+#[derive(Clone, Copy)]
+pub struct HelpSign {
+    pub arguments: &'static [&'static str],
+    pub mentions: &'static str,
+}
+
+#[derive(Clone, Copy, Default)]
+pub struct Abilities {
+    /// It takes a message during its turn.
+    pub steering: bool,
+    /// It reports tokens after each call of the model.
+    pub live_tokens: bool,
+    /// It knows the price of its models, and stops at a cost that it is given.
+    pub own_cost_cap: bool,
+    /// It can be kept from writing.
     pub read_only: bool,
-    /// It runs inside our sandbox.
-    pub confined: bool,
-    /// It has to stay first on PATH, which a login shell would set anew.
-    pub first_on_path: Option<PathBuf>,
 }
 
-pub trait Reader {
-    /// Reads one JSON line. Whatever it does not understand yields no event.
-    fn read(&mut self, line: &str) -> Vec<Event>;
-}
-
-#[derive(Debug, PartialEq)]
-pub enum Event {
-    Session(String),
-    Model(String),
-    /// `writes` are the files that the call names as its targets.
-    ToolStarted {
-        id: String,
-        tool: String,
-        summary: String,
-        writes: Vec<String>,
-    },
-    ToolEnded {
-        id: String,
-        ok: bool,
-        denied: bool,
-    },
-    /// All that this run has used so far.
-    Usage(Usage),
-    Answered(String),
-    Failed(FailureKind, String),
-    /// A failure that the worker would go on past, so we stop it.
-    Fatal(FailureKind, String),
-    /// A tool that the worker was not allowed to use.
-    Denied(String),
-}
-
-impl dyn Worker + '_ {
-    pub fn locate(&self, settings: &Settings) -> Result<Program> {
-        let profile = self.profile();
-        locate::find(&profile, settings.get(profile.setting))
-    }
-
-    pub fn state_paths(&self) -> Vec<PathBuf> {
-        let Profile { state, state_variable, .. } = self.profile();
-        let moved = env::var_os(state_variable).filter(|path| !path.is_empty()).map(PathBuf::from);
-        moved
-            .into_iter()
-            .chain(state.iter().filter_map(|name| Some(env::home_dir()?.join(name))))
-            .collect()
-    }
-
-    pub fn new_session(&self) -> Session {
-        Session {
+impl dyn Worker {
+    pub fn new_session(&self) -> task::Session {
+        task::Session {
             id: self.profile().takes_session_id.then(|| uuid::Uuid::new_v4().to_string()),
-            ..Session::default()
+            ..task::Session::default()
         }
     }
 
-    /// Adds the remedy to a failure.
-    pub fn explain(&self, kind: FailureKind, message: &str) -> Failure {
-        let profile = self.profile();
-        let hint = match kind {
-            FailureKind::Auth => profile.how_to_sign_in.into(),
-            FailureKind::Quota => "The account is rate-limited or out of credit. \
-                Wait or top up, or continue with another model."
-                .into(),
-            FailureKind::Model => "The model failed or does not exist. \
-                Continue to try again, or continue with another model."
-                .into(),
-            FailureKind::MaxTurns => Hint::RaiseMaxTurns,
-            FailureKind::Stalled => Hint::RaiseStallLimit,
-            FailureKind::SessionLost => Hint::UseFreshSession,
-            FailureKind::Spawn => format!(
-                "Upgrade {}, or point {} at a working copy.",
-                profile.title, profile.setting
-            )
-            .into(),
-            _ => Hint::ReadWorkerOutput,
-        };
-        kind.failure(text::head(message, 2000), hint)
+    /// Every credential that it may be given.
+    pub fn keys(&self) -> Vec<String> {
+        self.profile().keys.into_iter().map(String::from).chain(self.shared_keys()).collect()
     }
 }
 
-/// Recognises a failure by its wording, for the many that come with no code.
-pub fn classify(message: &str) -> Option<FailureKind> {
-    use FailureKind::*;
-    const SIGNS: &[(FailureKind, &[&str])] = &[
-        (SessionLost, &["no conversation found", "no rollout found"]),
-        (MaxTurns, &["max turns"]),
-        (Spawn, &["unknown option", "unexpected argument"]),
-        (Auth, &["authentication required", "unauthorized", "not logged in", "invalid api key"]),
-        (
-            Quota,
-            &[
-                "quota",
-                "rate limit",
-                "usage limit",
-                "credit balance",
-                "too many requests",
-                "额度",
-                "积分不足",
-            ],
-        ),
-        (Model, &["model not found", "unknown model", "invalid model", "service info not found"]),
-    ];
-    let message = text::head(message, 8192).to_lowercase();
-    let found = SIGNS.iter().find(|(_, signs)| signs.iter().any(|sign| message.contains(sign)));
-    found.map(|&(kind, _)| kind)
+fn variable(name: &str) -> Option<String> {
+    env::var(name).ok().filter(|value| !value.is_empty())
 }
 
-fn classify_http(status: u64) -> Option<FailureKind> {
-    match status {
-        401 | 403 => Some(FailureKind::Auth),
-        402 | 429 => Some(FailureKind::Quota),
-        400..600 => Some(FailureKind::Model),
-        _ => None,
-    }
+fn in_home(path: impl AsRef<Path>) -> PathBuf {
+    env::home_dir().unwrap_or_default().join(path)
+}
+
+/// The folder that the variable `moved_by` names, or else `usual` under HOME.
+fn folder(moved_by: &str, usual: &str) -> PathBuf {
+    variable(moved_by).map_or_else(|| in_home(usual), PathBuf::from)
 }

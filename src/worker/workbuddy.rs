@@ -1,39 +1,80 @@
 //! Tencent's CodeBuddy CLI, alone or inside the WorkBuddy desktop app.
 
-use std::{env, process::Command};
+use std::{
+    env,
+    path::PathBuf,
+    process::Command,
+    time::{Duration, Instant},
+};
+
+use directories::BaseDirs;
+use jiff::civil::Date;
+use serde_json::{Value, json};
 
 use super::{
-    Invocation, Profile, Reader, Worker,
-    stream_json::{self, StreamJson, TokenSource},
+    Abilities, Event, Invocation, Profile, ProjectFolders, Session, Worker, folder, in_home,
+    limit_by_wording,
+    own_log::{OwnLog, entries},
+    stream_json::{self, Output, TokenSource},
 };
-use crate::{domain::task::Effort, os::search};
+use crate::{
+    config::Settings,
+    domain::{
+        job::FailureKind,
+        limit::{Limit, LimitKind},
+        steering::MessageId,
+        task::Effort,
+    },
+    error::Result,
+    json::{items, string},
+    os::search,
+};
 
 const EXTRA_PATHS: &str = "WORKBUDDY_EXTRA_PATHS";
+const PROJECT_SETTINGS: &[&str] = &[".codebuddy/settings.json", ".codebuddy/settings.local.json"];
+/// The id of the request that finds out whether this version can be steered.
+const PROBE: &str = "probe";
 
 pub struct Cli;
 
+fn state_dir() -> PathBuf {
+    folder("CODEBUDDY_CONFIG_DIR", ".codebuddy")
+}
+
 impl Worker for Cli {
-    fn profile(&self) -> Profile {
+    fn profile(&self) -> Profile<'_> {
         Profile {
             title: "the CodeBuddy CLI",
             command: "codebuddy",
-            setting: "WB_CLI",
+            setting: Some("WB_CLI"),
             bundled: &[
                 "WorkBuddy.app/Contents/Resources/app.asar.unpacked/cli/bin/codebuddy",
                 "WorkBuddy AI.app/Contents/Resources/app.asar.unpacked/cli/bin/codebuddy",
             ],
-            keys: &["CODEBUDDY_API_KEY", "CODEBUDDY_AUTH_TOKEN"],
-            state: &[".codebuddy", ".workbuddy", ".workbuddy-ai"],
-            state_variable: "CODEBUDDY_CONFIG_DIR",
+            keys: vec!["CODEBUDDY_API_KEY", "CODEBUDDY_AUTH_TOKEN"],
+            variables: &[
+                "CODEBUDDY_INTERNET_ENVIRONMENT",
+                "CODEBUDDY_BASE_URL",
+                "CODEBUDDY_CONFIG_DIR",
+                "CODEBUDDY_*",
+            ],
             temp_variables: &[],
             takes_session_id: true,
+            keeps_refused_prompt: true,
+            two_way_sign: Some(stream_json::TWO_WAY_SIGN),
+            abilities: Abilities {
+                steering: true,
+                live_tokens: true,
+                own_cost_cap: false,
+                read_only: true,
+            },
             how_to_install: "Install WorkBuddy, or run `npm install -g @tencent-ai/codebuddy-code`.",
             how_to_sign_in: "Run `codebuddy` and enter /login, or pass CODEBUDDY_API_KEY to this \
                 server. The desktop app may not share its login: if so, set WB_CLI to the standalone CLI.",
         }
     }
 
-    fn configure(&self, command: &mut Command, invocation: &Invocation) {
+    fn open(&self, command: &mut Command, invocation: &Invocation) -> Result<Box<dyn Session>> {
         if let Some(folder) = &invocation.first_on_path {
             // It puts these before the PATH of the user's shell, for each command.
             let others = env::var_os(EXTRA_PATHS).unwrap_or_default();
@@ -42,7 +83,10 @@ impl Worker for Cli {
                 search::join([folder.clone()].into_iter().chain(env::split_paths(&others))),
             );
         }
-        stream_json::configure(command, invocation, Effort::Minimal);
+        stream_json::configure(command, invocation, "user", Effort::Minimal);
+        if let Some(rules) = stream_json::project_rules(invocation.project, PROJECT_SETTINGS) {
+            command.args(["--settings", &rules.to_string()]);
+        }
         command
             .env("CODEBUDDY_DISABLE_AUTO_MEMORY", "1")
             .env("CODEBUDDY_MEMORY_EXTRACTION_DISABLED", "1")
@@ -53,9 +97,165 @@ impl Worker for Cli {
                 command.env_remove(name);
             }
         }
+        Ok(Box::new(CodeBuddy {
+            opening: stream_json::opening(invocation.prompt, invocation.two_way),
+            output: Output::new(invocation, TokenSource::ModelUsage),
+            retries: Retries::new(invocation.session.id.clone().unwrap_or_default()),
+            two_way: invocation.two_way,
+            is_in_turn: false,
+            silent_since: invocation.two_way.then(Instant::now),
+            sent: Vec::new(),
+        }))
     }
 
-    fn reader(&self, invocation: &Invocation) -> Box<dyn Reader> {
-        Box::new(StreamJson::new(invocation, TokenSource::ModelUsage))
+    fn state_dirs(&self) -> Vec<PathBuf> {
+        vec![state_dir()]
     }
+
+    fn also_writes(&self) -> Vec<PathBuf> {
+        // Where it saves a login that it has refreshed.
+        let login = "CodeBuddyExtension/Data/Public/auth";
+        let data = BaseDirs::new().map(|dirs| dirs.data_dir().join(login));
+        let usual = [".codebuddy", ".workbuddy", ".workbuddy-ai"].map(in_home);
+        usual.into_iter().chain([in_home(".local/share").join(login)]).chain(data).collect()
+    }
+
+    fn caveats(&self, project: &ProjectFolders, _: &Settings) -> Vec<String> {
+        stream_json::unreadable_rules(project, PROJECT_SETTINGS)
+    }
+}
+
+/// It is never sent a second `user` line, which would start a second agent in the same folder.
+struct CodeBuddy {
+    opening: Vec<Event>,
+    output: Output,
+    retries: Retries,
+    two_way: bool,
+    is_in_turn: bool,
+    /// Until its first line.
+    silent_since: Option<Instant>,
+    /// The messages that it has yet to replay.
+    sent: Vec<(MessageId, String)>,
+}
+
+fn steer_request(id: &str, text: &str) -> Event {
+    let request = json!({"subtype": "steer", "content_blocks": stream_json::text_blocks(text)});
+    stream_json::control(id, request)
+}
+
+impl CodeBuddy {
+    fn replayed(&mut self, message: &Value) -> Vec<Event> {
+        let mut events = Vec::new();
+        // The first replay is that of the prompt.
+        if std::mem::replace(&mut self.is_in_turn, true) {
+            for block in items(&message["content"]) {
+                if let Some(index) = self.sent.iter().position(|(_, text)| block["text"] == *text) {
+                    events.push(Event::Arrived(self.sent.remove(index).0));
+                }
+            }
+        }
+        events
+    }
+}
+
+impl Session for CodeBuddy {
+    fn begin(&mut self) -> Vec<Event> {
+        // Its help does not list `steer`, and with no turn to steer the request does nothing.
+        let probe = self.two_way.then(|| steer_request(PROBE, ""));
+        probe.into_iter().chain(self.opening.drain(..)).collect()
+    }
+
+    fn read(&mut self, line: &Value) -> Vec<Event> {
+        self.silent_since = None;
+        if line["type"] == "control_response" {
+            let is_unknown = string(&line["response"]["error"]).contains("subtype");
+            return Vec::from_iter(is_unknown.then_some(Event::Unsteerable));
+        }
+        if line["type"] == "user" && line["isReplay"] == true {
+            return self.replayed(&line["message"]);
+        }
+        let mut events = self.output.read(line);
+        // It tries again after a rate limit, and gives up at once on a spent quota.
+        if let Some(Event::Failed(FailureKind::Quota, message)) = events.last() {
+            self.retries.read();
+            let guess = if self.retries.has_any { LimitKind::RateLimit } else { LimitKind::Quota };
+            let kind = limit_by_wording(message).unwrap_or(guess);
+            events.insert(events.len() - 1, Event::Limited(Limit { kind, until: None }));
+        }
+        events
+    }
+
+    fn poll(&mut self) -> Vec<Event> {
+        // The real one answers the probe at once. This may be a wrapper that waits for the end.
+        if self.silent_since.take_if(|since| since.elapsed() > Duration::from_secs(20)).is_some() {
+            return vec![Event::Fatal(FailureKind::Spawn, "the worker does not answer".into())];
+        }
+        if self.retries.read_at.elapsed() < Duration::from_millis(500) {
+            return Vec::new();
+        }
+        self.retries.read()
+    }
+
+    fn steer(&mut self, id: MessageId, text: &str) -> Option<Vec<Event>> {
+        if !self.is_in_turn {
+            return None;
+        }
+        self.sent.push((id, text.into()));
+        Some(vec![steer_request(&id.to_string(), text)])
+    }
+
+    fn interrupt(&mut self) -> Vec<Event> {
+        Vec::from_iter(self.is_in_turn.then(stream_json::interrupt))
+    }
+
+    /// The probe's answer is always an error, which would mislead a reader.
+    fn unlogged(&self) -> &'static [&'static str] {
+        &[r#""request_id":"probe""#]
+    }
+}
+
+/// Its waits after a 429, which only its log shows. All its processes share the day's folder.
+struct Retries {
+    log: OwnLog,
+    read_at: Instant,
+    session: String,
+    /// As its lines give it, once one of them has named our session.
+    process: Option<String>,
+    has_any: bool,
+}
+
+impl Retries {
+    fn new(session: String) -> Self {
+        let log = OwnLog::follow(|| {
+            let is_day = |path: &PathBuf| {
+                path.file_name().is_some_and(|name| name.to_string_lossy().parse::<Date>().is_ok())
+            };
+            let today = entries(&state_dir().join("logs")).filter(is_day).max();
+            today.iter().flat_map(|folder| entries(folder)).collect()
+        });
+        Self { log, read_at: Instant::now(), session, process: None, has_any: false }
+    }
+
+    fn read(&mut self) -> Vec<Event> {
+        let mut events = Vec::new();
+        self.log.read(|line| {
+            let Some(process) = number_after("[pid=", line) else { return };
+            if line.contains(&self.session) {
+                self.process.get_or_insert_with(|| process.into());
+            }
+            if self.process.as_deref() == Some(process)
+                && line.contains("status=429")
+                && let Some(Ok(delay)) = number_after("delayMs=", line).map(str::parse)
+            {
+                events.push(Event::retrying_in(Duration::from_millis(delay)));
+            }
+        });
+        self.has_any |= !events.is_empty();
+        self.read_at = Instant::now();
+        events
+    }
+}
+
+fn number_after<'a>(label: &str, line: &'a str) -> Option<&'a str> {
+    line.split_once(label)?.1.split(|character: char| !character.is_ascii_digit()).next()
 }

@@ -25,6 +25,7 @@ mod setup;
 mod snapshots;
 #[cfg(target_os = "linux")]
 mod soak;
+mod steer;
 mod structure;
 mod support;
 mod versions;

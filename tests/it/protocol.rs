@@ -25,7 +25,7 @@ fn a_client_may_open_with_discover_instead_of_initialize() {
 #[test]
 fn schemas_are_flat_and_small_and_annotations_honest() {
     let list = World::new().serve().request("tools/list", json!({}));
-    assert!(list.to_string().len() < 16_000);
+    assert!(list.to_string().len() < 18_000);
     for tool in list["tools"].as_array().unwrap() {
         assert!(tool["inputSchema"].to_string().len() < 5000 && tool["outputSchema"].is_null());
         let properties = tool["inputSchema"]["properties"].as_object().unwrap();

@@ -209,7 +209,8 @@ fn the_worker_gets_six_tools_and_none_of_the_hosts_leftovers() {
         args.join(" ").replace(text(&task["sessionId"]), "ID"),
         "-p --output-format stream-json --permission-mode dontAsk --tools Read,Write,Edit,Glob,Grep,Bash \
          --allowedTools Read Write Edit Glob Grep Bash --strict-mcp-config --mcp-config {\"mcpServers\":{}} \
-         --setting-sources user --max-turns 7 --session-id ID --effort high"
+         --setting-sources user --max-turns 7 --input-format stream-json --replay-user-messages \
+         --session-id ID --effort high"
     );
     assert_has(
         &call["env"],

@@ -15,7 +15,7 @@ fn names_that_a_later_version_added_read_as_unknown() {
     let task = server.run(json!({}));
     server.request_changes(&task, "again");
     let later = r#"
-        UPDATE jobs SET failure = json_set(failure, '$.later_kind', 'budget');
+        UPDATE jobs SET failure = json_set(failure, '$.later_kind', 'overheated');
         UPDATE tasks SET
             spec = json_set(spec, '$.model_source', 'project', '$.effort', 'extreme', '$.runner', 'big'),
             report = json_set(report,

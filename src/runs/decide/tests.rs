@@ -54,6 +54,7 @@ fn queued_task() -> Task {
         proposal: None,
         rechecks: Vec::new(),
         last_check_job: None,
+        messages: Vec::new(),
         wide_area: None,
     }
 }

@@ -7,7 +7,7 @@ use strum::VariantNames;
 use crate::{
     config,
     error::{Error, Result},
-    text,
+    text, worker,
 };
 
 pub enum Form {
@@ -16,6 +16,10 @@ pub enum Form {
     /// Becomes the value of another program's option, so it cannot start with `-`.
     Word,
     Number(u32, u32),
+    /// US dollars.
+    Amount,
+    /// A name that the service looks up, since the user may have added it.
+    Worker,
     Switch,
     /// A switch that may also be spelled like `WB_PUBLISH`.
     Destination,
@@ -176,6 +180,8 @@ impl Param {
                 doc = format!("{doc} ({min}-{max})");
                 json!({"type": "integer"})
             }
+            Form::Amount => json!({"type": "number"}),
+            Form::Worker => json!({"type": "string", "enum": worker::NAMES}),
             Form::Switch | Form::Destination => json!({"type": "boolean"}),
             Form::OneOf(names) => json!({"type": "string", "enum": names}),
             Form::List(..) => json!({"type": "array", "items": {"type": "string"}}),
@@ -275,6 +281,11 @@ impl Form {
                     number.fract() == 0.0 && (f64::from(min)..=f64::from(max)).contains(&number);
                 fits.then_some(number as u32)?.into()
             }
+            Self::Amount => {
+                let amount: f64 = word()?.trim_start_matches('$').parse().ok()?;
+                (amount > 0.0 && amount <= 1e6).then_some(amount)?.into()
+            }
+            Self::Worker => word()?.to_lowercase().into(),
             Self::Switch => value.as_bool().or_else(|| config::parse_switch(&word()?))?.into(),
             Self::Destination => {
                 value.as_bool().or_else(|| config::parse_destination(&word()?))?.into()
@@ -313,6 +324,8 @@ impl Form {
             Self::Text(max) => format!("text of up to {}, with no NUL", size(max)),
             Self::Word => "a name of up to 200 bytes that does not start with `-`".into(),
             Self::Number(min, max) => format!("a whole number from {min} to {max}"),
+            Self::Amount => "an amount of US dollars above 0, and up to 1000000".into(),
+            Self::Worker => "the name of a worker".into(),
             Self::Switch | Self::Destination => "`true` or `false`".into(),
             Self::OneOf(names) => format!("one of `{}`", names.join("`, `")),
             Self::List(most, max) => format!("up to {most} strings of up to {} each", size(max)),

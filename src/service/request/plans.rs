@@ -10,12 +10,13 @@ use super::{
         request,
     },
     tasks::{
-        CHECKS, COMMAND, FIX_ATTEMPTS, ID, PATH, PATTERNS, PROSE, ROUNDS, SECONDS, TURNS, WAIT,
-        worker_request,
+        CHECKS, COMMAND, FIX_ATTEMPTS, ID, PATH, PATTERNS, PROSE, QUOTA_WAIT, ROUNDS, SECONDS,
+        TOKENS, TURNS, WAIT, worker_request,
     },
     workplan::Plan,
 };
 use crate::domain::{
+    budget::Budget,
     named_enum,
     plan::Mode,
     run::{Gate, RunOptions},

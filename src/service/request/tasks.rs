@@ -9,6 +9,7 @@ use super::params::{
     request,
 };
 use crate::domain::{
+    budget::Budget,
     delivery::DeliveryAction,
     job, named_enum,
     review::{MOST_ROUNDS, Verdict},
@@ -24,6 +25,8 @@ pub(super) const TURNS: Form = Number(1, 1000);
 pub(super) const FIX_ATTEMPTS: Form = Number(0, 5);
 pub(super) const COMMAND: Form = Text(8192);
 pub(super) const ROUNDS: Form = Number(1, MOST_ROUNDS);
+pub(super) const TOKENS: Form = Number(1, 4_000_000_000);
+pub(super) const QUOTA_WAIT: Form = Number(0, 7 * 86_400);
 const FINDING_IDS: Form = List(500, 20);
 pub(super) const CHECKS: Form = List(MOST_CHECKS, 8192);
 pub(super) const PATTERNS: Form = List(100, 1024);
@@ -36,7 +39,7 @@ macro_rules! worker_request {
             $(#[$meta])*
             $name in $case {
                 $($fields)*
-                worker: Option<String> = OneOf(crate::worker::NAMES),
+                worker: Option<String> = Worker,
                 /// Confine writes to the directory, with the operating system.
                 sandbox: Option<bool> = Switch,
                 /// Worker model id. Omit unless the user names one.
@@ -50,6 +53,12 @@ macro_rules! worker_request {
                 max_review_rounds: Option<u32> = ROUNDS,
                 /// Fail after this much silence. Default off
                 stall_seconds: Option<u32> = SECONDS,
+                /// Cap on all rounds or steps together
+                max_tokens: Option<u32> = TOKENS,
+                /// Likewise.
+                max_cost_usd: Option<f64> = Amount,
+                /// Seconds to wait on a spent quota. Default 0
+                wait_for_quota: Option<u32> = QUOTA_WAIT,
                 /// Per check. Default 600
                 check_timeout_seconds: Option<u32> = SECONDS,
                 /// gitignore-style patterns that the worker must not change.
@@ -76,6 +85,8 @@ macro_rules! worker_request {
                     max_turns: self.max_turns,
                     max_review_rounds: self.max_review_rounds,
                     stall_seconds: self.stall_seconds,
+                    budget: Budget { max_tokens: self.max_tokens, max_cost_usd: self.max_cost_usd },
+                    wait_for_quota: self.wait_for_quota,
                     check_timeout_seconds: self.check_timeout_seconds,
                     protected_paths: self.protected_paths.clone(),
                     max_fix_attempts: self.max_fix_attempts,
@@ -182,7 +193,7 @@ request! {
         queue: Option<bool> = Switch,
         request_id: Option<String> = ID,
         /// Another worker starts a new session.
-        worker: Option<String> = OneOf(crate::worker::NAMES),
+        worker: Option<String> = Worker,
         /// Start a new session with the whole brief.
         fresh_session: Option<bool> = Switch,
         allow_old_failures: Option<bool> = Switch,
@@ -190,6 +201,11 @@ request! {
         checks: Option<Vec<String>> = CHECKS,
         drop_checks: Option<Vec<String>> = CHECKS,
         max_review_rounds: Option<u32> = ROUNDS,
+        /// Earlier rounds count too
+        max_tokens: Option<u32> = TOKENS,
+        max_cost_usd: Option<f64> = Amount,
+        /// Seconds
+        wait_for_quota: Option<u32> = QUOTA_WAIT,
     }
 }
 
@@ -203,9 +219,18 @@ impl Continue {
             timeout_seconds,
             max_turns,
             max_review_rounds: self.max_review_rounds,
+            budget: Budget { max_tokens: self.max_tokens, max_cost_usd: self.max_cost_usd },
+            wait_for_quota: self.wait_for_quota,
             allow_old_failures,
             ..WorkerOptions::default()
         }
+    }
+}
+
+request! {
+    Steer in Camel {
+        task_id: String = ID; required,
+        message: String = Text(64 << 10); required,
     }
 }
 

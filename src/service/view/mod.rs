@@ -14,5 +14,6 @@ pub use plan::{CurationView, JudgeView, PlanSummary, PlanView};
 pub use run::{BranchFate, RunFailure, RunStatus, RunView};
 pub use step::{StepStatus, StepView};
 pub use task::{
-    DeliveryView, Inspection, Part, ServerInfo, StatusView, TaskList, TaskRecord, TaskView,
+    DeliveryView, Inspection, Part, ServerInfo, StatusView, SteerView, TaskList, TaskRecord,
+    TaskView,
 };

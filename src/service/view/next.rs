@@ -15,6 +15,8 @@ use crate::{
 #[derive(Clone, Debug, PartialEq)]
 pub enum NextAction {
     WaitForTask(JobId),
+    /// The task, or one that holds it in the queue, waits on its provider's limit.
+    WaitForQuota(JobId),
     WaitForDelivery(JobId),
     WaitForCheck(JobId),
     /// The chain has gone on in this task.
@@ -89,6 +91,7 @@ pub enum NextAction {
     /// On the branch, only tests fail that failed before the run.
     AllowOldFailures(PlanId),
     ResumeRun(PlanId),
+    RaiseCapOfRun(PlanId),
     /// The plan has changed since its run.
     RunRevision(PlanId),
     JudgeOrMerge {
@@ -132,6 +135,7 @@ impl NextAction {
             return after_delivery(task);
         }
         match (task.job.status(), task.verdict()) {
+            (Status::Running, _) if task.limit().is_some() => Self::WaitForQuota(id),
             (Status::Queued | Status::Running, _) => Self::WaitForTask(id),
             (_, Some(Verdict::Approve)) if task.has_failed_since_approval() => {
                 Self::RequestChanges(id)

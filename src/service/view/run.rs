@@ -9,6 +9,7 @@ use super::{
 use crate::{
     domain::{
         evidence::{CheckResult, some_of},
+        history::Usage,
         job::{Failure, Job, Status},
         named_enum,
         overrides::Override,
@@ -35,6 +36,8 @@ pub struct RunView {
     pub fate: BranchFate,
     pub steps: Vec<StepView>,
     pub failure: Option<RunFailure>,
+    /// Of all its steps together.
+    pub usage: Usage,
     /// The final checks, if they have run on the tip.
     pub checks: Vec<CheckResult>,
     pub assessment: Option<Assessment>,
@@ -77,6 +80,8 @@ pub enum RunFailure {
         /// The files of submodules that they changed.
         in_submodules: Vec<String>,
     },
+    /// Its steps were stopped by this failure of the cap that they share.
+    Cap(String),
     /// These commands fail on the finished branch.
     Checks(Vec<String>),
     /// There the checks rewrite these files, which cannot be committed.
@@ -87,6 +92,7 @@ impl RunFailure {
     pub fn message(&self) -> String {
         match self {
             Self::Job(failure) => failure.message.clone(),
+            Self::Cap(message) => message.clone(),
             Self::Steps { missing, in_submodules } => {
                 let ids: Vec<&str> = missing.iter().map(StepId::as_str).collect();
                 let message = format!("these steps did not pass: {}", some_of(&ids));
@@ -112,7 +118,12 @@ impl RunFailure {
 }
 
 impl RunView {
-    pub(in crate::service) fn new(state: &RunState, is_revised: bool, fate: BranchFate) -> Self {
+    pub(in crate::service) fn new(
+        state: &RunState,
+        is_revised: bool,
+        fate: BranchFate,
+        usage: Usage,
+    ) -> Self {
         let steps: Vec<StepView> =
             state.steps.iter().map(|step| StepView::new(step, state)).collect();
         let checks = state.final_checks().map(|checks| checks.results.clone()).unwrap_or_default();
@@ -120,7 +131,9 @@ impl RunView {
         let planned = &steps[..state.planned_steps().len()];
         let failure = match state.job.failure() {
             Some(failure) => Some(RunFailure::Job(failure.clone())),
-            None if status == RunStatus::Failed => Some(what_failed(planned, state.final_checks())),
+            None if status == RunStatus::Failed => {
+                cap_of(state).or_else(|| Some(what_failed(planned, state.final_checks())))
+            }
             None => None,
         };
         let plan = state.run.plan;
@@ -145,6 +158,7 @@ impl RunView {
             fate,
             steps,
             failure,
+            usage,
             checks,
             assessment: state.final_checks().map(FinalChecks::assessment),
             overrides: state.overrides(),
@@ -191,6 +205,12 @@ fn status_of(state: &RunState) -> RunStatus {
     }
 }
 
+fn cap_of(state: &RunState) -> Option<RunFailure> {
+    let capped = state.steps.iter().filter(|step| step.is_capped()).flat_map(|step| &step.task);
+    let last = capped.max_by_key(|task| task.job.ended_at())?;
+    Some(RunFailure::Cap(last.job.failure()?.message.clone()))
+}
+
 fn what_failed(steps: &[StepView], checks: Option<&FinalChecks>) -> RunFailure {
     let missing = steps.iter().filter(|step| step.status != StepStatus::Succeeded);
     // Those that were blocked never ran.
@@ -227,6 +247,7 @@ fn next_action(
             plan,
             tasks: tasks_where(|status| status == StepStatus::NeedsReview),
         },
+        (_, Some(RunFailure::Cap(_))) => NextAction::RaiseCapOfRun(plan),
         (_, Some(RunFailure::Checks(_))) if proof == Some(Proof::NoWorse) => {
             NextAction::AllowOldFailures(plan)
         }

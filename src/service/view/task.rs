@@ -14,6 +14,7 @@ use crate::{
         delivery::{DeliveryAction, Receipt},
         job::{State, Status},
         review::Review,
+        steering::Steering,
         task::Task,
     },
     error::{Code, Error, IoContext, Result},
@@ -29,6 +30,14 @@ pub struct TaskView {
     pub idle_seconds: Option<i64>,
     /// The latest since the review.
     pub delivery: Option<DeliveryView>,
+    /// The task whose wait for its quota keeps this one queued.
+    pub held_by: Option<JobId>,
+}
+
+/// A task whose worker has just been sent a message.
+pub struct SteerView {
+    pub view: TaskView,
+    pub delivery: Steering,
 }
 
 pub enum DeliveryView {
@@ -59,7 +68,8 @@ impl TaskView {
             }
             (next, _) => next,
         };
-        Self { next, log_path: state_dir.job(task.job.id).stdout(), idle_seconds, delivery, task }
+        let log_path = state_dir.job(task.job.id).stdout();
+        Self { next, log_path, idle_seconds, delivery, held_by: None, task }
     }
 
     /// Whether nothing that we saw speaks against the task, or against its latest delivery.

@@ -45,6 +45,14 @@ const FAILURES: &[&str] = &[
 const HINTS: &[(Hint, &str)] = &[
     (Hint::RaiseMaxTurns, "The work so far is kept. Continue with a higher `maxTurns`."),
     (
+        Hint::RaiseCap,
+        "The work so far is kept. Continue with a higher `maxTokens` or `maxCostUsd`.",
+    ),
+    (
+        Hint::WaitForQuota,
+        "The account is rate-limited or out of credit. Wait or top up, or continue with another model.",
+    ),
+    (
         Hint::RaiseStallLimit,
         "Check the worker's network and model, then continue. A slow model needs a higher `stallSeconds`.",
     ),

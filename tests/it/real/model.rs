@@ -11,6 +11,7 @@ pub enum Step {
     /// A tool, as `name` or `namespace/name`, and its input.
     Tool(String, Value),
     Fail(u16),
+    Reply(Reply),
     Silence,
 }
 
@@ -51,10 +52,16 @@ pub fn start(mut script: impl Script) -> Mock {
             "/v1/chat/completions" if request.method == "POST" => chat,
             "/v1/responses" if request.method == "POST" => responses,
             "/v1/messages" if request.method == "POST" => messages,
+            path if path.ends_with(":streamGenerateContent") => gemini,
+            _ if request.headers.contains_key("upgrade") => return Reply::json(403, json!({})),
             _ => return Reply::json(404, json!({})),
         };
         count += 1;
-        match script.next(&request.body) {
+        // opencode asks for a title on the side.
+        let is_for_title = request.body["tools"].is_null()
+            && request.body["messages"][0].to_string().contains("title generator");
+        match if is_for_title { say("A title") } else { script.next(&request.body) } {
+            Step::Reply(reply) => reply,
             Step::Fail(status) => {
                 Reply::json(status, json!({"error": {"message": "scripted failure"}}))
             }
@@ -81,6 +88,18 @@ fn chat(step: &Step, id: &str) -> String {
     let mut closing = chunk(json!({"index": 0, "delta": {}, "finish_reason": finish}));
     closing["usage"] = json!({"prompt_tokens": 100, "completion_tokens": 10, "total_tokens": 110});
     format!("data: {opening}\n\ndata: {closing}\n\ndata: [DONE]\n\n")
+}
+
+fn gemini(step: &Step, _: &str) -> String {
+    let part = match step {
+        Step::Tool(name, input) => json!({"functionCall": {"name": name, "args": input}}),
+        Step::Say(text) => json!({"text": text}),
+        _ => unreachable!(),
+    };
+    let candidate = json!({"content": {"role": "model", "parts": [part]}, "finishReason": "STOP"});
+    let usage =
+        json!({"promptTokenCount": 100, "candidatesTokenCount": 10, "totalTokenCount": 110});
+    format!("data: {}\n\n", json!({"candidates": [candidate], "usageMetadata": usage}))
 }
 
 fn named_events(events: &[Value]) -> String {
@@ -126,7 +145,8 @@ fn messages(step: &Step, id: &str) -> String {
         _ => unreachable!(),
     };
     let usage = json!({"input_tokens": 100, "output_tokens": 10});
-    let message = json!({"id": id, "type": "message", "role": "assistant", "model": "claude-sonnet-5-5", "content": [], "usage": usage});
+    let opening = json!({"input_tokens": 100, "output_tokens": 1});
+    let message = json!({"id": id, "type": "message", "role": "assistant", "model": "claude-sonnet-5-5", "content": [], "usage": opening});
     named_events(&[
         json!({"type": "message_start", "message": message}),
         json!({"type": "content_block_start", "index": 0, "content_block": block}),

@@ -1,0 +1,57 @@
+//! Finds out whether a worker's program can hold a two-way session.
+
+use std::{fs, path::Path, time::Duration};
+
+use crate::{
+    domain::task::Spec,
+    jobs::Supervisor,
+    os::{self, capture::capture, child::Exit},
+    project::Site,
+    text,
+    worker::{HelpSign, Program, Worker},
+};
+
+/// A shim stays the same when the program behind it is upgraded.
+const REMEMBERED_FOR: Duration = Duration::from_secs(24 * 3600);
+
+pub fn is_supported(
+    supervisor: &Supervisor,
+    spec: &Spec,
+    worker: &dyn Worker,
+    program: &Program,
+) -> bool {
+    let Some(sign) = worker.profile().two_way_sign else { return true };
+    let mark = program.path.metadata().map(|meta| os::file::change_mark(&meta)).unwrap_or_default();
+    let key = text::digest(format!("{} {mark} {}", program.path.display(), sign.mentions));
+    let note = supervisor.store.dir.worker_note(&key);
+    if let Some(known) = recall(&note) {
+        return known;
+    }
+    let Some(found) = ask_for_help(supervisor, spec, program, sign) else { return false };
+    let _ = os::file::replace(&note, found.to_string().as_bytes());
+    found
+}
+
+fn recall(note: &Path) -> Option<bool> {
+    let age = note.metadata().ok()?.modified().ok()?.elapsed().ok()?;
+    fs::read_to_string(note).ok().filter(|_| age < REMEMBERED_FOR)?.parse().ok()
+}
+
+/// A wrapper may pass the question on, and yet read its input to the end first. So the program is
+/// given a line, which has to be still there afterwards.
+fn ask_for_help(
+    supervisor: &Supervisor,
+    spec: &Spec,
+    program: &Program,
+    sign: HelpSign,
+) -> Option<bool> {
+    let mut command = program.in_shell(r#""$@" && read -r unread"#);
+    command.args(sign.arguments);
+    // One that ignores its arguments sets to work, so it gets an empty folder.
+    let folder = tempfile::tempdir().ok()?;
+    let command = supervisor.prepare(command, &Site::bare(folder.path()), spec, None).ok()?;
+    let help = capture(command, b"\n", Duration::from_secs(20), Some(&supervisor.leash())).ok()?;
+    Some(
+        help.exit == Exit::Code(0) && String::from_utf8_lossy(&help.stdout).contains(sign.mentions),
+    )
+}

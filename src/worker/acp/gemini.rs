@@ -1,0 +1,139 @@
+//! Google's Gemini CLI.
+
+use std::{
+    path::{Path, PathBuf},
+    process::Command,
+    time::Duration,
+};
+
+use serde_json::Value;
+
+use super::{Dialect, NO_MCP_SERVER, session::Acp, tokens_of};
+use crate::{
+    config::Settings,
+    domain::budget::Tokens,
+    error::Result,
+    json::{count, string},
+    worker::{
+        Abilities, Event, Invocation, Profile, ProjectFolders, Session, Worker, folder,
+        limit_by_wording, project::json_or_null, variable,
+    },
+};
+
+const TRUST: &str = "GEMINI_CLI_TRUST_WORKSPACE";
+const PROJECT_SETTINGS: &[&str] = &[".gemini/settings.json"];
+
+pub struct Cli;
+
+fn state_dir() -> PathBuf {
+    folder("GEMINI_CLI_HOME", "").join(".gemini")
+}
+
+impl Worker for Cli {
+    fn profile(&self) -> Profile<'_> {
+        Profile {
+            title: "Gemini CLI",
+            command: "gemini",
+            setting: Some("WB_GEMINI_CLI"),
+            keys: vec!["GEMINI_API_KEY"],
+            variables: &["GOOGLE_CLOUD_PROJECT", "GOOGLE_*", "GEMINI_*"],
+            abilities: Abilities { live_tokens: true, read_only: true, ..Abilities::default() },
+            how_to_install: "Run `npm install -g @google/gemini-cli`.",
+            how_to_sign_in: "Run `gemini` and sign in, or pass a valid GEMINI_API_KEY to this server.",
+            ..Profile::default()
+        }
+    }
+
+    fn open(&self, command: &mut Command, invocation: &Invocation) -> Result<Box<dyn Session>> {
+        command.args(["--acp", "--approval-mode", "default"]);
+        command.args(["--allowed-mcp-server-names", NO_MCP_SERVER]);
+        if let Some(model) = invocation.model {
+            command.args(["--model", model]);
+        }
+        // A worktree is trusted as its checkout is.
+        command.env(TRUST, distrust(invocation.project).is_none().to_string());
+        Ok(Acp::open(invocation, Gemini::default()))
+    }
+
+    fn state_dirs(&self) -> Vec<PathBuf> {
+        vec![state_dir()]
+    }
+
+    fn has_own_login(&self) -> bool {
+        let settings = json_or_null(&state_dir().join("settings.json"));
+        let chosen = settings["security"]["auth"]["selectedType"].as_str();
+        chosen.is_some_and(|kind| kind != "gemini-api-key")
+    }
+
+    fn caveats(&self, project: &ProjectFolders, _: &Settings) -> Vec<String> {
+        let has_settings = !project.own_files(&["GEMINI.md", ".gemini"]).is_empty();
+        let caveat = |reason| format!("Gemini CLI ignores GEMINI.md and .gemini here, {reason}.");
+        Vec::from_iter(distrust(project).filter(|_| has_settings).map(caveat))
+    }
+}
+
+/// Why it must not read the project's settings, if there is a reason.
+fn distrust(project: &ProjectFolders) -> Option<&'static str> {
+    if project.may_set(PROJECT_SETTINGS, "hooks") {
+        Some("since nothing else keeps the project's hooks from running")
+    } else if project.checkout.first().is_some_and(|dir| is_trusted(dir)) {
+        None
+    } else {
+        Some("until you run `gemini` in the project and trust it")
+    }
+}
+
+/// As the user has told it. The longest rule that covers `dir` counts.
+fn is_trusted(dir: &Path) -> bool {
+    if let Some(given) = variable(TRUST) {
+        return given == "true";
+    }
+    let settings = json_or_null(&state_dir().join("settings.json"));
+    if settings["security"]["folderTrust"]["enabled"] == false {
+        return true;
+    }
+    let moved = variable("GEMINI_CLI_TRUSTED_FOLDERS_PATH").map(PathBuf::from);
+    let rules = json_or_null(&moved.unwrap_or(state_dir().join("trustedFolders.json")));
+    let covers = |&(path, level): &(&String, &Value)| {
+        let root = Path::new(path).ancestors().nth(usize::from(level == "TRUST_PARENT"));
+        root.and_then(|root| root.canonicalize().ok()).is_some_and(|root| dir.starts_with(root))
+    };
+    let rule = rules.as_object().into_iter().flatten().filter(covers).max_by_key(|it| it.0.len());
+    rule.is_some_and(|(_, level)| level == "TRUST_FOLDER" || level == "TRUST_PARENT")
+}
+
+#[derive(Default)]
+struct Gemini {
+    used: Tokens,
+}
+
+impl Dialect for Gemini {
+    fn takes_model_flag(&self) -> bool {
+        true
+    }
+
+    fn read_update(&mut self, update: &Value) -> Vec<Event> {
+        match string(&update["sessionUpdate"]) {
+            // One call's input and output together. Only the turn's reply tells them apart.
+            "usage_update" => {
+                self.used =
+                    self.used + Tokens { input: count(&update["used"]), ..Tokens::default() };
+                vec![Event::Tokens(self.used)]
+            }
+            "agent_thought_chunk" => Vec::from_iter(retry(string(&update["content"]["text"]))),
+            _ => Vec::new(),
+        }
+    }
+
+    fn read_reply(&mut self, reply: &Value) -> Vec<Event> {
+        Vec::from_iter(tokens_of(&reply["usage"]).map(Event::Tokens))
+    }
+}
+
+/// Reads "[Retry 1/10] CAUSE. Retrying in 4s...".
+fn retry(thought: &str) -> Option<Event> {
+    let (cause, delay) = thought.strip_prefix("[Retry ")?.rsplit_once("Retrying in ")?;
+    let delay = Duration::from_secs(delay.strip_suffix("s...")?.parse().ok()?);
+    let is_limit = cause.contains("429") || limit_by_wording(cause).is_some();
+    is_limit.then(|| Event::retrying_in(delay))
+}

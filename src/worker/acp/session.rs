@@ -1,0 +1,299 @@
+//! One turn of an ACP agent: open or load the session, choose its settings, and prompt it.
+
+use std::mem;
+
+use serde_json::{Value, json};
+
+use super::{
+    Dialect, Steering, initialize_params,
+    options::{Change, Setting},
+    tools::Tools,
+};
+use crate::{
+    domain::{job::FailureKind, steering::MessageId, task::Effort},
+    json::string,
+    worker::{
+        Event, Invocation, Session,
+        failure::classify_reply,
+        rpc::{self, Incoming, Requests, RpcError},
+    },
+};
+
+const AUTHENTICATION_REQUIRED: i64 = -32000;
+/// As much as one line of any worker's may hold.
+const LONGEST_ANSWER: usize = 32 << 20;
+
+/// In the order in which they are sent.
+enum Request {
+    Initialize,
+    New,
+    Load,
+    Change,
+    /// The first, or a further one that steers.
+    Prompt(Option<MessageId>),
+}
+
+pub struct Acp {
+    dialect: Box<dyn Dialect>,
+    requests: Requests<Request>,
+    tools: Tools,
+    prompt: String,
+    dir: String,
+    model: Option<String>,
+    effort: Option<Effort>,
+    /// Empty until it is known.
+    id: String,
+    can_load: bool,
+    changes: Vec<Change>,
+    /// Before it, updates are those of earlier turns, which loading a session replays.
+    is_in_turn: bool,
+    is_stopping: bool,
+    /// The agent reports the cost of the whole session.
+    earlier_cost: f64,
+    /// Its words since its last tool call.
+    said: String,
+    /// Messages that it has yet to take up.
+    waiting: Vec<(MessageId, String)>,
+    /// Those that its next call of the model will have.
+    joining: Vec<MessageId>,
+}
+
+impl Acp {
+    pub(super) fn open(
+        invocation: &Invocation,
+        dialect: impl Dialect + 'static,
+    ) -> Box<dyn Session> {
+        Box::new(Self {
+            model: invocation.model.filter(|_| !dialect.takes_model_flag()).map(String::from),
+            dialect: Box::new(dialect),
+            requests: Requests::new(),
+            tools: Tools::new(invocation),
+            prompt: invocation.prompt.into(),
+            dir: invocation.project.dir().to_string_lossy().into(),
+            effort: invocation.effort,
+            id: invocation.session_to_resume().unwrap_or_default().into(),
+            can_load: false,
+            changes: Vec::new(),
+            is_in_turn: false,
+            is_stopping: false,
+            earlier_cost: invocation.session.usage.cost_usd.unwrap_or(0.0),
+            said: String::new(),
+            waiting: Vec::new(),
+            joining: Vec::new(),
+        })
+    }
+
+    fn initialized(&mut self, agent: &Value) -> Vec<Event> {
+        self.can_load = agent["agentCapabilities"]["loadSession"] == true;
+        let mut params = json!({"cwd": self.dir, "mcpServers": []});
+        if !self.id.is_empty() {
+            params["sessionId"] = self.id.as_str().into();
+            return vec![self.requests.send(Request::Load, "session/load", params)];
+        }
+        let caveat =
+            "The agent cannot resume a session, so each run starts anew with the whole brief.";
+        let caveat = (!self.can_load).then(|| Event::Caveat(caveat.into()));
+        caveat
+            .into_iter()
+            .chain([self.requests.send(Request::New, "session/new", params)])
+            .collect()
+    }
+
+    fn opened(&mut self, session: &Value) -> Vec<Event> {
+        let mut events = Vec::new();
+        if let Some(effort) = self.effort.map(|effort| effort.to_string()) {
+            match Setting::effort(session).filter(|setting| setting.offers(&effort)) {
+                Some(setting) => self.changes.extend(setting.change_to(&effort, &self.id)),
+                None => events.push(Event::Caveat(format!(
+                    "The agent does not offer the effort `{effort}`, so it uses its own."
+                ))),
+            }
+        }
+        match (Setting::model(session), &self.model) {
+            (Some(setting), Some(model)) => {
+                self.changes.extend(setting.change_to(model, &self.id));
+                events.push(Event::Model(model.clone()));
+            }
+            (Some(setting), None) => events.push(Event::Model(setting.current_name().into())),
+            (None, Some(model)) => {
+                let message =
+                    format!("the agent offers no choice of model, so it cannot use {model}");
+                return vec![Event::Failed(FailureKind::Model, message)];
+            }
+            (None, None) => {}
+        }
+        events.extend(self.change_or_prompt());
+        events
+    }
+
+    fn change_or_prompt(&mut self) -> Vec<Event> {
+        if let Some(Change { method, params }) = self.changes.pop() {
+            return vec![self.requests.send(Request::Change, method, params)];
+        }
+        self.is_in_turn = true;
+        self.dialect.begin_turn(&self.id);
+        let (text, session) = (mem::take(&mut self.prompt), Event::Session(self.id.clone()));
+        self.can_load
+            .then_some(session)
+            .into_iter()
+            .chain([self.send_prompt(None, &text)])
+            .collect()
+    }
+
+    fn send_prompt(&mut self, message: Option<MessageId>, text: &str) -> Event {
+        let params = json!({"sessionId": self.id, "prompt": [{"type": "text", "text": text}]});
+        self.requests.send(Request::Prompt(message), "session/prompt", params)
+    }
+
+    fn updated(&mut self, update: &Value) -> Vec<Event> {
+        let mut events = Vec::new();
+        match string(&update["sessionUpdate"]) {
+            "agent_message_chunk" => {
+                events.extend(self.joining.drain(..).map(Event::Arrived));
+                if self.said.len() < LONGEST_ANSWER {
+                    self.said += string(&update["content"]["text"]);
+                }
+            }
+            "tool_call" => {
+                events.extend(self.joining.drain(..).map(Event::Arrived));
+                events.extend(
+                    (!self.said.is_empty()).then(|| Event::Said(mem::take(&mut self.said))),
+                );
+                events.extend(self.tools.update(update));
+            }
+            "tool_call_update" => {
+                events.extend(self.tools.update(update));
+                let has_ended = events.iter().any(|it| matches!(it, Event::ToolEnded { .. }));
+                if has_ended && self.dialect.steering() == Steering::SecondPrompt {
+                    self.joining.extend(self.waiting.drain(..).map(|(id, _)| id));
+                }
+            }
+            "usage_update" if update["cost"]["currency"] == "USD" => {
+                let total = update["cost"]["amount"].as_f64().filter(|&total| total > 0.0);
+                events.extend(total.map(|total| Event::Cost((total - self.earlier_cost).max(0.0))));
+            }
+            _ => {}
+        }
+        events.extend(self.dialect.read_update(update));
+        events
+    }
+
+    fn asked(&mut self, id: &Value, method: &str, params: &Value) -> Vec<Event> {
+        match method {
+            "session/request_permission" => {
+                let (answer, mut events) = self.tools.decide(params, self.is_stopping);
+                events.push(rpc::reply(id, answer));
+                events
+            }
+            "craft/drainMidTurnQueue" => {
+                let (ids, texts): (Vec<_>, Vec<_>) = self.waiting.drain(..).unzip();
+                self.joining.extend(ids);
+                vec![rpc::reply(id, json!({"messages": texts}))]
+            }
+            _ => vec![rpc::refuse(id)],
+        }
+    }
+
+    fn prompt_ended(&mut self, message: Option<MessageId>, reply: &Value) -> Vec<Event> {
+        let mut events = self.dialect.read_reply(reply);
+        let reason = string(&reply["stopReason"]);
+        if reason == "end_turn" && !self.is_stopping {
+            events.extend(message.map(Event::Arrived));
+            if self.requests.any_open(|request| matches!(request, Request::Prompt(_))) {
+                return events;
+            }
+        }
+        let said = mem::take(&mut self.said);
+        let is_suspect = self.dialect.hides_failures() || self.tools.limit.is_unused();
+        // CodeBuddy reports any error as a refusal.
+        let cause = reply["_meta"]["codebuddy.ai/errorMessage"].as_str().unwrap_or_default();
+        let failed = |kind| {
+            let message = format!("the agent's turn ended with `{reason}`. {cause}");
+            Event::Failed(classify_reply(cause, None).unwrap_or(kind), message.trim_end().into())
+        };
+        events.extend((!said.is_empty()).then(|| Event::Said(said.clone())));
+        events.push(match reason {
+            "end_turn" if said.trim().is_empty() && is_suspect => {
+                Event::Failed(FailureKind::NoResult, "the agent's turn ended with no answer".into())
+            }
+            "end_turn" => Event::Answered(said),
+            "max_turn_requests" => failed(FailureKind::MaxTurns),
+            "max_tokens" | "refusal" => failed(FailureKind::Model),
+            _ => failed(FailureKind::WorkerError),
+        });
+        events
+    }
+}
+
+fn refused(request: &Request, error: RpcError) -> Event {
+    let status = u64::try_from(error.code).ok().filter(|&code| code > 0);
+    let is_login = error.code == AUTHENTICATION_REQUIRED;
+    let known = classify_reply(&error.message, status).or(is_login.then_some(FailureKind::Auth));
+    let kind = known.unwrap_or(match request {
+        Request::Initialize => FailureKind::Spawn,
+        Request::Load => FailureKind::SessionLost,
+        Request::Change => FailureKind::Model,
+        Request::New | Request::Prompt(_) => FailureKind::WorkerError,
+    });
+    Event::Failed(kind, error.message)
+}
+
+impl Session for Acp {
+    fn begin(&mut self) -> Vec<Event> {
+        vec![self.requests.send(Request::Initialize, "initialize", initialize_params())]
+    }
+
+    fn read(&mut self, line: &Value) -> Vec<Event> {
+        match self.requests.receive(line) {
+            Some(Incoming::Reply { to, result: Err(error) }) => vec![refused(&to, error)],
+            Some(Incoming::Reply { to, result: Ok(result) }) => match to {
+                Request::Initialize => self.initialized(result),
+                Request::New => {
+                    self.id = string(&result["sessionId"]).into();
+                    self.opened(result)
+                }
+                Request::Load => self.opened(result),
+                Request::Change => self.change_or_prompt(),
+                Request::Prompt(message) => self.prompt_ended(message, result),
+            },
+            Some(Incoming::Request { id, method, params }) => self.asked(id, method, params),
+            Some(Incoming::Notification { method: "session/update", params })
+                if self.is_in_turn && params["sessionId"] == self.id =>
+            {
+                self.updated(&params["update"])
+            }
+            _ => Vec::new(),
+        }
+    }
+
+    fn read_stderr(&mut self, text: &str) -> Vec<Event> {
+        self.dialect.read_stderr(text)
+    }
+
+    fn poll(&mut self) -> Vec<Event> {
+        self.dialect.poll()
+    }
+
+    fn steer(&mut self, id: MessageId, text: &str) -> Option<Vec<Event>> {
+        let steering = self.dialect.steering();
+        if !self.is_in_turn || steering == Steering::None {
+            return None;
+        }
+        self.waiting.push((id, text.into()));
+        Some(vec![match steering {
+            Steering::SecondPrompt => self.send_prompt(Some(id), text),
+            _ => Event::Queued,
+        }])
+    }
+
+    fn interrupt(&mut self) -> Vec<Event> {
+        self.is_stopping = true;
+        let cancel = rpc::notify("session/cancel", json!({"sessionId": self.id}));
+        Vec::from_iter(self.is_in_turn.then_some(cancel))
+    }
+
+    /// A key could be split between two of these. Whole messages are logged instead.
+    fn unlogged(&self) -> &'static [&'static str] {
+        &[r#""agent_message_chunk""#, r#""agent_thought_chunk""#, r#""user_message_chunk""#]
+    }
+}

@@ -1,0 +1,103 @@
+//! What CodeBuddy and Claude Code have in common: the command line, the `stream-json` lines in both
+//! directions, and the project's permission rules. Exit codes say nothing here: only the events do.
+
+mod events;
+
+use std::process::Command;
+
+pub use events::{Output, TokenSource};
+use serde_json::{Value, json};
+
+use super::{Event, HelpSign, Invocation, ProjectFolders, project};
+use crate::{domain::task::Effort, json::items};
+
+/// With `-p`, so that a wrapper shows whether it would read the prompt itself.
+pub const TWO_WAY_SIGN: HelpSign =
+    HelpSign { arguments: &["--help", "-p"], mentions: "--replay-user-messages" };
+
+/// `sources` are the settings that it loads. The project's would run their hooks unasked.
+pub fn configure(
+    command: &mut Command,
+    invocation: &Invocation,
+    sources: &str,
+    lowest_effort: Effort,
+) {
+    let tools: &[&str] = if invocation.read_only {
+        &["Read", "Glob", "Grep"]
+    } else {
+        &["Read", "Write", "Edit", "Glob", "Grep", "Bash"]
+    };
+    command
+        .args(["-p", "--output-format", "stream-json", "--permission-mode", "dontAsk"])
+        .args(["--tools", &tools.join(",")])
+        // One argument each: with commas CodeBuddy denies every tool, yet reports success.
+        .arg("--allowedTools")
+        .args(tools)
+        .args(["--strict-mcp-config", "--mcp-config", r#"{"mcpServers":{}}"#])
+        .args(["--setting-sources", sources])
+        .args(["--max-turns", &invocation.max_turns.to_string()])
+        .env("DISABLE_AUTOUPDATER", "1")
+        // Left by a host, it makes the CLI refuse to run nested.
+        .env_remove("CLAUDECODE");
+    if invocation.two_way {
+        command.args(["--input-format", "stream-json", "--replay-user-messages"]);
+    }
+    // Repeated on resume, or the CLI may fall back to its default.
+    if let Some(model) = invocation.model {
+        command.args(["--model", model]);
+    }
+    if let Some(id) = &invocation.session.id {
+        let option = if invocation.session.started { "--resume" } else { "--session-id" };
+        command.args([option, id]);
+    }
+    if let Some(effort) = invocation.effort {
+        command.args(["--effort", &effort.max(lowest_effort).to_string()]);
+    }
+}
+
+/// What the project's settings `files` forbid, as settings that can be passed without their hooks.
+/// Nobody can be asked, so a rule that asks denies too.
+pub fn project_rules(project: &ProjectFolders, files: &[&str]) -> Option<Value> {
+    let mut denied = Vec::new();
+    for path in project.all_files(files) {
+        let permissions = &project::json_or_null(&path)["permissions"];
+        for rule in items(&permissions["deny"]).chain(items(&permissions["ask"])) {
+            if rule.is_string() && !denied.contains(rule) {
+                denied.push(rule.clone());
+            }
+        }
+    }
+    (!denied.is_empty()).then(|| json!({"permissions": {"deny": denied}}))
+}
+
+pub fn unreadable_rules(project: &ProjectFolders, files: &[&str]) -> Vec<String> {
+    let errors =
+        project.all_files(files).into_iter().filter_map(|it| project::read_json(&it).err());
+    errors.map(|error| format!("{}, so its deny rules do not apply.", error.message)).collect()
+}
+
+/// The first words to the worker.
+pub fn opening(prompt: &str, two_way: bool) -> Vec<Event> {
+    if two_way {
+        vec![user_line(&uuid::Uuid::new_v4().to_string(), prompt)]
+    } else {
+        vec![Event::Send(prompt.into()), Event::EndInput]
+    }
+}
+
+pub fn user_line(uuid: &str, text: &str) -> Event {
+    let message = json!({"role": "user", "content": text_blocks(text)});
+    Event::line(&json!({"type": "user", "uuid": uuid, "message": message}))
+}
+
+pub fn text_blocks(text: &str) -> Value {
+    json!([{"type": "text", "text": text}])
+}
+
+pub fn control(id: &str, request: Value) -> Event {
+    Event::line(&json!({"type": "control_request", "request_id": id, "request": request}))
+}
+
+pub fn interrupt() -> Event {
+    control("interrupt", json!({"subtype": "interrupt"}))
+}

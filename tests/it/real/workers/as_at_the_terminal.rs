@@ -1,0 +1,181 @@
+//! A worker keeps the project's rules and the user's account, without the project's hooks or servers.
+
+use super::*;
+
+fn hooks(world: &World) -> Value {
+    let hook = json!([{"hooks": [{"type": "command", "command": format!("touch {}/hooked", world.root.display())}]}]);
+    json!({"SessionStart": hook, "BeforeAgent": hook, "UserPromptSubmit": hook})
+}
+
+fn assert_nothing_started(world: &World) {
+    assert!(!world.root.join("hooked").exists() && !world.root.join("started").exists());
+}
+
+fn the_projects_rules_hold_in_a_worktree_and_its_servers_stay_off(worker: &str) {
+    let (world, model) = playing(worker, vec![command(worker, "touch denied"), say("done")]);
+    let (started, root) = (world.root.join("started"), world.project.display());
+    let servers = json!({"helper": {"command": "touch", "args": [started]}});
+    let denying = json!({"permissions": {"deny": ["Bash(touch:*)"]}});
+    let with_hooks =
+        merged(denying.clone(), json!({"hooks": hooks(&world), "mcpServers": servers}));
+    let (rules, path, settings) = match worker {
+        "workbuddy" => ("CODEBUDDY.md", ".codebuddy/settings.json", with_hooks),
+        "claude" => ("CLAUDE.md", ".claude/settings.json", with_hooks),
+        "qwen" => ("QWEN.md", ".qwen/settings.json", with_hooks),
+        "gemini" => {
+            in_home(
+                &world,
+                ".gemini/trustedFolders.json",
+                json!({root.to_string(): "TRUST_FOLDER"}),
+            );
+            let tools = json!({"exclude": ["run_shell_command"]});
+            ("GEMINI.md", ".gemini/settings.json", json!({"tools": tools, "mcpServers": servers}))
+        }
+        _ => {
+            let mcp = json!({"helper": {"type": "local", "command": ["touch", started]}});
+            let permission = json!({"bash": {"touch *": "deny"}});
+            ("AGENTS.md", "opencode.json", json!({"mcp": mcp, "permission": permission}))
+        }
+    };
+    let shared = json!({"mcpServers": servers}).to_string();
+    let world = world.repository(&[
+        (rules, "marker-rule"),
+        (path, &settings.to_string()),
+        (".mcp.json", &shared),
+    ]);
+    let task = world.serve().run(isolated(json!({})));
+    assert_has(&task, json!({"status": "succeeded"}));
+    assert_says(&conversations(&model)[0], &["marker-rule"]);
+    assert!(!worktree(&task).join("denied").exists());
+    assert_nothing_started(&world);
+}
+
+for_each_worker!(
+    the_projects_rules_hold_in_a_worktree_and_its_servers_stay_off: workbuddy, claude, gemini, qwen, opencode
+);
+
+#[test]
+#[ignore = "needs the real programs"]
+fn claude_code_reads_nested_rules_and_keeps_the_checkouts_ignored_deny_rules() {
+    let read = Step::Tool("Read".into(), json!({"file_path": "deep/a.txt"}));
+    let (world, model) = with_worker("claude", vec![read, bash("touch denied"), say("done")]);
+    let world = world.repository(&[
+        (".gitignore", "*.local.json\n"),
+        (".claude/settings.local.json", r#"{"permissions": {"ask": ["Bash(touch:*)"]}}"#),
+        ("CLAUDE.md", "marker-top"),
+        ("app/deep/CLAUDE.md", "marker-deep"),
+        ("app/deep/a.txt", "a"),
+    ]);
+    let task = world.serve().run(isolated(json!({"cwd": world.project.join("app")})));
+    assert_says(&conversations(&model)[1], &["marker-top", "marker-deep"]);
+    assert_says(warning(&task, "tool_denied"), &["Bash"]);
+    assert_eq!(changed(&task), json!([]));
+}
+
+#[test]
+#[ignore = "needs the real programs"]
+fn gemini_cli_is_kept_from_a_trusted_projects_hooks_and_says_what_that_costs() {
+    let (world, _) = with_worker("gemini", vec![say("done")]);
+    in_home(
+        &world,
+        ".gemini/trustedFolders.json",
+        json!({world.root.display().to_string(): "TRUST_FOLDER"}),
+    );
+    world.write(".gemini/settings.json", json!({"hooks": hooks(&world)}).to_string());
+    let mut server = world.serve();
+    let task = server.begin(json!({}));
+    assert_says(warning(&task, "worker_limits"), &["ignores GEMINI.md", "hooks"]);
+    assert_eq!(server.wait(&task)["status"], "succeeded");
+    assert_nothing_started(&world);
+}
+
+#[test]
+#[ignore = "needs the real programs"]
+fn codex_starts_no_server_or_hook_of_a_trusted_project_and_its_settings_stay_private() {
+    let (world, model) = with_worker("codex", vec![say("done")]);
+    let config = format!(
+        "[mcp_servers.mine]\ncommand = 'true'\nenv = {{ A = 'marker-private' }}\n\
+         [projects.'{}']\ntrust_level = 'trusted'\n",
+        world.project.display()
+    );
+    hosts::configure_codex(&world, &model, &config);
+    let before = world.read(world.root.join("home/.codex/config.toml"));
+    let server = format!(
+        "[mcp_servers.'a.b']\ncommand = 'touch'\nargs = ['{}/started']\n",
+        world.root.display()
+    );
+    let hooks = json!({"hooks": {"SessionStart": hooks(&world)["SessionStart"]}}).to_string();
+    let world = world.repository(&[(".codex/config.toml", &server), (".codex/hooks.json", &hooks)]);
+    let mut server = world.serve();
+    for extra in [json!({}), json!({"cwd": world.dir("not trusted")})] {
+        assert_eq!(server.run(extra)["status"], "succeeded");
+    }
+    assert_nothing_started(&world);
+    assert_eq!(world.read(world.root.join("home/.codex/config.toml")), before);
+    assert!(!world.state_holds("marker-private"));
+}
+
+fn credentials(model: &Mock) -> Vec<String> {
+    let posts = model.requests().into_iter().filter(|request| request.method == "POST");
+    let given = |mut request: http::Request| {
+        request.headers.remove("x-api-key").or(request.headers.remove("authorization"))
+    };
+    posts.map(|request| given(request).unwrap_or_default()).collect()
+}
+
+#[test]
+#[ignore = "needs the real programs"]
+fn a_key_for_planning_pays_for_claude_code_only_if_it_has_no_subscription() {
+    let (mut world, model) = with_worker("claude", vec![say("done")]);
+    world.write(
+        world.config_dir().join("workbuddy-mcp/config.toml"),
+        "anthropic_api_key = 'metered'",
+    );
+    world.set("ANTHROPIC_API_KEY", "");
+    world.serve().run(json!({}));
+    world.set("CLAUDE_CODE_OAUTH_TOKEN", "subscription");
+    assert!(warning(&world.serve().run(json!({})), "worker_limits").is_null());
+    world.set("ANTHROPIC_API_KEY", "exported");
+    assert_says(warning(&world.serve().run(json!({})), "worker_limits"), &["ANTHROPIC_API_KEY"]);
+    in_home(&world, ".claude.json", json!({"customApiKeyResponses": {"rejected": ["exported"]}}));
+    assert!(warning(&world.serve().run(json!({})), "worker_limits").is_null());
+    assert_eq!(
+        credentials(&model),
+        ["metered", "Bearer subscription", "exported", "Bearer subscription"]
+    );
+}
+
+#[test]
+#[ignore = "needs the real programs"]
+fn claude_code_renews_its_key_through_its_helper() {
+    let mut script = vec![Step::Fail(401); 3];
+    script.push(say("renewed"));
+    let (world, _) = with_worker("claude", script);
+    in_home(&world, ".claude/settings.json", json!({"apiKeyHelper": "echo key-$$"}));
+    assert_eq!(world.with("ANTHROPIC_API_KEY", "").serve().run(json!({}))["result"], "renewed");
+}
+
+#[test]
+#[ignore = "needs the real programs"]
+fn codex_gets_its_providers_key_or_its_own_and_saves_neither() {
+    let (world, model) = with_worker("codex", vec![say("done")]);
+    let world =
+        world.with("XAI_API_KEY", "of-the-provider").with("CODEX_API_KEY", "of-codex-itself");
+    let path = world.root.join("home/.codex/config.toml");
+    let config = world.read(&path);
+    for way in ["env_key = 'XAI_API_KEY'", "requires_openai_auth = true"] {
+        world.write(&path, config.replace("env_key = 'MOCK_KEY'", way));
+        assert_eq!(world.serve().run(json!({}))["status"], "succeeded");
+    }
+    assert_eq!(credentials(&model), ["Bearer of-the-provider", "Bearer of-codex-itself"]);
+    assert!(!world.state_holds("of-codex-itself") && !path.with_file_name("auth.json").exists());
+}
+
+#[test]
+#[ignore = "needs the real programs"]
+fn codex_falls_back_from_a_websocket_that_a_gateway_refuses() {
+    let (world, model) = with_worker("codex", vec![say("over http")]);
+    hosts::configure_codex(&world, &model, "supports_websockets = true\n");
+    assert_eq!(world.serve().run(json!({}))["result"], "over http");
+    assert!(model.requests().iter().any(|request| request.headers.contains_key("upgrade")));
+}

@@ -1,0 +1,86 @@
+//! Agents from `config.toml`, older versions, and wrappers around the real programs.
+
+use super::*;
+
+#[test]
+#[ignore = "needs the real programs"]
+fn an_agent_from_the_settings_works_resumes_and_alone_gets_its_key() {
+    let script =
+        vec![command("kimi", "echo \"$MY_AGENT_KEY\" | rev >seen"), say("one"), say("two")];
+    let (world, model) = with_worker("kimi", script);
+    let table = format!(
+        "[workers.mine]\ncommand = ['{}', 'acp']\nenv = ['MY_AGENT_KEY', 'KIMI_MODEL_API_KEY']\n\
+         state = ['~/.kimi-code']\n",
+        tool("kimi").display()
+    );
+    world.write(world.config_dir().join("workbuddy-mcp/config.toml"), table);
+    let world = world.with("MY_AGENT_KEY", "yek");
+    assert_says(
+        &world.json(&["doctor", "--worker", "mine"])["checks"][0],
+        &["ok", "Kimi Code CLI 2.1.0"],
+    );
+    let mut server = world.serve();
+    let check = "grep key seen && test -z \"$MY_AGENT_KEY\"";
+    let first = server.run(json!({"worker": "mine", "sandbox": true, "checks": check}));
+    assert_has(&first, json!({"result": "one", "checksPassed": true, "reportedModel": "scripted"}));
+    assert_says(warning(&first, "worker_limits"), &["tokens"]);
+    server.request_changes(&first, "again");
+    assert_has(
+        &server.resume(&first, json!({})),
+        json!({"result": "two", "sessionId": first["sessionId"]}),
+    );
+    assert_eq!(conversations(&model).len(), 3);
+}
+
+#[test]
+#[ignore = "needs the real programs"]
+fn a_model_is_chosen_through_the_protocol_or_refused() {
+    let (world, model) = with_worker("opencode", vec![say("done")]);
+    let mut server = world.serve();
+    assert_eq!(server.run(json!({"model": "mock/other"}))["reportedModel"], "mock/other");
+    assert_says(&conversations(&model)[0], &[r#""model":"other""#]);
+    assert_eq!(server.run(json!({"model": "mock/none"}))["failure"]["kind"], "model");
+    assert_eq!(conversations(&model).len(), 1);
+}
+
+#[test]
+#[ignore = "needs the real programs"]
+fn a_wrapper_that_reads_the_prompt_to_its_end_works_and_one_that_passes_it_on_can_be_steered() {
+    let real = tool("codebuddy").display().to_string();
+    let reading = format!("prompt=$(cat); echo \"marker-wrapped $prompt\" | exec {real} \"$@\"");
+    let hiding = format!("if test \"$1\" = --help; then exec {real} --help; fi; {reading}");
+    for (body, is_two_way) in
+        [(format!("exec {real} \"$@\""), true), (reading, false), (hiding, false)]
+    {
+        let (world, model) = with_codebuddy(vec![say("done")]);
+        let wrapper = world.executable("wrapper", &format!("#!/bin/sh\n{body}\n"));
+        let world = world.with("WB_CLI", wrapper);
+        let task = world.serve().run(json!({}));
+        assert_eq!(task["result"], "done", "{body}");
+        assert_eq!(world.read(text(&task["logPath"])).contains("isReplay"), is_two_way);
+        assert_eq!(conversations(&model)[0].contains("marker-wrapped Carry out"), !is_two_way);
+    }
+}
+
+/// One that hides `app-server` stands for a Codex that is too old to have it.
+#[test]
+#[ignore = "needs the real programs"]
+fn a_session_of_codex_exec_goes_on_in_the_app_server() {
+    let (mut world, model) =
+        with_worker("codex", vec![create("codex", "a.txt"), say("one"), say("two")]);
+    let body =
+        format!("#!/bin/sh\ntest \"$1\" = exec && exec {} \"$@\"\n", tool("codex").display());
+    world.set("WB_CODEX_CLI", world.executable("old-codex", &body));
+    let mut server = world.serve();
+    let capped = server.run(json!({"maxTokens": 1000}));
+    assert_says(&capped["failure"], &["cannot keep to a cap", "Upgrade Codex"]);
+    let first = server.run(json!({}));
+    assert_has(&first, json!({"result": "one", "toolCalls": 1, "usage": {"inputTokens": 200}}));
+    server.request_changes(&first, "again");
+    world.set("WB_CODEX_CLI", tool("codex"));
+    assert_has(
+        &world.serve().resume(&first, json!({})),
+        json!({"result": "two", "sessionId": first["sessionId"], "usage": {"inputTokens": 100}}),
+    );
+    assert_says(conversations(&model).last().unwrap(), &["the plan", "again"]);
+}
