@@ -13,6 +13,7 @@ use crate::{
         project::ProjectRules,
         proof::{Comparison, TestList},
         recheck::failed_checks,
+        steering::Message,
         task::{Report, Spec, Task},
     },
     text::markdown::{Markdown, fenced},
@@ -28,8 +29,11 @@ pub const AFTER_TURN: &str = "You are not done yet. Act on what follows, then fi
 pub const AFTER_WAIT: &str =
     "A usage limit stopped you, and has now passed. See how far you got, then finish the task.\n";
 
-pub fn steering(text: &str) -> String {
-    format!("A message from the reviewer, which overrules the task where they differ:\n\n{text}\n")
+/// Its first line is unique, so that it can be recognised when the worker repeats it.
+pub fn steering(Message { id, text, .. }: &Message) -> String {
+    format!(
+        "Message {id} from the reviewer, which overrules the task where they differ:\n\n{text}\n"
+    )
 }
 
 /// The failed checks that are the worker's to mend.

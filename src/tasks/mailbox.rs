@@ -51,7 +51,7 @@ impl<'a> Mailbox<'a> {
         })?;
         self.last_in_prompt = self.waiting.last().map_or(0, |message| message.id);
         (self.last_passed_on, self.is_live) = (self.last_in_prompt, is_live);
-        Ok(self.waiting.iter().map(|message| brief::steering(&message.text)).collect())
+        Ok(self.waiting.iter().map(brief::steering).collect())
     }
 
     /// False if a message is waiting, in which case it stays open.
@@ -87,7 +87,7 @@ impl<'a> Mailbox<'a> {
         }
         for message in &self.waiting {
             if message.id > self.last_passed_on {
-                let Some(sent) = session.steer(message.id, &brief::steering(&message.text)) else {
+                let Some(sent) = session.steer(message.id, &brief::steering(message)) else {
                     break;
                 };
                 events.extend(sent);
@@ -107,7 +107,7 @@ impl<'a> Mailbox<'a> {
 
     pub fn arrived(&mut self, id: MessageId) -> Result<()> {
         let Some(index) = self.waiting.iter().position(|it| it.id == id) else { return Ok(()) };
-        let told = brief::steering(&self.waiting.remove(index).text);
+        let told = brief::steering(&self.waiting.remove(index));
         self.supervisor.store.write(|db| {
             db.append_arrival(id)?;
             db.extend_message(self.supervisor.id, &told)

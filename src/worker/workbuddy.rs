@@ -131,10 +131,11 @@ struct CodeBuddy {
     output: Output,
     retries: Retries,
     two_way: bool,
+    /// It has replayed the prompt.
     is_in_turn: bool,
     /// Until its first line.
     silent_since: Option<Instant>,
-    /// The messages that it has yet to replay.
+    /// The messages that it has yet to replay, each by its first line, since it tidies the text.
     sent: Vec<(MessageId, String)>,
 }
 
@@ -145,16 +146,11 @@ fn steer_request(id: &str, text: &str) -> Event {
 
 impl CodeBuddy {
     fn replayed(&mut self, message: &Value) -> Vec<Event> {
-        let mut events = Vec::new();
-        // The first replay is that of the prompt.
-        if std::mem::replace(&mut self.is_in_turn, true) {
-            for block in items(&message["content"]) {
-                if let Some(index) = self.sent.iter().position(|(_, text)| block["text"] == *text) {
-                    events.push(Event::Arrived(self.sent.remove(index).0));
-                }
-            }
-        }
-        events
+        self.is_in_turn = true;
+        let lines: Vec<&str> =
+            items(&message["content"]).flat_map(|it| string(&it["text"]).lines()).collect();
+        let arrived = self.sent.extract_if(.., |(_, first)| lines.contains(&first.as_str()));
+        arrived.map(|(id, _)| Event::Arrived(id)).collect()
     }
 }
 
@@ -200,7 +196,7 @@ impl Session for CodeBuddy {
         if !self.is_in_turn {
             return None;
         }
-        self.sent.push((id, text.into()));
+        self.sent.push((id, text.lines().next()?.into()));
         Some(vec![steer_request(&id.to_string(), text)])
     }
 

@@ -42,6 +42,10 @@ impl Worker for Cli {
 
     fn open(&self, command: &mut Command, invocation: &Invocation) -> Result<Box<dyn Session>> {
         command.arg("acp").env("KIMI_CODE_NO_AUTO_UPDATE", "1");
+        if invocation.first_on_path.is_some() {
+            // A top-level bash whose input is a socket reads `.bashrc`.
+            command.env("SHLVL", "1");
+        }
         Ok(Acp::open(invocation, Kimi::default()))
     }
 

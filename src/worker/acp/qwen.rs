@@ -116,6 +116,8 @@ fn write_overrides(project: &ProjectFolders) -> Result<NamedTempFile> {
     let system = variable(SYSTEM_SETTINGS).map(PathBuf::from).into_iter().chain(usual);
     let mut settings =
         system.map(|path| json_or_null(&path)).find(Value::is_object).unwrap_or_default();
+    // Each of these calls the model on the side, and no count of tokens shows it.
+    settings["ui"] = json!({"enableFollowupSuggestions": false});
     settings["memory"] = json!({
         "enableManagedAutoMemory": false,
         "enableManagedAutoDream": false,

@@ -43,7 +43,7 @@ pub struct Acp {
     effort: Option<Effort>,
     /// Empty until it is known.
     id: String,
-    can_load: bool,
+    is_to_be_announced: bool,
     changes: Vec<Change>,
     /// Before it, updates are those of earlier turns, which loading a session replays.
     is_in_turn: bool,
@@ -72,7 +72,7 @@ impl Acp {
             dir: invocation.project.dir().to_string_lossy().into(),
             effort: invocation.effort,
             id: invocation.session_to_resume().unwrap_or_default().into(),
-            can_load: false,
+            is_to_be_announced: false,
             changes: Vec::new(),
             is_in_turn: false,
             is_stopping: false,
@@ -84,7 +84,8 @@ impl Acp {
     }
 
     fn initialized(&mut self, agent: &Value) -> Vec<Event> {
-        self.can_load = agent["agentCapabilities"]["loadSession"] == true;
+        let can_load = agent["agentCapabilities"]["loadSession"] == true;
+        self.is_to_be_announced = can_load;
         let mut params = json!({"cwd": self.dir, "mcpServers": []});
         if !self.id.is_empty() {
             params["sessionId"] = self.id.as_str().into();
@@ -92,7 +93,7 @@ impl Acp {
         }
         let caveat =
             "The agent cannot resume a session, so each run starts anew with the whole brief.";
-        let caveat = (!self.can_load).then(|| Event::Caveat(caveat.into()));
+        let caveat = (!can_load).then(|| Event::Caveat(caveat.into()));
         caveat
             .into_iter()
             .chain([self.requests.send(Request::New, "session/new", params)])
@@ -132,12 +133,13 @@ impl Acp {
         }
         self.is_in_turn = true;
         self.dialect.begin_turn(&self.id);
-        let (text, session) = (mem::take(&mut self.prompt), Event::Session(self.id.clone()));
-        self.can_load
-            .then_some(session)
-            .into_iter()
-            .chain([self.send_prompt(None, &text)])
-            .collect()
+        let text = mem::take(&mut self.prompt);
+        vec![self.send_prompt(None, &text)]
+    }
+
+    /// Not before the model has answered: Gemini CLI cannot load a session until then.
+    fn announcement(&mut self) -> Option<Event> {
+        mem::take(&mut self.is_to_be_announced).then(|| Event::Session(self.id.clone()))
     }
 
     fn send_prompt(&mut self, message: Option<MessageId>, text: &str) -> Event {
@@ -146,16 +148,18 @@ impl Acp {
     }
 
     fn updated(&mut self, update: &Value) -> Vec<Event> {
-        let mut events = Vec::new();
-        match string(&update["sessionUpdate"]) {
+        let (kind, mut events) = (string(&update["sessionUpdate"]), Vec::new());
+        if matches!(kind, "agent_message_chunk" | "tool_call") {
+            events.extend(self.announcement());
+            events.extend(self.joining.drain(..).map(Event::Arrived));
+        }
+        match kind {
             "agent_message_chunk" => {
-                events.extend(self.joining.drain(..).map(Event::Arrived));
                 if self.said.len() < LONGEST_ANSWER {
                     self.said += string(&update["content"]["text"]);
                 }
             }
             "tool_call" => {
-                events.extend(self.joining.drain(..).map(Event::Arrived));
                 events.extend(
                     (!self.said.is_empty()).then(|| Event::Said(mem::take(&mut self.said))),
                 );

@@ -34,24 +34,30 @@ fn subscribed(mut world: World) -> World {
     world.with("CLAUDE_CODE_OAUTH_TOKEN", "dummy")
 }
 
-/// The quota is spent until the task has shown that it waits.
+/// The very first request is refused, and after some work all are, until the task shows its wait.
 fn a_spent_quota_is_waited_out_in_the_same_session(worker: &str) {
     let is_renewed = Arc::new(OnceLock::new());
     let (name, renewed) = (worker.to_owned(), is_renewed.clone());
-    let (world, model) = with_worker(worker, move |_: &Value| match renewed.get() {
-        None => spent_quota(&name, Timestamp::now().as_second() + 4),
-        Some(()) => say("back"),
+    let mut count = 0;
+    let (world, model) = with_worker(worker, move |_: &Value| {
+        count += 1;
+        match renewed.get() {
+            None if count == 2 => command(&name, "touch marker-work"),
+            None => spent_quota(&name, Timestamp::now().as_second() + 3),
+            Some(()) => say("back"),
+        }
     });
     let world = subscribed(world);
     let mut server = world.serve();
     let task = server.begin(json!({"waitForQuota": 600}));
-    let waiting =
-        until("the wait", || Some(server.status(&task)).filter(|it| it["limit"] == "quota"));
+    let waiting = until("the wait", || {
+        Some(server.status(&task)).filter(|it| it["limit"] == "quota" && it["toolCalls"] == 1)
+    });
     assert_eq!(waiting["status"], "running");
     is_renewed.set(()).unwrap();
     let ended = server.wait(&task);
     assert_has(&ended, json!({"result": "back", "sessionId": waiting["sessionId"], "limit": null}));
-    assert_says(conversations(&model).last().unwrap(), &["the plan"]);
+    assert_says(conversations(&model).last().unwrap(), &["the plan", "marker-work"]);
 }
 
 fn a_reset_beyond_the_wait_fails_at_once_and_is_named(worker: &str) {

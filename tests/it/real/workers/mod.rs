@@ -36,6 +36,7 @@ fn with_worker(name: &str, script: impl Script) -> (World, Mock) {
         "claude" => &[
             ("ANTHROPIC_BASE_URL", url),
             ("ANTHROPIC_API_KEY", "dummy"),
+            ("WB_MODEL", "claude-sonnet-5-5"),
             ("CLAUDE_CODE_DISABLE_NONESSENTIAL_TRAFFIC", "1"),
         ],
         "codex" => {

@@ -34,7 +34,7 @@ fn writes_runs_and_resumes(worker: &str) {
     assert_eq!(changed(&second), json!(["c.txt"]));
     let cost = |task: &Value| task["usage"]["costUsd"].as_f64();
     assert_eq!(cost(&first).is_some(), ["claude", "gemini", "opencode"].contains(&worker));
-    let by_call = |task, calls| cost(task).map(|cost| (cost / calls * 1e6).round());
+    let by_call = |task, calls: f64| cost(task).map(|cost| (cost / calls * 1e6).round());
     assert_eq!(by_call(&first, 3.0), by_call(&second, 2.0));
     assert_says(
         conversations(&model).last().unwrap(),
@@ -117,7 +117,9 @@ fn a_cap_stops_it_and_a_higher_one_lets_it_go_on(worker: &str) {
     }
     let stopped = server.run(json!({"maxTokens": 250}));
     assert_has(&stopped, json!({"status": "failed", "failure": {"kind": "budget"}}));
-    assert_says(&stopped["failure"]["message"], &["330 tokens", "250"]);
+    // Claude Code gives a call's input as the call begins.
+    let used = if worker == "claude" { "321 tokens" } else { "330 tokens" };
+    assert_says(&stopped["failure"]["message"], &[used, "250"]);
     assert!(conversations(&model).len() <= 4);
     assert_says(&changed(&stopped), &["made-1", "made-2"]);
     let finished = server.resume(&stopped, json!({"maxTokens": 1000, "prompt": "marker-finish"}));
