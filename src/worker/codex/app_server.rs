@@ -60,6 +60,7 @@ pub fn open(command: &mut Command, invocation: &Invocation) -> AppServer {
         thread: Value::Null,
         turn: Value::Null,
         limit: CallLimit::new(invocation),
+        earlier_input: invocation.session.usage.input_tokens,
         used_before: None,
         resets_at: None,
         answer: String::new(),
@@ -88,7 +89,8 @@ pub struct AppServer {
     thread: Value,
     turn: Value,
     limit: CallLimit,
-    /// What the thread had used before this turn.
+    /// What the thread had used before this turn: by our record, and by its own count.
+    earlier_input: u64,
     used_before: Option<Tokens>,
     /// When the last of its spent quotas is renewed.
     resets_at: Option<Timestamp>,
@@ -100,6 +102,8 @@ impl AppServer {
         match to {
             Request::Initialize => vec![
                 rpc::notify("initialized", json!({})),
+                // It always fails, and the error shows whether this version has the method.
+                self.requests.send(Request::Steer, "turn/steer", json!({})),
                 self.requests.send(Request::Config, "config/read", json!({"cwd": self.dir})),
             ],
             Request::Config => {
@@ -173,7 +177,8 @@ impl AppServer {
             }
         };
         // A resumed thread begins by repeating its last count.
-        if self.turn.is_null() || update["turnId"] != self.turn {
+        let is_old = self.used_before.is_none() && tokens("total").input <= self.earlier_input;
+        if is_old || self.turn.is_null() || update["turnId"] != self.turn {
             self.used_before = Some(tokens("total"));
             return Vec::new();
         }
@@ -265,8 +270,8 @@ impl Session for AppServer {
         vec![self.requests.send(Request::Interrupt, "turn/interrupt", params)]
     }
 
-    /// The user's whole configuration, with any keys that it holds.
+    /// The user's whole configuration, with any keys that it holds, and the error that we provoke.
     fn unlogged(&self) -> &'static [&'static str] {
-        &[r#""result":{"config":"#]
+        &[r#""result":{"config":"#, "missing field `threadId`"]
     }
 }
