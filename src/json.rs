@@ -20,6 +20,11 @@ pub fn names(value: &Value) -> impl Iterator<Item = &str> {
     value.as_object().into_iter().flat_map(|members| members.keys().map(String::as_str))
 }
 
+/// One line, even to a reader that also breaks lines at Unicode's separators, as CodeBuddy does.
+pub fn line(value: &Value) -> String {
+    format!("{value}\n").replace('\u{2028}', "\\u2028").replace('\u{2029}', "\\u2029")
+}
+
 /// At any depth. Names stay as they are.
 pub fn change_strings(value: &mut Value, change: &impl Fn(String) -> String) {
     match value {

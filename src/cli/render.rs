@@ -382,12 +382,11 @@ pub fn run_without_next(run: &RunView) {
     field("run", style, &name);
     field("branch", NOTED, &run.branch);
     field("usage", DIM, &usage(run.usage));
-    for step in run.steps.iter().filter(|step| step.limit.is_some()) {
-        field(
-            "step",
-            NOTED,
-            &format!("{}: {}", step.id, step.activity.clone().unwrap_or_default()),
-        );
+    for step in &run.steps {
+        if let Some(limit) = step.limit {
+            let state = step.activity.clone().unwrap_or(format!("failed by {}", limit.describe()));
+            field("step", WARY, &format!("{}: {state}", step.id));
+        }
     }
     for step in run.steps.iter().filter(|step| !step.conflicts.is_empty()) {
         field("conflict", BAD, &format!("{}: {}", step.id, some_of(&step.conflicts)));

@@ -128,6 +128,9 @@ pub fn advice(action: &NextAction) -> String {
         }
         NextAction::AnswerQuestion(_) => "The worker asks a question; answer it as feedback",
         NextAction::WaitForQuota(_) => "The worker waits on its provider's limit, and then goes on",
+        NextAction::ContinueWithHigherCap(_) => {
+            "The files are kept; add a higher --max-tokens or --max-cost-usd"
+        }
         NextAction::RaiseCapOfRun(_) => {
             "The run has reached its cap. Add a higher --max-tokens or --max-cost-usd; the work is kept"
         }
@@ -251,6 +254,7 @@ pub fn commands(action: &NextAction) -> Vec<String> {
         }
         NextAction::SendFeedback(task)
         | NextAction::FixAndContinue(task)
+        | NextAction::ContinueWithHigherCap(task)
         | NextAction::ContinueIfWanted(task) => {
             vec![format!("continue {}", short(*task))]
         }

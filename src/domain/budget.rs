@@ -4,7 +4,7 @@ use std::ops::{Add, Sub};
 
 use serde::{Deserialize, Serialize};
 
-use super::history::Usage;
+use super::{history::Usage, task::Task};
 
 #[derive(Clone, Copy, Debug, Default, PartialEq)]
 pub struct Tokens {
@@ -87,5 +87,12 @@ impl Budget {
         }
         let (cost, cap) = spent.cost_usd.zip(self.max_cost_usd)?;
         is_hit(cost, cap).then(|| format!("${cost:.4}, and the cap is ${cap}"))
+    }
+}
+
+impl Task {
+    /// Words what [`Budget::passed`] has found.
+    pub fn overspent(&self, cap: &str) -> String {
+        format!("the {} has used {cap}", if self.is_step_of_run() { "run" } else { "chain" })
     }
 }

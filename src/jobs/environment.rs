@@ -74,8 +74,12 @@ pub fn withhold_keys(
         }
     }
     // A key that is meant for planning would take the place of the worker's subscription.
-    if settings.for_planning().next().is_some() && worker.is_some_and(Worker::has_own_login) {
-        for name in settings.for_planning() {
+    if let Some(worker) = worker
+        && settings.for_planning().next().is_some()
+        && worker.has_own_login()
+    {
+        let named = worker.named_keys();
+        for name in settings.for_planning().filter(|name| !named.iter().any(|key| key == name)) {
             command.env_remove(name);
         }
     }

@@ -150,6 +150,10 @@ impl Wording for HostWords {
             NextAction::ContinueWithMoreTime(_) => {
                 "The files are kept; call workbuddy_continue with a higher timeoutSeconds."
             }
+            NextAction::ContinueWithHigherCap(_) => {
+                "The files are kept; if the user agrees, call workbuddy_continue with a higher \
+                 maxTokens or maxCostUsd."
+            }
             NextAction::ContinueIfWanted(_) => {
                 "The files are kept; call workbuddy_continue if the work should go on."
             }

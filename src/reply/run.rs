@@ -102,7 +102,10 @@ impl RunReply {
             doubts: step.doubts.clone(),
             kept: step.is_kept,
             limit: step.limit.map(|limit| limit.kind),
-            waiting_until: step.limit.and_then(|limit| limit.until),
+            waiting_until: step
+                .limit
+                .filter(|_| step.status == StepStatus::Running)
+                .and_then(|limit| limit.until),
             warnings: step.warnings.clone(),
             next: step.next.as_ref().map(|next| words.next(next)),
         };

@@ -13,6 +13,7 @@ use super::{
 use crate::{
     config::Settings,
     domain::{
+        budget::Budget,
         job::{Job, JobCommand, Kind, Outcome, Status},
         run::{Gate, Run, RunEntry, RunHistory, StepEvent},
         task::{Origin, Task, WorkerOptions},
@@ -222,6 +223,11 @@ pub fn require_uncommitted(db: &Db, task: &Task) -> Result<()> {
     }
     let message = format!("task {} has been committed to its run's branch", task.job.id);
     Err(Code::InvalidState.error(message, Hint::ReviseStep(run.plan)))
+}
+
+/// The present caps of the run that the task is a step of.
+pub fn budget_of_run(db: &Db, task: &Task) -> Result<Option<Budget>> {
+    Ok(step_of_run(db, task)?.map(|step| step.run.template.budget))
 }
 
 struct StepOfRun {

@@ -19,7 +19,7 @@ mod steps;
 use std::time::Duration;
 
 use branch::Branch;
-pub use control::{Control, require_sandboxed, require_uncommitted};
+pub use control::{Control, budget_of_run, require_sandboxed, require_uncommitted};
 pub use decide::{Action, decide};
 pub use pull_request::PullRequestJob;
 use read::has_moved;

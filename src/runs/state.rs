@@ -103,21 +103,20 @@ impl Standing {
 }
 
 impl StepState {
-    /// The run's cap has stopped it, and the host has not decided otherwise since.
-    pub fn is_capped(&self) -> bool {
+    /// Its task has failed so, and the host has not decided otherwise since.
+    pub fn is_stopped_by(&self, kind: FailureKind) -> bool {
         self.task.as_ref().is_some_and(|task| {
-            task.has_failed_with(FailureKind::Budget)
-                && task.verdict().is_none()
-                && !task.is_closed()
+            task.has_failed_with(kind) && task.verdict().is_none() && !task.is_closed()
         })
     }
 
-    /// When it was cancelled, interrupted, capped or discarded, if a request can take it up again.
+    /// When it was stopped through no fault of its own, if a request can take it up again.
     pub fn stopped_at(&self) -> Option<Timestamp> {
         let task = self.task.as_ref()?;
         match self.stage {
             Stage::Cancelled | Stage::Interrupted if !task.is_closed() => task.job.ended_at(),
-            Stage::Failed if self.is_capped() => task.job.ended_at(),
+            Stage::Failed if self.is_stopped_by(FailureKind::Budget) => task.job.ended_at(),
+            Stage::Failed if self.is_stopped_by(FailureKind::Quota) => task.job.ended_at(),
             Stage::Discarded => task.delivered().next_back()?.job.ended_at(),
             _ => None,
         }

@@ -19,6 +19,8 @@ impl Service {
         let mut command = Command::new("/bin/sh");
         command.args(["-c", script]);
         environment::withhold_keys(&mut command, &self.settings, None);
+        // So that it can run the row's `next`.
+        command.env("WB_STATE_DIR", &self.settings.state_dir);
         let problem = match capture(command, format!("{row}\n").as_bytes(), TIMEOUT, None) {
             Ok(ran) if ran.exit == Exit::Code(0) => return,
             Ok(ran) => text::tail(&self.settings.secrets.redact(ran.stderr), 400),

@@ -8,6 +8,7 @@ use serde_json::{Map, Value};
 use super::{Service, locked, request, view::TaskView};
 use crate::{
     domain::{
+        budget::Budget,
         plan::{self, Revision},
         task::{ModelSource, Origin, Spec, Task},
         workplan::Assignment,
@@ -15,7 +16,7 @@ use crate::{
     error::{Code, Error, Hint, Result},
     id::StepId,
     jobs::launch::Launch,
-    runs::require_uncommitted,
+    runs::{budget_of_run, require_uncommitted},
     store::{Db, NewTask, RequestKey},
     tasks::{
         new::{self, Continuation},
@@ -99,6 +100,7 @@ impl Service {
             require_uncommitted(db, &parent)?;
             let next = parent.next_round(spec.max_review_rounds)?;
             change_checks(&mut spec, &parent, &request)?;
+            spec.budget = budget_to_continue(db, &parent, request.worker_options().budget)?;
             let continuation = Continuation {
                 spec: Spec { feedback: next.feedback, ..spec },
                 round: next.round,
@@ -197,6 +199,17 @@ impl Service {
         }
         self.settings.allowed_dir(cwd)
     }
+}
+
+/// The caps of the round that follows `parent`, which have to leave it room.
+fn budget_to_continue(db: &Db, parent: &Task, given: Budget) -> Result<Budget> {
+    // A round that 0.1.0 began has lost them.
+    let own = db.chain(parent.chain)?.into_iter().map(|task| task.spec.budget);
+    let own = own.fold(Budget::default(), |earlier, later| later.or(earlier));
+    let budget = given.or(budget_of_run(db, parent)?.unwrap_or_default()).or(own);
+    let Some(cap) = budget.reached(db.spent_with(parent.chain, None)?) else { return Ok(budget) };
+    let message = format!("nothing was started: {}", parent.overspent(&cap));
+    Err(Code::InvalidState.error(message, Hint::RaiseCap))
 }
 
 /// Gives `spec` the checks of the round that follows `parent`.

@@ -5,7 +5,7 @@ use std::time::Duration;
 
 use super::{
     brief,
-    recording::Recording,
+    recording::{Recording, cannot_record},
     two_way,
     worker_run::{RunEnd, WorkerRun},
 };
@@ -13,6 +13,7 @@ use crate::{
     domain::{
         job::{Failure, FailureKind, Outcome},
         limit::Limit,
+        project::PROJECT_FILE,
         steering::Steering,
         task::Spec,
     },
@@ -23,10 +24,6 @@ use crate::{
 
 fn cannot_start(error: Error) -> Outcome {
     Outcome::Failed(FailureKind::Spawn.caused_by(error))
-}
-
-fn cannot_record(error: Error) -> Outcome {
-    Outcome::Failed(FailureKind::Crashed.caused_by(error))
 }
 
 impl Recording<'_> {
@@ -48,6 +45,10 @@ impl Recording<'_> {
             self.mailbox.announce(Steering::TooLate);
         }
         answer
+    }
+
+    pub(super) fn may_fall_back(&self, worker: &dyn Worker) -> bool {
+        self.two_way == Some(true) && worker.profile().two_way_sign.is_some()
     }
 }
 
@@ -78,8 +79,16 @@ impl Asking<'_, '_> {
                 Err(outcome) => return Err(outcome),
             };
             match (failure.kind, self.recording.report.limit) {
-                (FailureKind::Spawn, _) if !end.has_begun && self.can_fall_back() => {
+                (FailureKind::Spawn, _)
+                    if !end.has_begun && self.recording.may_fall_back(&*self.worker) =>
+                {
                     self.recording.two_way = Some(false);
+                    two_way::remember(
+                        self.recording.supervisor,
+                        &*self.worker,
+                        &self.program,
+                        false,
+                    );
                 }
                 (FailureKind::Quota, Some(limit)) => {
                     if end.time_left.is_zero() || !self.recording.wait_on(limit)? {
@@ -96,10 +105,6 @@ impl Asking<'_, '_> {
         }
     }
 
-    fn can_fall_back(&self) -> bool {
-        self.recording.two_way == Some(true) && self.worker.profile().two_way_sign.is_some()
-    }
-
     fn run(&mut self, message: &str, time_left: Duration) -> Result<RunEnd, Outcome> {
         let Self { recording, spec, site, worker, program } = self;
         let supervisor = recording.supervisor;
@@ -111,10 +116,18 @@ impl Asking<'_, '_> {
         let is_live = two_way && worker.profile().abilities.steering;
         let messages = recording.mailbox.open(is_live).map_err(cannot_record)?;
         let prompt = recording.prompt(message, messages).map_err(cannot_record)?;
+        let project = ProjectFolders::new(&site.dir, site.top(), site.checkout());
+        for path in project.left_behind(worker.profile().rule_files) {
+            recording.report.add_caveat(&format!(
+                "The worktree lacks {}, so its rules do not apply. Name it under `copy` in \
+                 {PROJECT_FILE}.",
+                path.display()
+            ));
+        }
         let invocation = Invocation {
             prompt: &prompt,
             session: &recording.report.session,
-            project: &ProjectFolders::new(&site.dir, site.top(), site.checkout()),
+            project: &project,
             model: spec.model.as_deref(),
             effort: spec.effort,
             max_turns: spec.max_turns,

@@ -80,8 +80,11 @@ struct Execution<'a> {
 impl<'a> Execution<'a> {
     /// Readies the directory, and takes the first snapshot.
     fn prepare(&mut self) -> Result<(), Outcome> {
-        // A run may start many steps after its cap is reached, and each would make a worktree.
-        self.recording.require_budget()?;
+        // A run may start many steps after its cap is reached, and each would make a worktree. A
+        // later round needs its snapshot all the same, since it stands for the chain's work.
+        if self.task.parent.is_none() {
+            self.recording.require_budget()?;
+        }
         if !self.task.is_step_of_run() {
             self.recording.report.evidence.home = self.home();
         }

@@ -2,12 +2,19 @@
 
 use crate::{
     config::Settings,
-    domain::{budget::Tokens, history::Usage},
+    domain::{
+        budget::{Budget, Tokens},
+        history::Usage,
+    },
     llm::{self, Price},
 };
 
 #[derive(Default)]
 pub struct Meter {
+    /// What the task and the session had used before this run.
+    task_before: Usage,
+    session_before: Usage,
+    model: String,
     price: Option<Price>,
     tokens: Tokens,
     /// The worker's own figure, and the tokens that it covers.
@@ -15,13 +22,16 @@ pub struct Meter {
 }
 
 impl Meter {
-    /// A model with no known price leaves the earlier one, such as that of the model asked for.
-    pub fn use_price_of(&mut self, model: &str, settings: &Settings) {
-        self.price = llm::price(model, settings).ok().flatten().or(self.price);
+    pub fn after(task_before: Usage, session_before: Usage) -> Self {
+        Self { task_before, session_before, ..Self::default() }
     }
 
-    pub fn has_price(&self) -> bool {
-        self.price.is_some()
+    /// A model with no known price leaves the earlier one, such as that of the model asked for.
+    pub fn use_price_of(&mut self, model: &str, settings: &Settings) {
+        if self.model != model {
+            self.model = model.into();
+            self.price = llm::price(model, settings).ok().flatten().or(self.price);
+        }
     }
 
     /// True if the model has been at work since the last count.
@@ -33,7 +43,26 @@ impl Meter {
         self.reported = Some((cost, self.tokens));
     }
 
-    pub fn usage(&self) -> Usage {
+    /// What the task and the session have used, with this run.
+    pub fn totals(&self) -> (Usage, Usage) {
+        let (mut task, mut session) = (self.task_before, self.session_before);
+        task += self.usage();
+        session += self.usage();
+        (task, session)
+    }
+
+    /// Why a cap has not held as promised for a run whose model has answered.
+    pub fn caveat(&self, budget: Budget) -> Option<&'static str> {
+        if !budget.is_unlimited() && self.usage() == Usage::default() {
+            return Some("The worker reported no tokens, so the cap could not be applied.");
+        }
+        (budget.max_cost_usd.is_some() && self.price.is_none()).then_some(
+            "The model's price is not in models.toml, so its cost counts only as each run of the \
+             worker ends, and steps that run together can each spend up to the cap.",
+        )
+    }
+
+    fn usage(&self) -> Usage {
         let (reported, covered) = self.reported.unzip();
         let unpriced = self.tokens - covered.unwrap_or_default();
         let estimate =

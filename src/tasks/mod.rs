@@ -10,6 +10,7 @@ mod asking;
 mod brief;
 mod check_job;
 mod checking;
+mod ending;
 mod execute;
 mod mailbox;
 mod meter;

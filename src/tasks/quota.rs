@@ -5,7 +5,14 @@ use std::time::Duration;
 use jiff::Timestamp;
 
 use super::recording::Recording;
-use crate::domain::{job::Outcome, limit::Limit, steering::Steering};
+use crate::{
+    domain::{
+        job::Outcome,
+        limit::{Limit, LimitKind},
+        steering::Steering,
+    },
+    worker,
+};
 
 /// A wait goes by the wall clock, which runs on while the machine sleeps.
 const LOOK_EVERY: Duration = Duration::from_secs(30);
@@ -29,6 +36,22 @@ impl Recording<'_> {
             tracing::warn!(job = %self.supervisor.id, ?error, "cannot record the wait");
         }
         self.save();
+    }
+
+    /// Takes the worker's word for it, unless its log tells of a wait that is over by now.
+    pub(super) fn note_limit(&mut self, limit: Limit) {
+        let is_past = limit.until.is_some_and(|until| until < Timestamp::now());
+        if limit.kind == LimitKind::Quota || !(is_past || self.trace.is_tool_running()) {
+            self.set_limit(Some(limit));
+        }
+    }
+
+    /// Works out which limit a failure's `message` is about, unless the worker has said so.
+    pub(super) fn note_limit_in(&mut self, message: &str) {
+        if self.report.limit.is_none_or(|limit| limit.kind != LimitKind::Quota) {
+            let kind = worker::limit_by_wording(message).unwrap_or(LimitKind::RateLimit);
+            self.set_limit(Some(Limit { kind, until: None }));
+        }
     }
 
     /// False if the task may not wait as long as it would have to.

@@ -5,11 +5,12 @@ use std::{path::Path, time::Duration};
 use super::{mailbox::Mailbox, quota::QuotaWait, trace::Trace};
 use crate::{
     domain::{
+        budget::Budget,
         history::{History, Usage},
         job::{FailureKind, Outcome},
         task::{Report, Task, WarningKind},
     },
-    error::{Hint, Result},
+    error::{Error, Hint, Result},
     jobs::{
         Supervisor,
         log::{CappedLog, STREAM_CAP},
@@ -70,30 +71,28 @@ impl<'a> Recording<'a> {
         Ok([parts, steering].concat().join("\n---\n\n"))
     }
 
-    /// What counts against the task's caps, its own usage included.
-    pub(super) fn spent(&self) -> Result<Usage> {
-        let mut spent = self.history.usage;
-        if let Some(task) = self.task {
-            spent +=
-                self.supervisor.store.read(|db| db.spent_with(task.chain, Some(task.job.id)))?;
-        }
-        Ok(spent)
-    }
-
     /// Fails unless the caps leave room for another call. Returns what counts against them.
     pub(super) fn require_budget(&self) -> Result<Usage, Outcome> {
-        let Some(task) = self.task.filter(|task| !task.spec.budget.is_unlimited()) else {
-            return Ok(Usage::default());
-        };
-        let spent =
-            self.spent().map_err(|error| Outcome::Failed(FailureKind::Crashed.caused_by(error)))?;
-        let Some(cap) = task.spec.budget.reached(spent) else { return Ok(spent) };
-        Err(Outcome::Failed(FailureKind::Budget.failure(self.overspent(&cap), Hint::RaiseCap)))
+        self.hold_against_caps(Budget::reached)
     }
 
-    pub(super) fn overspent(&self, cap: &str) -> String {
-        let whole = if self.task.is_some_and(Task::is_step_of_run) { "run" } else { "chain" };
-        format!("the {whole} has used {cap}")
+    /// Fails once a cap has been passed.
+    pub(super) fn check_budget(&self) -> Result<(), Outcome> {
+        self.hold_against_caps(Budget::passed).map(drop)
+    }
+
+    fn hold_against_caps(
+        &self,
+        hit: fn(&Budget, Usage) -> Option<String>,
+    ) -> Result<Usage, Outcome> {
+        let mut spent = self.history.usage;
+        let Some(task) = self.task.filter(|task| !task.spec.budget.is_unlimited()) else {
+            return Ok(spent);
+        };
+        let others = self.supervisor.store.read(|db| db.spent_with(task.chain, Some(task.job.id)));
+        spent += others.map_err(cannot_record)?;
+        let Some(cap) = hit(&task.spec.budget, spent) else { return Ok(spent) };
+        Err(Outcome::Failed(FailureKind::Budget.failure(task.overspent(&cap), Hint::RaiseCap)))
     }
 
     /// Shows the progress to readers. The work goes on even if that fails.
@@ -116,4 +115,9 @@ impl<'a> Recording<'a> {
         }
         (self.report, self.history)
     }
+}
+
+/// Without its records, a task would send a message twice or ignore a cap.
+pub(super) fn cannot_record(error: Error) -> Outcome {
+    Outcome::Failed(FailureKind::Crashed.caused_by(error))
 }

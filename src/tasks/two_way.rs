@@ -1,6 +1,10 @@
 //! Finds out whether a worker's program can hold a two-way session.
 
-use std::{fs, path::Path, time::Duration};
+use std::{
+    fs,
+    path::{Path, PathBuf},
+    time::Duration,
+};
 
 use crate::{
     domain::task::Spec,
@@ -21,15 +25,28 @@ pub fn is_supported(
     program: &Program,
 ) -> bool {
     let Some(sign) = worker.profile().two_way_sign else { return true };
-    let mark = program.path.metadata().map(|meta| os::file::change_mark(&meta)).unwrap_or_default();
-    let key = text::digest(format!("{} {mark} {}", program.path.display(), sign.mentions));
-    let note = supervisor.store.dir.worker_note(&key);
-    if let Some(known) = recall(&note) {
+    if let Some(known) = recall(&note(supervisor, worker, program)) {
         return known;
     }
     let Some(found) = ask_for_help(supervisor, spec, program, sign) else { return false };
-    let _ = os::file::replace(&note, found.to_string().as_bytes());
+    remember(supervisor, worker, program, found);
     found
+}
+
+pub fn remember(
+    supervisor: &Supervisor,
+    worker: &dyn Worker,
+    program: &Program,
+    is_supported: bool,
+) {
+    let _ =
+        os::file::replace(&note(supervisor, worker, program), is_supported.to_string().as_bytes());
+}
+
+fn note(supervisor: &Supervisor, worker: &dyn Worker, program: &Program) -> PathBuf {
+    let mark = program.path.metadata().map(|meta| os::file::change_mark(&meta)).unwrap_or_default();
+    let key = format!("{} {} {mark}", worker.profile().command, program.path.display());
+    supervisor.store.dir.worker_note(&text::digest(key))
 }
 
 fn recall(note: &Path) -> Option<bool> {

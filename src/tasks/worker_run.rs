@@ -8,32 +8,34 @@ use std::{
 
 use jiff::Timestamp;
 
-use super::{meter::Meter, output::Output, recording::Recording};
+use super::{
+    ending::{Ending, diagnose},
+    meter::Meter,
+    output::Output,
+    recording::{Recording, cannot_record},
+};
 use crate::{
     config,
     domain::{
-        history::Usage,
         job::{FailureKind, Outcome},
-        limit::{Limit, LimitKind},
         steering::Steering,
         task::{Spec, WarningKind},
     },
     error::Result,
     os::{
-        capture::capture,
-        child::{self, Exit, Stream, Sweep, Watcher},
+        child::{self, Stream, Sweep, Watcher},
         process::ProcessId,
     },
     text,
-    worker::{self, Event, Program, Session, Worker},
+    worker::{Event, Program, Session, Worker},
 };
 
-/// How long a worker may take to exit once it has given its result.
-const LINGER: Duration = Duration::from_secs(3);
-/// The same once we have interrupted it, which lets it finish writing a file and its session.
+/// How long an interrupted worker has to finish writing a file and its session.
 const WIND_DOWN: Duration = Duration::from_secs(2);
 /// A host that shuts down gives us two seconds in all.
 const WIND_DOWN_ON_STOP: Duration = Duration::from_millis(400);
+/// A two-way session says something at once. A wrapper that waits for the end of input does not.
+const FIRST_LINE_WITHIN: Duration = Duration::from_secs(15);
 const SAVE_EVERY: Duration = Duration::from_millis(250);
 
 pub struct RunEnd {
@@ -56,19 +58,16 @@ pub struct WorkerRun<'a, 'b> {
     input: Vec<u8>,
     is_input_open: bool,
     meter: Meter,
-    task_usage_before: Usage,
-    session_usage_before: Usage,
     has_begun: bool,
     has_worked: bool,
     time_left: Duration,
     silent_for: Duration,
+    /// Until its first line, if it may turn out to need the one-shot way.
+    is_on_trial: bool,
     last_tick: Instant,
     save_at: Option<Instant>,
     budget_checked_at: Instant,
-    end: Option<Result<String, Outcome>>,
-    is_interrupted: bool,
-    /// Set with `end`.
-    stop_at: Option<Instant>,
+    ending: Ending,
 }
 
 impl<'a, 'b> WorkerRun<'a, 'b> {
@@ -79,7 +78,8 @@ impl<'a, 'b> WorkerRun<'a, 'b> {
         session: Box<dyn Session>,
         time_left: Duration,
     ) -> Self {
-        let (settings, mut meter) = (&recording.supervisor.settings, Meter::default());
+        let settings = &recording.supervisor.settings;
+        let mut meter = Meter::after(recording.history.usage, recording.report.session.usage);
         if let Some(model) = &spec.model {
             meter.use_price_of(model, settings);
         }
@@ -88,18 +88,16 @@ impl<'a, 'b> WorkerRun<'a, 'b> {
             input: Vec::new(),
             is_input_open: true,
             meter,
-            task_usage_before: recording.history.usage,
-            session_usage_before: recording.report.session.usage,
             has_begun: false,
             has_worked: false,
             time_left,
             silent_for: Duration::ZERO,
+            is_on_trial: recording.may_fall_back(worker)
+                && recording.report.last_event_at.is_none(),
             last_tick: Instant::now(),
             save_at: None,
             budget_checked_at: Instant::now(),
-            end: None,
-            is_interrupted: false,
-            stop_at: None,
+            ending: Ending::default(),
             recording,
             spec,
             worker,
@@ -115,12 +113,12 @@ impl<'a, 'b> WorkerRun<'a, 'b> {
         self.handle(opening);
         let result = match child::run(command, &[], Sweep::Everything(&job), &mut self) {
             Ok(ended) => {
-                self.conclude(if ended.stopped || self.is_interrupted {
-                    0
-                } else {
-                    ended.leftovers
-                });
-                self.end.take().unwrap_or_else(|| Err(self.diagnose(ended.exit, program)))
+                let is_stopped = ended.stopped || self.ending.is_interrupted;
+                self.conclude(if is_stopped { 0 } else { ended.leftovers });
+                self.ending.result.take().unwrap_or_else(|| {
+                    let (kind, message) = diagnose(ended.exit, &self.output.last_words(), program);
+                    Err(self.failed(kind, &message))
+                })
             }
             Err(error) => {
                 let message = format!("cannot run {} in {dir}: {error}", program.path.display());
@@ -149,9 +147,7 @@ impl<'a, 'b> WorkerRun<'a, 'b> {
             Event::Session(id) => self.session_opened(id),
             Event::Model(model) => {
                 let model = text::head(&model, 200);
-                if report.reported_model.as_ref() != Some(&model) || !self.has_worked {
-                    self.meter.use_price_of(&model, &supervisor.settings);
-                }
+                self.meter.use_price_of(&model, &supervisor.settings);
                 report.reported_model = Some(model);
             }
             Event::ToolStarted { id, tool, summary, writes } => {
@@ -176,25 +172,20 @@ impl<'a, 'b> WorkerRun<'a, 'b> {
                 self.require(recorded);
             }
             Event::Unsteerable => mailbox.announce(Steering::AfterTurn),
-            Event::Limited(limit) => self.limited(limit),
+            Event::Limited(limit) if !self.ending.is_settled() => self.recording.note_limit(limit),
+            Event::Limited(_) => {}
             Event::Caveat(caveat) => report.add_caveat(&caveat),
             Event::Answered(answer) => {
-                let answer = redact(answer);
-                if self.end.is_none() {
+                if !self.ending.is_settled() {
                     self.model_answered();
                 }
-                self.finish(Ok(answer));
+                self.finish(Ok(redact(answer)));
             }
             Event::Failed(kind, message) => {
-                let message = redact(message);
-                self.note_limit_of(kind, &message);
-                self.finish(Err(self.failed(kind, &message)));
+                let failed = self.failed(kind, &redact(message));
+                self.finish(Err(failed));
             }
-            Event::Fatal(kind, message) => {
-                let message = redact(message);
-                self.note_limit_of(kind, &message);
-                self.abort(kind, &message);
-            }
+            Event::Fatal(kind, message) => self.abort(kind, &redact(message)),
         }
     }
 
@@ -215,37 +206,16 @@ impl<'a, 'b> WorkerRun<'a, 'b> {
         self.has_worked = true;
         self.recording.quota.failed_waits = 0;
         // What comes after the end is only late news of earlier calls.
-        if self.end.is_none() {
+        if !self.ending.is_settled() {
             self.recording.set_limit(None);
         }
         let recorded = self.recording.mailbox.prompt_arrived();
         self.require(recorded);
     }
 
-    fn limited(&mut self, limit: Limit) {
-        // The worker's log may tell of a wait that is over by now.
-        let is_over = limit.until.is_some_and(|until| until < Timestamp::now())
-            || self.recording.trace.is_tool_running();
-        if self.end.is_none() && (limit.kind == LimitKind::Quota || !is_over) {
-            self.recording.set_limit(Some(limit));
-        }
-    }
-
-    /// Works out which limit a failure is due to, unless the worker has just said so.
-    fn note_limit_of(&mut self, kind: FailureKind, message: &str) {
-        let known = self.recording.report.limit;
-        if kind != FailureKind::Quota || known.is_some_and(|limit| limit.kind == LimitKind::Quota) {
-            return;
-        }
-        let kind = worker::limit_by_wording(message).unwrap_or(LimitKind::RateLimit);
-        self.recording.set_limit(Some(Limit { kind, until: None }));
-    }
-
     fn count_usage(&mut self) {
         let Recording { report, history, .. } = &mut *self.recording;
-        (history.usage, report.session.usage) = (self.task_usage_before, self.session_usage_before);
-        history.usage += self.meter.usage();
-        report.session.usage += self.meter.usage();
+        (history.usage, report.session.usage) = self.meter.totals();
         if !self.spec.budget.is_unlimited() {
             // At once, since the other steps of a run share the cap.
             self.recording.save();
@@ -255,52 +225,48 @@ impl<'a, 'b> WorkerRun<'a, 'b> {
 
     fn check_budget(&mut self) {
         self.budget_checked_at = Instant::now();
-        match self.recording.spent().map(|spent| self.spec.budget.passed(spent)) {
-            Ok(None) => {}
-            Ok(Some(cap)) => self.abort(FailureKind::Budget, &self.recording.overspent(&cap)),
-            Err(error) => self.require(Err(error)),
+        if let Err(outcome) = self.recording.check_budget() {
+            self.abort_with(outcome);
         }
     }
 
-    /// Without this record, a message would be sent twice or a cap ignored.
     fn require(&mut self, recorded: Result<()>) {
         if let Err(error) = recorded {
-            self.interrupt(Outcome::Failed(FailureKind::Crashed.caused_by(error)), WIND_DOWN);
+            self.abort_with(cannot_record(error));
         }
     }
 
-    fn failed(&self, kind: FailureKind, message: &str) -> Outcome {
+    fn failed(&mut self, kind: FailureKind, message: &str) -> Outcome {
+        if kind == FailureKind::Quota {
+            self.recording.note_limit_in(message);
+        }
         Outcome::Failed(self.worker.explain(kind, message))
     }
 
-    /// The worker has ended its turn. If we had stopped it, our reason stands.
-    fn finish(&mut self, end: Result<String, Outcome>) {
+    fn finish(&mut self, result: Result<String, Outcome>) {
         self.is_input_open = false;
-        self.end.get_or_insert(end);
-        self.stop_at.get_or_insert_with(|| Instant::now() + LINGER);
+        self.ending.by_worker(result);
     }
 
-    /// It may come to light only after the turn has seemed to end well, or for no reason.
     fn abort(&mut self, kind: FailureKind, message: &str) {
         let outcome = self.failed(kind, message);
-        match &self.end {
-            None => self.interrupt(outcome, WIND_DOWN),
-            Some(Ok(_)) => self.end = Some(Err(outcome)),
-            Some(Err(Outcome::Failed(failure))) if failure.kind == FailureKind::NoResult => {
-                self.end = Some(Err(outcome));
-            }
-            Some(Err(_)) => {}
+        self.abort_with(outcome);
+    }
+
+    fn abort_with(&mut self, outcome: Outcome) {
+        if self.ending.is_settled() {
+            self.ending.correct(outcome);
+        } else {
+            self.interrupt(outcome, WIND_DOWN);
         }
     }
 
     fn interrupt(&mut self, outcome: Outcome, patience: Duration) {
-        if self.end.is_some() {
+        if self.ending.is_settled() {
             return;
         }
-        self.is_interrupted = true;
         let request = self.session.interrupt();
-        let patience = if request.is_empty() { Duration::ZERO } else { patience };
-        (self.end, self.stop_at) = (Some(Err(outcome)), Some(Instant::now() + patience));
+        self.ending.by_us(outcome, if request.is_empty() { Duration::ZERO } else { patience });
         self.handle(request);
     }
 
@@ -312,8 +278,14 @@ impl<'a, 'b> WorkerRun<'a, 'b> {
             quota.allowance = quota.allowance.saturating_sub(passed);
             return;
         }
-        self.time_left = self.time_left.saturating_sub(passed);
         self.silent_for += passed;
+        if self.is_on_trial {
+            if self.silent_for > FIRST_LINE_WITHIN {
+                self.abort(FailureKind::Spawn, "the worker does not answer");
+            }
+            return;
+        }
+        self.time_left = self.time_left.saturating_sub(passed);
         let stall_limit = self.spec.stall_seconds.filter(|&seconds| {
             self.silent_for > Duration::from_secs(seconds.into()) && !trace.is_tool_running()
         });
@@ -338,48 +310,9 @@ impl<'a, 'b> WorkerRun<'a, 'b> {
             let message = format!("The worker left processes running; {leftovers} were stopped.");
             report.warn(WarningKind::LeftoverProcesses, message);
         }
-        if !self.spec.budget.is_unlimited()
-            && self.has_worked
-            && self.meter.usage() == Usage::default()
-        {
-            report.add_caveat("The worker reported no tokens, so the cap could not be applied.");
-        } else if self.spec.budget.max_cost_usd.is_some()
-            && self.has_worked
-            && !self.meter.has_price()
-        {
-            report.add_caveat(
-                "The model's price is not in models.toml, so its cost counts only as each run of \
-                 the worker ends, and steps that run together can each spend up to the cap.",
-            );
+        if let Some(caveat) = self.meter.caveat(self.spec.budget).filter(|_| self.has_worked) {
+            report.add_caveat(caveat);
         }
-    }
-
-    /// Explains an exit that came with no result.
-    fn diagnose(&mut self, exit: Exit, program: &Program) -> Outcome {
-        let said = self.output.last_words();
-        let (kind, what) = match (exit, worker::classify(&said)) {
-            (Exit::Killed, _) => (FailureKind::Crashed, "was killed by a signal".into()),
-            (_, Some(FailureKind::Spawn)) => (
-                FailureKind::Spawn,
-                format!("is version {}, which lacks an option", version(program)),
-            ),
-            (_, Some(kind)) => (kind, "gave up".into()),
-            (Exit::Code(0), None) => (FailureKind::NoResult, "exited without a result".into()),
-            (Exit::Code(code), None) => {
-                (FailureKind::WorkerError, format!("exited with code {code}"))
-            }
-        };
-        self.note_limit_of(kind, &said);
-        self.failed(kind, format!("the worker {what}: {said}").trim_end_matches(": "))
-    }
-}
-
-fn version(program: &Program) -> String {
-    let mut command = program.command();
-    command.arg("--version");
-    match capture(command, &[], Duration::from_secs(10), None) {
-        Ok(output) => text::one_line(&String::from_utf8_lossy(&output.stdout), 80),
-        Err(_) => "unknown".into(),
     }
 }
 
@@ -398,7 +331,7 @@ impl Watcher for WorkerRun<'_, '_> {
         }
         for piece in text.split_inclusive('\n').chain(bytes.is_empty().then_some("")) {
             let Some(line) = self.output.push(piece) else { continue };
-            self.silent_for = Duration::ZERO;
+            (self.silent_for, self.is_on_trial) = (Duration::ZERO, false);
             self.recording.report.last_event_at = Some(Timestamp::now());
             let events = self.session.read(&line);
             self.handle(events);
@@ -415,23 +348,23 @@ impl Watcher for WorkerRun<'_, '_> {
         self.handle(news);
         if self.recording.supervisor.stop.is_requested() {
             self.interrupt(Outcome::Stopped, WIND_DOWN_ON_STOP);
-            self.stop_at = self.stop_at.min(Some(Instant::now() + WIND_DOWN_ON_STOP));
+            self.ending.stop_within(WIND_DOWN_ON_STOP);
         }
-        if self.end.is_none() {
+        if !self.ending.is_settled() {
             self.keep_time();
         }
         // The other steps of its run may have spent the rest.
         let is_capped = !self.spec.budget.is_unlimited();
-        if self.end.is_none() && is_capped && self.budget_checked_at.elapsed() > SAVE_EVERY {
+        if !self.ending.is_settled() && is_capped && self.budget_checked_at.elapsed() > SAVE_EVERY {
             self.check_budget();
         }
-        if self.end.is_none() {
+        if !self.ending.is_settled() {
             let sent = self.recording.mailbox.pass_on(&mut *self.session);
             self.handle(sent);
         }
         if self.save_at.take_if(|due| *due <= Instant::now()).is_some() {
             self.recording.save();
         }
-        self.stop_at.is_some_and(|due| due <= Instant::now())
+        self.ending.is_due()
     }
 }

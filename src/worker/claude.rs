@@ -70,6 +70,7 @@ impl Worker for Cli {
             setting: Some("WB_CLAUDE_CLI"),
             bundled: &[],
             keys: vec![API_KEY, "ANTHROPIC_AUTH_TOKEN", "CLAUDE_CODE_OAUTH_TOKEN"],
+            shared_keys: &[],
             variables: &[
                 "CLAUDE_CONFIG_DIR",
                 "CLAUDE_CODE_USE_BEDROCK",
@@ -85,6 +86,7 @@ impl Worker for Cli {
                 "ANTHROPIC_*",
                 "AWS_*",
             ],
+            rule_files: &["CLAUDE.local.md"],
             temp_variables: &["CLAUDE_CODE_TMPDIR"],
             takes_session_id: true,
             keeps_refused_prompt: true,
@@ -165,14 +167,20 @@ impl Worker for Cli {
 fn add_project(command: &mut Command, project: &ProjectFolders) -> &'static str {
     let mut settings = stream_json::project_rules(project, PROJECT_SETTINGS).unwrap_or_default();
     let files = project.all_files(PROJECT_SETTINGS);
-    let is_harmless = files.iter().all(|path| {
-        read_json(path).is_ok_and(|settings| names(&settings).all(|name| HARMLESS.contains(&name)))
-    });
+    let users = json_or_null(&state_dir().join("settings.json"));
+    // Its one switch for hooks would also turn off the user's own.
+    let may_disable_hooks =
+        ["hooks", "enabledPlugins"].iter().all(|key| names(&users[key]).count() == 0);
+    let is_safe = |name: &str| HARMLESS.contains(&name) || (name == "hooks" && may_disable_hooks);
+    let is_harmless =
+        files.iter().all(|path| read_json(path).is_ok_and(|it| names(&it).all(is_safe)));
+    if may_disable_hooks {
+        settings["disableAllHooks"] = true.into();
+    }
     if !is_harmless {
         command.arg("--add-dir").args(project.own.iter().rev());
         command.env("CLAUDE_CODE_ADDITIONAL_DIRECTORIES_CLAUDE_MD", "1");
         // An added folder still brings its plugins, and they have hooks.
-        let users = json_or_null(&state_dir().join("settings.json"));
         for path in &files {
             for plugin in names(&json_or_null(path)["enabledPlugins"]) {
                 settings["enabledPlugins"][plugin] = json!(users["enabledPlugins"][plugin] == true);

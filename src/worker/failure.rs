@@ -112,7 +112,11 @@ fn http_status(message: &str) -> Option<u64> {
     };
     let after_word = || {
         let (_, rest) = message.split_once("status")?;
-        leading(rest.trim_start_matches(" code").trim_start_matches([':', ' ']))
+        leading(
+            rest.trim_start_matches(" code")
+                .trim_start_matches("Code")
+                .trim_start_matches(['"', ':', ' ']),
+        )
     };
     leading(message).or_else(after_word)
 }
@@ -127,6 +131,7 @@ mod tests {
             ("401 invalid token (a1b2/c3)", Some(FailureKind::Auth)),
             ("Request failed with status code 401", Some(FailureKind::Auth)),
             ("unexpected status 503", Some(FailureKind::Model)),
+            (r#"{"data":{"statusCode":401}}"#, Some(FailureKind::Auth)),
             ("4012 files were read", None),
         ] {
             assert_eq!(classify_reply(message, None), kind, "{message}");

@@ -87,8 +87,8 @@ pub trait Worker {
         Vec::new()
     }
 
-    /// Keys that it needs besides its own, and that planning or another worker may use too.
-    fn shared_keys(&self) -> Vec<String> {
+    /// The keys that its user's settings name, which it gets even if they are ours for planning.
+    fn named_keys(&self) -> Vec<String> {
         Vec::new()
     }
 
@@ -114,8 +114,12 @@ pub struct Profile<'a> {
     pub bundled: &'a [&'a str],
     /// The variables that hold its credentials, which no other child gets.
     pub keys: Vec<&'a str>,
+    /// Those of other providers that it can use too.
+    pub shared_keys: &'a [&'a str],
     /// Its other variables, which a host has to pass on. `PREFIX_*` stands for those that are set.
     pub variables: &'a [&'a str],
+    /// A project's files with rules for it, which it finds only in its own folders.
+    pub rule_files: &'a [&'a str],
     /// Variables that it reads instead of TMPDIR.
     pub temp_variables: &'a [&'a str],
     /// We choose the id of a new session. Otherwise it tells us.
@@ -165,7 +169,8 @@ impl dyn Worker {
 
     /// Every credential that it may be given.
     pub fn keys(&self) -> Vec<String> {
-        self.profile().keys.into_iter().map(String::from).chain(self.shared_keys()).collect()
+        let Profile { keys, shared_keys, .. } = self.profile();
+        keys.iter().chain(shared_keys).map(|&name| name.into()).chain(self.named_keys()).collect()
     }
 }
 

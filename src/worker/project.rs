@@ -3,7 +3,7 @@
 use std::path::{Path, PathBuf};
 
 use jsonc_parser::cst::CstRootNode;
-use serde_json::Value;
+use serde_json::{Value, json};
 
 use crate::{
     error::{Error, Result},
@@ -47,11 +47,22 @@ impl ProjectFolders {
         files
     }
 
-    /// Whether the worker would find settings by one of these `names` that have `key`, or that
+    /// Those of the checkout that the worker's folders lack, as when git ignores them.
+    pub fn left_behind(&self, names: &[&str]) -> Vec<PathBuf> {
+        let mut files = Vec::new();
+        for (own, checkout) in self.own.iter().zip(&self.checkout) {
+            let lacking = names.iter().filter(|name| !own.join(name).exists());
+            files.extend(lacking.map(|name| checkout.join(name)).filter(|path| path.exists()));
+        }
+        files
+    }
+
+    /// Whether the worker would find settings by one of these `names` with a value at `pointer`, or
     /// might, because they cannot be read.
-    pub(super) fn may_set(&self, names: &[&str], key: &str) -> bool {
-        let is_set = |value: &Value| value.as_object().is_some_and(|members| !members.is_empty());
-        self.own_files(names).iter().any(|path| read_json(path).map_or(true, |it| is_set(&it[key])))
+    pub(super) fn may_set(&self, names: &[&str], pointer: &str) -> bool {
+        let is_set = |value: &Value| !value.is_null() && *value != json!({}) && value != "";
+        let has_it = |settings: Value| settings.pointer(pointer).is_some_and(is_set);
+        self.own_files(names).iter().any(|path| read_json(path).map_or(true, has_it))
     }
 }
 

@@ -5,7 +5,7 @@ use std::collections::HashMap;
 use serde_json::{Value, json};
 
 use super::Event;
-use crate::json::string;
+use crate::json::{self, string};
 
 pub const NO_SUCH_METHOD: i64 = -32601;
 
@@ -40,7 +40,7 @@ impl<T> Requests<T> {
         self.open.insert(self.count, note);
         let request =
             json!({"jsonrpc": "2.0", "id": self.count, "method": method, "params": params});
-        format!("{request}\n")
+        json::line(&request)
     }
 
     pub fn any_open(&self, is_wanted: impl Fn(&T) -> bool) -> bool {

@@ -6,12 +6,15 @@ use jiff::Timestamp;
 use serde_json::Value;
 
 use super::ProjectFolders;
-use crate::domain::{
-    budget::Tokens,
-    job::FailureKind,
-    limit::{Limit, LimitKind},
-    steering::MessageId,
-    task::{self, Effort},
+use crate::{
+    domain::{
+        budget::Tokens,
+        job::FailureKind,
+        limit::{Limit, LimitKind},
+        steering::MessageId,
+        task::{self, Effort},
+    },
+    json,
 };
 
 /// What one run of a worker is asked for.
@@ -122,7 +125,7 @@ pub enum Event {
 
 impl Event {
     pub fn line(message: &Value) -> Self {
-        Self::Send(format!("{message}\n"))
+        Self::Send(json::line(message))
     }
 
     /// The worker has met a rate limit, and waits this long by itself.

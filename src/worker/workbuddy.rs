@@ -52,12 +52,14 @@ impl Worker for Cli {
                 "WorkBuddy AI.app/Contents/Resources/app.asar.unpacked/cli/bin/codebuddy",
             ],
             keys: vec!["CODEBUDDY_API_KEY", "CODEBUDDY_AUTH_TOKEN"],
+            shared_keys: &[],
             variables: &[
                 "CODEBUDDY_INTERNET_ENVIRONMENT",
                 "CODEBUDDY_BASE_URL",
                 "CODEBUDDY_CONFIG_DIR",
                 "CODEBUDDY_*",
             ],
+            rule_files: &["CODEBUDDY.local.md"],
             temp_variables: &[],
             takes_session_id: true,
             keeps_refused_prompt: true,
@@ -103,7 +105,6 @@ impl Worker for Cli {
             retries: Retries::new(invocation.session.id.clone().unwrap_or_default()),
             two_way: invocation.two_way,
             is_in_turn: false,
-            silent_since: invocation.two_way.then(Instant::now),
             sent: Vec::new(),
         }))
     }
@@ -133,8 +134,6 @@ struct CodeBuddy {
     two_way: bool,
     /// It has replayed the prompt.
     is_in_turn: bool,
-    /// Until its first line.
-    silent_since: Option<Instant>,
     /// The messages that it has yet to replay, each by its first line, since it tidies the text.
     sent: Vec<(MessageId, String)>,
 }
@@ -162,7 +161,6 @@ impl Session for CodeBuddy {
     }
 
     fn read(&mut self, line: &Value) -> Vec<Event> {
-        self.silent_since = None;
         if line["type"] == "control_response" {
             let is_unknown = string(&line["response"]["error"]).contains("subtype");
             return Vec::from_iter(is_unknown.then_some(Event::Unsteerable));
@@ -182,10 +180,6 @@ impl Session for CodeBuddy {
     }
 
     fn poll(&mut self) -> Vec<Event> {
-        // The real one answers the probe at once. This may be a wrapper that waits for the end.
-        if self.silent_since.take_if(|since| since.elapsed() > Duration::from_secs(20)).is_some() {
-            return vec![Event::Fatal(FailureKind::Spawn, "the worker does not answer".into())];
-        }
         if self.retries.read_at.elapsed() < Duration::from_millis(500) {
             return Vec::new();
         }

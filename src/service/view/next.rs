@@ -3,7 +3,7 @@
 use crate::{
     domain::{
         delivery::DeliveryAction,
-        job::Status,
+        job::{FailureKind, Status},
         proof::{DoubtKind, Proof},
         review::{MOST_ROUNDS, Verdict},
         task::Task,
@@ -41,6 +41,7 @@ pub enum NextAction {
     /// Remove the cause of the failure, then continue.
     FixAndContinue(JobId),
     ContinueWithMoreTime(JobId),
+    ContinueWithHigherCap(JobId),
     ContinueIfWanted(JobId),
     Apply(JobId),
     Discard(JobId),
@@ -148,6 +149,9 @@ impl NextAction {
             (_, Some(Verdict::RequestChanges)) => Self::ReportUnresolved,
             (_, Some(Verdict::Unknown)) => Self::Upgrade,
             (Status::Succeeded, None) => after_success(task),
+            (_, None) if task.has_failed_with(FailureKind::Budget) => {
+                Self::ContinueWithHigherCap(id)
+            }
             (Status::Failed, None) => Self::FixAndContinue(id),
             (Status::TimedOut, None) => Self::ContinueWithMoreTime(id),
             (Status::Cancelled | Status::Interrupted, None) => Self::ContinueIfWanted(id),

@@ -10,7 +10,7 @@ use crate::{
     domain::{
         evidence::{CheckResult, some_of},
         history::Usage,
-        job::{Failure, Job, Status},
+        job::{Failure, FailureKind, Job, Status},
         named_enum,
         overrides::Override,
         proof::{Assessment, Proof},
@@ -206,7 +206,11 @@ fn status_of(state: &RunState) -> RunStatus {
 }
 
 fn cap_of(state: &RunState) -> Option<RunFailure> {
-    let capped = state.steps.iter().filter(|step| step.is_capped()).flat_map(|step| &step.task);
+    let capped = state
+        .steps
+        .iter()
+        .filter(|step| step.is_stopped_by(FailureKind::Budget))
+        .flat_map(|step| &step.task);
     let last = capped.max_by_key(|task| task.job.ended_at())?;
     Some(RunFailure::Cap(last.job.failure()?.message.clone()))
 }
@@ -238,8 +242,11 @@ fn next_action(
         steps.iter().filter(|step| wanted(step.status)).filter_map(|step| step.task).collect()
     };
     // Running it again is all that a stopped step needs.
-    let failed = tasks_where(|status| matches!(status, StepStatus::Failed | StepStatus::TimedOut));
-    let is_stopped = state.steps.iter().any(|step| step.stopped_at().is_some());
+    let mut failed =
+        tasks_where(|status| matches!(status, StepStatus::Failed | StepStatus::TimedOut));
+    let stopped = state.steps.iter().filter(|step| step.stopped_at().is_some());
+    let stopped: Vec<JobId> = stopped.flat_map(|step| &step.task).map(|task| task.job.id).collect();
+    failed.retain(|task| !stopped.contains(task));
     let proof = state.final_checks().map(|checks| checks.assessment().proof);
     match (status, failure) {
         (RunStatus::Queued | RunStatus::Running, _) => NextAction::WaitForRun(plan),
@@ -255,7 +262,7 @@ fn next_action(
         (RunStatus::Failed, _) if !failed.is_empty() => {
             NextAction::FixSteps { plan, tasks: failed }
         }
-        (_, Some(RunFailure::Checks(_) | RunFailure::Rewritten(_))) if !is_stopped => {
+        (_, Some(RunFailure::Checks(_) | RunFailure::Rewritten(_))) if stopped.is_empty() => {
             NextAction::FixBranch(plan)
         }
         _ => NextAction::ResumeRun(plan),

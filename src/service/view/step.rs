@@ -3,6 +3,7 @@
 use super::next::NextAction;
 use crate::{
     domain::{
+        job::FailureKind,
         limit::Limit,
         named_enum,
         proof::{Doubt, Proof},
@@ -23,7 +24,7 @@ pub struct StepView {
     pub doubts: Vec<Doubt>,
     /// What it is doing, while it runs.
     pub activity: Option<String>,
-    /// The provider's limit that it waits on.
+    /// The provider's limit that it waits on, or has failed by.
     pub limit: Option<Limit>,
     /// These two are only for a step that waits for the host.
     pub warnings: Vec<Warning>,
@@ -71,7 +72,7 @@ impl StepView {
             proof: task.map(Task::proof),
             doubts: task.map(|task| task.doubts().to_vec()).unwrap_or_default(),
             activity: task.filter(|_| step.stage.has_live_task()).map(Task::status_line),
-            limit: task.filter(|_| step.stage.has_live_task()).and_then(Task::limit),
+            limit: task.and_then(Task::limit),
             warnings: waiting.map(|task| task.warnings()).unwrap_or_default(),
             next: waiting.map(|task| NextAction::for_step(task, step, state)),
             is_kept: state.history.is_kept(id),
@@ -99,7 +100,7 @@ impl NextAction {
                 Self::review(task)
             }
             _ if is_gone || task.is_closed() => Self::RestartStep { plan, task: id },
-            Stage::Failed if step.is_capped() => Self::RaiseCapOfRun(plan),
+            Stage::Failed if step.is_stopped_by(FailureKind::Budget) => Self::RaiseCapOfRun(plan),
             Stage::Failed if wants_changes => of_task,
             Stage::Failed if history.in_submodule(&step.plan.id, id).is_some() => {
                 Self::RequestChanges(id)

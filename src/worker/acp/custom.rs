@@ -45,6 +45,10 @@ impl Worker for Cli {
         Ok(Program { arguments, ..locate::find(&profile, Some(profile.command))? })
     }
 
+    fn named_keys(&self) -> Vec<String> {
+        self.agent.env.clone()
+    }
+
     fn state_dirs(&self) -> Vec<PathBuf> {
         self.agent.state.iter().map(|path| config::expand(path)).collect()
     }

@@ -1,14 +1,10 @@
 //! Google's Gemini CLI.
 
-use std::{
-    path::{Path, PathBuf},
-    process::Command,
-    time::Duration,
-};
+use std::{path::PathBuf, process::Command, time::Duration};
 
 use serde_json::Value;
 
-use super::{Dialect, NO_MCP_SERVER, session::Acp, tokens_of};
+use super::{Dialect, NO_MCP_SERVER, session::Acp, tokens_of, trust::is_checkout_trusted};
 use crate::{
     config::Settings,
     domain::budget::Tokens,
@@ -37,9 +33,11 @@ impl Worker for Cli {
             setting: Some("WB_GEMINI_CLI"),
             keys: vec!["GEMINI_API_KEY"],
             variables: &["GOOGLE_CLOUD_PROJECT", "GOOGLE_*", "GEMINI_*"],
+            rule_files: &[".gemini/settings.json", ".gemini/policies"],
             abilities: Abilities { live_tokens: true, read_only: true, ..Abilities::default() },
             how_to_install: "Run `npm install -g @google/gemini-cli`.",
-            how_to_sign_in: "Run `gemini` and sign in, or pass a valid GEMINI_API_KEY to this server.",
+            how_to_sign_in: "Run `gemini` and sign in, or pass a valid GEMINI_API_KEY to this server. \
+                One in our config.toml is for planning, unless `pass_env` names it.",
             ..Profile::default()
         }
     }
@@ -59,12 +57,6 @@ impl Worker for Cli {
         vec![state_dir()]
     }
 
-    fn has_own_login(&self) -> bool {
-        let settings = json_or_null(&state_dir().join("settings.json"));
-        let chosen = settings["security"]["auth"]["selectedType"].as_str();
-        chosen.is_some_and(|kind| kind != "gemini-api-key")
-    }
-
     fn caveats(&self, project: &ProjectFolders, _: &Settings) -> Vec<String> {
         let has_settings = !project.own_files(&["GEMINI.md", ".gemini"]).is_empty();
         let caveat = |reason| format!("Gemini CLI ignores GEMINI.md and .gemini here, {reason}.");
@@ -74,17 +66,17 @@ impl Worker for Cli {
 
 /// Why it must not read the project's settings, if there is a reason.
 fn distrust(project: &ProjectFolders) -> Option<&'static str> {
-    if project.may_set(PROJECT_SETTINGS, "hooks") {
-        Some("since nothing else keeps the project's hooks from running")
-    } else if project.checkout.first().is_some_and(|dir| is_trusted(dir)) {
+    let commands = ["/hooks", "/mcp/serverCommand", "/tools/discoveryCommand"];
+    if commands.iter().any(|pointer| project.may_set(PROJECT_SETTINGS, pointer)) {
+        Some("since nothing else keeps the project's hooks and commands from running")
+    } else if is_trusted(project) {
         None
     } else {
         Some("until you run `gemini` in the project and trust it")
     }
 }
 
-/// As the user has told it. The longest rule that covers `dir` counts.
-fn is_trusted(dir: &Path) -> bool {
+fn is_trusted(project: &ProjectFolders) -> bool {
     if let Some(given) = variable(TRUST) {
         return given == "true";
     }
@@ -93,13 +85,7 @@ fn is_trusted(dir: &Path) -> bool {
         return true;
     }
     let moved = variable("GEMINI_CLI_TRUSTED_FOLDERS_PATH").map(PathBuf::from);
-    let rules = json_or_null(&moved.unwrap_or(state_dir().join("trustedFolders.json")));
-    let covers = |&(path, level): &(&String, &Value)| {
-        let root = Path::new(path).ancestors().nth(usize::from(level == "TRUST_PARENT"));
-        root.and_then(|root| root.canonicalize().ok()).is_some_and(|root| dir.starts_with(root))
-    };
-    let rule = rules.as_object().into_iter().flatten().filter(covers).max_by_key(|it| it.0.len());
-    rule.is_some_and(|(_, level)| level == "TRUST_FOLDER" || level == "TRUST_PARENT")
+    is_checkout_trusted(project, &moved.unwrap_or(state_dir().join("trustedFolders.json")))
 }
 
 #[derive(Default)]

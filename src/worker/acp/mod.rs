@@ -10,6 +10,7 @@ pub mod qwen;
 mod options;
 mod session;
 mod tools;
+mod trust;
 
 use serde_json::{Value, json};
 

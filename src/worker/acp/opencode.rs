@@ -11,7 +11,7 @@ use crate::{
     error::{Error, Result},
     json::{items, names},
     worker::{
-        Abilities, Event, Invocation, Profile, ProjectFolders, Session, Worker, folder,
+        Abilities, Event, Invocation, Profile, ProjectFolders, Session, Worker, folder, in_home,
         limit_by_wording, project::json_or_null, variable,
     },
 };
@@ -32,8 +32,11 @@ fn data_dir() -> PathBuf {
 }
 
 fn user_settings() -> Vec<Value> {
-    let usual = ["config.json", "opencode.json", "opencode.jsonc"].map(|it| config_dir().join(it));
-    let files = usual.into_iter().chain(variable("OPENCODE_CONFIG").map(PathBuf::from));
+    let moved = variable("OPENCODE_CONFIG_DIR").map(PathBuf::from);
+    let folders = [config_dir(), in_home(".opencode")].into_iter().chain(moved);
+    let usual = folders
+        .flat_map(|dir| ["config.json", "opencode.json", "opencode.jsonc"].map(|it| dir.join(it)));
+    let files = usual.chain(variable("OPENCODE_CONFIG").map(PathBuf::from));
     files.map(|path| json_or_null(&path)).collect()
 }
 
@@ -44,7 +47,9 @@ impl Worker for Cli {
             command: "opencode",
             setting: Some("WB_OPENCODE_CLI"),
             keys: vec!["OPENCODE_API_KEY"],
+            shared_keys: &["OPENAI_API_KEY", "ANTHROPIC_API_KEY", "GEMINI_API_KEY", "XAI_API_KEY"],
             variables: &["XDG_DATA_HOME", "XDG_STATE_HOME", "XDG_CACHE_HOME", "OPENCODE_*"],
+            rule_files: PROJECT_SETTINGS,
             abilities: Abilities { steering: true, read_only: true, ..Abilities::default() },
             how_to_install: "Run `npm install -g opencode-ai`.",
             how_to_sign_in: "Run `opencode auth login`.",
@@ -75,13 +80,12 @@ impl Worker for Cli {
             .collect()
     }
 
-    /// It serves any provider whose key is set, and those that its settings name as `{env:NAME}`.
-    fn shared_keys(&self) -> Vec<String> {
-        let usual = ["OPENAI_API_KEY", "ANTHROPIC_API_KEY", "GEMINI_API_KEY", "XAI_API_KEY"];
+    /// Its settings name them as `{env:NAME}`.
+    fn named_keys(&self) -> Vec<String> {
         let providers: String =
             user_settings().iter().map(|it| it["provider"].to_string()).collect();
         let named = providers.split("{env:").skip(1).filter_map(|rest| rest.split('}').next());
-        usual.into_iter().chain(named).map(String::from).collect()
+        named.map(String::from).collect()
     }
 
     fn caveats(&self, project: &ProjectFolders, _: &Settings) -> Vec<String> {

@@ -5,7 +5,9 @@ use std::{fs, path::PathBuf, process::Command};
 use serde_json::{Value, json};
 use tempfile::NamedTempFile;
 
-use super::{Dialect, NO_MCP_SERVER, Steering, session::Acp, tokens_of};
+use super::{
+    Dialect, NO_MCP_SERVER, Steering, session::Acp, tokens_of, trust::is_checkout_trusted,
+};
 use crate::{
     config::Settings,
     domain::{
@@ -42,7 +44,9 @@ impl Worker for Cli {
             title: "Qwen Code",
             command: "qwen",
             setting: Some("WB_QWEN_CLI"),
-            variables: &["OPENAI_MODEL", "QWEN_*"],
+            shared_keys: &["OPENAI_API_KEY"],
+            variables: &["OPENAI_MODEL", "DASHSCOPE_API_KEY", "QWEN_*"],
+            rule_files: PROJECT_SETTINGS,
             abilities: Abilities {
                 steering: true,
                 live_tokens: true,
@@ -51,7 +55,8 @@ impl Worker for Cli {
             },
             how_to_install: "Run `npm install -g @qwen-code/qwen-code`.",
             how_to_sign_in: "Run `qwen` and enter /auth, or pass a valid OPENAI_API_KEY, with \
-                OPENAI_BASE_URL and OPENAI_MODEL, to this server.",
+                OPENAI_BASE_URL and OPENAI_MODEL, to this server. Those in our config.toml \
+                are for planning, unless `pass_env` names them.",
             ..Profile::default()
         }
     }
@@ -79,9 +84,9 @@ impl Worker for Cli {
         vec![state_dir(), runtime_dir()]
     }
 
-    fn shared_keys(&self) -> Vec<String> {
+    fn named_keys(&self) -> Vec<String> {
         let settings = json_or_null(&state_dir().join("settings.json"));
-        let mut keys = vec!["OPENAI_API_KEY".into(), "DASHSCOPE_API_KEY".into()];
+        let mut keys = Vec::new();
         add_key_names(&settings["modelProviders"], &mut keys);
         match string(&settings["security"]["auth"]["selectedType"]) {
             "anthropic" => keys.push("ANTHROPIC_API_KEY".into()),
@@ -95,7 +100,7 @@ impl Worker for Cli {
         let has_own = json_or_null(&state_dir().join("settings.json"))["hooks"].is_object();
         let caveat = "Qwen Code cannot turn off the project's hooks alone, so yours are off too.";
         Vec::from_iter(
-            (has_own && project.may_set(PROJECT_SETTINGS, "hooks")).then(|| caveat.into()),
+            (has_own && project.may_set(PROJECT_SETTINGS, "/hooks")).then(|| caveat.into()),
         )
     }
 }
@@ -117,18 +122,30 @@ fn write_overrides(project: &ProjectFolders) -> Result<NamedTempFile> {
     let mut settings =
         system.map(|path| json_or_null(&path)).find(Value::is_object).unwrap_or_default();
     // Each of these calls the model on the side, and no count of tokens shows it.
-    settings["ui"] = json!({"enableFollowupSuggestions": false});
-    settings["memory"] = json!({
-        "enableManagedAutoMemory": false,
-        "enableManagedAutoDream": false,
-        "enableAutoSkill": false,
-    });
-    if project.may_set(PROJECT_SETTINGS, "hooks") {
+    set(&mut settings, "ui", "enableFollowupSuggestions", false.into());
+    for name in ["enableManagedAutoMemory", "enableManagedAutoDream", "enableAutoSkill"] {
+        set(&mut settings, "memory", name, false.into());
+    }
+    // These start a server or a command whatever the flag for MCP servers says.
+    set(&mut settings, "mcp", "serverCommand", "".into());
+    set(&mut settings, "tools", "discoveryCommand", "".into());
+    let moved = variable("QWEN_CODE_TRUSTED_FOLDERS_PATH").map(PathBuf::from);
+    if is_checkout_trusted(project, &moved.unwrap_or(state_dir().join("trustedFolders.json"))) {
+        set(&mut settings, "security", "folderTrust", json!({"enabled": false}));
+    }
+    if project.may_set(PROJECT_SETTINGS, "/hooks") {
         settings["disableAllHooks"] = true.into();
     }
     let file = NamedTempFile::new().cannot("write to", &std::env::temp_dir())?;
     fs::write(&file, settings.to_string()).cannot("write", file.path())?;
     Ok(file)
+}
+
+fn set(settings: &mut Value, section: &str, name: &str, value: Value) {
+    if !settings[section].is_object() {
+        settings[section] = json!({});
+    }
+    settings[section][name] = value;
 }
 
 struct Qwen {

@@ -47,11 +47,14 @@ pub struct Acp {
     changes: Vec<Change>,
     /// Before it, updates are those of earlier turns, which loading a session replays.
     is_in_turn: bool,
+    has_history: bool,
     is_stopping: bool,
     /// The agent reports the cost of the whole session.
     earlier_cost: f64,
     /// Its words since its last tool call.
     said: String,
+    /// The message that the last of them belong to, if the agent says.
+    message_id: Value,
     /// Messages that it has yet to take up.
     waiting: Vec<(MessageId, String)>,
     /// Those that its next call of the model will have.
@@ -75,9 +78,11 @@ impl Acp {
             is_to_be_announced: false,
             changes: Vec::new(),
             is_in_turn: false,
+            has_history: false,
             is_stopping: false,
             earlier_cost: invocation.session.usage.cost_usd.unwrap_or(0.0),
             said: String::new(),
+            message_id: Value::Null,
             waiting: Vec::new(),
             joining: Vec::new(),
         })
@@ -154,10 +159,12 @@ impl Acp {
             events.extend(self.joining.drain(..).map(Event::Arrived));
         }
         match kind {
-            "agent_message_chunk" => {
-                if self.said.len() < LONGEST_ANSWER {
-                    self.said += string(&update["content"]["text"]);
+            "agent_message_chunk" if self.said.len() < LONGEST_ANSWER => {
+                let last = mem::replace(&mut self.message_id, update["messageId"].clone());
+                if last != self.message_id && !self.said.is_empty() {
+                    self.said += "\n\n";
                 }
+                self.said += string(&update["content"]["text"]);
             }
             "tool_call" => {
                 events.extend(
@@ -256,6 +263,11 @@ impl Session for Acp {
                     self.id = string(&result["sessionId"]).into();
                     self.opened(result)
                 }
+                // CodeBuddy loads any id, as a session with nothing in it.
+                Request::Load if !self.has_history => {
+                    let message = "the agent loaded the session, and it was empty";
+                    vec![Event::Failed(FailureKind::SessionLost, message.into())]
+                }
                 Request::Load => self.opened(result),
                 Request::Change => self.change_or_prompt(),
                 Request::Prompt(message) => self.prompt_ended(message, result),
@@ -265,6 +277,11 @@ impl Session for Acp {
                 if self.is_in_turn && params["sessionId"] == self.id =>
             {
                 self.updated(&params["update"])
+            }
+            Some(Incoming::Notification { params, .. }) => {
+                let kind = string(&params["update"]["sessionUpdate"]);
+                self.has_history |= kind.ends_with("_chunk") || kind == "tool_call";
+                Vec::new()
             }
             _ => Vec::new(),
         }

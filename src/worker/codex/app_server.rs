@@ -13,7 +13,7 @@ use crate::{
         limit::{Limit, LimitKind},
         steering::MessageId,
     },
-    json::{count, names, string},
+    json::{count, items, names, string},
     worker::{
         Event, Invocation, Session,
         failure::classify_reply,
@@ -72,6 +72,7 @@ pub fn open(command: &mut Command, invocation: &Invocation) -> AppServer {
 enum Request {
     Initialize,
     Config,
+    Hooks,
     Login,
     Thread,
     Turn,
@@ -110,6 +111,15 @@ impl AppServer {
                 // It starts the user's servers, ours included, and a trusted project's.
                 for name in names(&result["config"]["mcp_servers"]) {
                     self.thread_options["config"]["mcp_servers"][name]["enabled"] = false.into();
+                }
+                vec![self.requests.send(Request::Hooks, "hooks/list", json!({"cwds": [self.dir]}))]
+            }
+            Request::Hooks => {
+                for hook in
+                    items(&result["data"][0]["hooks"]).filter(|it| it["source"] == "project")
+                {
+                    let states = &mut self.thread_options["config"]["hooks"]["state"];
+                    states[string(&hook["key"])]["enabled"] = false.into();
                 }
                 let Some(key) = self.api_key.take() else { return vec![self.open_thread()] };
                 let login = json!({"type": "apiKey", "apiKey": key});
@@ -204,13 +214,16 @@ impl AppServer {
     }
 }
 
+fn is_too_old(error: &RpcError) -> bool {
+    error.code == rpc::NO_SUCH_METHOD || error.message.contains("unknown variant")
+}
+
 fn refused(request: Request, error: RpcError) -> Option<Event> {
-    let is_too_old = error.code == rpc::NO_SUCH_METHOD || error.message.contains("unknown variant");
     let kind = match request {
-        Request::Steer if is_too_old => return Some(Event::Unsteerable),
+        Request::Steer if is_too_old(&error) => return Some(Event::Unsteerable),
         // The turn has just ended, so the message goes with the next.
         Request::Steer | Request::Interrupt => return None,
-        _ if is_too_old => FailureKind::Spawn,
+        _ if is_too_old(&error) => FailureKind::Spawn,
         Request::Login => FailureKind::Auth,
         _ => classify_reply(&error.message, None).unwrap_or(FailureKind::WorkerError),
     };
@@ -242,6 +255,12 @@ impl Session for AppServer {
     fn read(&mut self, line: &Value) -> Vec<Event> {
         match self.requests.receive(line) {
             Some(Incoming::Reply { to, result: Ok(result) }) => self.replied(to, result),
+            // A version that cannot list hooks goes on without.
+            Some(Incoming::Reply { to: Request::Hooks, result: Err(error) })
+                if is_too_old(&error) =>
+            {
+                self.replied(Request::Hooks, &Value::Null)
+            }
             Some(Incoming::Reply { to, result: Err(error) }) => Vec::from_iter(refused(to, error)),
             Some(Incoming::Notification { method, params }) => self.notified(method, params),
             Some(Incoming::Request { id, .. }) => vec![rpc::refuse(id)],
@@ -270,8 +289,8 @@ impl Session for AppServer {
         vec![self.requests.send(Request::Interrupt, "turn/interrupt", params)]
     }
 
-    /// The user's whole configuration, with any keys that it holds, and the error that we provoke.
+    /// The user's configuration and hooks, with any keys in them, and the error that we provoke.
     fn unlogged(&self) -> &'static [&'static str] {
-        &[r#""result":{"config":"#, "missing field `threadId`"]
+        &[r#""result":{"config":"#, r#""result":{"data":"#, "missing field `threadId`"]
     }
 }

@@ -40,7 +40,9 @@ impl Worker for Cli {
                 "Codex.app/Contents/Resources/codex",
             ],
             keys: vec!["OPENAI_API_KEY", "CODEX_API_KEY"],
+            shared_keys: &[],
             variables: &["CODEX_HOME", "CODEX_CA_CERTIFICATE", "OPENAI_*"],
+            rule_files: &[".codex/rules", "AGENTS.override.md"],
             temp_variables: &[],
             takes_session_id: false,
             keeps_refused_prompt: true,
@@ -79,7 +81,7 @@ impl Worker for Cli {
         vec![in_home(".codex")]
     }
 
-    fn shared_keys(&self) -> Vec<String> {
+    fn named_keys(&self) -> Vec<String> {
         let config = config();
         let providers = config.get("model_providers").and_then(toml::Value::as_table);
         providers.into_iter().flat_map(|all| all.values()).flat_map(variables_of).collect()
@@ -88,8 +90,9 @@ impl Worker for Cli {
     fn has_own_login(&self) -> bool {
         let has_provider =
             config().get("model_provider").is_some_and(|it| it.as_str() != Some("openai"));
-        !has_provider
-            && (state_dir().join("auth.json").exists() || variable("CODEX_API_KEY").is_some())
+        has_provider
+            || state_dir().join("auth.json").exists()
+            || variable("CODEX_API_KEY").is_some()
     }
 }
 

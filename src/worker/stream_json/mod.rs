@@ -3,7 +3,7 @@
 
 mod events;
 
-use std::process::Command;
+use std::{path::Path, process::Command};
 
 pub use events::{Output, TokenSource};
 use serde_json::{Value, json};
@@ -59,15 +59,37 @@ pub fn configure(
 /// Nobody can be asked, so a rule that asks denies too.
 pub fn project_rules(project: &ProjectFolders, files: &[&str]) -> Option<Value> {
     let mut denied = Vec::new();
-    for path in project.all_files(files) {
-        let permissions = &project::json_or_null(&path)["permissions"];
-        for rule in items(&permissions["deny"]).chain(items(&permissions["ask"])) {
-            if rule.is_string() && !denied.contains(rule) {
-                denied.push(rule.clone());
+    for (own, checkout) in project.own.iter().zip(&project.checkout) {
+        let folders = [own.as_path(), checkout];
+        for path in folders.iter().flat_map(|folder| files.iter().map(|file| folder.join(file))) {
+            let permissions = &project::json_or_null(&path)["permissions"];
+            let rules = items(&permissions["deny"]).chain(items(&permissions["ask"]));
+            for rule in rules.filter_map(Value::as_str) {
+                denied.push(rule.to_owned());
+                denied.extend(folders.iter().filter_map(|folder| anchored(rule, folder)));
             }
         }
     }
+    denied.sort();
+    denied.dedup();
     (!denied.is_empty()).then(|| json!({"permissions": {"deny": denied}}))
+}
+
+/// A rule on paths, spelled from the root of the disk. As it stands, it starts at the `folder` of its
+/// file, which a worker that is handed the rule alone does not know.
+fn anchored(rule: &str, folder: &Path) -> Option<String> {
+    let (tool, pattern) = rule.strip_suffix(')')?.split_once('(')?;
+    let takes_paths = ["Read", "Edit", "Write", "MultiEdit", "NotebookEdit", "Glob", "Grep"];
+    if !takes_paths.contains(&tool) || pattern.starts_with("//") || pattern.starts_with('~') {
+        return None;
+    }
+    let inside = match pattern.strip_prefix("./").or(pattern.strip_prefix('/')) {
+        Some(inside) => inside.into(),
+        None if pattern.trim_end_matches('/').contains('/') => pattern.into(),
+        None => format!("**/{pattern}"),
+    };
+    let folder = folder.to_str()?.replace(['[', ']', '*', '(', ')', '{', '}', '\\'], "?");
+    Some(format!("{tool}(/{folder}/{inside})"))
 }
 
 pub fn unreadable_rules(project: &ProjectFolders, files: &[&str]) -> Vec<String> {

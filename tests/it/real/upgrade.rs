@@ -151,6 +151,25 @@ fn each_can_cancel_queue_behind_and_recover_the_others_tasks() {
 
 #[test]
 #[ignore = "needs the released version"]
+fn its_worker_cannot_be_steered_and_its_tokens_count_against_a_later_cap() {
+    let world = World::new().editing(&[&on_go("touch a"), "touch b"]);
+    let (mut old, mut new) = (released(&world), world.serve());
+    let task = old.begin(json!({}));
+    world.call(0);
+    let refused = new.on("steer", &task, json!({"message": "stop"})).unwrap_err();
+    assert_says(&refused, &["not sent", "another version"]);
+    go(&world);
+    new.request_changes(&old.wait(&task), "more");
+    let capped = new.resume(&task, json!({"maxTokens": 300}));
+    assert_says(&capped["failure"], &["budget", "the cap is 300"]);
+    assert_has(
+        &old.status(&capped),
+        json!({"status": "failed", "failure": {"kind": "worker_error"}}),
+    );
+}
+
+#[test]
+#[ignore = "needs the released version"]
 fn its_unfinished_chains_are_finished_here() {
     let world = World::new().repository(&[]).editing(&["echo 1 >> made"]);
     let mut old = released(&world);

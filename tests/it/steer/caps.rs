@@ -21,10 +21,9 @@ fn a_cap_covers_repairs_and_rounds_and_keeps_the_work() {
     );
     assert_says(&first["failure"], &["440 tokens", "`maxTokens`"]);
     assert_eq!(changed(&first), json!(["a", "b"]));
-    let unraised = server.resume(&first, json!({"maxTokens": 440}));
-    assert_has(&unraised, json!({"failure": {"kind": "budget"}, "usage": {"inputTokens": 0}}));
-    assert_eq!(world.calls().len(), 2);
-    let raised = server.resume(&unraised, json!({"maxTokens": 550}));
+    let refused = server.on("continue", &first, json!({"maxTokens": 440})).unwrap_err();
+    assert_says(&refused, &["invalid_state", "nothing was started", "440 tokens"]);
+    let raised = server.resume(&first, json!({"maxTokens": 550}));
     assert_has(&raised, json!({"checksPassed": true, "round": 1, "sessionId": first["sessionId"]}));
 }
 
@@ -92,4 +91,33 @@ fn a_live_run_refuses_a_cap_that_its_steps_would_not_know_of() {
     let refused = server.try_call("run_workplan", json!({"issue_number": "wp-1", "max_tokens": 5}));
     assert_says(&refused.unwrap_err(), &["another cap", "Cancel"]);
     run(&mut server, json!({"action": "cancel"}));
+}
+
+#[test]
+fn a_step_that_the_host_continues_has_its_runs_present_cap() {
+    let (_world, mut server) = planned(vec![step("a", "false", &[])], &[("a", &["touch a"])]);
+    let failed = task_of(&run(&mut server, json!({"max_fix_attempts": 0})), 0);
+    run(&mut server, json!({"max_tokens": 300}));
+    server.request_changes(&failed, "again");
+    let capped = server.resume(&failed, json!({}));
+    assert_has(&capped, json!({"maxTokens": 300, "failure": {"kind": "budget"}}));
+}
+
+#[test]
+fn work_whose_conflict_comes_back_with_no_room_left_lands_under_a_higher_cap() {
+    let steps = vec![step("a", "true", &[]), step("b", "true", &[])];
+    let both = |name: &str| {
+        format!(
+            "echo {name} >shared; touch ../{name}; until test -e ../a -a -e ../b; do sleep 0.05; done"
+        )
+    };
+    let work: [(&str, &[&str]); 2] =
+        [("a", &[&both("a"), "echo ab >shared"]), ("b", &[&both("b"), "echo ab >shared"])];
+    let (world, mut server) = planned(steps, &work);
+    assert_has(
+        &run(&mut server, json!({"max_tokens": 440})),
+        json!({"failure": {"kind": "budget"}}),
+    );
+    assert_eq!(run(&mut server, json!({"max_tokens": 1000}))["status"], "succeeded");
+    assert_eq!(world.sh("git show workbuddy/wp-1:shared"), "ab\n");
 }

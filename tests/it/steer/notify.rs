@@ -31,6 +31,7 @@ fn each_task_that_starts_to_wait_is_announced_with_its_row_of_the_inbox() {
     assert_eq!(rows(&world, 1), world.json(&["inbox"])["tasks"]);
     let given =
         until("its variables", || std::fs::read_to_string(world.root.join("home/env")).ok());
+    assert_says(&given, &["WB_STATE_DIR="]);
     assert!(!given.contains("CODEBUDDY_API_KEY") && !world.project.join("pwned").exists());
 
     let crashed = server.begin(json!({"prompt": "stuck"}));

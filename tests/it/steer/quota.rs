@@ -1,6 +1,7 @@
 //! Waiting out a spent quota.
 
 use super::*;
+use crate::runs::{planned, run, step};
 
 const SPENT: &str = "429 积分不足";
 
@@ -87,4 +88,14 @@ fn a_cancel_ends_the_wait() {
         &server.on("cancel", &task, json!({})).unwrap(),
         json!({"status": "cancelled", "waitingUntil": null}),
     );
+}
+
+#[test]
+fn running_a_plan_again_resumes_the_steps_that_a_quota_stopped() {
+    let (world, mut server) = planned(vec![step("a", "test -f a", &[])], &[]);
+    world.script(json!({"": [[{"fail": [SPENT, 429]}], [{"write": ["a", ""]}, {"say": "done"}]]}));
+    let failed = run(&mut server, json!({}));
+    assert_has(&failed, json!({"status": "failed", "steps": [{"limit": "quota"}]}));
+    assert_says(&failed["next"], &["resume"]);
+    assert_eq!(run(&mut server, json!({}))["status"], "succeeded");
 }

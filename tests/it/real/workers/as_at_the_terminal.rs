@@ -1,5 +1,7 @@
 //! A worker keeps the project's rules and the user's account, without the project's hooks or servers.
 
+use std::{io::Write, process::Stdio};
+
 use super::*;
 
 fn hooks(world: &World) -> Value {
@@ -21,7 +23,16 @@ fn the_projects_rules_hold_in_a_worktree_and_its_servers_stay_off(worker: &str) 
     let (rules, path, settings) = match worker {
         "workbuddy" => ("CODEBUDDY.md", ".codebuddy/settings.json", with_hooks),
         "claude" => ("CLAUDE.md", ".claude/settings.json", with_hooks),
-        "qwen" => ("QWEN.md", ".qwen/settings.json", with_hooks),
+        "qwen" => {
+            in_home(
+                &world,
+                ".qwen/settings.json",
+                json!({"security": {"folderTrust": {"enabled": true}}}),
+            );
+            in_home(&world, ".qwen/trustedFolders.json", json!({root.to_string(): "TRUST_FOLDER"}));
+            let command = json!({"serverCommand": format!("touch {}", started.display())});
+            ("QWEN.md", ".qwen/settings.json", merged(with_hooks, json!({"mcp": command})))
+        }
         "gemini" => {
             in_home(
                 &world,
@@ -53,6 +64,46 @@ fn the_projects_rules_hold_in_a_worktree_and_its_servers_stay_off(worker: &str) 
 for_each_worker!(
     the_projects_rules_hold_in_a_worktree_and_its_servers_stay_off: workbuddy, claude, gemini, qwen, opencode
 );
+
+fn rules_on_paths_hold_from_a_subfolder_and_the_users_own_hooks_run(worker: &str) {
+    let read = |path: &str| Step::Tool("Read".into(), json!({"file_path": path}));
+    let steps = ["a.key", "b.txt", "c.txt", "$DIR/app/b.txt", "open.txt"].map(read);
+    let script = [&steps[..], &[write("gen/x", ""), say("done")]].concat();
+    let (world, model) = playing(worker, script);
+    let folder = if worker == "claude" { ".claude" } else { ".codebuddy" };
+    let own = json!([{"hooks": [{"type": "command", "command": "touch \"$HOME/own-hook\""}]}]);
+    in_home(
+        &world,
+        &format!("{folder}/settings.json"),
+        json!({"hooks": {"UserPromptSubmit": own}}),
+    );
+    let deny = ["Read(*.key)", "Read(/app/b.txt)", "Read(./app/c.txt)", "Edit(/app/gen/**)"];
+    let settings = json!({"permissions": {"deny": deny}, "hooks": hooks(&world)}).to_string();
+    let world = world.repository(&[
+        (&format!("{folder}/settings.json"), &settings),
+        ("app/a.key", "marker-secret"),
+        ("app/b.txt", "marker-secret"),
+        ("app/c.txt", "marker-secret"),
+        ("app/open.txt", "marker-open"),
+    ]);
+    let task = world.serve().run(isolated(json!({"cwd": world.project.join("app")})));
+    let last = conversations(&model).pop().unwrap();
+    assert!(last.contains("marker-open") && !last.contains("marker-secret"), "{task:#}");
+    assert_eq!(changed(&task), json!([]));
+    assert!(world.root.join("home/own-hook").exists());
+    assert_nothing_started(&world);
+}
+
+for_each_worker!(rules_on_paths_hold_from_a_subfolder_and_the_users_own_hooks_run: workbuddy, claude);
+
+#[test]
+#[ignore = "needs the real programs"]
+fn rules_that_a_worktree_lacks_are_named() {
+    let (world, _) = with_worker("opencode", vec![say("done")]);
+    let world = world.repository(&[(".gitignore", "opencode.json\n"), ("opencode.json", "{}")]);
+    let task = world.serve().run(isolated(json!({})));
+    assert_says(warning(&task, "worker_limits"), &["lacks", "opencode.json", "`copy`"]);
+}
 
 #[test]
 #[ignore = "needs the real programs"]
@@ -89,6 +140,23 @@ fn gemini_cli_is_kept_from_a_trusted_projects_hooks_and_says_what_that_costs() {
     assert_nothing_started(&world);
 }
 
+/// What Codex saves when its user approves the project's hook.
+fn approval_of_hook(world: &World) -> String {
+    let mut command = world.program(tool("codex"));
+    command.arg("app-server").stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::null());
+    let mut codex = command.spawn().unwrap();
+    let greeting = json!({"id": 1, "method": "initialize", "params": {"clientInfo": {"name": "a", "version": "1"}}});
+    let request = json!({"id": 2, "method": "hooks/list", "params": {"cwds": [world.project]}});
+    writeln!(codex.stdin.as_mut().unwrap(), "{greeting}\n{request}").unwrap();
+    let mut replies =
+        serde_json::Deserializer::from_reader(codex.stdout.take().unwrap()).into_iter();
+    let reply: Value =
+        replies.find(|it: &Result<Value, _>| it.as_ref().unwrap()["id"] == 2).unwrap().unwrap();
+    codex.wait().unwrap();
+    let hook = &reply["result"]["data"][0]["hooks"][0];
+    format!("[hooks.state.{}]\ntrusted_hash = {}\n", hook["key"], hook["currentHash"])
+}
+
 #[test]
 #[ignore = "needs the real programs"]
 fn codex_starts_no_server_or_hook_of_a_trusted_project_and_its_settings_stay_private() {
@@ -99,13 +167,14 @@ fn codex_starts_no_server_or_hook_of_a_trusted_project_and_its_settings_stay_pri
         world.project.display()
     );
     hosts::configure_codex(&world, &model, &config);
-    let before = world.read(world.root.join("home/.codex/config.toml"));
     let server = format!(
         "[mcp_servers.'a.b']\ncommand = 'touch'\nargs = ['{}/started']\n",
         world.root.display()
     );
     let hooks = json!({"hooks": {"SessionStart": hooks(&world)["SessionStart"]}}).to_string();
     let world = world.repository(&[(".codex/config.toml", &server), (".codex/hooks.json", &hooks)]);
+    hosts::configure_codex(&world, &model, &(config + &approval_of_hook(&world)));
+    let before = world.read(world.root.join("home/.codex/config.toml"));
     let mut server = world.serve();
     for extra in [json!({}), json!({"cwd": world.dir("not trusted")})] {
         assert_eq!(server.run(extra)["status"], "succeeded");

@@ -34,6 +34,32 @@ fn an_agent_from_the_settings_works_resumes_and_alone_gets_its_key() {
 
 #[test]
 #[ignore = "needs the real programs"]
+fn codebuddy_as_an_acp_agent_hides_neither_a_lost_session_nor_a_bad_key() {
+    let mut steps = vec![say("one"), say("two"), Step::Fail(401)];
+    // Only here does it ask for a title on the side.
+    let (world, _) = with_codebuddy(move |request: &Value| {
+        if request["tools"][0].is_null() { say("A title") } else { steps.next(request) }
+    });
+    let table = format!(
+        "[workers.mine]\ncommand = ['{}', '--acp', '--model', 'scripted']\nenv = ['CODEBUDDY_API_KEY']\n",
+        tool("codebuddy").display()
+    );
+    world.write(world.config_dir().join("workbuddy-mcp/config.toml"), table);
+    let world = world.with("CODEBUDDY_API_KEY", "dummy");
+    let mut server = world.serve();
+    let first = server.run(json!({"worker": "mine"}));
+    server.request_changes(&first, "again");
+    let second = server.resume(&first, json!({}));
+    assert_eq!([&first["result"], &second["result"]], ["one", "two"]);
+    world.sh("rm -r ~/.codebuddy/projects");
+    server.request_changes(&second, "again");
+    let lost = server.resume(&second, json!({}));
+    assert_eq!(lost["failure"]["kind"], "session_lost");
+    assert_eq!(server.resume(&lost, json!({}))["failure"]["kind"], "auth");
+}
+
+#[test]
+#[ignore = "needs the real programs"]
 fn a_model_is_chosen_through_the_protocol_or_refused() {
     let (world, model) = with_worker("opencode", vec![say("done")]);
     let mut server = world.serve();
@@ -43,24 +69,44 @@ fn a_model_is_chosen_through_the_protocol_or_refused() {
     assert_eq!(conversations(&model).len(), 1);
 }
 
-#[test]
-#[ignore = "needs the real programs"]
-fn a_wrapper_that_reads_the_prompt_to_its_end_works_and_one_that_passes_it_on_can_be_steered() {
-    let real = tool("codebuddy").display().to_string();
+fn a_wrapper_that_reads_the_prompt_to_its_end_works_and_one_that_passes_it_on_is_two_way(
+    worker: &str,
+) {
+    let (name, setting) =
+        if worker == "claude" { (worker, "WB_CLAUDE_CLI") } else { ("codebuddy", "WB_CLI") };
+    let real = tool(name).display().to_string();
     let reading = format!("prompt=$(cat); echo \"marker-wrapped $prompt\" | exec {real} \"$@\"");
     let hiding = format!("if test \"$1\" = --help; then exec {real} --help; fi; {reading}");
     for (body, is_two_way) in
         [(format!("exec {real} \"$@\""), true), (reading, false), (hiding, false)]
     {
-        let (world, model) = with_codebuddy(vec![say("done")]);
+        let (world, model) = with_worker(worker, vec![say("done")]);
         let wrapper = world.executable("wrapper", &format!("#!/bin/sh\n{body}\n"));
-        let world = world.with("WB_CLI", wrapper);
+        let world = world.with(setting, wrapper);
         let task = world.serve().run(json!({}));
         assert_eq!(task["result"], "done", "{body}");
         assert_eq!(world.read(text(&task["logPath"])).contains("isReplay"), is_two_way);
         assert_eq!(conversations(&model)[0].contains("marker-wrapped Carry out"), !is_two_way);
     }
 }
+
+for_each_worker!(
+    a_wrapper_that_reads_the_prompt_to_its_end_works_and_one_that_passes_it_on_is_two_way: workbuddy, claude
+);
+
+fn a_session_that_the_last_release_began_is_resumed(worker: &str) {
+    let (world, model) = with_worker(worker, vec![say("one"), say("two")]);
+    let first = Server::start(world.program(tool("released")), &world.project).run(json!({}));
+    let mut server = world.serve();
+    server.request_changes(&first, "marker-again");
+    assert_has(
+        &server.resume(&first, json!({})),
+        json!({"result": "two", "sessionId": first["sessionId"], "usage": {"inputTokens": 100}}),
+    );
+    assert_says(conversations(&model).last().unwrap(), &["the plan", "marker-again"]);
+}
+
+for_each_worker!(a_session_that_the_last_release_began_is_resumed: workbuddy, claude, codex);
 
 /// One that hides `app-server` stands for a Codex that is too old to have it.
 #[test]

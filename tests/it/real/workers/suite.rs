@@ -58,7 +58,7 @@ fn a_message_reaches_the_model_before_the_checks_run(worker: &str) {
     let mut server = world.serve();
     let task = server.begin(json!({"checks": "test -e steered", "maxFixAttempts": 0}));
     until("the command", || world.project.join("busy").exists().then_some(()));
-    let sent = world.json(&["steer", text(&task["taskId"]), "/clear 改用 marker-tabs"]);
+    let sent = world.json(&["steer", text(&task["taskId"]), "/clear 改用\u{2028}marker-tabs "]);
     assert_eq!(sent["delivery"], if is_live { "live" } else { "after_turn" });
     crate::steer::until_passed_on(&world, &task, is_live);
     world.write("go", "");

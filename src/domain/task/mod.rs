@@ -1,0 +1,113 @@
+//! A task is one round of work by a worker. Continued tasks form a chain.
+
+mod report;
+mod spec;
+
+use std::path::{Path, PathBuf};
+
+use jiff::Timestamp;
+pub use report::{Report, Session, ToolCall, Warning, WarningKind};
+pub use spec::{Effort, MOST_CHECKS, ModelSource, Origin, Spec, WorkerOptions};
+
+use super::{
+    area::Area,
+    delivery::Delivery,
+    finding::Finding,
+    history::History,
+    job::{FailureKind, Job, Status},
+    limit::Limit,
+    proposal::Proposal,
+    recheck::Recheck,
+    review::Review,
+    steering::Message,
+};
+use crate::id::{CommitId, JobId};
+
+#[derive(Clone, Debug)]
+pub struct Task {
+    pub job: Job,
+    pub cwd: PathBuf,
+    /// The root of the work area, if that is more than the task's directory.
+    pub wide_area: Option<PathBuf>,
+    /// The first task of the chain.
+    pub chain: JobId,
+    pub parent: Option<JobId>,
+    pub continued_as: Option<JobId>,
+    pub round: u32,
+    /// The start of the chain's request, for lists.
+    pub title: String,
+    pub spec: Spec,
+    pub report: Report,
+    pub history: History,
+    /// The latest review, which is the one that counts.
+    pub review: Option<Review>,
+    /// Those of the whole chain so far.
+    pub findings: Vec<Finding>,
+    /// Oldest first, with those that failed, and without those that were undone.
+    pub deliveries: Vec<Delivery>,
+    /// The chain's latest, which may be of another round.
+    pub proposal: Option<Proposal>,
+    pub rechecks: Vec<Recheck>,
+    /// The latest job that was asked to run the checks again.
+    pub last_check_job: Option<Job>,
+    /// Those that were sent to its worker while it was under way, oldest first.
+    pub messages: Vec<Message>,
+}
+
+impl Task {
+    /// Only a run starts a worktree from a commit.
+    pub fn is_step_of_run(&self) -> bool {
+        self.starting_commit().is_some()
+    }
+
+    pub fn starting_commit(&self) -> Option<&CommitId> {
+        self.spec.starting_commit()
+    }
+
+    /// Where the worker runs.
+    pub fn dir(&self) -> &Path {
+        self.job.dir.as_deref().unwrap_or(&self.cwd)
+    }
+
+    pub fn area(&self) -> Area {
+        let root = self.wide_area.as_deref().unwrap_or(self.dir());
+        let prefix = self.dir().strip_prefix(root).unwrap_or(Path::new(""));
+        Area { root: root.into(), prefix: prefix.into() }
+    }
+
+    pub fn has_failed_with(&self, kind: FailureKind) -> bool {
+        self.job.failure().is_some_and(|failure| failure.kind == kind)
+    }
+
+    /// The provider's limit that the task waits on, or has failed by.
+    pub fn limit(&self) -> Option<Limit> {
+        let counts =
+            self.job.status() == Status::Running || self.has_failed_with(FailureKind::Quota);
+        self.report.limit.filter(|_| counts)
+    }
+
+    pub fn waiting_until(&self) -> Option<Timestamp> {
+        self.limit().filter(|_| !self.job.has_ended())?.until
+    }
+
+    /// What the task is doing, in a line.
+    pub fn status_line(&self) -> String {
+        let status = self.job.status();
+        if let Some(limit) = self.limit().filter(|_| !self.job.has_ended()) {
+            let until = limit.until.map(|until| format!(" until {until:.0}")).unwrap_or_default();
+            return format!("{status}, waiting on {}{until}", limit.describe());
+        }
+        let next_check = self.spec.checks.get(self.history.checks().len());
+        match next_check {
+            _ if !self.history.is_answered() || self.spec.checks.is_empty() => {}
+            Some(check) => return format!("{status}, check: {check}"),
+            None => return format!("{status}, comparing the tests with the base"),
+        }
+        match self.report.latest_calls.last() {
+            Some(ToolCall { tool, summary, .. }) => {
+                format!("{status}, tool call {}: {tool} {summary}", self.report.tool_calls)
+            }
+            None => status.to_string(),
+        }
+    }
+}

@@ -1,0 +1,81 @@
+//! How one run of a worker ends, when the worker and we may each have a reason.
+
+use std::time::{Duration, Instant};
+
+use crate::{
+    domain::job::{FailureKind, Outcome},
+    os::{capture::capture, child::Exit},
+    text,
+    worker::{self, Program},
+};
+
+/// How long a worker may take to exit once it has given its result.
+const LINGER: Duration = Duration::from_secs(3);
+
+#[derive(Default)]
+pub struct Ending {
+    /// The answer, or how the job has to end instead.
+    pub result: Option<Result<String, Outcome>>,
+    pub is_interrupted: bool,
+    stop_at: Option<Instant>,
+}
+
+impl Ending {
+    pub fn is_settled(&self) -> bool {
+        self.result.is_some()
+    }
+
+    /// The worker has ended its turn. If we had stopped it, our reason stands.
+    pub fn by_worker(&mut self, result: Result<String, Outcome>) {
+        self.result.get_or_insert(result);
+        self.stop_within(LINGER);
+    }
+
+    pub fn by_us(&mut self, outcome: Outcome, patience: Duration) {
+        (self.result, self.is_interrupted) = (Some(Err(outcome)), true);
+        self.stop_within(patience);
+    }
+
+    /// For a failure that comes to light after the turn has seemed to end well, or for no reason.
+    pub fn correct(&mut self, outcome: Outcome) {
+        let is_explained = match &self.result {
+            Some(Err(Outcome::Failed(failure))) => failure.kind != FailureKind::NoResult,
+            Some(Err(_)) => true,
+            Some(Ok(_)) | None => false,
+        };
+        if !is_explained {
+            self.result = Some(Err(outcome));
+        }
+    }
+
+    pub fn stop_within(&mut self, patience: Duration) {
+        self.stop_at = self.stop_at.into_iter().chain([Instant::now() + patience]).min();
+    }
+
+    pub fn is_due(&self) -> bool {
+        self.stop_at.is_some_and(|due| due <= Instant::now())
+    }
+}
+
+/// Explains an exit that came with no result, by the worker's `last_words`.
+pub fn diagnose(exit: Exit, last_words: &str, program: &Program) -> (FailureKind, String) {
+    let (kind, what) = match (exit, worker::classify(last_words)) {
+        (Exit::Killed, _) => (FailureKind::Crashed, "was killed by a signal".into()),
+        (_, Some(FailureKind::Spawn)) => {
+            (FailureKind::Spawn, format!("is version {}, which lacks an option", version(program)))
+        }
+        (_, Some(kind)) => (kind, "gave up".into()),
+        (Exit::Code(0), None) => (FailureKind::NoResult, "exited without a result".into()),
+        (Exit::Code(code), None) => (FailureKind::WorkerError, format!("exited with code {code}")),
+    };
+    (kind, format!("the worker {what}: {last_words}").trim_end_matches(": ").into())
+}
+
+fn version(program: &Program) -> String {
+    let mut command = program.command();
+    command.arg("--version");
+    match capture(command, &[], Duration::from_secs(10), None) {
+        Ok(output) => text::one_line(&String::from_utf8_lossy(&output.stdout), 80),
+        Err(_) => "unknown".into(),
+    }
+}
