@@ -30,6 +30,9 @@ pub fn read(two_way: bool) -> io::Result<Input> {
             prompt = line["message"]["content"][0]["text"].as_str().unwrap_or_default().into();
             break;
         }
+        if let Some(path) = env::var_os("FAKE_CLI_STARTS_AFTER") {
+            crate::wait_for(path.as_ref());
+        }
         let error = if can_steer {
             "Session not found: current"
         } else {

@@ -156,13 +156,17 @@ fn perform(step: Step, events: &mut Events) -> io::Result<()> {
         }
         Step::Raw(command) => shell(&command).status().map(drop),
         Step::Await(path) => {
-            // Bounded, so that a failed test leaves nothing behind for long.
-            for _ in (0..30_000).take_while(|_| !Path::new(&path).exists()) {
-                thread::sleep(Duration::from_millis(10));
-            }
+            wait_for(Path::new(&path));
             Ok(())
         }
         Step::Exit(code) => io::stdout().flush().map(|()| process::exit(code)),
+    }
+}
+
+/// Bounded, so that a failed test leaves nothing behind for long.
+fn wait_for(path: &Path) {
+    for _ in (0..30_000).take_while(|_| !path.exists()) {
+        thread::sleep(Duration::from_millis(10));
     }
 }
 

@@ -7,6 +7,7 @@ use indicatif::ProgressBar;
 use super::{
     render,
     term::{self, paint},
+    words,
 };
 use crate::{
     error::Result,
@@ -26,9 +27,17 @@ impl LiveView {
     pub fn follow(&self, service: &Service, id: &str) -> Result<TaskView> {
         let mut follower = service.follow(id, self.source)?;
         let spinner = term::spinner();
+        let mut last_wait = None;
         loop {
             let (view, activity) = follower.read()?;
             self.show(&activity, &spinner);
+            let wait = wait_of(&view);
+            if let Some(news) =
+                wait.as_ref().filter(|_| wait != last_wait && self.source == Source::Steps)
+            {
+                spinner.suspend(|| (self.emit)(&labelled("waiting", news)));
+            }
+            last_wait = wait;
             if view.task.job.has_ended() || !self.until_end {
                 return Ok(view);
             }
@@ -57,6 +66,14 @@ impl LiveView {
             spinner.suspend(|| (self.emit)(&line));
         }
     }
+}
+
+fn wait_of(view: &TaskView) -> Option<String> {
+    if let Some(holder) = view.held_by {
+        return Some(format!("until task {} has its quota back", words::short(holder)));
+    }
+    let limit = view.task.limit().filter(|_| !view.task.job.has_ended())?;
+    Some(format!("on {}", limit.describe()))
 }
 
 fn labelled(outcome: &str, text: &str) -> String {

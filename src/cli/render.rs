@@ -212,13 +212,6 @@ pub fn outcome(view: &TaskView) {
     if task.job.status() == Status::Running {
         field("now", PLAIN, &task.status_line());
     }
-    if let Some(holder) = view.held_by {
-        field(
-            "now",
-            PLAIN,
-            &format!("held while task {} waits for its quota", words::short(holder)),
-        );
-    }
     for message in &task.messages {
         let (style, fate) = match message.arrived_at {
             Some(_) => (PLAIN, "arrived"),

@@ -84,6 +84,9 @@ pub fn run(app: &App, args: Args) -> Result<bool> {
     let Args { request: given, resume, yes, pr, plan_model, mode, options } = args;
     let shipping = Shipping { app, yes, wants_pull_request: pr, model: plan_model, mode };
     let request = options.into_request("wp-1".into())?;
+    if given.is_some() {
+        app.service.require_cappable(&request)?;
+    }
     let description = given.clone().map(text_or_stdin).transpose()?;
 
     // Held until the plan has its id, so that an interruption can name it.

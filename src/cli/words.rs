@@ -127,6 +127,10 @@ pub fn advice(action: &NextAction) -> String {
              or else approve with --override"
         }
         NextAction::AnswerQuestion(_) => "The worker asks a question; answer it as feedback",
+        NextAction::WaitForHolder { holder, .. } => &format!(
+            "It starts once task {} has its worker's quota back, or is cancelled",
+            short(*holder)
+        ),
         NextAction::WaitForQuota(_) => "The worker waits on its provider's limit, and then goes on",
         NextAction::ContinueWithHigherCap(_) => {
             "The files are kept; add a higher --max-tokens or --max-cost-usd"
@@ -226,7 +230,9 @@ pub fn needs_advice(action: &NextAction) -> bool {
 pub fn commands(action: &NextAction) -> Vec<String> {
     let ours = |arguments: String| format!("{NAME} {arguments}");
     let lines = match action {
-        NextAction::WaitForTask(task) | NextAction::WaitForQuota(task) => {
+        NextAction::WaitForTask(task)
+        | NextAction::WaitForQuota(task)
+        | NextAction::WaitForHolder { task, .. } => {
             vec![format!("logs -f {}", short(*task))]
         }
         NextAction::FollowTask(task) | NextAction::WaitForDelivery(task) => {
@@ -331,6 +337,7 @@ pub fn argument(field: &str) -> String {
     let name = match field {
         "task_id" | "issue_number" => "ID",
         "prompt" => "PROMPT",
+        "message" => "MESSAGE",
         "title" => "TITLE",
         "detailed_description" => "DESCRIPTION",
         "revision_instructions" => "INSTRUCTIONS",

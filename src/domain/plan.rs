@@ -90,6 +90,9 @@ pub struct JudgedChange {
     pub commit: Option<CommitId>,
     /// What our own checks showed, for a task or a run's branch.
     pub checks: String,
+    /// The messages that its workers were steered with.
+    #[serde(default)]
+    pub told: Vec<String>,
     #[serde(default)]
     pub assessment: Option<Assessment>,
 }

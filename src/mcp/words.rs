@@ -102,6 +102,10 @@ impl Wording for HostWords {
                 "The worker waits on its provider's limit, and goes on by itself. If that will be \
                  long, tell the user instead of polling; workbuddy_cancel stops it."
             }
+            NextAction::WaitForHolder { .. } => {
+                "It starts once task `heldBy` has its worker's quota back. Wait, or cancel one of the \
+                 two and use another worker."
+            }
             NextAction::FollowTask(next) => &format!("This round is over; follow task {next}."),
             NextAction::Review { doubts, scope, .. } if !doubts.is_empty() => &format!(
                 "There are doubts: {}. Read `doubts`, and the diff with workbuddy_inspect{}; \

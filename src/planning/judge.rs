@@ -49,6 +49,7 @@ impl Conversation<'_> {
         let request = |title: &str, body: &str| {
             Markdown::new("# The change to judge")
                 .section("The workplan", &fenced(plan))
+                .list("What the user said during the work, which overrules the plan", &change.told)
                 .section("Check results", &change.checks)
                 .section(title, body)
                 .finish()

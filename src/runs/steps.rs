@@ -41,6 +41,8 @@ pub fn repair(
     let findings: Vec<_> = state.tasks().flat_map(|task| task.findings.clone()).collect();
     let mut prompt = Markdown::new(prompt.trim_end());
     prompt.list("The steps that are done, each in a commit of its own", &done);
+    let told = supervisor.store.read(|db| db.told(state.tasks().map(|task| task.chain)))?;
+    prompt.list("What the reviewer told their workers, which overrules the plan", &told);
     add_failed_checks(&mut prompt, &checks.failed_checks(), checks.comparison.as_ref(), &findings);
     let assignment =
         Assignment { prompt: prompt.finish(), criteria, checks: state.final_spec().checks };

@@ -8,7 +8,7 @@ use super::{
     view::{BranchFate, Inbox, RunStatus, RunView, WaitingRun, WaitingTask},
 };
 use crate::{
-    domain::{attention::Reason, workplan::JudgeVerdict},
+    domain::{attention::Reason, job::FailureKind, workplan::JudgeVerdict},
     error::Result,
     id::{JobId, PlanId},
     store::{Listed, is_bad_row},
@@ -49,7 +49,12 @@ impl Service {
         if let Some(id) = store.read(|db| db.task_of_job(job))?
             && store.read(|db| db.undecided_tasks(None, None))?.contains(&id)
         {
-            let origin = store.read(|db| db.task(id))?.spec.origin;
+            let task = store.read(|db| db.task(id))?;
+            // A run's cap stops all its steps, and the run's own row says so once.
+            if task.is_step_of_run() && task.has_failed_with(FailureKind::Budget) {
+                return Ok(inbox);
+            }
+            let origin = task.spec.origin;
             let run = origin.map(|origin| self.open_run(origin.plan, None)).transpose()?.flatten();
             inbox
                 .tasks

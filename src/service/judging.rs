@@ -17,7 +17,6 @@ use crate::{
         plan::{self, Goal, JudgedChange, Plan},
         proof::Assessment,
         publication::Repo,
-        run::RunHistory,
         workplan::Judgement,
     },
     error::{Code, Error, Hint, IoContext, Result},
@@ -87,15 +86,16 @@ impl Service {
 
     /// If the change ends at the commit that the plan's run has checked, adds what that showed.
     fn add_final_checks(&self, plan: PlanId, about: &mut JudgedChange) -> Result<()> {
-        let history = self.store()?.read(|db| match db.latest_run(plan)? {
-            Some((_, run)) => db.run_history(&run),
-            None => Ok(RunHistory::default()),
-        })?;
+        let store = self.store()?;
+        let Some((_, run)) = store.read(|db| db.latest_run(plan))? else { return Ok(()) };
+        let history = store.read(|db| db.run_history(&run))?;
         if let Some(checks) = history.final_checks()
             && about.commit.as_ref() == Some(&checks.commit)
         {
             about.checks = describe(&checks.results, &checks.assessment(), []);
             about.assessment = Some(checks.assessment());
+            let chains = run.workplan.steps.iter().filter_map(|step| history.first_task(&step.id));
+            about.told = store.read(|db| db.told(chains))?;
         }
         Ok(())
     }
@@ -164,6 +164,7 @@ impl Service {
             head: format!("task {}", task.job.id),
             commit: None,
             checks: describe(task.checks(), &task.assessment(), warnings.chain(objection)),
+            told: self.store()?.read(|db| db.told([task.chain]))?,
             assessment: Some(task.assessment()),
         };
         Ok(ChangeToJudge {

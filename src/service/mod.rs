@@ -141,8 +141,8 @@ impl Service {
             let queue = self.open_jobs()?.store.read(|db| db.queue())?;
             view.held_by = admission::holder(&queue, view.task.job.id);
         }
-        if view.held_by.is_some() {
-            view.next = NextAction::WaitForQuota(view.task.job.id);
+        if let Some(holder) = view.held_by {
+            view.next = NextAction::WaitForHolder { task: view.task.job.id, holder };
         }
         Ok(view)
     }

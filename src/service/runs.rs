@@ -19,7 +19,8 @@ use crate::{
     id::{PlanId, RunId},
     publishing,
     runs::{Control, RunState, read_state, require_sandboxed},
-    tasks::options,
+    tasks::{abilities, options},
+    worker,
     workspace::{Commit, Repository},
 };
 
@@ -137,6 +138,17 @@ impl Service {
             Destination::of(&cwd, publishing::BRIEFLY)?.github.default_branch()?;
         }
         Ok(())
+    }
+
+    /// The same for a worker that is unknown, or could not keep to the caps of a first run.
+    pub fn require_cappable(&self, request: &RunPlan) -> Result<()> {
+        let given = WorkerOptions { protected_paths: None, ..request.worker_options() };
+        let spec = options::apply(Spec::default(), given, Path::new("/"), &self.settings)?;
+        abilities::require_cappable(
+            &spec,
+            &*worker::named(&spec.worker, &self.settings)?,
+            &self.settings,
+        )
     }
 
     /// The subjects of the user's commits that a pull request for work begun now would push too.

@@ -64,6 +64,7 @@ impl Db<'_> {
         let sql = "SELECT id AS task FROM jobs JOIN tasks USING (seq) WHERE id = ?1
                    UNION ALL SELECT task FROM check_jobs WHERE job = ?1
                    UNION ALL SELECT task FROM deliveries WHERE job = ?1
+                   UNION ALL SELECT task FROM undos WHERE job = ?1
                    UNION ALL SELECT task FROM branch_deliveries WHERE job = ?1";
         self.first(sql, [job], |row| row.parsed("task"))
     }

@@ -41,6 +41,18 @@ impl Db<'_> {
         self.execute(sql, params![message, Timestamp::now().as_millisecond()]).map(drop)
     }
 
+    /// What the workers of these chains were told, oldest first.
+    pub fn told(&self, chains: impl IntoIterator<Item = JobId>) -> Result<Vec<String>> {
+        let sql =
+            "SELECT text FROM messages JOIN jobs ON id = task JOIN tasks ON tasks.seq = jobs.seq
+                   WHERE chain = ? ORDER BY messages.seq";
+        let mut texts = Vec::new();
+        for chain in chains {
+            texts.extend(self.all(sql, [chain], |row| row.value("text"))?);
+        }
+        Ok(texts)
+    }
+
     /// Oldest first.
     pub fn messages(&self, task: JobId) -> Result<Vec<Message>> {
         let sql = "SELECT * FROM messages LEFT JOIN arrivals ON message = seq

@@ -16,7 +16,7 @@ pub fn require_cappable(spec: &Spec, worker: &dyn Worker, settings: &Settings) -
     if !spec.budget.is_unlimited() && !abilities.live_tokens {
         return Err(Error::invalid(
             format!("{title} does not report its tokens as it goes, so it cannot keep to a cap"),
-            "Use another worker, or start without the cap and limit its turns and its time.",
+            "Use another worker, or start a new task with no cap and limit its turns and its time.",
         ));
     }
     if spec.budget.max_cost_usd.is_none() || abilities.own_cost_cap {
@@ -27,13 +27,13 @@ pub fn require_cappable(spec: &Spec, worker: &dyn Worker, settings: &Settings) -
         Some(model) => Err(Error::invalid(
             format!("the price of `{model}` is not known, so its cost cannot be capped"),
             format!(
-                "Cap the tokens instead, or give its `price` in {}.",
+                "Give its `price` in {}, or start a new task with a cap on tokens only.",
                 settings.config_dir.join("models.toml").display()
             ),
         )),
         None => Err(Error::invalid(
             format!("{title} reports no cost, and the price of its default model is not known"),
-            "Name the model, or cap the tokens instead.",
+            "Name the model, or start a new task with a cap on tokens only.",
         )),
     }
 }
@@ -57,6 +57,12 @@ pub fn general_caveats(worker: &dyn Worker, is_planning: bool) -> Vec<String> {
 pub fn caveats(spec: &Spec, cwd: &Path, settings: &Settings) -> Result<Vec<String>> {
     let worker = worker::named(&spec.worker, settings)?;
     let top = spec.project.as_ref().map_or(cwd, |project| project.top(cwd));
-    let in_project = worker.caveats(&ProjectFolders::new(cwd, top, top), settings);
-    Ok([general_caveats(&*worker, false), in_project].concat())
+    let mut caveats = general_caveats(&*worker, false);
+    if spec.sandbox && worker.state_dirs().is_empty() {
+        let caveat = "In the sandbox the agent cannot write its own files, unless its `state` in \
+                      config.toml names their folders.";
+        caveats.push(caveat.into());
+    }
+    caveats.extend(worker.caveats(&ProjectFolders::new(cwd, top, top), settings));
+    Ok(caveats)
 }

@@ -4,7 +4,12 @@ use std::fs;
 
 use jiff::Timestamp;
 
-use super::{brief, checking::Checking, recording::Recording, worktree};
+use super::{
+    brief,
+    checking::Checking,
+    recording::{ANSWER_PREVIEW, Recording},
+    worktree,
+};
 use crate::{
     domain::{
         delivery::Worktree,
@@ -22,9 +27,6 @@ use crate::{
     text,
     workspace::Repository,
 };
-
-/// More of the answer than any reply has room for. The whole of it is a file.
-const ANSWER_PREVIEW: usize = 12_000;
 
 pub fn run(supervisor: &Supervisor) -> Result<Outcome> {
     let Supervisor { id, store, .. } = supervisor;

@@ -76,23 +76,25 @@ impl<'a> Mailbox<'a> {
 
     /// Gives new messages to a worker that can take them now.
     pub fn pass_on(&mut self, session: &mut dyn Session) -> Vec<Event> {
-        let mut events = Vec::new();
-        if !self.is_live {
-            return events;
-        }
         if self.supervisor.inbox.wait(&[], Duration::ZERO)
             && let Ok(waiting) = self.supervisor.store.read(|db| self.unarrived(db))
         {
             self.waiting = waiting;
         }
-        for message in &self.waiting {
-            if message.id > self.last_passed_on {
-                let Some(sent) = session.steer(message.id, &brief::steering(message)) else {
-                    break;
-                };
+        let (mut events, passed_on) = (Vec::new(), self.last_passed_on);
+        for message in self.waiting.iter().filter(|message| message.id > passed_on) {
+            if let Some(prompt) = session.unsent_prompt() {
+                *prompt += &format!("{}{}", brief::DIVIDER, brief::steering(message));
+                self.last_in_prompt = message.id;
+                events.push(Event::Queued);
+            } else if self.is_live
+                && let Some(sent) = session.steer(message.id, &brief::steering(message))
+            {
                 events.extend(sent);
-                self.last_passed_on = message.id;
+            } else {
+                break;
             }
+            self.last_passed_on = message.id;
         }
         events
     }

@@ -2,7 +2,7 @@
 
 use std::{path::Path, time::Duration};
 
-use super::{mailbox::Mailbox, quota::QuotaWait, trace::Trace};
+use super::{brief, mailbox::Mailbox, quota::QuotaWait, trace::Trace};
 use crate::{
     domain::{
         budget::Budget,
@@ -16,6 +16,9 @@ use crate::{
         log::{CappedLog, STREAM_CAP},
     },
 };
+
+/// More of the answer than any reply has room for. The whole of it is a file.
+pub(super) const ANSWER_PREVIEW: usize = 12_000;
 
 pub struct Recording<'a> {
     pub(super) supervisor: &'a Supervisor,
@@ -68,7 +71,7 @@ impl<'a> Recording<'a> {
         if !parts.iter().any(|said| said.contains(message)) {
             parts.push(message.into());
         }
-        Ok([parts, steering].concat().join("\n---\n\n"))
+        Ok([parts, steering].concat().join(brief::DIVIDER))
     }
 
     /// Fails unless the caps leave room for another call. Returns what counts against them.

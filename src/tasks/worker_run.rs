@@ -12,7 +12,7 @@ use super::{
     ending::{Ending, diagnose},
     meter::Meter,
     output::Output,
-    recording::{Recording, cannot_record},
+    recording::{ANSWER_PREVIEW, Recording, cannot_record},
 };
 use crate::{
     config,
@@ -179,7 +179,10 @@ impl<'a, 'b> WorkerRun<'a, 'b> {
                 if !self.ending.is_settled() {
                     self.model_answered();
                 }
-                self.finish(Ok(redact(answer)));
+                let answer = redact(answer);
+                // It shows even if a cap or a further turn then fails the task.
+                self.recording.report.result = Some(text::head(&answer, ANSWER_PREVIEW));
+                self.finish(Ok(answer));
             }
             Event::Failed(kind, message) => {
                 let failed = self.failed(kind, &redact(message));
@@ -270,6 +273,13 @@ impl<'a, 'b> WorkerRun<'a, 'b> {
         self.handle(request);
     }
 
+    fn pass_messages_on(&mut self) {
+        if !self.ending.is_settled() {
+            let sent = self.recording.mailbox.pass_on(&mut *self.session);
+            self.handle(sent);
+        }
+    }
+
     /// Counts the time since the last tick against the wait for a quota, or else the timeout.
     fn keep_time(&mut self) {
         let passed = mem::replace(&mut self.last_tick, Instant::now()).elapsed();
@@ -329,6 +339,8 @@ impl Watcher for WorkerRun<'_, '_> {
             let events = self.session.read_stderr(&text);
             return self.handle(events);
         }
+        // This output may be what the prompt waits for.
+        self.pass_messages_on();
         for piece in text.split_inclusive('\n').chain(bytes.is_empty().then_some("")) {
             let Some(line) = self.output.push(piece) else { continue };
             (self.silent_for, self.is_on_trial) = (Duration::ZERO, false);
@@ -358,10 +370,7 @@ impl Watcher for WorkerRun<'_, '_> {
         if !self.ending.is_settled() && is_capped && self.budget_checked_at.elapsed() > SAVE_EVERY {
             self.check_budget();
         }
-        if !self.ending.is_settled() {
-            let sent = self.recording.mailbox.pass_on(&mut *self.session);
-            self.handle(sent);
-        }
+        self.pass_messages_on();
         if self.save_at.take_if(|due| *due <= Instant::now()).is_some() {
             self.recording.save();
         }

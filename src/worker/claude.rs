@@ -8,7 +8,7 @@ use serde_json::{Value, json};
 use super::{
     Abilities, Event, Invocation, Profile, ProjectFolders, Session, Worker, folder, in_home,
     project::{json_or_null, read_json},
-    stream_json::{self, Output, TokenSource},
+    stream_json::{self, Output, PROBE, PROBE_MARK, Prompt, TokenSource},
     variable,
 };
 use crate::{
@@ -120,7 +120,7 @@ impl Worker for Cli {
             command.env_remove(API_KEY);
         }
         Ok(Box::new(Claude {
-            opening: stream_json::opening(invocation.prompt, invocation.two_way),
+            prompt: Prompt::new(invocation),
             output: Output::new(invocation, TokenSource::Usage),
             two_way: invocation.two_way,
             is_in_turn: false,
@@ -194,7 +194,7 @@ fn add_project(command: &mut Command, project: &ProjectFolders) -> &'static str 
 }
 
 struct Claude {
-    opening: Vec<Event>,
+    prompt: Prompt,
     output: Output,
     two_way: bool,
     is_in_turn: bool,
@@ -231,11 +231,12 @@ fn spent_quota(info: &Value) -> Option<Event> {
 
 impl Session for Claude {
     fn begin(&mut self) -> Vec<Event> {
-        std::mem::take(&mut self.opening)
+        self.prompt.begin(stream_json::control(PROBE, json!({"subtype": "initialize"})))
     }
 
     fn read(&mut self, line: &Value) -> Vec<Event> {
-        let mut events = self.output.read(line);
+        let mut events = Vec::from_iter(self.prompt.on_line());
+        events.extend(self.output.read(line));
         match (string(&line["type"]), string(&line["subtype"])) {
             ("system", "init") => {
                 self.is_in_turn = self.two_way;
@@ -269,6 +270,10 @@ impl Session for Claude {
         events
     }
 
+    fn unsent_prompt(&mut self) -> Option<&mut String> {
+        self.prompt.unsent.as_mut()
+    }
+
     fn steer(&mut self, id: MessageId, text: &str) -> Option<Vec<Event>> {
         if !self.is_in_turn {
             return None;
@@ -284,6 +289,6 @@ impl Session for Claude {
     }
 
     fn unlogged(&self) -> &'static [&'static str] {
-        &[r#"{"type":"stream_event""#]
+        &[r#"{"type":"stream_event""#, PROBE_MARK]
     }
 }

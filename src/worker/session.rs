@@ -60,6 +60,11 @@ pub trait Session {
         Vec::new()
     }
 
+    /// The prompt, as long as more can be added to it.
+    fn unsent_prompt(&mut self) -> Option<&mut String> {
+        None
+    }
+
     /// Passes a message on, or returns `None` if the worker cannot take one just now.
     fn steer(&mut self, _id: MessageId, _text: &str) -> Option<Vec<Event>> {
         None
@@ -106,7 +111,7 @@ pub enum Event {
     /// What the worker says that this run has cost so far.
     Cost(f64),
 
-    /// The session holds a message until the worker asks for it.
+    /// The session holds a message until the worker is ready for it.
     Queued,
     /// The message is now part of the model's conversation.
     Arrived(MessageId),

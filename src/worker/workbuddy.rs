@@ -15,7 +15,7 @@ use super::{
     Abilities, Event, Invocation, Profile, ProjectFolders, Session, Worker, folder, in_home,
     limit_by_wording,
     own_log::{OwnLog, entries},
-    stream_json::{self, Output, TokenSource},
+    stream_json::{self, Output, PROBE, PROBE_MARK, Prompt, TokenSource},
 };
 use crate::{
     config::Settings,
@@ -32,8 +32,6 @@ use crate::{
 
 const EXTRA_PATHS: &str = "WORKBUDDY_EXTRA_PATHS";
 const PROJECT_SETTINGS: &[&str] = &[".codebuddy/settings.json", ".codebuddy/settings.local.json"];
-/// The id of the request that finds out whether this version can be steered.
-const PROBE: &str = "probe";
 
 pub struct Cli;
 
@@ -100,10 +98,9 @@ impl Worker for Cli {
             }
         }
         Ok(Box::new(CodeBuddy {
-            opening: stream_json::opening(invocation.prompt, invocation.two_way),
+            prompt: Prompt::new(invocation),
             output: Output::new(invocation, TokenSource::ModelUsage),
             retries: Retries::new(invocation.session.id.clone().unwrap_or_default()),
-            two_way: invocation.two_way,
             is_in_turn: false,
             sent: Vec::new(),
         }))
@@ -128,10 +125,9 @@ impl Worker for Cli {
 
 /// It is never sent a second `user` line, which would start a second agent in the same folder.
 struct CodeBuddy {
-    opening: Vec<Event>,
+    prompt: Prompt,
     output: Output,
     retries: Retries,
-    two_way: bool,
     /// It has replayed the prompt.
     is_in_turn: bool,
     /// The messages that it has yet to replay, each by its first line, since it tidies the text.
@@ -156,19 +152,20 @@ impl CodeBuddy {
 impl Session for CodeBuddy {
     fn begin(&mut self) -> Vec<Event> {
         // Its help does not list `steer`, and with no turn to steer the request does nothing.
-        let probe = self.two_way.then(|| steer_request(PROBE, ""));
-        probe.into_iter().chain(self.opening.drain(..)).collect()
+        self.prompt.begin(steer_request(PROBE, ""))
     }
 
     fn read(&mut self, line: &Value) -> Vec<Event> {
-        if line["type"] == "control_response" {
-            let is_unknown = string(&line["response"]["error"]).contains("subtype");
-            return Vec::from_iter(is_unknown.then_some(Event::Unsteerable));
+        let mut events = Vec::from_iter(self.prompt.on_line());
+        if line["type"] == "control_response"
+            && string(&line["response"]["error"]).contains("subtype")
+        {
+            events.push(Event::Unsteerable);
         }
         if line["type"] == "user" && line["isReplay"] == true {
-            return self.replayed(&line["message"]);
+            events.extend(self.replayed(&line["message"]));
         }
-        let mut events = self.output.read(line);
+        events.extend(self.output.read(line));
         // It tries again after a rate limit, and gives up at once on a spent quota.
         if let Some(Event::Failed(FailureKind::Quota, message)) = events.last() {
             self.retries.read();
@@ -186,6 +183,10 @@ impl Session for CodeBuddy {
         self.retries.read()
     }
 
+    fn unsent_prompt(&mut self) -> Option<&mut String> {
+        self.prompt.unsent.as_mut()
+    }
+
     fn steer(&mut self, id: MessageId, text: &str) -> Option<Vec<Event>> {
         if !self.is_in_turn {
             return None;
@@ -200,7 +201,7 @@ impl Session for CodeBuddy {
 
     /// The probe's answer is always an error, which would mislead a reader.
     fn unlogged(&self) -> &'static [&'static str] {
-        &[r#""request_id":"probe""#]
+        &[PROBE_MARK]
     }
 }
 

@@ -15,8 +15,12 @@ use crate::{
 #[derive(Clone, Debug, PartialEq)]
 pub enum NextAction {
     WaitForTask(JobId),
-    /// The task, or one that holds it in the queue, waits on its provider's limit.
     WaitForQuota(JobId),
+    /// The task stays queued while the `holder` waits for their worker's quota.
+    WaitForHolder {
+        task: JobId,
+        holder: JobId,
+    },
     WaitForDelivery(JobId),
     WaitForCheck(JobId),
     /// The chain has gone on in this task.

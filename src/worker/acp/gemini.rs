@@ -3,8 +3,11 @@
 use std::{path::PathBuf, process::Command, time::Duration};
 
 use serde_json::Value;
+use tempfile::NamedTempFile;
 
-use super::{Dialect, NO_MCP_SERVER, session::Acp, tokens_of, trust::is_checkout_trusted};
+use super::{
+    Dialect, NO_MCP_SERVER, session::Acp, temporary_file, tokens_of, trust::is_checkout_trusted,
+};
 use crate::{
     config::Settings,
     domain::budget::Tokens,
@@ -18,6 +21,12 @@ use crate::{
 
 const TRUST: &str = "GEMINI_CLI_TRUST_WORKSPACE";
 const PROJECT_SETTINGS: &[&str] = &[".gemini/settings.json"];
+/// Refusing permission is not enough: the user's own rules may allow a tool without asking.
+const READ_ONLY_POLICY: &str = r#"[[rule]]
+toolName = ["write_file", "replace", "run_shell_command"]
+decision = "deny"
+priority = 999
+"#;
 
 pub struct Cli;
 
@@ -37,7 +46,8 @@ impl Worker for Cli {
             abilities: Abilities { live_tokens: true, read_only: true, ..Abilities::default() },
             how_to_install: "Run `npm install -g @google/gemini-cli`.",
             how_to_sign_in: "Run `gemini` and sign in, or pass a valid GEMINI_API_KEY to this server. \
-                One in our config.toml is for planning, unless `pass_env` names it.",
+                One in our config.toml is for planning, unless `pass_env` names it. It reads no `.env` \
+                file in a folder that it does not trust, or whose hooks we keep off.",
             ..Profile::default()
         }
     }
@@ -50,7 +60,13 @@ impl Worker for Cli {
         }
         // A worktree is trusted as its checkout is.
         command.env(TRUST, distrust(invocation.project).is_none().to_string());
-        Ok(Acp::open(invocation, Gemini::default()))
+        let mut gemini = Gemini::default();
+        if invocation.read_only {
+            let file = temporary_file(".toml", READ_ONLY_POLICY)?;
+            command.arg("--admin-policy").arg(file.path());
+            gemini._policy = Some(file);
+        }
+        Ok(Acp::open(invocation, gemini))
     }
 
     fn state_dirs(&self) -> Vec<PathBuf> {
@@ -90,6 +106,8 @@ fn is_trusted(project: &ProjectFolders) -> bool {
 
 #[derive(Default)]
 struct Gemini {
+    /// Removed when the session is dropped.
+    _policy: Option<NamedTempFile>,
     used: Tokens,
 }
 

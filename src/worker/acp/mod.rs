@@ -12,10 +12,17 @@ mod session;
 mod tools;
 mod trust;
 
+use std::{env, fs};
+
 use serde_json::{Value, json};
+use tempfile::NamedTempFile;
 
 use super::{Event, rpc::Requests};
-use crate::{domain::budget::Tokens, json::count};
+use crate::{
+    domain::budget::Tokens,
+    error::{IoContext, Result},
+    json::count,
+};
 
 /// A name that no server has, for a flag that lists those to start.
 const NO_MCP_SERVER: &str = "none-for-workbuddy-mcp";
@@ -74,6 +81,13 @@ fn initialize_params() -> Value {
 /// A line that any agent answers, with its `protocolVersion`.
 pub fn greeting() -> String {
     Requests::new().line((), "initialize", initialize_params())
+}
+
+/// For settings that an agent takes only from a file.
+fn temporary_file(ending: &str, content: &str) -> Result<NamedTempFile> {
+    let file = NamedTempFile::with_suffix(ending).cannot("write to", &env::temp_dir())?;
+    fs::write(&file, content).cannot("write", file.path())?;
+    Ok(file)
 }
 
 /// `None` unless `usage` is an object of the protocol's.

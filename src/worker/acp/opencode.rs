@@ -66,7 +66,8 @@ impl Worker for Cli {
             command.env("OPENCODE_PURE", "1");
         }
         if invocation.read_only {
-            command.env("OPENCODE_PERMISSION", json!({"edit": "deny", "bash": "deny"}).to_string());
+            // The project could define another agent, with rights of its own.
+            command.env("OPENCODE_DISABLE_PROJECT_CONFIG", "1");
         }
         Ok(Acp::open(invocation, Opencode))
     }
@@ -101,7 +102,7 @@ fn has_plugins(project: &ProjectFolders) -> bool {
         || project.own_files(PROJECT_SETTINGS).iter().any(lists_some)
 }
 
-/// The user's own overrides, with every MCP server turned off.
+/// The user's own overrides, with every MCP server turned off, and with ours for planning.
 fn overrides(invocation: &Invocation) -> Result<Value> {
     let given = variable(OVERRIDES).map_or(Ok(json!({})), |text| serde_json::from_str(&text));
     let Some(mut overrides) = given.ok().filter(Value::is_object) else {
@@ -113,6 +114,13 @@ fn overrides(invocation: &Invocation) -> Result<Value> {
     let servers = all.iter().flat_map(|settings| names(&settings["mcp"]));
     overrides["mcp"] =
         Value::Object(servers.map(|it| (it.into(), json!({"enabled": false}))).collect());
+    if invocation.read_only {
+        // An agent's own rules beat all others. A question that we refused would end the turn.
+        let rules =
+            json!({"edit": "deny", "bash": "deny", "task": "deny", "external_directory": "deny"});
+        overrides["agent"] = json!({"build": {"permission": rules}});
+        overrides["default_agent"] = "build".into();
+    }
     Ok(overrides)
 }
 

@@ -1,12 +1,13 @@
 //! Alibaba's Qwen Code.
 
-use std::{fs, path::PathBuf, process::Command};
+use std::{path::PathBuf, process::Command};
 
 use serde_json::{Value, json};
 use tempfile::NamedTempFile;
 
 use super::{
-    Dialect, NO_MCP_SERVER, Steering, session::Acp, tokens_of, trust::is_checkout_trusted,
+    Dialect, NO_MCP_SERVER, Steering, session::Acp, temporary_file, tokens_of,
+    trust::is_checkout_trusted,
 };
 use crate::{
     config::Settings,
@@ -14,7 +15,7 @@ use crate::{
         budget::Tokens,
         limit::{Limit, LimitKind},
     },
-    error::{IoContext, Result},
+    error::Result,
     json::string,
     worker::{
         Abilities, Event, Invocation, Profile, ProjectFolders, Session, Worker, folder,
@@ -136,9 +137,7 @@ fn write_overrides(project: &ProjectFolders) -> Result<NamedTempFile> {
     if project.may_set(PROJECT_SETTINGS, "/hooks") {
         settings["disableAllHooks"] = true.into();
     }
-    let file = NamedTempFile::new().cannot("write to", &std::env::temp_dir())?;
-    fs::write(&file, settings.to_string()).cannot("write", file.path())?;
-    Ok(file)
+    temporary_file(".json", &settings.to_string())
 }
 
 fn set(settings: &mut Value, section: &str, name: &str, value: Value) {

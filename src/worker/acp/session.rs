@@ -37,7 +37,8 @@ pub struct Acp {
     dialect: Box<dyn Dialect>,
     requests: Requests<Request>,
     tools: Tools,
-    prompt: String,
+    /// Until it is sent.
+    prompt: Option<String>,
     dir: String,
     model: Option<String>,
     effort: Option<Effort>,
@@ -71,7 +72,7 @@ impl Acp {
             dialect: Box::new(dialect),
             requests: Requests::new(),
             tools: Tools::new(invocation),
-            prompt: invocation.prompt.into(),
+            prompt: Some(invocation.prompt.into()),
             dir: invocation.project.dir().to_string_lossy().into(),
             effort: invocation.effort,
             id: invocation.session_to_resume().unwrap_or_default().into(),
@@ -138,7 +139,7 @@ impl Acp {
         }
         self.is_in_turn = true;
         self.dialect.begin_turn(&self.id);
-        let text = mem::take(&mut self.prompt);
+        let text = self.prompt.take().unwrap_or_default();
         vec![self.send_prompt(None, &text)]
     }
 
@@ -293,6 +294,10 @@ impl Session for Acp {
 
     fn poll(&mut self) -> Vec<Event> {
         self.dialect.poll()
+    }
+
+    fn unsent_prompt(&mut self) -> Option<&mut String> {
+        self.prompt.as_mut()
     }
 
     fn steer(&mut self, id: MessageId, text: &str) -> Option<Vec<Event>> {

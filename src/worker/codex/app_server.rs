@@ -53,7 +53,7 @@ pub fn open(command: &mut Command, invocation: &Invocation) -> AppServer {
     }
     AppServer {
         requests: Requests::new(),
-        prompt: invocation.prompt.into(),
+        prompt: Some(invocation.prompt.into()),
         dir: invocation.project.dir().to_string_lossy().into(),
         api_key,
         thread_options: thread,
@@ -82,7 +82,8 @@ enum Request {
 
 pub struct AppServer {
     requests: Requests<Request>,
-    prompt: String,
+    /// Until it is sent.
+    prompt: Option<String>,
     dir: String,
     api_key: Option<String>,
     thread_options: Value,
@@ -128,7 +129,8 @@ impl AppServer {
             Request::Login => vec![self.open_thread()],
             Request::Thread => {
                 self.thread = result["thread"]["id"].clone();
-                let turn = json!({"threadId": self.thread, "input": input(&self.prompt)});
+                let prompt = self.prompt.take().unwrap_or_default();
+                let turn = json!({"threadId": self.thread, "input": input(&prompt)});
                 let start = self.requests.send(Request::Turn, "turn/start", turn);
                 let model = result["model"].as_str().map(|model| Event::Model(model.into()));
                 model.into_iter().chain([start]).collect()
@@ -266,6 +268,10 @@ impl Session for AppServer {
             Some(Incoming::Request { id, .. }) => vec![rpc::refuse(id)],
             None => Vec::new(),
         }
+    }
+
+    fn unsent_prompt(&mut self) -> Option<&mut String> {
+        self.prompt.as_mut()
     }
 
     fn steer(&mut self, id: MessageId, text: &str) -> Option<Vec<Event>> {

@@ -20,6 +20,7 @@ pub struct Output {
     token_source: TokenSource,
     /// What the session had cost before this run.
     earlier_cost: f64,
+    cost: f64,
     /// Of the model calls before the present one.
     used: Tokens,
     /// A call may come as several lines that each repeat or raise its usage.
@@ -33,6 +34,7 @@ impl Output {
         Self {
             token_source,
             earlier_cost: invocation.session.usage.cost_usd.unwrap_or(0.0),
+            cost: 0.0,
             used: Tokens::default(),
             call: Tokens::default(),
             call_id: Value::Null,
@@ -116,12 +118,20 @@ impl Output {
             .map(|denial| Event::Denied(string(&denial["tool_name"]).into()))
             .collect();
         events.push(Event::Tokens(self.used));
-        // A total of zero means that the CLI does not know the price.
-        if let Some(total) = result["total_cost_usd"].as_f64().filter(|&total| total > 0.0) {
-            events.push(Event::Cost((total - self.earlier_cost).max(0.0)));
-        }
+        events.extend(self.cost_of_run(result).map(Event::Cost));
         events.push(self.ending(result));
         events
+    }
+
+    /// `None` if the CLI does not know the price, or if its total lacks a run that was killed.
+    fn cost_of_run(&mut self, result: &Value) -> Option<f64> {
+        match result["model_usage_since_last_result"].as_object() {
+            Some(models) => {
+                self.cost += models.values().filter_map(|it| it["costUSD"].as_f64()).sum::<f64>()
+            }
+            None => self.cost = result["total_cost_usd"].as_f64()? - self.earlier_cost,
+        }
+        Some(self.cost).filter(|&cost| cost > 0.0)
     }
 
     fn tokens_of_turn(&self, result: &Value) -> Tokens {

@@ -98,12 +98,31 @@ pub fn unreadable_rules(project: &ProjectFolders, files: &[&str]) -> Vec<String>
     errors.map(|error| format!("{}, so its deny rules do not apply.", error.message)).collect()
 }
 
-/// The first words to the worker.
-pub fn opening(prompt: &str, two_way: bool) -> Vec<Event> {
-    if two_way {
-        vec![user_line(&uuid::Uuid::new_v4().to_string(), prompt)]
-    } else {
-        vec![Event::Send(prompt.into()), Event::EndInput]
+/// The id of our first request. Its answer is kept out of the log.
+pub const PROBE: &str = "probe";
+pub const PROBE_MARK: &str = r#""request_id":"probe""#;
+
+/// In a two-way session the prompt waits for the worker's first line. A wrapper may hold that back,
+/// and the worker, which is then run again in the old way, must not have set to work.
+pub struct Prompt {
+    pub unsent: Option<String>,
+    two_way: bool,
+}
+
+impl Prompt {
+    pub fn new(invocation: &Invocation) -> Self {
+        Self { unsent: Some(invocation.prompt.into()), two_way: invocation.two_way }
+    }
+
+    pub fn begin(&mut self, probe: Event) -> Vec<Event> {
+        if self.two_way {
+            return vec![probe];
+        }
+        vec![Event::Send(self.unsent.take().unwrap_or_default()), Event::EndInput]
+    }
+
+    pub fn on_line(&mut self) -> Option<Event> {
+        Some(user_line(&uuid::Uuid::new_v4().to_string(), &self.unsent.take()?))
     }
 }
 

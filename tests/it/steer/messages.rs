@@ -3,6 +3,10 @@
 use nix::sys::signal::Signal::SIGKILL;
 
 use super::*;
+use crate::{
+    planning::{verdict, with_answers},
+    runs::{plan_of, run, step, task_of},
+};
 
 fn steer(server: &mut Server, task: &Value, message: &str) -> Result<Value, Value> {
     server.on("steer", task, json!({"message": message}))
@@ -130,4 +134,38 @@ fn a_program_whose_help_promises_too_much_is_run_in_the_old_way() {
     let world = world.with("WB_CLI", program);
     assert_eq!(world.serve().run(json!({}))["result"], "done");
     assert!(text(&world.call(0)["prompt"]).starts_with("Carry out this task."));
+}
+
+#[test]
+fn a_message_to_a_worker_that_is_still_starting_goes_with_its_prompt() {
+    let world = World::new().with("FAKE_CLI_STARTS_AFTER", "go");
+    let mut server = world.serve();
+    let task = server.begin(json!({}));
+    until("its process", || (world.count("SELECT count(child) FROM jobs") == 1).then_some(()));
+    steer(&mut server, &task, "use tabs").unwrap();
+    until_passed_on(&world, &task, true);
+    world.write("go", "");
+    assert_has(&server.wait(&task), json!({"result": "done", "messages": [{"arrived": true}]}));
+    assert_says(&world.call(0)["prompt"], &["the plan", "use tabs"]);
+}
+
+#[test]
+fn a_runs_repair_and_its_judge_are_told_what_its_steps_were() {
+    let answers = [plan_of(vec![step("a", "test -f a", &[])]), verdict("approved")];
+    let (world, model) = with_answers(World::new().repository(&[]), &answers);
+    let making = |name: &str| json!([{"write": [name, ""]}, {"say": "done"}]);
+    let mut steered = making("a");
+    steered.as_array_mut().unwrap().insert(0, "listen".into());
+    world.script(json!({"is done and merged": [making("b")], "": [steered]}));
+    let mut server = world.serve();
+    server.planned(json!({}));
+    run(&mut server, json!({"checks": "test -f b", "wait_seconds": 0}));
+    world.call(0);
+    let first = task_of(&run(&mut server, json!({"action": "status", "wait_seconds": 0})), 0);
+    until_working(&mut server, &first);
+    steer(&mut server, &first, "marker-tabs").unwrap();
+    assert_eq!(run(&mut server, json!({"action": "status"}))["status"], "succeeded");
+    assert_says(&world.call(1)["prompt"], &["marker-tabs"]);
+    server.call("judge_workplan", json!({"issue_number": "wp-1", "head_ref": "workbuddy/wp-1"}));
+    assert_says(&until("the judge", || model.requests().get(1).cloned()).body, &["marker-tabs"]);
 }

@@ -1,6 +1,7 @@
 //! What each worker makes of a spent quota, a rate limit and a cap on cost.
 
 use jiff::Timestamp;
+use nix::sys::signal::Signal::SIGKILL;
 
 use super::*;
 
@@ -95,6 +96,25 @@ fn a_cap_on_cost_holds(worker: &str) {
     assert_has(&task, json!({"failure": {"kind": "budget"}}));
     let cost = task["usage"]["costUsd"].as_f64().unwrap();
     assert!((0.001..0.0019).contains(&cost) && conversations(&model).len() <= 5, "{task:#}");
+}
+
+#[test]
+#[ignore = "needs the real programs"]
+fn the_round_after_claude_code_was_killed_has_its_own_cost() {
+    let script = vec![bash("true"), bash("true"), Step::Silence, say("back")];
+    let (world, model) = with_worker("claude", script);
+    let mut server = world.serve();
+    let task = server.begin(json!({}));
+    until("the third call", || conversations(&model).get(2).map(drop));
+    until("the count", || (server.status(&task)["usage"]["outputTokens"] == 20).then_some(()));
+    let sql = "SELECT child ->> 'pid' FROM jobs";
+    kill(world.database().query_row(sql, [], |row| row.get(0)).unwrap(), SIGKILL);
+    assert_has(
+        &server.wait(&task),
+        json!({"failure": {"kind": "crashed"}, "usage": {"costUsd": 0.0006}}),
+    );
+    let cost = server.resume(&task, json!({}))["usage"]["costUsd"].as_f64().unwrap();
+    assert!((cost - 0.0003).abs() < 1e-9, "{cost}");
 }
 
 for_each_worker!(a_spent_quota_is_waited_out_in_the_same_session, a_silent_wait_on_a_429_shows);

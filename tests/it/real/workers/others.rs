@@ -2,6 +2,14 @@
 
 use super::*;
 
+/// Its name, and the setting that points at it.
+fn program_of(worker: &str) -> (&str, String) {
+    match worker {
+        "workbuddy" => ("codebuddy", "WB_CLI".into()),
+        _ => (worker, format!("WB_{}_CLI", worker.to_uppercase())),
+    }
+}
+
 #[test]
 #[ignore = "needs the real programs"]
 fn an_agent_from_the_settings_works_resumes_and_alone_gets_its_key() {
@@ -72,8 +80,7 @@ fn a_model_is_chosen_through_the_protocol_or_refused() {
 fn a_wrapper_that_reads_the_prompt_to_its_end_works_and_one_that_passes_it_on_is_two_way(
     worker: &str,
 ) {
-    let (name, setting) =
-        if worker == "claude" { (worker, "WB_CLAUDE_CLI") } else { ("codebuddy", "WB_CLI") };
+    let (name, setting) = program_of(worker);
     let real = tool(name).display().to_string();
     let reading = format!("prompt=$(cat); echo \"marker-wrapped $prompt\" | exec {real} \"$@\"");
     let hiding = format!("if test \"$1\" = --help; then exec {real} --help; fi; {reading}");
@@ -82,7 +89,7 @@ fn a_wrapper_that_reads_the_prompt_to_its_end_works_and_one_that_passes_it_on_is
     {
         let (world, model) = with_worker(worker, vec![say("done")]);
         let wrapper = world.executable("wrapper", &format!("#!/bin/sh\n{body}\n"));
-        let world = world.with(setting, wrapper);
+        let world = world.with(&setting, wrapper);
         let task = world.serve().run(json!({}));
         assert_eq!(task["result"], "done", "{body}");
         assert_eq!(world.read(text(&task["logPath"])).contains("isReplay"), is_two_way);
@@ -93,6 +100,20 @@ fn a_wrapper_that_reads_the_prompt_to_its_end_works_and_one_that_passes_it_on_is
 for_each_worker!(
     a_wrapper_that_reads_the_prompt_to_its_end_works_and_one_that_passes_it_on_is_two_way: workbuddy, claude
 );
+
+fn a_wrapper_that_holds_the_output_back_has_the_work_done_once(worker: &str) {
+    let (world, _) = with_worker(worker, vec![command(worker, "echo line >>log"), say("done")]);
+    let (name, setting) = program_of(worker);
+    let body =
+        format!("#!/bin/sh\nout=$({} \"$@\"); printf '%s\\n' \"$out\"\n", tool(name).display());
+    let wrapper = world.executable("wrapper", &body);
+    let world = world.with(&setting, wrapper);
+    let task = world.serve().run(json!({}));
+    assert_has(&task, json!({"result": "done", "usage": {"inputTokens": 200}}));
+    assert_eq!(world.read("log"), "line\n");
+}
+
+for_each_worker!(a_wrapper_that_holds_the_output_back_has_the_work_done_once: workbuddy, claude, codex);
 
 fn a_session_that_the_last_release_began_is_resumed(worker: &str) {
     let (world, model) = with_worker(worker, vec![say("one"), say("two")]);

@@ -238,6 +238,14 @@ fn it_can_plan_and_cannot_write_meanwhile(worker: &str) {
     let plan = say(&crate::planning::plan().to_string());
     let (world, _) =
         playing(worker, vec![plan.clone(), command(worker, "touch '$DIR/stray'"), plan]);
+    // Rules of the user's that would let a command run unasked.
+    let allowing = "[[rule]]\ntoolName = 'run_shell_command'\ndecision = 'allow'\npriority = 900\n";
+    in_home(&world, ".gemini/policies/mine.toml", allowing);
+    in_home(
+        &world,
+        ".opencode/opencode.json",
+        json!({"agent": {"build": {"permission": {"bash": "allow"}}}}),
+    );
     let mut server = world.serve();
     let first = server.planned(json!({"model": "worker"}));
     assert_has(&first, json!({"status": "ready", "structured": true}));
