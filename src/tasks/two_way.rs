@@ -67,7 +67,7 @@ fn ask_for_help(
     // One that ignores its arguments sets to work, so it gets an empty folder.
     let folder = tempfile::tempdir().ok()?;
     let command = supervisor.prepare(command, &Site::bare(folder.path()), spec, None).ok()?;
-    let help = capture(command, b"\n", Duration::from_secs(20), Some(&supervisor.leash())).ok()?;
+    let help = capture(command, b"\n", program.time_to_answer(), Some(&supervisor.leash())).ok()?;
     Some(
         help.exit == Exit::Code(0) && String::from_utf8_lossy(&help.stdout).contains(sign.mentions),
     )

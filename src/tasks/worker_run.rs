@@ -34,8 +34,6 @@ use crate::{
 const WIND_DOWN: Duration = Duration::from_secs(2);
 /// A host that shuts down gives us two seconds in all.
 const WIND_DOWN_ON_STOP: Duration = Duration::from_millis(400);
-/// A two-way session says something at once. A wrapper that waits for the end of input does not.
-const FIRST_LINE_WITHIN: Duration = Duration::from_secs(15);
 const SAVE_EVERY: Duration = Duration::from_millis(250);
 
 pub struct RunEnd {
@@ -62,8 +60,8 @@ pub struct WorkerRun<'a, 'b> {
     has_worked: bool,
     time_left: Duration,
     silent_for: Duration,
-    /// Until its first line, if it may turn out to need the one-shot way.
-    is_on_trial: bool,
+    /// Set until its first line, if silence would show that it needs the one-shot way.
+    time_to_answer: Option<Duration>,
     last_tick: Instant,
     save_at: Option<Instant>,
     budget_checked_at: Instant,
@@ -92,8 +90,7 @@ impl<'a, 'b> WorkerRun<'a, 'b> {
             has_worked: false,
             time_left,
             silent_for: Duration::ZERO,
-            is_on_trial: recording.may_fall_back(worker)
-                && recording.report.last_event_at.is_none(),
+            time_to_answer: None,
             last_tick: Instant::now(),
             save_at: None,
             budget_checked_at: Instant::now(),
@@ -109,6 +106,11 @@ impl<'a, 'b> WorkerRun<'a, 'b> {
         let job = self.recording.supervisor.id.to_string();
         let dir =
             command.get_current_dir().map(|dir| dir.display().to_string()).unwrap_or_default();
+        if self.recording.may_fall_back(self.worker)
+            && self.recording.report.last_event_at.is_none()
+        {
+            self.time_to_answer = Some(program.time_to_answer());
+        }
         let opening = self.session.begin();
         self.handle(opening);
         let result = match child::run(command, &[], Sweep::Everything(&job), &mut self) {
@@ -289,8 +291,8 @@ impl<'a, 'b> WorkerRun<'a, 'b> {
             return;
         }
         self.silent_for += passed;
-        if self.is_on_trial {
-            if self.silent_for > FIRST_LINE_WITHIN {
+        if let Some(time_to_answer) = self.time_to_answer {
+            if self.silent_for > time_to_answer {
                 self.abort(FailureKind::Spawn, "the worker does not answer");
             }
             return;
@@ -343,7 +345,7 @@ impl Watcher for WorkerRun<'_, '_> {
         self.pass_messages_on();
         for piece in text.split_inclusive('\n').chain(bytes.is_empty().then_some("")) {
             let Some(line) = self.output.push(piece) else { continue };
-            (self.silent_for, self.is_on_trial) = (Duration::ZERO, false);
+            (self.silent_for, self.time_to_answer) = (Duration::ZERO, None);
             self.recording.report.last_event_at = Some(Timestamp::now());
             let events = self.session.read(&line);
             self.handle(events);

@@ -6,6 +6,7 @@ use std::{
     io::Read,
     path::{Path, PathBuf},
     process::Command,
+    time::Duration,
 };
 
 use super::Profile;
@@ -28,6 +29,13 @@ pub struct Program {
 impl Program {
     pub fn command(&self) -> Command {
         self.complete(Command::new(self.node.as_ref().unwrap_or(&self.path)))
+    }
+
+    /// How long it may be silent at its start before we take it for a wrapper that is in the way.
+    /// The real programs can take many seconds on a busy machine, and few wrappers are not scripts.
+    pub fn time_to_answer(&self) -> Duration {
+        let is_script = self.node.is_none() && start_of(&self.path).starts_with("#!");
+        Duration::from_secs(if is_script { 15 } else { 90 })
     }
 
     /// A shell that runs `script`, in which `"$@"` is the program with its arguments.
@@ -114,11 +122,14 @@ fn find_node(launcher: &Path) -> Result<PathBuf> {
     Err(Code::WorkerNotFound.error(message, hint))
 }
 
-fn is_launcher(path: &Path) -> bool {
+fn start_of(path: &Path) -> String {
     let mut start = Vec::new();
     let _ = File::open(path).and_then(|file| file.take(256).read_to_end(&mut start));
-    let start = String::from_utf8_lossy(&start);
-    match start.strip_prefix("#!").and_then(|script| script.lines().next()) {
+    String::from_utf8_lossy(&start).into()
+}
+
+fn is_launcher(path: &Path) -> bool {
+    match start_of(path).strip_prefix("#!").and_then(|script| script.lines().next()) {
         Some(interpreter) => {
             interpreter.split_whitespace().any(|word| Path::new(word).ends_with("node"))
         }

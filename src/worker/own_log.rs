@@ -7,12 +7,17 @@ use std::{
     fs::{self, File},
     io::{self, BufRead, BufReader, Seek, SeekFrom},
     path::{Path, PathBuf},
+    time::{Duration, Instant},
 };
+
+/// Finding the files may mean reading a folder for each of the user's projects.
+const SEARCH_EVERY: Duration = Duration::from_millis(400);
 
 pub struct OwnLog {
     /// The files may not exist yet.
     find: Box<dyn Fn() -> Vec<PathBuf>>,
     read_so_far: BTreeMap<PathBuf, u64>,
+    searched_at: Instant,
 }
 
 impl OwnLog {
@@ -21,15 +26,21 @@ impl OwnLog {
         let with_size = |path: PathBuf| Some((path.clone(), path.metadata().ok()?.len()));
         Self {
             read_so_far: find().into_iter().filter_map(with_size).collect(),
+            searched_at: Instant::now(),
             find: Box::new(find),
         }
     }
 
     /// Passes on the whole lines that have been added since the last call.
     pub fn read(&mut self, mut each: impl FnMut(&str)) {
-        for path in (self.find)() {
-            let offset = self.read_so_far.entry(path.clone()).or_default();
-            let _ = read_from(&path, offset, &mut each);
+        if self.read_so_far.is_empty() || self.searched_at.elapsed() > SEARCH_EVERY {
+            for path in (self.find)().into_iter().filter(|path| path.is_file()) {
+                self.read_so_far.entry(path).or_default();
+            }
+            self.searched_at = Instant::now();
+        }
+        for (path, offset) in &mut self.read_so_far {
+            let _ = read_from(path, offset, &mut each);
         }
     }
 }

@@ -179,7 +179,9 @@ impl Facts {
             "queued" => {}
             "passes" => succeed(task, true),
             "fails-checks" => succeed(task, false),
-            "fails" => end(task, Outcome::Failed(FailureKind::Quota.failure("", ""))),
+            "fails" => end(task, Outcome::Failed(FailureKind::Model.failure("", ""))),
+            "out-of-quota" => end(task, Outcome::Failed(FailureKind::Quota.failure("", ""))),
+            "capped" => end(task, Outcome::Failed(FailureKind::Budget.failure("", ""))),
             "times-out" => end(task, Outcome::TimedOut),
             "stopped" => end(task, Outcome::Stopped),
             "stopped-later" => task.job = task.job.end(Outcome::Stopped, Timestamp::MAX).unwrap(),
@@ -305,6 +307,10 @@ fn a_stopped_step_is_retried_only_on_request() {
         ("a.stopped a.discarded b.fails", "end"),
         ("a.stopped a.discarded b.fails retry", "start a at tip"),
         ("a.times-out b.fails retry", "end"),
+        ("a.capped b.out-of-quota", "end"),
+        ("a.capped b.fails retry", "retry a"),
+        ("a.fails b.out-of-quota retry", "retry b"),
+        ("a.capped a.rejected b.fails retry", "end"),
     ]);
 }
 

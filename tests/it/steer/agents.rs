@@ -142,9 +142,9 @@ fn codex_is_told_to_pass_on_what_each_worker_needs() {
 }
 
 #[test]
-fn the_sandbox_lets_codebuddy_save_its_login_and_zsh_its_here_documents() {
+fn the_sandbox_lets_codebuddy_save_its_login() {
     let login = "$HOME/.local/share/CodeBuddyExtension/Data/Public/auth";
-    let world = World::new().editing(&[&format!("touch {login}/a \"$TMPPREFIX-here\"")]);
+    let world = World::new().editing(&[&format!("touch {login}/a")]);
     world.sh(&format!("mkdir -p {login}"));
     let sessions = world.root.join("home/.codebuddy");
     let world = world.with("FAKE_CLI_HOME", sessions);

@@ -248,3 +248,11 @@ fn codex_falls_back_from_a_websocket_that_a_gateway_refuses() {
     assert_eq!(world.serve().run(json!({}))["result"], "over http");
     assert!(model.requests().iter().any(|request| request.headers.contains_key("upgrade")));
 }
+
+#[test]
+#[ignore = "needs the real programs"]
+fn zsh_can_use_a_here_document_in_the_sandbox() {
+    let (world, _) = with_codebuddy(vec![bash("zsh -c 'cat <<EOF >out\n你好\nEOF'"), say("done")]);
+    world.serve().run(json!({"sandbox": true}));
+    assert_eq!(world.read("out"), "你好\n");
+}
