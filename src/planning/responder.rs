@@ -21,7 +21,7 @@ use crate::{
     llm::{Answer, AskError, Planner, Prompt},
     project::Site,
     tasks::Recording,
-    worker,
+    worker::{self, ProjectFolders},
 };
 
 pub struct JobResponder<'a> {
@@ -97,9 +97,9 @@ impl<'a> JobResponder<'a> {
             ..Spec::for_reading()
         };
         let session = worker::named(&spec.worker, settings).map(|worker| worker.new_session());
-        let recording = self
-            .recording
-            .get_or_insert_with(|| Recording::new(self.supervisor, &self.project_copy));
+        let project = ProjectFolders::new(&self.project_copy, &self.project_copy, &self.spec.cwd);
+        let recording =
+            self.recording.get_or_insert_with(|| Recording::new(self.supervisor, project));
         recording.report = Report { session: session.unwrap_or_default(), ..Report::default() };
         let message = format!(
             "{}\n\nThe current directory is a copy of the project: read what you need.\n\n{}",

@@ -218,7 +218,12 @@ impl RunState {
     pub fn final_spec(&self) -> Spec {
         let mut spec = Spec { checks: Vec::new(), ..self.run.template.clone() };
         for task in self.planned_steps().iter().flat_map(|step| &step.task) {
-            spec.add_checks(task.spec.checks.iter().filter(|it| !is_of_conflict(it)).cloned());
+            // One for a conflict has done its job once it has passed, which an override can skip.
+            let is_done = |check: &String| {
+                is_of_conflict(check)
+                    && task.checks().iter().any(|it| it.command == *check && it.passed())
+            };
+            spec.add_checks(task.spec.checks.iter().filter(|check| !is_done(check)).cloned());
         }
         if let Some(repair) = self.repair().filter(|step| step.stage == Stage::Committed) {
             let dropped = repair.task.iter().flat_map(|task| &task.spec.dropped_checks);

@@ -47,6 +47,10 @@ fn diagnosis(name: &'static str, needed: bool, result: Result<String>) -> Diagno
 impl Service {
     pub fn examine(&self, live: bool) -> Vec<Diagnosis> {
         let settings = &self.settings;
+        // Whoever runs this may just have mended a worker.
+        if let Ok(store) = self.store() {
+            store.dir.forget_workers();
+        }
         let mut diagnoses = vec![diagnosis("worker", true, self.examine_worker())];
         let program =
             worker::named(&settings.worker, settings).and_then(|worker| worker.locate(settings));

@@ -69,6 +69,10 @@ impl StateDir {
         self.root.join("workers").join(key)
     }
 
+    pub fn forget_workers(&self) {
+        let _ = os::file::remove_tree(&self.worker_note(""));
+    }
+
     pub fn worktrees(&self) -> &Path {
         &self.worktrees
     }

@@ -265,5 +265,7 @@ impl Db<'_> {
 }
 
 fn no_such_task(id: &str) -> Error {
-    Code::NotFound.error(format!("there is no task {}", text::head(id, 100)), Hint::ListTasks)
+    let of_plan = "That is a plan. Act on its run, or on a task that the run's status lists.";
+    let hint = if id.starts_with("wp-") { of_plan.into() } else { Hint::ListTasks };
+    Code::NotFound.error(format!("there is no task {}", text::head(id, 100)), hint)
 }

@@ -19,7 +19,7 @@ use crate::{
     },
     error::Error,
     project::Site,
-    worker::{self, Invocation, Program, ProjectFolders, Worker},
+    worker::{self, Invocation, Program, Worker},
 };
 
 fn cannot_start(error: Error) -> Outcome {
@@ -64,8 +64,14 @@ impl Asking<'_, '_> {
     fn until_answered(&mut self, message: &str) -> Result<String, Outcome> {
         let timeout = Duration::from_secs(self.spec.timeout_seconds.into());
         let (mut message, mut time_left, mut answers) = (message, timeout, Vec::new());
+        let mut has_fallen_back = false;
         loop {
+            let may_fall_back = self.recording.may_fall_back(&*self.worker);
             let end = self.run(message, time_left)?;
+            // Only now is it clear that the two-way session was what failed.
+            if has_fallen_back && end.has_begun {
+                two_way::remember(self.recording.supervisor, &*self.worker, &self.program, false);
+            }
             let failure = match end.result {
                 Ok(answer) => {
                     answers.push(answer);
@@ -79,16 +85,9 @@ impl Asking<'_, '_> {
                 Err(outcome) => return Err(outcome),
             };
             match (failure.kind, self.recording.report.limit) {
-                (FailureKind::Spawn, _)
-                    if !end.has_begun && self.recording.may_fall_back(&*self.worker) =>
-                {
+                (FailureKind::Spawn, _) if may_fall_back && !end.has_begun => {
                     self.recording.two_way = Some(false);
-                    two_way::remember(
-                        self.recording.supervisor,
-                        &*self.worker,
-                        &self.program,
-                        false,
-                    );
+                    has_fallen_back = true;
                 }
                 (FailureKind::Quota, Some(limit)) => {
                     if end.time_left.is_zero() || !self.recording.wait_on(limit)? {
@@ -116,8 +115,7 @@ impl Asking<'_, '_> {
         let is_live = two_way && worker.profile().abilities.steering;
         let messages = recording.mailbox.open(is_live).map_err(cannot_record)?;
         let prompt = recording.prompt(message, messages).map_err(cannot_record)?;
-        let project = ProjectFolders::new(&site.dir, site.top(), site.checkout());
-        for path in project.left_behind(worker.profile().rule_files) {
+        for path in recording.project.left_behind(worker.profile().rule_files) {
             recording.report.add_caveat(&format!(
                 "The worktree lacks {}, so its rules do not apply. Name it under `copy` in \
                  {PROJECT_FILE}.",
@@ -127,7 +125,7 @@ impl Asking<'_, '_> {
         let invocation = Invocation {
             prompt: &prompt,
             session: &recording.report.session,
-            project: &project,
+            project: &recording.project,
             model: spec.model.as_deref(),
             effort: spec.effort,
             max_turns: spec.max_turns,

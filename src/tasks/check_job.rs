@@ -20,7 +20,7 @@ use crate::{
 pub fn check_again(supervisor: &Supervisor) -> Result<Outcome> {
     let Supervisor { id, store, .. } = supervisor;
     let task = &store.read(|db| db.task_to_check(*id))?;
-    let mut recording = Recording::new(supervisor, task.dir());
+    let mut recording = Recording::beside(supervisor, task);
     recording.report = task.report.clone();
     ChangeRecorder::new(store, task).before_recheck(&mut recording.report, &task.history);
     let seen = last_seen(&recording.report);

@@ -1,6 +1,6 @@
 //! What all runs of a worker within one job share and write to.
 
-use std::{path::Path, time::Duration};
+use std::time::Duration;
 
 use super::{brief, mailbox::Mailbox, quota::QuotaWait, trace::Trace};
 use crate::{
@@ -15,6 +15,8 @@ use crate::{
         Supervisor,
         log::{CappedLog, STREAM_CAP},
     },
+    project::Site,
+    worker::ProjectFolders,
 };
 
 /// More of the answer than any reply has room for. The whole of it is a file.
@@ -29,6 +31,7 @@ pub struct Recording<'a> {
     /// Its stdout and stderr.
     pub(super) logs: [CappedLog; 2],
     pub(super) trace: Trace,
+    pub(super) project: ProjectFolders,
     pub(super) mailbox: Mailbox<'a>,
     pub(super) quota: QuotaWait,
     /// Whether the worker's program can hold a two-way session, once that is known.
@@ -37,7 +40,7 @@ pub struct Recording<'a> {
 
 impl<'a> Recording<'a> {
     /// One that keeps logs, but saves nothing in the database.
-    pub fn new(supervisor: &'a Supervisor, dir: &Path) -> Self {
+    pub fn new(supervisor: &'a Supervisor, project: ProjectFolders) -> Self {
         let files = &supervisor.files;
         Self {
             supervisor,
@@ -45,7 +48,8 @@ impl<'a> Recording<'a> {
             report: Report::default(),
             history: History::default(),
             logs: [files.stdout(), files.stderr()].map(|path| CappedLog::create(path, STREAM_CAP)),
-            trace: Trace::create(files.trace(), dir.into()),
+            trace: Trace::create(files.trace(), project.dir().into()),
+            project,
             mailbox: Mailbox::new(supervisor),
             quota: QuotaWait::default(),
             two_way: None,
@@ -58,8 +62,14 @@ impl<'a> Recording<'a> {
             task: Some(task),
             report: task.report.clone(),
             quota: QuotaWait { allowance, failed_waits: 0 },
-            ..Self::new(supervisor, task.dir())
+            ..Self::beside(supervisor, task)
         }
+    }
+
+    /// One in the `task`'s folders that saves nothing to it.
+    pub(super) fn beside(supervisor: &'a Supervisor, task: &Task) -> Self {
+        let site = Site::of(task);
+        Self::new(supervisor, ProjectFolders::new(task.dir(), site.top(), site.checkout()))
     }
 
     /// `message` and the `steering`, after all that was said before if no session remembers that.

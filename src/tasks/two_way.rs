@@ -15,8 +15,10 @@ use crate::{
     worker::{HelpSign, Program, Worker},
 };
 
-/// A shim stays the same when the program behind it is upgraded.
-const REMEMBERED_FOR: Duration = Duration::from_secs(24 * 3600);
+/// A shim stays the same when the program behind it is replaced.
+const YES_HOLDS_FOR: Duration = Duration::from_secs(24 * 3600);
+/// A no may also come from a passing fault, such as a launcher that had no network.
+const NO_HOLDS_FOR: Duration = Duration::from_secs(3600);
 
 pub fn is_supported(
     supervisor: &Supervisor,
@@ -51,7 +53,8 @@ fn note(supervisor: &Supervisor, worker: &dyn Worker, program: &Program) -> Path
 
 fn recall(note: &Path) -> Option<bool> {
     let age = note.metadata().ok()?.modified().ok()?.elapsed().ok()?;
-    fs::read_to_string(note).ok().filter(|_| age < REMEMBERED_FOR)?.parse().ok()
+    let is_supported = fs::read_to_string(note).ok()?.parse().ok()?;
+    (age < if is_supported { YES_HOLDS_FOR } else { NO_HOLDS_FOR }).then_some(is_supported)
 }
 
 /// A wrapper may pass the question on, and yet read its input to the end first. So the program is

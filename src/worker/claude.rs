@@ -104,7 +104,7 @@ impl Worker for Cli {
     }
 
     fn open(&self, command: &mut Command, invocation: &Invocation) -> Result<Box<dyn Session>> {
-        let sources = add_project(command, invocation.project);
+        let sources = add_project(command, invocation);
         stream_json::configure(command, invocation, sources, Effort::Low);
         command
             .arg("--verbose")
@@ -164,8 +164,9 @@ impl Worker for Cli {
 
 /// Returns the settings to load. One switch brings both the project's `CLAUDE.md` files and its
 /// settings. If those are not harmless, its folders are added instead, for their files alone.
-fn add_project(command: &mut Command, project: &ProjectFolders) -> &'static str {
-    let mut settings = stream_json::project_rules(project, PROJECT_SETTINGS).unwrap_or_default();
+fn add_project(command: &mut Command, invocation: &Invocation) -> &'static str {
+    let project = invocation.project;
+    let mut settings = stream_json::project_rules(invocation, PROJECT_SETTINGS).unwrap_or_default();
     let files = project.all_files(PROJECT_SETTINGS);
     let users = json_or_null(&state_dir().join("settings.json"));
     // Its one switch for hooks would also turn off the user's own.

@@ -5,6 +5,7 @@ use std::path::{Path, PathBuf};
 use jsonc_parser::cst::CstRootNode;
 use serde_json::{Value, json};
 
+use super::own_log::entries;
 use crate::{
     error::{Error, Result},
     text,
@@ -51,8 +52,13 @@ impl ProjectFolders {
     pub fn left_behind(&self, names: &[&str]) -> Vec<PathBuf> {
         let mut files = Vec::new();
         for (own, checkout) in self.own.iter().zip(&self.checkout) {
-            let lacking = names.iter().filter(|name| !own.join(name).exists());
-            files.extend(lacking.map(|name| checkout.join(name)).filter(|path| path.exists()));
+            for path in names.iter().map(|name| checkout.join(name)) {
+                let each = if path.is_dir() { entries(&path).collect() } else { vec![path] };
+                let is_lacking = |path: &PathBuf| {
+                    path.strip_prefix(checkout).is_ok_and(|inside| !own.join(inside).exists())
+                };
+                files.extend(each.into_iter().filter(|path| path.exists() && is_lacking(path)));
+            }
         }
         files
     }

@@ -84,7 +84,7 @@ impl Worker for Cli {
             );
         }
         stream_json::configure(command, invocation, "user", Effort::Minimal);
-        if let Some(rules) = stream_json::project_rules(invocation.project, PROJECT_SETTINGS) {
+        if let Some(rules) = stream_json::project_rules(invocation, PROJECT_SETTINGS) {
             command.args(["--settings", &rules.to_string()]);
         }
         command

@@ -65,10 +65,6 @@ impl Worker for Cli {
         if has_plugins(invocation.project) {
             command.env("OPENCODE_PURE", "1");
         }
-        if invocation.read_only {
-            // The project could define another agent, with rights of its own.
-            command.env("OPENCODE_DISABLE_PROJECT_CONFIG", "1");
-        }
         Ok(Acp::open(invocation, Opencode))
     }
 

@@ -67,6 +67,7 @@ impl Acp {
         invocation: &Invocation,
         dialect: impl Dialect + 'static,
     ) -> Box<dyn Session> {
+        let resumed = invocation.session_to_resume();
         Box::new(Self {
             model: invocation.model.filter(|_| !dialect.takes_model_flag()).map(String::from),
             dialect: Box::new(dialect),
@@ -75,13 +76,13 @@ impl Acp {
             prompt: Some(invocation.prompt.into()),
             dir: invocation.project.dir().to_string_lossy().into(),
             effort: invocation.effort,
-            id: invocation.session_to_resume().unwrap_or_default().into(),
+            id: resumed.unwrap_or_default().into(),
             is_to_be_announced: false,
             changes: Vec::new(),
             is_in_turn: false,
             has_history: false,
             is_stopping: false,
-            earlier_cost: invocation.session.usage.cost_usd.unwrap_or(0.0),
+            earlier_cost: resumed.and(invocation.session.usage.cost_usd).unwrap_or(0.0),
             said: String::new(),
             message_id: Value::Null,
             waiting: Vec::new(),

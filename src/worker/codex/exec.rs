@@ -7,17 +7,16 @@ use serde_json::Value;
 use crate::{
     domain::{budget::Tokens, history::Usage, job::FailureKind},
     json::{count, items, string},
-    worker::{Event, Invocation, Session, failure::classify_reply, session::CallLimit},
+    worker::{
+        Event, Invocation, ProjectFolders, Session, failure::classify_reply, session::CallLimit,
+    },
 };
 
 pub fn open(command: &mut Command, invocation: &Invocation) -> Exec {
     // All of this goes before `resume`, or a resumed session is read-only.
     command.args(["exec", "--json", "--skip-git-repo-check", "-s", super::access(invocation)]);
     super::add_overrides(command, invocation);
-    // Codex starts all of the user's servers, ours included, unless each is turned off by name.
-    for name in mcp_servers().unwrap_or_default() {
-        command.args(["-c", &format!("mcp_servers.{name}.enabled=false")]);
-    }
+    turn_off_servers_and_hooks(command, invocation.project);
     if let Some(model) = invocation.model {
         command.args(["--model", model]);
     }
@@ -33,11 +32,34 @@ pub fn open(command: &mut Command, invocation: &Invocation) -> Exec {
     }
 }
 
-/// The servers in the user's configuration whose names `-c` can spell.
-fn mcp_servers() -> Option<Vec<String>> {
-    let config = super::config();
-    let servers = config.get("mcp_servers")?.as_table()?;
-    Some(servers.keys().filter(|name| !name.contains(['.', '='])).cloned().collect())
+/// Codex starts the user's servers, ours included, and a trusted project's, unless each is named.
+fn turn_off_servers_and_hooks(command: &mut Command, project: &ProjectFolders) {
+    let files = project.own_files(&[".codex/config.toml"]);
+    let of_project: Vec<toml::Table> = files.iter().map(|path| super::read_config(path)).collect();
+    for (name, _) in servers(&super::config()) {
+        command.args(["-c", &format!("mcp_servers.{name}.enabled=false")]);
+    }
+    for (name, server) in of_project.iter().flat_map(servers) {
+        // If the project is not trusted, ours is the only entry, and has to be a whole one.
+        let place = if server.get("url").is_some() {
+            "url=\"http://off.invalid\""
+        } else {
+            "command=\"off\""
+        };
+        for setting in ["enabled=false", place] {
+            command.args(["-c", &format!("mcp_servers.{name}.{setting}")]);
+        }
+    }
+    let has_hooks = of_project.iter().any(|config| config.contains_key("hooks"));
+    if has_hooks || !project.own_files(&[".codex/hooks.json"]).is_empty() {
+        command.args(["-c", "features.hooks=false"]);
+    }
+}
+
+/// Those whose names `-c` can spell.
+fn servers(config: &toml::Table) -> impl Iterator<Item = (&String, &toml::Value)> {
+    let all = config.get("mcp_servers").and_then(toml::Value::as_table).into_iter().flatten();
+    all.filter(|(name, _)| !name.contains(['.', '=']))
 }
 
 pub struct Exec {

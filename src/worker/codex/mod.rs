@@ -3,7 +3,11 @@
 mod app_server;
 mod exec;
 
-use std::{fs, path::PathBuf, process::Command};
+use std::{
+    fs,
+    path::{Path, PathBuf},
+    process::Command,
+};
 
 use super::{Abilities, HelpSign, Invocation, Profile, Session, Worker, folder, in_home, variable};
 use crate::error::{Code, Result};
@@ -14,9 +18,13 @@ fn state_dir() -> PathBuf {
     folder("CODEX_HOME", ".codex")
 }
 
-/// The user's `config.toml`. If it is broken, Codex says so itself.
 fn config() -> toml::Table {
-    let content = fs::read_to_string(state_dir().join("config.toml")).unwrap_or_default();
+    read_config(&state_dir().join("config.toml"))
+}
+
+/// If it is broken, Codex says so itself.
+fn read_config(path: &Path) -> toml::Table {
+    let content = fs::read_to_string(path).unwrap_or_default();
     content.trim_start_matches('\u{feff}').parse().unwrap_or_default()
 }
 
@@ -67,7 +75,11 @@ impl Worker for Cli {
         } else if invocation.is_capped {
             let message =
                 "this Codex reports its tokens only at the end, so it cannot keep to a cap";
-            Err(Code::Unavailable.error(message, "Upgrade Codex, or start again without the cap."))
+            Err(Code::Unavailable.error(
+                message,
+                "Upgrade Codex, or start again without the cap. \
+                If it is up to date, run `doctor` to have it tried anew.",
+            ))
         } else {
             Ok(Box::new(exec::open(command, invocation)))
         }

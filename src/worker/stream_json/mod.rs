@@ -57,8 +57,13 @@ pub fn configure(
 
 /// What the project's settings `files` forbid, as settings that can be passed without their hooks.
 /// Nobody can be asked, so a rule that asks denies too.
-pub fn project_rules(project: &ProjectFolders, files: &[&str]) -> Option<Value> {
-    let mut denied = Vec::new();
+pub fn project_rules(invocation: &Invocation, files: &[&str]) -> Option<Value> {
+    let (project, mut denied) = (invocation.project, Vec::new());
+    // A planner works in a copy without the project's secrets, which the checkout has.
+    if invocation.read_only {
+        let elsewhere = project.checkout.iter().filter(|folder| !project.dir().starts_with(folder));
+        denied.extend(elsewhere.filter_map(|folder| anchored("Read(/**)", folder)));
+    }
     for (own, checkout) in project.own.iter().zip(&project.checkout) {
         let folders = [own.as_path(), checkout];
         for path in folders.iter().flat_map(|folder| files.iter().map(|file| folder.join(file))) {

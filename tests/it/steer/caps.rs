@@ -103,8 +103,8 @@ fn a_step_that_the_host_continues_has_its_runs_present_cap() {
     assert_has(&capped, json!({"maxTokens": 300, "failure": {"kind": "budget"}}));
 }
 
-#[test]
-fn work_whose_conflict_comes_back_with_no_room_left_lands_under_a_higher_cap() {
+/// Two steps on one line, whose first answers use up 440 tokens.
+fn in_conflict() -> (World, Server) {
     let steps = vec![step("a", "true", &[]), step("b", "true", &[])];
     let both = |name: &str| {
         format!(
@@ -113,11 +113,27 @@ fn work_whose_conflict_comes_back_with_no_room_left_lands_under_a_higher_cap() {
     };
     let work: [(&str, &[&str]); 2] =
         [("a", &[&both("a"), "echo ab >shared"]), ("b", &[&both("b"), "echo ab >shared"])];
-    let (world, mut server) = planned(steps, &work);
+    planned(steps, &work)
+}
+
+#[test]
+fn work_whose_conflict_comes_back_with_no_room_left_lands_under_a_higher_cap() {
+    let (world, mut server) = in_conflict();
     assert_has(
         &run(&mut server, json!({"max_tokens": 440})),
         json!({"failure": {"kind": "budget"}}),
     );
     assert_eq!(run(&mut server, json!({"max_tokens": 1000}))["status"], "succeeded");
     assert_eq!(world.sh("git show workbuddy/wp-1:shared"), "ab\n");
+}
+
+#[test]
+fn approving_a_conflict_that_no_worker_has_seen_does_not_make_the_branch_pass() {
+    let (world, mut server) = in_conflict();
+    let capped = run(&mut server, json!({"max_tokens": 440}));
+    let returned = task_of(&capped, usize::from(capped["steps"][0]["status"] == "succeeded"));
+    let approval = json!({"verdict": "approve", "evidence": "looked", "override": "it will do"});
+    server.on("review", &returned, approval).unwrap();
+    assert_has(&run(&mut server, json!({})), json!({"status": "failed", "proof": "failed"}));
+    assert_says(&world.sh("git show workbuddy/wp-1:shared"), &["<<<<<<<"]);
 }

@@ -96,13 +96,44 @@ fn rules_on_paths_hold_from_a_subfolder_and_the_users_own_hooks_run(worker: &str
 
 for_each_worker!(rules_on_paths_hold_from_a_subfolder_and_the_users_own_hooks_run: workbuddy, claude);
 
+fn a_planner_reads_neither_the_checkout_nor_what_the_project_denies(worker: &str) {
+    let read = |path: &str| match worker {
+        "opencode" => Step::Tool("read".into(), json!({"filePath": path})),
+        _ => Step::Tool("Read".into(), json!({"file_path": path})),
+    };
+    let plan = say(&crate::planning::plan().to_string());
+    let (world, model) =
+        playing(worker, vec![read("$DIR/.env"), read("a.txt"), read("open.txt"), plan]);
+    let denying = r#"{"permissions": {"deny": ["Read(./a.txt)"]}}"#;
+    let world = world.repository(&[
+        (".gitignore", ".env\n*.local.json\n"),
+        (".claude/settings.local.json", denying),
+        (".codebuddy/settings.local.json", denying),
+        ("opencode.json", r#"{"permission": {"read": {"*a.txt": "deny"}}}"#),
+        (".env", "marker-secret"),
+        ("a.txt", "marker-secret"),
+        ("open.txt", "marker-open"),
+    ]);
+    let planned =
+        world.serve().planned(json!({"model": "worker", "codebase_reasoning": "file_structure"}));
+    let last = conversations(&model).pop().unwrap();
+    assert!(last.contains("marker-open") && !last.contains("marker-secret"), "{planned:#}");
+}
+
+for_each_worker!(a_planner_reads_neither_the_checkout_nor_what_the_project_denies: workbuddy, claude, opencode);
+
 #[test]
 #[ignore = "needs the real programs"]
 fn rules_that_a_worktree_lacks_are_named() {
-    let (world, _) = with_worker("opencode", vec![say("done")]);
-    let world = world.repository(&[(".gitignore", "opencode.json\n"), ("opencode.json", "{}")]);
+    let (world, _) = with_worker("codex", vec![say("done")]);
+    let files = [
+        (".gitignore", "mine.rules\n"),
+        (".codex/rules/team.rules", ""),
+        (".codex/rules/mine.rules", ""),
+    ];
+    let world = world.repository(&files);
     let task = world.serve().run(isolated(json!({})));
-    assert_says(warning(&task, "worker_limits"), &["lacks", "opencode.json", "`copy`"]);
+    assert_says(warning(&task, "worker_limits"), &["lacks", "mine.rules", "`copy`"]);
 }
 
 #[test]
@@ -179,9 +210,19 @@ fn codex_starts_no_server_or_hook_of_a_trusted_project_and_its_settings_stay_pri
     for extra in [json!({}), json!({"cwd": world.dir("not trusted")})] {
         assert_eq!(server.run(extra)["status"], "succeeded");
     }
-    assert_nothing_started(&world);
     assert_eq!(world.read(world.root.join("home/.codex/config.toml")), before);
     assert!(!world.state_holds("marker-private"));
+
+    // The same through `exec`, which cannot name a server with a dot, trusted or not.
+    let servers = world.read(".codex/config.toml").replace("'a.b'", "a")
+        + "[mcp_servers.b]\nurl = 'http://127.0.0.1:1'\n";
+    for dir in [world.project.clone(), world.dir("not trusted")] {
+        world.write(dir.join(".codex/config.toml"), &servers);
+        let mut command = world.program(BINARY);
+        command.env("WB_CODEX_CLI", codex_without_app_server(&world));
+        assert_eq!(Server::start(command, &dir).run(json!({}))["status"], "succeeded");
+    }
+    assert_nothing_started(&world);
 }
 
 fn credentials(model: &Mock) -> Vec<String> {

@@ -140,3 +140,10 @@ fn conversations(model: &Mock) -> Vec<String> {
 fn refusal(status: u16, kind: &str, message: &str) -> Reply {
     Reply::json(status, json!({"error": {"type": kind, "code": kind, "message": message}}))
 }
+
+/// It stands for a version that is too old to have one.
+fn codex_without_app_server(world: &World) -> PathBuf {
+    let body =
+        format!("#!/bin/sh\ntest \"$1\" = exec && exec {} \"$@\"\n", tool("codex").display());
+    world.executable("old-codex", &body)
+}

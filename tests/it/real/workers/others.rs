@@ -129,15 +129,12 @@ fn a_session_that_the_last_release_began_is_resumed(worker: &str) {
 
 for_each_worker!(a_session_that_the_last_release_began_is_resumed: workbuddy, claude, codex);
 
-/// One that hides `app-server` stands for a Codex that is too old to have it.
 #[test]
 #[ignore = "needs the real programs"]
 fn a_session_of_codex_exec_goes_on_in_the_app_server() {
     let (mut world, model) =
         with_worker("codex", vec![create("codex", "a.txt"), say("one"), say("two")]);
-    let body =
-        format!("#!/bin/sh\ntest \"$1\" = exec && exec {} \"$@\"\n", tool("codex").display());
-    world.set("WB_CODEX_CLI", world.executable("old-codex", &body));
+    world.set("WB_CODEX_CLI", codex_without_app_server(&world));
     let mut server = world.serve();
     let capped = server.run(json!({"maxTokens": 1000}));
     assert_says(&capped["failure"], &["cannot keep to a cap", "Upgrade Codex"]);
