@@ -21,9 +21,11 @@ fn as_released(reply: &Value) -> Value {
     match reply {
         Value::Object(members) => {
             let is_step = members.contains_key("task_id");
+            let is_run = members.contains_key("head_commit");
             let is_new = |key: &str| {
                 ["proof", "doubts", "details"].contains(&key)
                     || (is_step && ["next", "warnings"].contains(&key))
+                    || (is_run && key == "usage")
             };
             let old = members.iter().filter(|(key, _)| !is_new(key));
             old.map(|(key, value)| (key.clone(), as_released(value))).collect()
