@@ -8,7 +8,7 @@ use proptest::{prelude::*, test_runner::RngSeed};
 use serde_json::{Value, json};
 
 use crate::{
-    context::{outline, secrets, tokens},
+    context::{outline, secrets},
     domain::{
         tampering::{self, File},
         task::{Effort, Session},
@@ -164,9 +164,14 @@ proptest! {
             let file = Some(File { path, text: &source });
             prop_assert_eq!(tampering::judge(file, file), None);
         }
-        prop_assert!(!secrets::mask(source.clone()).contains("-----BEGIN PRIVATE KEY-----"));
-        prop_assert!(tokens::estimate(&source) <= 2 * source.len());
-        prop_assert!(diff::split(&diff::without_secrets(&source), budget).concat().len() >= diff::without_secrets(&source).len());
+        let key = format!("-----BEGIN PRIVATE KEY-----\n{}\n", "Zm9v".repeat(16));
+        let with_key = format!("{source}\n{key}{source}");
+        prop_assert!(!secrets::mask(with_key.clone()).contains("Zm9v"));
+        let masked = secrets::mask_keeping_lines(with_key.clone());
+        prop_assert_eq!(masked.matches('\n').count(), with_key.matches('\n').count());
+        prop_assert!(text::tokens::estimate(&source) <= 2 * source.len());
+        let shown = diff::fit_to_show(&source, &Default::default());
+        prop_assert!(diff::split(&shown, budget).concat().len() >= shown.len());
         prop_assert!(text::head(&source, budget).len() <= budget.max(3) && text::tail(&source, budget).len() <= budget.max(3));
     }
 }

@@ -1,7 +1,6 @@
 //! Pushes a branch of ours, and opens its one pull request. Every step can be repeated.
 
 use std::{
-    env,
     path::Path,
     time::{Duration, Instant},
 };
@@ -12,7 +11,7 @@ use crate::{
         publication::Repo,
     },
     error::{Code, Error, Result},
-    github::{Gh, Issues, NewPullRequest},
+    github::{self, Gh, Issues, NewPullRequest},
     jobs::Supervisor,
     store::ProposalOwner,
     text,
@@ -38,7 +37,7 @@ impl Destination {
         let of_gh = gh.repository()?;
         let pushed_to = remote.repository.clone().unwrap_or(of_gh.name.clone());
         // Left to itself, gh prefers a remote named `upstream`, which is someone else's.
-        let is_chosen = env::var_os("GH_REPO").is_some() || repository.has_default_for_gh()?;
+        let is_chosen = github::is_chosen(&repository)?;
         let repo = if is_chosen { of_gh } else { Repo { name: pushed_to.clone(), ..of_gh } };
         let owner = pushed_to.split('/').next().unwrap_or_default().into();
         Ok(Self { remote, owner, github: Issues::new(gh, repo) })

@@ -4,7 +4,7 @@ use super::{
     App,
     term::{self, DIM, PLAIN},
 };
-use crate::{domain::plan::Mode, error::Result};
+use crate::{domain::plan::Mode, error::Result, service::view::ContextView};
 
 #[derive(clap::Args)]
 pub struct Args {
@@ -20,16 +20,25 @@ pub struct Args {
     /// Print the text that the model would read
     #[arg(long)]
     text: bool,
+    /// For benches/fit.py. Its output may change in any version
+    #[arg(long, hide = true)]
+    signals: bool,
 }
 
 pub fn run(app: &App, args: Args) -> Result<bool> {
-    let pack = app.service.preview_context(
+    if args.signals {
+        let signals = app.service.ranking_signals(&super::here()?, &args.task)?;
+        term::print(&serde_json::to_string(&signals)?);
+        return Ok(true);
+    }
+    let view = app.service.preview_context(
         &super::here()?,
         &args.task,
         args.mode,
         args.budget.map(|tokens| tokens as usize),
     )?;
-    app.output(&pack, || {
+    let pack = &view.pack;
+    app.output(&view, || {
         if args.text {
             return term::print(&term::inert(&pack.text()));
         }
@@ -42,7 +51,22 @@ pub fn run(app: &App, args: Args) -> Result<bool> {
                 .map(|text| (DIM, text))
         });
         term::table(["LEVEL", "TOKENS", "FILE"], &sent.chain(omitted).collect::<Vec<_>>());
-        term::note(&format!("About {} tokens.", pack.tokens));
+        term::note(&term::inert(&size_and_price(&view)));
+        if pack.is_partial {
+            term::note("Not all fits, so a plan would first ask its model API what to look for.");
+        }
     });
     Ok(true)
+}
+
+fn size_and_price(view: &ContextView) -> String {
+    let size = format!("About {} tokens", view.pack.tokens);
+    match (&view.model, &view.price) {
+        (Some(model), Some(price)) => format!(
+            "{size}: ${:.2} to send to {model}, or ${:.2} while it is cached. The answer is extra.",
+            price.cost_usd, price.cached_cost_usd
+        ),
+        (Some(model), None) => format!("{size}. No price is known for {model}."),
+        (None, _) => format!("{size}."),
+    }
 }

@@ -1,4 +1,6 @@
 //! The server's flags, which are Yellhorn's. Each stands for a variable.
+//!
+//! Ours is set so that the flag beats it, and Yellhorn's so that the flag implies publishing.
 
 #[derive(clap::Args, Default)]
 #[command(next_help_heading = "Server options")]
@@ -35,9 +37,11 @@ impl Flags {
             variables.push(("YELLHORN_MCP_MODEL", model.clone()));
         }
         if self.no_search_grounding {
+            variables.push(("WB_PLAN_SEARCH", "off".into()));
             variables.push(("YELLHORN_MCP_SEARCH", "off".into()));
         }
         if let Some(effort) = &self.reasoning_effort {
+            variables.push(("WB_PLAN_EFFORT", effort.clone()));
             variables.push(("YELLHORN_MCP_REASONING_EFFORT", effort.clone()));
         }
         // These still mark a Yellhorn setup, which publishes by default.

@@ -88,11 +88,16 @@ pub fn gc(app: &App, args: Gc) -> Result<bool> {
     let is_offered = |item: &Garbage| args.abandoned || item.kind != GarbageKind::Abandoned;
     let (mut garbage, kept): (Vec<_>, Vec<_>) =
         app.service.find_garbage(args.older_than)?.into_iter().partition(is_offered);
+    let cached = app.service.cached_bytes()?;
     if !app.json {
         garbage_table("REMOVE", &garbage);
         garbage_table("KEEP", &kept);
+        if cached > 0 {
+            term::print(&format!("Cached outlines, to remove: {}", HumanBytes(cached)));
+        }
     }
-    let agreed = !garbage.is_empty()
+    let has_any = !garbage.is_empty() || cached > 0;
+    let agreed = has_any
         && (args.yes
             || (!app.json && term::confirm("Remove these? Records and reviews are kept.")));
     let (offered, mut freed) = (garbage.len(), None);
@@ -100,12 +105,14 @@ pub fn gc(app: &App, args: Gc) -> Result<bool> {
         let (removed, bytes) = app.service.collect_garbage(&garbage, args.older_than)?;
         (garbage, freed) = (removed, Some(bytes));
     }
-    let reply =
-        json!({"items": garbage, "abandoned": kept, "removed": agreed, "freedBytes": freed});
+    let reply = json!({
+        "items": garbage, "abandoned": kept, "cacheBytes": cached, "removed": agreed,
+        "freedBytes": freed,
+    });
     app.output(&reply, || {
         term::note(&match freed {
             Some(bytes) => format!("Freed {}.", HumanBytes(bytes)),
-            None if garbage.is_empty() => "Nothing to remove.".into(),
+            None if !has_any => "Nothing to remove.".into(),
             None => "Nothing was removed. Add --yes to remove these.".into(),
         });
         if garbage.len() < offered {

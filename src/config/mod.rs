@@ -6,7 +6,9 @@ mod values;
 use std::{
     collections::BTreeMap,
     env,
+    ops::RangeInclusive,
     path::{Path, PathBuf},
+    time::Duration,
 };
 
 pub use agents::Agent;
@@ -15,7 +17,7 @@ use values::Values;
 pub use values::is_setting_key;
 
 use crate::{
-    domain::{named_enum, task::Effort},
+    domain::{named_enum, plan::MOST_CONTEXT_TOKENS, task::Effort},
     error::{Code, Error, Result},
     text::redact::Secrets,
 };
@@ -58,6 +60,10 @@ pub struct Settings {
     pub tools: ToolSet,
     pub plan_model: Option<String>,
     pub plan_effort: Option<Effort>,
+    /// The most tokens of a prompt that the codebase may take.
+    pub plan_budget: Option<usize>,
+    /// How long a model API may send nothing, if the user has said.
+    pub plan_idle: Option<Duration>,
     pub search: bool,
     pub publish: bool,
     pub config_dir: PathBuf,
@@ -82,6 +88,9 @@ impl Settings {
         let agents = values.agents(workers)?;
         let workers: Vec<&str> =
             workers.iter().copied().chain(agents.keys().map(String::as_str)).collect();
+        let search = values.switch("WB_PLAN_SEARCH")?.or(values.switch("YELLHORN_MCP_SEARCH")?);
+        let effort = values.choice("WB_PLAN_EFFORT")?;
+        let idle_seconds = number(&values, "WB_PLAN_IDLE_SECONDS", 1..=86_400)?;
         Ok(Self {
             model: values.word("WB_MODEL")?,
             worker: values.one_of("WB_WORKER", &workers)?.unwrap_or(workers[0].into()),
@@ -95,17 +104,24 @@ impl Settings {
             state_dir: values.path("WB_STATE_DIR").unwrap_or(base_dirs()?.data_dir().join(FOLDER)),
             shell_path: values.spelled_paths("WB_PATH")?.unwrap_or_default(),
             worktrees_dir: worktrees_dir(&values)?,
-            max_concurrent: max_concurrent(&values)?,
+            max_concurrent: number(&values, "WB_MAX_CONCURRENT", 1..=256)?.unwrap_or(8),
             detach: values.switch("WB_DETACH")?.unwrap_or(false),
             tools: values.choice("WB_TOOLS")?.unwrap_or(ToolSet::All),
             plan_model: values.word("WB_PLAN_MODEL")?.or(values.word("YELLHORN_MCP_MODEL")?),
-            plan_effort: values.choice("YELLHORN_MCP_REASONING_EFFORT")?,
-            search: values.switch("YELLHORN_MCP_SEARCH")?.unwrap_or(true),
+            plan_effort: effort.or(values.choice("YELLHORN_MCP_REASONING_EFFORT")?),
+            plan_budget: number(&values, "WB_PLAN_BUDGET", 1..=MOST_CONTEXT_TOKENS as usize)?,
+            plan_idle: idle_seconds.map(|seconds| Duration::from_secs(seconds as u64)),
+            search: search.unwrap_or(true),
             publish: publishes(&values)?,
             config_dir: config_dir()?,
             secrets: secrets(&values),
             values,
         })
+    }
+
+    /// `publish` is set only because Yellhorn's settings are in use.
+    pub fn implies_publishing(&self) -> bool {
+        self.publish && self.get("WB_PUBLISH").is_none()
     }
 
     /// Allows any directory, unless roots have been set.
@@ -208,10 +224,9 @@ fn worktrees_dir(values: &Values) -> Result<Option<PathBuf>> {
     Ok(Some(dirs.home_dir().join(format!(".{FOLDER}-worktrees"))))
 }
 
-fn max_concurrent(values: &Values) -> Result<usize> {
-    let parse = |text: &str| text.parse().ok().filter(|count| (1..=256).contains(count));
-    let given = values.parse("WB_MAX_CONCURRENT", "a whole number from 1 to 256", parse)?;
-    Ok(given.unwrap_or(8))
+fn number(values: &Values, name: &str, range: RangeInclusive<usize>) -> Result<Option<usize>> {
+    let expected = format!("a whole number from {} to {}", range.start(), range.end());
+    values.parse(name, &expected, |text| text.parse().ok().filter(|count| range.contains(count)))
 }
 
 /// Whoever uses Yellhorn's settings expects its issues too.

@@ -167,7 +167,10 @@ impl<'a> Outline<'a> {
         let header = if is_value {
             whole.lines().next().unwrap_or(whole)
         } else if let Some(body) = body {
-            self.slice(node.start_byte(), body.start_byte())
+            // Python's grammar puts a comment that opens the body before it.
+            let before = std::iter::successors(body.prev_sibling(), Node::prev_sibling);
+            let comments = before.take_while(|node| node.kind() == "comment");
+            self.slice(node.start_byte(), comments.last().unwrap_or(body).start_byte())
         } else {
             whole
         };
@@ -233,7 +236,7 @@ mod tests {
         let sources = [
             (
                 "a.py",
-                "class A(B):\n    \"\"\"Doc one.\n\n    More.\"\"\"\n    size: int = 0\n    @property\n    def f(self,\n          x):\n        return BODY\n",
+                "class A(B):\n    \"\"\"Doc one.\n\n    More.\"\"\"\n    size: int = 0\n    @property\n    def f(self,\n          x):\n        # BODY\n        return BODY\n",
             ),
             (
                 "a.go",

@@ -2,8 +2,9 @@
 
 use std::{borrow::Cow, path::Path, sync::LazyLock};
 
-use regex::{Captures, Regex};
+use regex::{Captures, Match, Regex};
 
+const MASK: &str = "[redacted]";
 const NAMES: &[&str] = &[
     ".env",
     ".envrc",
@@ -52,61 +53,108 @@ pub fn is_secret_file(path: &Path) -> bool {
         || path.iter().any(|part| FOLDERS.iter().any(|folder| part == *folder))
 }
 
+/// If a name ends in one of these, its value says something about a secret and is none.
+const DESCRIPTIONS: &[&str] = &[
+    "url",
+    "uri",
+    "endpoint",
+    "host",
+    "path",
+    "file",
+    "filename",
+    "dir",
+    "name",
+    "id",
+    "type",
+    "kind",
+    "hasher",
+    "algorithm",
+    "method",
+    "class",
+    "header",
+    "prefix",
+    "pattern",
+    "regex",
+    "format",
+    "encoding",
+    "field",
+    "param",
+    "env",
+    "var",
+    "label",
+    "version",
+    "model",
+];
+
 struct Shape {
-    /// If it has a group, only the group is the secret.
+    /// Its group `secret` is what is masked.
     regex: Regex,
-    /// Nothing but the name that the value is assigned to marks it as a secret.
-    by_name_alone: bool,
+    /// Ordinary code can have the same shape.
+    is_secret: fn(&Captures) -> bool,
 }
 
-static SHAPES: LazyLock<[Shape; 4]> = LazyLock::new(|| {
+static SHAPES: LazyLock<[Shape; 5]> = LazyLock::new(|| {
     let issued = [
-        r"sk-[\w-]{20,}",
         r"[sr]k_live_\w{16,}",
         r"gh[pousr]_\w{30,}",
         r"github_pat_\w{30,}",
         r"glpat-[\w-]{20,}",
         r"xox[abeprs]-[\w-]{10,}",
-        r"(?:xai-|hf_|npm_|ck_)[[:alnum:].]{30,}",
         r"AIza[\w-]{30,}",
         r"A[KS]IA[0-9A-Z]{16}",
         r"(?:AKID|LTAI)[[:alnum:]]{13,}",
         r"eyJ[\w-]{10,}\.eyJ[\w-]{10,}\.[\w-]{10,}",
     ];
-    let name = r"(?i:secret|token|passw(?:or)?d|(?:api|access|private)[_-]?key)\w{0,20}";
+    // Names in code start like these too.
+    let maybe_issued = r"sk-[\w-]{20,}|(?:xai-|hf_|npm_|ck_)[[:alnum:].]{30,}";
     // The body only has to look like one, since a diff may show part of a key.
     let body = r#"[\w\s+/=\\"',:-]"#;
     let private_key = format!(
         "-----BEGIN [A-Z ]*PRIVATE KEY[A-Z ]*-----(?:{body}*?-----END [A-Z ]*-----|{body}*)"
     );
-    let issued_key = format!(r"(?-u)\b(?:{})", issued.join("|"));
-    let url_password = r"(?-u)://[\w.%-]*:([!#%&-.0-;=?A-z~]{4,})@";
-    let value = r#"(?:["']([!#-&(-~]{8,})["']|([\w+/=-]{20,})\s)"#;
-    let assignment = format!(r#"(?-u){name}["']?[ \t]*(?::=|=>|[:=])[ \t]*{value}"#);
-    let shape = |pattern: &str, by_name_alone| Shape {
-        regex: Regex::new(pattern).expect("the shapes are valid"),
-        by_name_alone,
+    let name = r"(?i:secret|token|passw(?:or)?d|(?:api|access|private)[_-]?key)(?<ending>\w{0,20})";
+    let sign = r#"["']?[ \t]*(?::=|=>|[:=])[ \t]*"#;
+    let value = r#"(?:["'](?<secret>[!#-&(-~]{8,})["']|(?<bare>[\w+/=-]{20,})\s)"#;
+    let shape = |pattern: String, is_secret| Shape {
+        regex: Regex::new(&pattern).expect("the shapes are valid"),
+        is_secret,
     };
     [
-        shape(&private_key, false),
-        shape(&issued_key, false),
-        shape(url_password, false),
-        shape(&assignment, true),
+        shape(format!("(?<secret>{private_key})"), |found| has_key_data(secret(found).as_str())),
+        shape(format!(r"(?-u)\b(?<secret>{})", issued.join("|")), |_| true),
+        shape(format!(r"(?-u)\b(?<secret>{maybe_issued})"), |found| {
+            runs(secret(found).as_str()).any(|run| run.len() >= 16)
+        }),
+        shape(r"(?-u)://[\w.%-]*:(?<secret>[!#%&-.0-;=?A-z~]{4,})@".into(), |found| {
+            !is_placeholder(secret(found).as_str())
+        }),
+        shape(format!("(?-u){name}{sign}{value}"), is_assigned_secret),
     ]
 });
 
-pub fn mask(mut text: String) -> String {
+fn secret<'a>(found: &Captures<'a>) -> Match<'a> {
+    found.name("secret").or(found.name("bare")).unwrap_or(found.get_match())
+}
+
+pub fn mask(text: String) -> String {
+    replace(text, |_| MASK.into())
+}
+
+/// The same, with each line left at its number.
+pub fn mask_keeping_lines(text: String) -> String {
+    replace(text, |secret| MASK.to_owned() + &"\n".repeat(secret.matches('\n').count()))
+}
+
+fn replace(mut text: String, stand_in: fn(&str) -> String) -> String {
     for shape in SHAPES.iter() {
         let replace = |found: &Captures| {
-            let whole = found.get_match();
-            let secret = found.iter().flatten().last().unwrap_or(whole);
-            // `token = "identifier"` is ordinary code.
-            if shape.by_name_alone && !has_letters_and_digits(secret.as_str()) {
+            let (whole, secret) = (found.get_match(), secret(found));
+            if !(shape.is_secret)(found) {
                 return whole.as_str().to_owned();
             }
             let before = &text[whole.start()..secret.start()];
             let after = &text[secret.end()..whole.end()];
-            format!("{before}[redacted]{after}")
+            format!("{before}{}{after}", stand_in(secret.as_str()))
         };
         if let Cow::Owned(masked) = shape.regex.replace_all(&text, replace) {
             text = masked;
@@ -115,9 +163,46 @@ pub fn mask(mut text: String) -> String {
     text
 }
 
-fn has_letters_and_digits(text: &str) -> bool {
-    text.bytes().any(|byte| byte.is_ascii_digit())
-        && text.bytes().any(|byte| byte.is_ascii_alphabetic())
+/// Nothing but the name that it is given to marks the value as a secret.
+fn is_assigned_secret(found: &Captures) -> bool {
+    let (ending, value) = (&found["ending"], secret(found).as_str());
+    if runs(value).any(is_random) {
+        return true;
+    }
+    let is_longer_word = ending.starts_with(|c: char| c.is_ascii_lowercase()) && ending != "s";
+    let ending = ending.to_lowercase();
+    let is_description = DESCRIPTIONS.iter().any(|word| ending.ends_with(word));
+    let is_address = value.contains("://") || value.starts_with('/') || value.starts_with("./");
+    // `token = "identifier"` is ordinary code.
+    let has_letters_and_digits = value.contains(|c: char| c.is_ascii_digit())
+        && value.contains(|c: char| c.is_ascii_alphabetic());
+    let is_harmless = is_longer_word || is_description || is_address || is_placeholder(value);
+    has_letters_and_digits && !is_harmless
+}
+
+/// Such as `{password}`, `${DB_PASSWORD}`, `%s`, `<key>` or `****`.
+fn is_placeholder(value: &str) -> bool {
+    static PLACEHOLDER: LazyLock<Regex> = LazyLock::new(|| {
+        let pattern = r"^(?:[$#]?\{.*\}|\$\(.*\)|\$[A-Z_][A-Z_0-9]*|%\(\w+\)s|%\w+%|<.*>|\*+)$";
+        Regex::new(pattern).expect("the pattern is valid")
+    });
+    PLACEHOLDER.is_match(value)
+}
+
+fn runs(text: &str) -> impl Iterator<Item = &str> {
+    text.split(|c: char| !c.is_ascii_alphanumeric())
+}
+
+/// A name has a number or two in it. A generated key has them throughout.
+fn is_random(run: &str) -> bool {
+    let numbers = run.split(|c: char| !c.is_ascii_digit()).filter(|digits| !digits.is_empty());
+    run.len() >= 16 && numbers.count() >= 3
+}
+
+/// Code that only looks for a key's first line has none of its Base64.
+fn has_key_data(text: &str) -> bool {
+    let mut stretches = text.split(|c: char| !c.is_ascii_alphanumeric() && !"+/".contains(c));
+    stretches.any(|stretch| stretch.len() >= 32 || is_random(stretch))
 }
 
 #[cfg(test)]
@@ -137,6 +222,39 @@ mod tests {
             (format!("api_key: {body}\n"), "api_key: [redacted]\n"),
         ] {
             assert_eq!(mask(text), masked);
+        }
+    }
+
+    #[test]
+    fn a_secret_is_masked_whatever_its_name_ends_in() {
+        let random = "9f8A7c6D5e4B3a2F1b0C";
+        for text in [
+            format!("SECRET_URL = 'https://hooks.example.com/{random}'"),
+            format!("tokenizer_id: \"{random}\""),
+            "DB_PASSWORD_PROD = 'hunter2hunter2'".into(),
+            "passwords = 'hunter2hunter2'".into(),
+            "password = '$hunter2hunter2'".into(),
+            "mysql://root:hunter2%40x@db".into(),
+        ] {
+            let masked = mask(text);
+            assert!(!masked.contains(random) && !masked.contains("hunter2"), "{masked}");
+        }
+    }
+
+    #[test]
+    fn ordinary_code_is_left_as_it_is() {
+        for code in [
+            r#"tokenizer = "gpt2-medium""#,
+            r#"TOKEN_URL = "https://login.example.com/oauth2/token""#,
+            r#"password_hasher = "argon2id""#,
+            r#"url = f"postgres://app:{password}@db/shop""#,
+            "dsn: postgres://app:${DB_PASSWORD}@db/shop, redis://:%(password)s@cache",
+            r#"api_key = "${{secrets.S3_KEY}}""#,
+            r#"private_key = "/etc/ssl/server2.key""#,
+            "if line == \"-----BEGIN PRIVATE KEY-----\":\n    count = count + 1",
+            "<div class=\"sk-toggleable-label-arrow\">",
+        ] {
+            assert_eq!(mask(code.into()), code);
         }
         let code = "token = \"identifier\"\nrisk-assessment-of-the-whole-plan\nhttp://host:8080/a@b\nsecret = load_the_secret_from_disk\n";
         assert_eq!(mask(code.into()), code);

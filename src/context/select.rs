@@ -7,17 +7,16 @@ use std::{
 
 use rayon::prelude::*;
 
-use super::secrets;
+use super::{OutlineCache, secrets, source};
 use crate::{
     error::{Error, Result},
     text,
-    workspace::{self, Found, Patterns, Prober, Snapshots},
+    workspace::{self, Found, Patterns, Prober, Repository, Snapshots},
 };
 
 pub const IGNORE_FILE: &str = ".yellhornignore";
 pub const CONTEXT_FILE: &str = ".yellhorncontext";
 const ALWAYS_OUT: &[&str] = &[".git", "node_modules", "__pycache__", ".venv", "venv"];
-const LARGEST_FILE: u64 = 1 << 20;
 const MOST_FILES: usize = 500_000;
 
 /// One pattern file. Its plain lines and its `!` lines are two sets, so order does not matter.
@@ -101,10 +100,16 @@ pub struct Codebase {
     /// Relative to `dir`, in path order.
     pub files: Vec<String>,
     pub omitted: Vec<(String, &'static str)>,
+    pub(super) outlines: OutlineCache,
 }
 
 impl Codebase {
-    pub fn select(snapshots: &Snapshots, dir: &Path, rules: &Rules) -> Result<Self> {
+    pub fn select(
+        snapshots: &Snapshots,
+        outlines: OutlineCache,
+        dir: &Path,
+        rules: &Rules,
+    ) -> Result<Self> {
         let mut paths = snapshots.list(dir)?;
         // A `!` line outranks `.gitignore`.
         if let Some(ignore) = &rules.ignore
@@ -123,21 +128,26 @@ impl Codebase {
             return Err(Error::invalid(message, "Plan in a subfolder, or extend .gitignore."));
         }
 
-        let mut codebase = Self { dir: dir.into(), files: Vec::new(), omitted: Vec::new() };
+        let encrypted = match Repository::around(dir, "") {
+            Ok(repository) => repository.encrypted(&paths)?,
+            Err(_) => Default::default(),
+        };
+        let mut codebase = Self { dir: dir.into(), outlines, ..Self::default() };
         let mut prober = Prober::new(dir);
         for path in paths {
+            let name = path.to_string_lossy().into_owned();
             let exclusion = match prober.probe(&path) {
                 Found::Nothing => continue,
                 Found::Repository => Some("a nested repository or submodule"),
                 Found::Unfit(unfit) => Some(unfit.reason()),
                 Found::Link => Some("a link"),
                 Found::File(_) if path.to_str().is_none() => Some("its name is not UTF-8"),
-                Found::File(size) if size > LARGEST_FILE => {
-                    rules.exclusion(&path).or(Some("over 1 MiB"))
+                Found::File(_) if encrypted.contains(&path) => Some("encrypted in git"),
+                Found::File(size) if source::is_too_large(&name, size) => {
+                    rules.exclusion(&path).or(Some(source::TOO_LARGE))
                 }
                 Found::File(_) => rules.exclusion(&path),
             };
-            let name = path.to_string_lossy().into_owned();
             match exclusion {
                 Some(reason) => codebase.omitted.push((name, reason)),
                 None => codebase.files.push(name),
@@ -149,30 +159,19 @@ impl Codebase {
     /// Copies what a model may see to `target`, with keys masked.
     pub fn export(&self, target: &Path) -> io::Result<()> {
         self.files.par_iter().try_for_each(|file| {
-            let Ok(text) = self.read(file) else { return Ok(()) };
+            let Ok(text) = source::text(&self.dir, file) else { return Ok(()) };
             let path = target.join(file);
             fs::create_dir_all(path.parent().unwrap_or(target))?;
             fs::write(path, secrets::mask(text))
         })
     }
 
-    /// A file's text, or why it has none that is worth sending. Keys are not masked yet.
-    pub fn read(&self, file: &str) -> Result<String, &'static str> {
-        let bytes = fs::read(self.dir.join(file)).map_err(|_| "unreadable")?;
-        let content = match String::from_utf8(bytes) {
-            Ok(content) if !content.starts_with('\u{feff}') && !content.contains('\0') => content,
-            Ok(content) => text::file::decode_loosely(content.as_bytes()).into_owned(),
-            Err(error) => text::file::decode_loosely(error.as_bytes()).into_owned(),
-        };
-        if content.contains('\0') {
-            return Err("binary");
+    /// What a prompt may have of a file, or why it has nothing. Keys are not masked yet.
+    pub(super) fn read(&self, file: &str) -> Result<String, &'static str> {
+        if source::is_lock_file(file) {
+            return Ok(String::new());
         }
-        let lines = memchr::memchr_iter(b'\n', content.as_bytes()).count() + 1;
-        if content.len() > 10_000 && content.len() / lines > 2000 {
-            Err("minified")
-        } else {
-            Ok(content)
-        }
+        source::text(&self.dir, file)
     }
 }
 

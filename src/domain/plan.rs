@@ -60,11 +60,16 @@ named_enum! {
     pub enum Mode { Full, Lsp, FileStructure, None }
 }
 
+pub const MOST_CONTEXT_TOKENS: u32 = 100_000_000;
+
 /// What a planning job is asked for.
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct PlanningSpec {
     pub cwd: PathBuf,
     pub mode: Mode,
+    /// The most tokens of a prompt that the codebase may take.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub budget: Option<usize>,
     /// `provider/id` or `worker`.
     pub model: String,
     pub search: bool,
@@ -88,6 +93,9 @@ pub struct JudgedChange {
     pub head: String,
     /// The commit to read the codebase from, instead of the files on disk.
     pub commit: Option<CommitId>,
+    /// The way from where the diff's paths start down to the codebase.
+    #[serde(default)]
+    pub prefix: PathBuf,
     /// What our own checks showed, for a task or a run's branch.
     pub checks: String,
     /// The messages that its workers were steered with.
@@ -129,6 +137,13 @@ impl Revision {
         }
     }
 
+    pub fn progress(&self) -> Option<&str> {
+        if self.readiness() != Readiness::Pending {
+            return None;
+        }
+        self.draft.progress.as_deref()
+    }
+
     pub fn failure(&self) -> Option<Failure> {
         if self.readiness() != Readiness::Failed {
             return None;
@@ -168,13 +183,30 @@ pub struct Draft {
     pub directories: Vec<String>,
     pub calls: Vec<Call>,
     pub context: Option<ContextSummary>,
+    /// For the plan's request. Its later jobs use the same, and so send the same codebase.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub leads: Option<Leads>,
+    /// In words, while the job runs.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub progress: Option<String>,
     pub warnings: Vec<Warning>,
+}
+
+/// What a model says to look for, in a codebase that it cannot be sent whole.
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Leads {
+    pub paths: Vec<String>,
+    pub identifiers: Vec<String>,
+    pub words: Vec<String>,
 }
 
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
 pub struct ContextSummary {
     pub tokens: usize,
     pub full: usize,
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub excerpt: usize,
     pub outline: usize,
     pub name: usize,
     /// A count of files for each reason.
@@ -184,16 +216,21 @@ pub struct ContextSummary {
 /// One request to a model, whether or not it worked.
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
 pub struct Call {
-    /// Includes `cached_tokens`.
+    /// Includes `cached_tokens` and `cache_write_tokens`.
     pub input_tokens: u64,
     /// Includes `reasoning_tokens`.
     pub output_tokens: u64,
     pub cached_tokens: u64,
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub cache_write_tokens: u64,
     pub reasoning_tokens: u64,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub cost_usd: Option<f64>,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub error: Option<String>,
+    /// It broke off before the provider gave its counts, so these are ours.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub estimated: bool,
 }
 
 impl Call {
@@ -207,9 +244,15 @@ impl Call {
             input_tokens: sum.input_tokens.saturating_add(call.input_tokens),
             output_tokens: sum.output_tokens.saturating_add(call.output_tokens),
             cached_tokens: sum.cached_tokens.saturating_add(call.cached_tokens),
+            cache_write_tokens: sum.cache_write_tokens.saturating_add(call.cache_write_tokens),
             reasoning_tokens: sum.reasoning_tokens.saturating_add(call.reasoning_tokens),
             cost_usd: sum.cost_usd.into_iter().chain(call.cost_usd).reduce(|a, b| a + b),
             error: None,
+            estimated: sum.estimated || call.estimated,
         })
     }
+}
+
+fn is_default<T: Default + PartialEq>(value: &T) -> bool {
+    *value == T::default()
 }

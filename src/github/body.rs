@@ -11,6 +11,11 @@ const SECTION_KEY: &str = "end";
 const CONTINUED: &str = "<!-- continued -->\n";
 /// Invisible, but it stops `@name` from notifying anyone.
 const QUIET_AT: &str = "@\u{200b}";
+/// In all that it reads, gh rewrites control characters, and even the text of their escapes. So we
+/// write `\u001b` with an invisible space in it, and a control character by its number.
+const ESCAPE: &str = "\\u00";
+const QUIET_ESCAPE: &str = "\\\u{200b}u00";
+const QUIET_CONTROL: &str = "\u{200b}^";
 
 /// Splits at line ends where it can. The parts join to the whole.
 pub fn split(mut text: &str) -> Vec<&str> {
@@ -32,8 +37,12 @@ pub fn split(mut text: &str) -> Vec<&str> {
 fn first_over_limit(text: &str) -> Option<usize> {
     let mut size = 0;
     for (offset, character) in text.char_indices() {
-        // An `@` may become a `QUIET_AT`, which is one longer.
-        size += character.len_utf16() + usize::from(character == '@');
+        size += match character {
+            // The length of what it may be written as.
+            '@' | '\\' => 2,
+            _ if is_rewritten(character) => 4,
+            _ => character.len_utf16(),
+        };
         if size > PART_SIZE {
             return Some(offset);
         }
@@ -50,7 +59,7 @@ pub fn mark(key: &str) -> String {
 /// nobody else's comment can pass for a part.
 pub fn write(text: &str, key: &str, continued_in: &[u64]) -> String {
     let ids: String = continued_in.iter().map(|id| format!("{id} ")).collect();
-    format!("{}\n\n{}{ids}-->", without_mentions(text), mark(key))
+    format!("{}\n\n{}{ids}-->", safe_from_gh(&without_mentions(text)), mark(key))
 }
 
 pub fn continuation(text: &str, key: &str) -> String {
@@ -71,7 +80,7 @@ pub fn with_section(body: &str, text: &str) -> Option<String> {
 
 /// The text, and the comments that it continues in. Edits on the web come back with CRLF.
 pub fn read(body: &str) -> (String, Vec<u64>) {
-    let body = body.replace("\r\n", "\n").replace(QUIET_AT, "@");
+    let body = as_written(&body.replace("\r\n", "\n").replace(QUIET_AT, "@"));
     let body = body.strip_prefix(CONTINUED).unwrap_or(&body);
     let Some((text, rest)) = body.rsplit_once(MARK) else { return (body.into(), Vec::new()) };
     let Some((mark, added_below)) = rest.split_once("-->") else {
@@ -79,6 +88,37 @@ pub fn read(body: &str) -> (String, Vec<u64>) {
     };
     let ids = mark.split_whitespace().skip(1).filter_map(|id| id.parse().ok()).collect();
     (format!("{}{added_below}", text.strip_suffix("\n\n").unwrap_or(text)), ids)
+}
+
+fn is_rewritten(character: char) -> bool {
+    character.is_control() && !matches!(character, '\n' | '\r' | '\t')
+}
+
+fn safe_from_gh(text: &str) -> String {
+    let mut safe = String::new();
+    for character in text.replace(ESCAPE, QUIET_ESCAPE).chars() {
+        if is_rewritten(character) {
+            safe += &format!("{QUIET_CONTROL}{:02x}", u32::from(character));
+        } else {
+            safe.push(character);
+        }
+    }
+    safe
+}
+
+fn as_written(safe: &str) -> String {
+    let mut pieces = safe.split(QUIET_CONTROL);
+    let mut text = pieces.next().unwrap_or_default().to_owned();
+    for piece in pieces {
+        match piece.get(..2).and_then(|number| u8::from_str_radix(number, 16).ok()) {
+            Some(number) if is_rewritten(number.into()) => {
+                text.push(number.into());
+                text += &piece[2..];
+            }
+            _ => text.extend([QUIET_CONTROL, piece]),
+        }
+    }
+    text.replace(QUIET_ESCAPE, ESCAPE)
 }
 
 /// Code is left as it is, since GitHub finds no mentions there and people copy it.
@@ -126,7 +166,12 @@ mod tests {
 
     #[test]
     fn parts_stay_under_the_limit_whatever_they_hold() {
-        for text in [" @a".repeat(50_000), "😀".repeat(70_000), "  line\n".repeat(30_000)] {
+        for text in [
+            " @a".repeat(50_000),
+            "😀".repeat(70_000),
+            "  line\n".repeat(30_000),
+            "\\u001b\x1b".repeat(20_000),
+        ] {
             let bodies: Vec<String> =
                 split(&text).iter().map(|part| continuation(part, "key")).collect();
             assert!(bodies.iter().all(|body| body.encode_utf16().count() < 65_536));

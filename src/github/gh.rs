@@ -1,13 +1,14 @@
 //! Runs `gh`, within a deadline, and obeys GitHub's requests to wait.
 
 use std::{
-    io,
+    env, io,
     path::{Path, PathBuf},
     process::Command,
     thread,
     time::{Duration, Instant},
 };
 
+use jiff::Timestamp;
 use serde_json::Value;
 
 use crate::{
@@ -16,14 +17,23 @@ use crate::{
     json::{items, string},
     os::{
         capture::{Captured, capture},
+        child::Exit,
         search,
     },
     text,
+    workspace::Repository,
 };
 
 pub struct Gh {
     dir: PathBuf,
     deadline: Instant,
+    prefers_origin: bool,
+}
+
+/// Whether the user has told gh which repository the project belongs to.
+pub fn is_chosen(checkout: &Repository) -> Result<bool> {
+    Ok(env::var_os("GH_REPO").is_some_and(|name| !name.is_empty())
+        || checkout.has_default_for_gh()?)
 }
 
 pub struct Response {
@@ -37,7 +47,7 @@ impl Gh {
     pub fn new(dir: &Path, deadline: Instant) -> Self {
         // Only finding the repository needs the directory, which may have moved since.
         let dir = if dir.is_dir() { dir } else { Path::new("/") };
-        Self { dir: dir.into(), deadline }
+        Self { dir: dir.into(), deadline, prefers_origin: false }
     }
 
     fn run(&self, args: &[&str], input: &[u8]) -> Result<Captured> {
@@ -53,6 +63,11 @@ impl Gh {
             ("GH_NO_UPDATE_NOTIFIER", "1"),
             ("NO_COLOR", "1"),
         ]);
+        if self.prefers_origin {
+            // What `gh repo set-default` would write, for this one command.
+            let others = env::var("GIT_CONFIG_PARAMETERS").map(|it| it + " ").unwrap_or_default();
+            command.env("GIT_CONFIG_PARAMETERS", others + "'remote.origin.gh-resolved=base'");
+        }
         let timeout =
             self.deadline.saturating_duration_since(Instant::now()).min(Duration::from_secs(60));
         capture(command, input, timeout, None).map_err(|error| match error.kind() {
@@ -63,12 +78,31 @@ impl Gh {
         })
     }
 
+    /// The repository that gh takes the directory to belong to.
     pub fn repository(&self) -> Result<Repo> {
         // Unlike `gh api`, this takes the host from the remote too.
         let output = self.run(&["browse", "--no-browser"], &[])?;
         let url = String::from_utf8_lossy(&output.stdout);
         let (repo, _) = Repo::from_url(url.trim()).ok_or_else(|| failure(&output.stderr))?;
         Ok(repo)
+    }
+
+    /// That of `origin`, unless the user has chosen another in gh. Left to itself, gh prefers a
+    /// remote named `upstream`, which is someone else's.
+    pub fn own_repository(&self) -> Result<Repo> {
+        let checkout =
+            Repository::around(&self.dir, "Publish from a clone of a GitHub repository.")?;
+        if is_chosen(&checkout)? {
+            return self.repository();
+        }
+        let found = Self { prefers_origin: true, dir: self.dir.clone(), ..*self }.repository()?;
+        if checkout.origin()?.as_ref() == Some(&found.name) {
+            return Ok(found);
+        }
+        Err(Code::Unavailable.error(
+            format!("gh finds only {}, which is not the remote `origin`", found.name),
+            "Choose a repository with `gh repo set-default`.",
+        ))
     }
 
     /// `path` is relative to the repository. Bodies go on stdin, never into an argument.
@@ -80,27 +114,27 @@ impl Gh {
         body: Option<Value>,
         accept: Option<&str>,
     ) -> Result<Response> {
-        let path = format!("repos/{}/{path}", repo.name).trim_end_matches('/').to_owned();
+        let mut path = format!("repos/{}/{path}", repo.name).trim_end_matches('/').to_owned();
         let accept = format!("Accept: {}", accept.unwrap_or("application/vnd.github+json"));
-        let mut args = vec![
-            "api",
-            "--include",
-            "--hostname",
-            &repo.host,
-            "--method",
-            method,
-            "--header",
-            &accept,
-            &path,
-        ];
-        if body.is_some() {
-            args.extend(["--input", "-"]);
-        }
-        let input = body.map(|body| body.to_string()).unwrap_or_default();
+        let input = body.map(|body| body.to_string());
+        let mut has_moved = false;
         loop {
-            let output = self.run(&args, input.as_bytes())?;
+            let mut args = vec!["api", "--include", "--hostname", &repo.host, "--method", method];
+            args.extend(["--header", &accept, &path]);
+            if input.is_some() {
+                args.extend(["--input", "-"]);
+            }
+            let output = self.run(&args, input.as_deref().unwrap_or_default().as_bytes())?;
             let response = Response::parse(format!("{method} {path}"), &output.stdout)
                 .ok_or_else(|| failure(&output.stderr))?;
+            // The status is printed before the body, which may then be cut off or held back.
+            if response.status < 300 && output.exit != Exit::Code(0) {
+                return Err(failure(&output.stderr));
+            }
+            if let Some(new_path) = response.new_path().filter(|_| !has_moved) {
+                (path, has_moved) = (new_path, true);
+                continue;
+            }
             match response.requested_delay() {
                 None => return Ok(response),
                 Some(delay) if Instant::now() + delay < self.deadline => thread::sleep(delay),
@@ -134,17 +168,30 @@ impl Response {
         headers.find(|(key, _)| key.eq_ignore_ascii_case(name)).map(|(_, value)| value.trim())
     }
 
+    /// Where a renamed repository now is. gh follows that only if it has no body to send again.
+    fn new_path(&self) -> Option<String> {
+        if !matches!(self.status, 307 | 308) {
+            return None;
+        }
+        // Only the path, so that the token stays with its host.
+        let (_, rest) = self.header("location")?.split_once("/repositories/")?;
+        Some(format!("repositories/{rest}"))
+    }
+
     fn requested_delay(&self) -> Option<Duration> {
         if !matches!(self.status, 403 | 429) {
             return None;
         }
-        let retry_after = self.header("retry-after").and_then(|value| value.parse::<u32>().ok());
-        let seconds = match retry_after {
+        let number = |name: &str| self.header(name)?.parse::<u32>().ok().map(i64::from);
+        let reset =
+            number("x-ratelimit-reset").filter(|_| number("x-ratelimit-remaining") == Some(0));
+        let until_reset = reset.map(|reset| reset - Timestamp::now().as_second() + 1);
+        let seconds = match number("retry-after").or(until_reset) {
             Some(seconds) => seconds.max(1),
             None if self.status == 429 || self.body.contains("rate limit") => 60,
             None => return None,
         };
-        Some(Duration::from_secs(seconds.into()))
+        Some(Duration::from_secs(seconds.unsigned_abs()))
     }
 
     /// Followed by hand, because `--paginate` differs between versions of gh.
@@ -175,6 +222,13 @@ impl Response {
     }
 
     pub fn json(&self) -> Result<Value> {
-        self.text().map(|text| serde_json::from_str(&text).unwrap_or_default())
+        let text = self.text()?;
+        if self.status == 204 {
+            return Ok(Value::Null);
+        }
+        serde_json::from_str(&text).map_err(|error| {
+            let message = format!("GitHub's answer to {} is not JSON: {error}", self.request);
+            Code::Unavailable.error(message, "Try again. If it lasts, update gh.")
+        })
     }
 }

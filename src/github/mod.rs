@@ -1,12 +1,13 @@
 //! GitHub issues and pull requests, through the user's own `gh`.
 
 pub mod body;
+mod diff;
 mod gh;
 mod pulls;
 
 use std::{path::Path, time::Instant};
 
-pub use gh::Gh;
+pub use gh::{Gh, is_chosen};
 pub use pulls::NewPullRequest;
 use serde_json::{Value, json};
 
@@ -19,7 +20,6 @@ use crate::{
 /// Yellhorn's, so that its users' filters keep working.
 pub const LABEL: &str = "yellhorn-mcp";
 pub const JUDGEMENT_LABEL: &str = "yellhorn-judgement-subissue";
-const DIFF_MEDIA_TYPE: &str = "application/vnd.github.diff";
 const MOST_PAGES: usize = 50;
 
 /// One repository's issues.
@@ -28,22 +28,17 @@ pub struct Issues {
     pub repo: Repo,
 }
 
-pub struct PullRequest {
-    pub base: String,
-    pub base_commit: String,
-    pub head_commit: String,
-    pub diff: String,
-}
-
 impl Issues {
     pub fn new(gh: Gh, repo: Repo) -> Self {
         Self { gh, repo }
     }
 
-    /// The repository that `gh` takes `dir` to belong to.
-    pub fn of(dir: &Path, deadline: Instant) -> Result<Self> {
+    /// The repository of the project in `dir`. If publishing `is_implied` by a setting, and not
+    /// asked for, that is never someone else's.
+    pub fn of(dir: &Path, is_implied: bool, deadline: Instant) -> Result<Self> {
         let gh = Gh::new(dir, deadline);
-        Ok(Self { repo: gh.repository()?, gh })
+        let repo = if is_implied { gh.own_repository()? } else { gh.repository()? };
+        Ok(Self { repo, gh })
     }
 
     fn call(&self, method: &str, path: &str, body: Option<Value>) -> Result<Value> {
@@ -98,12 +93,16 @@ impl Issues {
         if parts.is_empty() {
             return Ok(text);
         }
-        let comments = self.comments(self.identify(issue)?.number)?;
+        let number = self.identify(issue)?.number;
+        let comments = self.comments(number)?;
         for id in parts {
-            if let Some(comment) = comments.iter().find(|comment| comment["id"] == id) {
-                let (part, _) = body::read(string(&comment["body"]));
-                text += &part;
-            }
+            let Some(comment) = comments.iter().find(|comment| comment["id"] == id) else {
+                return Err(Code::NotFound.error(
+                    format!("the text of #{number} continues in a comment that has been deleted"),
+                    format!("To accept the shorter text, take {id} out of the issue's last line."),
+                ));
+            };
+            text += &body::read(string(&comment["body"])).0;
         }
         Ok(text)
     }
@@ -160,18 +159,6 @@ impl Issues {
         }
         response.json()?;
         Ok(true)
-    }
-
-    pub fn pull_request(&self, number: u32) -> Result<PullRequest> {
-        let path = format!("pulls/{number}");
-        let about = self.call("GET", &path, None)?;
-        let diff = self.gh.api(&self.repo, "GET", &path, None, Some(DIFF_MEDIA_TYPE))?.text()?;
-        Ok(PullRequest {
-            base: string(&about["base"]["ref"]).into(),
-            base_commit: string(&about["base"]["sha"]).into(),
-            head_commit: string(&about["head"]["sha"]).into(),
-            diff,
-        })
     }
 }
 

@@ -6,7 +6,7 @@ use jiff::civil::Date;
 use serde::Deserialize;
 
 use crate::{
-    domain::{budget::Tokens, plan::Call},
+    domain::{budget::Tokens, plan::Call, task::Effort},
     error::{Error, Result},
     text,
 };
@@ -15,12 +15,17 @@ use crate::{
 #[serde(default, deny_unknown_fields)]
 pub struct Info {
     pub window: usize,
-    pub max_output: u32,
+    pub max_output: Option<u32>,
     price: Option<[f64; 3]>,
+    write_factor: f64,
     long_from: Option<u64>,
     long_factor: [f64; 2],
     /// It takes a reasoning effort.
     pub reasons: bool,
+    /// Those that it takes.
+    pub efforts: Option<Vec<Effort>>,
+    /// It caches a prompt only up to OpenAI's markers.
+    pub breakpoints: bool,
     /// It runs for a long time, in the background.
     pub research: bool,
     retires: Option<Date>,
@@ -31,7 +36,10 @@ impl Default for Info {
     fn default() -> Self {
         Self {
             window: 128_000,
-            max_output: 32_000,
+            max_output: None,
+            write_factor: 1.0,
+            efforts: None,
+            breakpoints: false,
             price: None,
             long_from: None,
             long_factor: [1.0; 2],
@@ -49,7 +57,10 @@ impl Info {
         type Catalog = BTreeMap<String, toml::Table>;
         let mut ours: Catalog =
             toml::from_str(include_str!("catalog.toml")).map_err(Error::internal)?;
-        let mut fields = ours.remove(id).unwrap_or_default();
+        // A gateway puts the maker before the id.
+        let bare = id.rsplit('/').next().unwrap_or(id);
+        let listed = [id, bare, undated(bare)].into_iter().find_map(|id| ours.remove(id));
+        let mut fields = listed.unwrap_or_default();
         let wrong = |error: toml::de::Error| {
             Error::invalid(
                 format!("{}: {error}", overrides.display()),
@@ -70,9 +81,7 @@ impl Info {
     pub fn price_of(model: &str, overrides: &Path) -> Result<Option<Price>> {
         let bare = model.rsplit(['/', ':']).next().unwrap_or(model);
         let bare = bare.split('[').next().unwrap_or(bare);
-        let is_date = |end: &str| end.len() == 8 && end.bytes().all(|byte| byte.is_ascii_digit());
-        let undated = bare.rsplit_once('-').filter(|(_, end)| is_date(end)).map(|(id, _)| id);
-        let mut ids: Vec<&str> = [model, bare].into_iter().chain(undated).collect();
+        let mut ids = vec![model, bare, undated(bare)];
         ids.dedup();
         for id in ids {
             if let Some(price) = Self::look_up(id, overrides)?.price {
@@ -100,8 +109,25 @@ impl Info {
         let [input_factor, output_factor] = if is_long { self.long_factor } else { [1.0; 2] };
         let price = Price([input * input_factor, cached * input_factor, output * output_factor]);
         let Call { input_tokens: input, cached_tokens: cached, output_tokens: output, .. } = *call;
-        Some(price.of(Tokens { input, cached, output }))
+        let surcharge = price.0[0] * (self.write_factor - 1.0);
+        let for_writing = (call.cache_write_tokens as f64 * surcharge).round() / 1e6;
+        Some(price.of(Tokens { input, cached, output }) + for_writing)
     }
+}
+
+/// The tokens that a prompt may have in this window.
+pub fn room_in(window: usize) -> usize {
+    let for_estimate_error = window / 20;
+    let for_answer = (window / 5).min(40_000);
+    window - for_estimate_error - for_answer
+}
+
+/// Without `-20251101` or `-2025-11-01` at the end.
+fn undated(id: &str) -> &str {
+    let is_date = |end: &str| end.starts_with("-20") && end[1..].parse::<Date>().is_ok();
+    let mut ends =
+        [9, 11].into_iter().filter_map(|length| id.split_at_checked(id.len().checked_sub(length)?));
+    ends.find(|(_, end)| is_date(end)).map_or(id, |(start, _)| start)
 }
 
 /// USD for a million tokens of input, of cached input and of output.

@@ -1,106 +1,39 @@
 //! Model APIs: which one serves a model, and one file for each wire protocol.
 
 mod anthropic;
+mod api;
 mod catalog;
 mod chat;
 mod gemini;
-mod http;
+mod prompt;
+mod provider;
+mod proxy;
 mod responses;
+mod trouble;
+mod wire;
 
+use std::time::Duration;
+
+use api::Api;
 use catalog::Info;
 pub use catalog::Price;
 use jiff::{Timestamp, tz::Offset};
-use serde_json::Value;
+use prompt::citation;
+pub use prompt::{Answer, AskError, Citation, Ending, Overflow, Prompt, Watcher};
+use provider::{Endpoint, Provider};
+use serde::Serialize;
 
 use crate::{
     config::{self, Settings},
-    domain::{job::Failure, named_enum, plan::Call, task::Effort},
-    error::{Code, Error, Result},
-    json::count,
-    os::stop::Stop,
+    domain::{plan::Call, task::Effort},
+    error::Result,
+    text::tokens,
 };
 
-named_enum! {
-    pub enum Provider { Openai, Gemini, Xai, Anthropic, Chat }
-}
-
-struct Account {
-    key_setting: &'static str,
-    base_setting: &'static str,
-    default_host: &'static str,
-    /// Where the API starts, for a base URL that is only a host.
-    path: &'static str,
-    default_model: &'static str,
-    /// How the ids of its models start.
-    prefixes: &'static [&'static str],
-}
-
-impl Provider {
-    const HOSTED: [Self; 4] = [Self::Openai, Self::Gemini, Self::Xai, Self::Anthropic];
-
-    fn account(self) -> Account {
-        match self {
-            Self::Openai => Account {
-                key_setting: "OPENAI_API_KEY",
-                base_setting: "OPENAI_BASE_URL",
-                default_host: "api.openai.com",
-                path: "/v1",
-                default_model: "gpt-6.2-sol",
-                prefixes: &["gpt-", "o1", "o3", "o4"],
-            },
-            Self::Gemini => Account {
-                key_setting: "GEMINI_API_KEY",
-                base_setting: "GOOGLE_GEMINI_BASE_URL",
-                default_host: "generativelanguage.googleapis.com",
-                path: "",
-                default_model: "gemini-4-hydrogen",
-                prefixes: &["gemini"],
-            },
-            Self::Xai => Account {
-                key_setting: "XAI_API_KEY",
-                base_setting: "XAI_API_BASE_URL",
-                default_host: "api.x.ai",
-                path: "/v1",
-                default_model: "grok-4.6",
-                prefixes: &["grok"],
-            },
-            Self::Anthropic => Account {
-                key_setting: "ANTHROPIC_API_KEY",
-                base_setting: "ANTHROPIC_BASE_URL",
-                default_host: "api.anthropic.com",
-                path: "",
-                default_model: "claude-sonnet-5-5",
-                prefixes: &["claude"],
-            },
-            Self::Chat => Account {
-                key_setting: "WB_CHAT_API_KEY",
-                base_setting: "WB_CHAT_BASE_URL",
-                default_host: "",
-                path: "/v1",
-                default_model: "",
-                prefixes: &[],
-            },
-        }
-    }
-
-    fn first_with_key(settings: &Settings) -> Option<Self> {
-        let has_key = |provider: &Self| settings.get(provider.account().key_setting).is_some();
-        Self::HOSTED.into_iter().find(has_key)
-    }
-
-    /// Goes by the start of the model's id, and failing that by the keys that are set.
-    fn guess(id: &str, settings: &Settings) -> Result<Self> {
-        let makes_it =
-            |provider: &Self| provider.account().prefixes.iter().any(|start| id.starts_with(start));
-        let maker = Self::HOSTED.into_iter().find(makes_it);
-        maker.or(Self::first_with_key(settings)).ok_or_else(|| {
-            Error::invalid(
-                format!("no provider is known for the model `{id}`"),
-                "Write it as openai/ID, gemini/ID, xai/ID, anthropic/ID, chat/ID or worker/ID.",
-            )
-        })
-    }
-}
+/// A model may think for minutes before it sends anything.
+const USUAL_IDLE: Duration = Duration::from_secs(600);
+/// In tokens. A count below this is a gateway's stand-in, and no prompt this short is too long.
+const SMALLEST_WINDOW: usize = 1024;
 
 /// The price of a worker's model, if the catalog or the user's `models.toml` has it.
 pub fn price(model: &str, settings: &Settings) -> Result<Option<Price>> {
@@ -115,12 +48,12 @@ pub enum Planner {
 }
 
 pub struct Model {
-    provider: Provider,
+    endpoint: Endpoint,
     id: String,
     info: Info,
-    base_url: String,
-    key: String,
     effort: Option<Effort>,
+    /// How long it may send nothing.
+    idle: Duration,
 }
 
 impl Planner {
@@ -151,7 +84,7 @@ impl Planner {
     /// A name that resolves to this same planner.
     pub fn name(&self) -> String {
         match self {
-            Self::Api(model) => format!("{}/{}", model.provider, model.id),
+            Self::Api(model) => format!("{}/{}", model.endpoint.provider, model.id),
             Self::Worker(Some(id)) => format!("worker/{id}"),
             Self::Worker(None) => "worker".into(),
         }
@@ -160,116 +93,123 @@ impl Planner {
     /// The tokens that a prompt may have.
     pub fn room(&self) -> usize {
         match self {
-            Self::Api(model) => {
-                let window = model.info.window;
-                let for_estimate_error = window / 20;
-                let for_answer = (window / 5).min(40_000);
-                window - for_estimate_error - for_answer
-            }
+            Self::Api(model) => catalog::room_in(model.info.window),
             // Its window is unknown, and it can read whatever else it needs.
             Self::Worker(_) => 60_000,
         }
     }
 
+    /// What a prompt of this many tokens costs in USD, before the answer. `None` with no price.
+    pub fn prompt_price(&self, tokens: usize) -> Option<PromptPrice> {
+        let Self::Api(model) = self else { return None };
+        let input_tokens = tokens as u64;
+        let first = Call { input_tokens, cache_write_tokens: input_tokens, ..Call::default() };
+        let again = Call { input_tokens, cached_tokens: input_tokens, ..Call::default() };
+        Some(PromptPrice {
+            cost_usd: model.info.cost(&first)?,
+            cached_cost_usd: model.info.cost(&again)?,
+        })
+    }
+
     pub fn retirement_warning(&self) -> Option<String> {
         let Self::Api(model) = self else { return None };
-        if model.provider == Provider::Chat {
+        if model.endpoint.provider == Provider::Chat {
             return None;
         }
         let today = Offset::UTC.to_datetime(Timestamp::now()).date();
         let when = model.info.retirement(today)?;
-        let current = model.provider.account().default_model;
+        let current = model.endpoint.provider.account().default_model;
         Some(format!("{} {when}. A current model is {current}.", model.id))
     }
 }
 
-pub struct Prompt<'a> {
-    pub system: &'a str,
-    pub user: &'a str,
-    pub search: bool,
-}
-
-#[derive(Default)]
-pub struct Answer {
-    pub text: String,
-    pub ending: Ending,
-    pub citations: Vec<Citation>,
-}
-
-pub struct Citation {
-    pub title: String,
-    pub url: String,
-}
-
-#[derive(Default)]
-pub enum Ending {
-    #[default]
-    Complete,
-    CutOff(String),
-    Refused(String),
-}
-
-pub enum AskError {
-    /// The prompt has to shrink.
-    TooLong,
-    Failed(Failure),
-    Stopped,
+#[derive(Serialize)]
+pub struct PromptPrice {
+    pub cost_usd: f64,
+    /// When it is sent again while the provider still has it cached.
+    pub cached_cost_usd: f64,
 }
 
 impl Model {
     fn new(provider: Provider, id: &str, settings: &Settings) -> Result<Self> {
-        let account = provider.account();
-        let needed =
-            if provider == Provider::Chat { account.base_setting } else { account.key_setting };
-        if settings.get(needed).is_none() {
-            let message = format!("the model `{id}` needs {needed}, which is not set");
-            let hint = format!(
-                "Set it for this server (in Codex, list {needed} in `env_vars`), \
-                 or use the model `worker`."
-            );
-            return Err(Code::Unavailable.error(message, hint));
-        }
-        let base = settings.get(account.base_setting).unwrap_or(account.default_host);
-        let base = base.trim_end_matches('/');
-        let (scheme, rest) = base.split_once("://").unwrap_or(("https", base));
-        let path = if rest.contains('/') { "" } else { account.path };
         Ok(Self {
-            provider,
+            endpoint: Endpoint::new(provider, id, settings)?,
             id: id.into(),
             info: Info::look_up(id, &settings.config_dir.join("models.toml"))?,
-            base_url: format!("{scheme}://{rest}{path}"),
-            key: settings.get(account.key_setting).unwrap_or_default().into(),
             effort: settings.plan_effort,
+            idle: settings.plan_idle.unwrap_or(USUAL_IDLE),
         })
     }
 
-    /// Asks once, with retries. Every request is added to `calls`, whatever came of it.
-    pub fn ask(
-        &self,
-        prompt: &Prompt,
-        stop: &Stop,
-        calls: &mut Vec<Call>,
-    ) -> Result<Answer, AskError> {
-        let mut api = http::Api::new(self, stop, calls);
-        match self.provider {
-            Provider::Openai | Provider::Xai => responses::ask(&mut api, prompt),
-            Provider::Gemini => gemini::ask(&mut api, prompt),
-            Provider::Anthropic => anthropic::ask(&mut api, prompt),
-            Provider::Chat => chat::ask(&mut api, prompt),
+    /// Asks once, with retries. An answer to only part of the prompt counts as [`AskError::TooLong`].
+    pub fn ask(&self, prompt: &Prompt, watcher: &mut Watcher) -> Result<Answer, AskError> {
+        let earlier_calls = watcher.calls.len();
+        let mut api = Api::new(self, watcher)?;
+        let result = self.put(&mut api, prompt);
+        // Servers word an overflow in every way, but all take the same request if it is short.
+        if let Some(cause) = api.rejection.take()
+            && api.prompt_tokens > 4 * SMALLEST_WINDOW
+        {
+            let short =
+                Prompt { system: "Answer in one word.", shared: &[], user: "Ready?", ..*prompt };
+            return match self.put(&mut api, &short) {
+                Ok(_) => {
+                    Err(AskError::TooLong(Overflow::new(&cause, trouble::named_limit(&cause))))
+                }
+                Err(AskError::Stopped) => Err(AskError::Stopped),
+                Err(_) => result,
+            };
+        }
+        let answer = result?;
+        let answered = watcher.calls[earlier_calls..].iter().find(|call| call.error.is_none());
+        match answered.and_then(|call| truncation(prompt, call.input_tokens as usize)) {
+            Some(overflow) => Err(AskError::TooLong(overflow)),
+            None => Ok(answer),
         }
     }
 
-    /// The effort, if the model takes one, moved into the range that its API knows.
-    fn effort(&self, lowest: Effort, highest: Effort) -> Option<Effort> {
+    fn put(&self, api: &mut Api, prompt: &Prompt) -> Result<Answer, AskError> {
+        api.prompt_tokens = prompt.tokens();
+        match self.endpoint.provider {
+            Provider::Openai | Provider::Xai => responses::ask(api, prompt),
+            Provider::Gemini => gemini::ask(api, prompt),
+            Provider::Anthropic => anthropic::ask(api, prompt),
+            Provider::Chat => chat::ask(api, prompt),
+        }
+    }
+
+    /// The nearest effort that the model takes. An unlisted one gets from low to `highest`.
+    fn effort(&self, prompt: &Prompt, highest: Effort) -> Option<Effort> {
         if !self.info.reasons {
             return None;
         }
-        Some(self.effort?.clamp(lowest, highest))
+        let Some(efforts) = &self.info.efforts else {
+            let wanted = self.effort?;
+            return Some(if prompt.is_quick {
+                Effort::Low
+            } else {
+                wanted.clamp(Effort::Low, highest)
+            });
+        };
+        let wanted = if prompt.is_quick { Effort::Minimal } else { self.effort? };
+        let enough = efforts.iter().filter(|&&effort| effort >= wanted).min();
+        enough.or(efforts.iter().max()).copied()
     }
 }
 
-fn citation(source: &Value, url_key: &str) -> Option<Citation> {
-    let url = source[url_key].as_str()?;
-    let title = source["title"].as_str().unwrap_or(url);
-    Some(Citation { title: title.into(), url: url.into() })
+/// Ollama and some gateways drop what does not fit, and only their count of tokens shows it.
+fn truncation(prompt: &Prompt, read: usize) -> Option<Overflow> {
+    let sent = prompt.tokens();
+    let fewest: usize = prompt.texts().map(tokens::at_least).sum();
+    // Windows are powers of two, and a cut prompt is one to within a token or two.
+    let fills_a_window =
+        (read.saturating_sub(2)..=read.saturating_add(2)).any(usize::is_power_of_two);
+    let is_cut = read < fewest || (fills_a_window && read < sent);
+    if !is_cut || read < SMALLEST_WINDOW {
+        return None;
+    }
+    let cause = format!(
+        "it read only {read} of about {sent} tokens; for Ollama, raise OLLAMA_CONTEXT_LENGTH"
+    );
+    Some(Overflow::new(&cause, Some(read)))
 }

@@ -5,7 +5,6 @@ use std::{
     sync::{
         Arc,
         atomic::{AtomicBool, Ordering},
-        mpsc,
     },
     thread,
     time::{Duration, Instant},
@@ -39,18 +38,6 @@ impl Stop {
             thread::sleep(TICK.min(end.saturating_duration_since(Instant::now())));
         }
         !self.is_requested()
-    }
-
-    /// Runs work that cannot be interrupted, and abandons it to its thread on a stop.
-    pub fn race<T: Send + 'static>(&self, work: impl FnOnce() -> T + Send + 'static) -> Option<T> {
-        let (sender, receiver) = mpsc::channel();
-        thread::spawn(move || sender.send(work()).is_ok());
-        loop {
-            match receiver.recv_timeout(TICK) {
-                Err(mpsc::RecvTimeoutError::Timeout) if !self.is_requested() => {}
-                settled => return settled.ok(),
-            }
-        }
     }
 
     pub fn is_requested(&self) -> bool {

@@ -2,23 +2,33 @@
 
 use serde::de::DeserializeOwned;
 
-use super::{extract, prompts, render};
+use super::{
+    extract,
+    leads::Asked,
+    prompts,
+    question::{Depth, Question, Subject},
+    render,
+};
 use crate::{
-    context::{Codebase, Wanted, secrets, tokens},
+    context::{Codebase, Topic, Wanted},
     domain::{
         job::FailureKind,
-        plan::{Call, Draft, Plan, PlanningSpec},
+        plan::{Call, Draft, Leads, Plan, PlanningSpec},
         task::{Warning, WarningKind},
         workplan::Workplan,
     },
-    llm::{Answer, AskError, Citation, Ending, Prompt},
+    llm::{Answer, AskError, Citation, Ending, Overflow, Prompt},
     text::{language::Language, markdown::Markdown},
 };
+
+const MOST_TRIES: usize = 6;
 
 /// Whatever answers prompts: a model API, or the user's worker CLI.
 pub trait Responder {
     /// The tokens that a prompt may have.
     fn room(&self) -> usize;
+    /// It can search the codebase for itself.
+    fn has_tools(&self) -> bool;
     fn ask(&mut self, prompt: &Prompt, calls: &mut Vec<Call>) -> Result<Answer, AskError>;
 }
 
@@ -40,12 +50,14 @@ impl<T> Reply<T> {
 
 /// One planning job's exchange with its model. What it learns collects in `draft`, even on failure.
 pub struct Conversation<'a> {
-    responder: &'a mut dyn Responder,
-    spec: &'a PlanningSpec,
+    pub(super) responder: &'a mut dyn Responder,
+    pub(super) spec: &'a PlanningSpec,
     pub(super) codebase: &'a Codebase,
     pub(super) draft: &'a mut Draft,
     pub(super) room: usize,
     pub(super) citations: Vec<Citation>,
+    /// What the model said to look for, once it has been asked.
+    pub(super) leads: Asked,
 }
 
 impl<'a> Conversation<'a> {
@@ -55,15 +67,17 @@ impl<'a> Conversation<'a> {
         codebase: &'a Codebase,
         draft: &'a mut Draft,
     ) -> Self {
-        Self { room: responder.room(), responder, spec, codebase, draft, citations: Vec::new() }
+        let (room, citations, leads) = (responder.room(), Vec::new(), Asked::NotYet);
+        Self { responder, spec, codebase, draft, room, citations, leads }
     }
 
-    /// Writes a plan, or revises its `current` text.
+    /// Writes a plan, or revises its `current` text. `leads` are those that it was made with.
     pub fn write(
         &mut self,
         plan: &Plan,
         current: &str,
         instructions: &str,
+        leads: Option<Leads>,
     ) -> Result<(), AskError> {
         let request = Markdown::new("# The request")
             .section("Title", &plan.title)
@@ -71,10 +85,22 @@ impl<'a> Conversation<'a> {
             .section("The current plan, which you are to revise", current)
             .section("How to revise it", instructions)
             .finish();
+        let original = format!("{}\n\n{}", plan.title, plan.description);
+        let revision = format!("{instructions}\n\n{current}");
+        let both = format!("{original}\n\n{revision}");
+        let subject = match &leads {
+            // The same topic gives the same codebase, which the provider may still have cached.
+            Some(leads) => Subject {
+                settled: Some(Topic { text: &original, leads: Some(leads) }),
+                ..Subject::new(&revision)
+            },
+            None => Subject::new(&both),
+        };
         let reply = self.shrink_to_fit(|this| {
-            let user = this.with_codebase(prompts::PLAN, &request, &request, &[])?;
-            this.ask_for(prompts::PLAN, &user, Workplan::validated)
+            let question = this.with_codebase(Question::new(prompts::PLAN, &request), &subject)?;
+            this.ask_for(&question, Workplan::validated)
         })?;
+        self.draft.leads = if current.is_empty() { self.leads.found().cloned() } else { leads };
         let references =
             render::references(&[&plan.description, current, instructions], &self.citations);
         let language = Language::for_request(&format!("{}{}", plan.title, plan.description));
@@ -88,49 +114,78 @@ impl<'a> Conversation<'a> {
         &mut self,
         mut attempt: impl FnMut(&mut Self) -> Result<T, AskError>,
     ) -> Result<T, AskError> {
-        for _ in 0..6 {
-            match attempt(self) {
-                Err(AskError::TooLong) => self.room = self.room * 6 / 10,
+        let mut cause = String::new();
+        for _ in 0..MOST_TRIES {
+            let overflow = match attempt(self) {
+                Err(AskError::TooLong(overflow)) => overflow,
+                Ok(value) if !cause.is_empty() => {
+                    self.warn_of_less_context(&cause);
+                    return Ok(value);
+                }
                 result => return result,
+            };
+            // A figure that would change little has been tried, or is not about the prompt.
+            let named = overflow.room.filter(|&named| named < self.room * 9 / 10);
+            self.room = named.unwrap_or(self.room * 6 / 10);
+            if !overflow.cause.is_empty() {
+                cause = overflow.cause;
             }
         }
-        Err(AskError::TooLong)
+        Err(AskError::TooLong(Overflow { cause, room: None }))
     }
 
-    /// `request`, after as much of the codebase as fits beside it.
+    fn warn_of_less_context(&mut self, cause: &str) {
+        let sent = self.draft.context.as_ref().map_or(0, |context| context.tokens);
+        let message = format!(
+            "The first prompt was too long for the endpoint ({cause}), so the model saw only about \
+             {sent} tokens of the codebase. Raise the endpoint's limit, or give it as `window` in \
+             models.toml to spare the failed request."
+        );
+        self.draft.warnings.push(Warning { kind: WarningKind::ContextReduced, message });
+    }
+
+    /// Puts as much of the codebase before `question` as fits beside it.
     pub(super) fn with_codebase(
         &mut self,
-        system: &str,
-        request: &str,
-        task: &str,
-        pinned: &[String],
-    ) -> Result<String, AskError> {
-        let request = secrets::mask(request.into());
-        let fixed = tokens::estimate(system) + tokens::estimate(&request) + 100;
-        let budget = self.room.checked_sub(fixed).ok_or(AskError::TooLong)?;
-        let pack = self.codebase.pack(&Wanted { task, mode: self.spec.mode, budget, pinned });
+        question: Question,
+        subject: &Subject,
+    ) -> Result<Question, AskError> {
+        let fixed = question.tokens();
+        let cap = self.spec.budget.unwrap_or(usize::MAX);
+        let left = self.room.checked_sub(fixed).ok_or(AskError::TooLong(Overflow::default()))?;
+        let mut wanted = Wanted {
+            pinned: subject.changed.unwrap_or_default(),
+            ceiling: self.room.min(cap),
+            ..Wanted::new(subject.text.into(), self.spec.mode, left.min(cap))
+        };
+        // A diff shows where to look.
+        if subject.changed.is_none() {
+            self.ask_for_leads(&wanted)?;
+        }
+        let topic = Topic { text: subject.text, leads: self.leads.found() };
+        wanted.topic = subject.settled.unwrap_or(topic);
+        wanted.focus = subject.settled.and(Some(topic));
+        let pack = self.codebase.pack(&wanted);
         // If this proves too long, the next try must be smaller than it, not than the window.
         self.room = self.room.min((fixed + pack.tokens).max(fixed * 5 / 3));
         self.draft.context = Some(pack.summary());
-        let unlisted = pack.omitted.iter().filter(|file| file.reason == "no room").count();
-        let codebase = pack.text();
-        if codebase.is_empty() {
-            return Ok(request);
-        }
-        let mut prompt = format!("# The codebase\n\n{codebase}\n");
-        if unlisted > 0 {
-            prompt += &format!("{unlisted} more files did not fit.\n\n");
-        }
-        Ok(prompt + &request)
+        Ok(question.about(&pack))
     }
 
-    pub(super) fn ask(
-        &mut self,
-        system: &str,
-        user: &str,
-        search: bool,
-    ) -> Result<String, AskError> {
-        let answer = self.responder.ask(&Prompt { system, user, search }, &mut self.draft.calls)?;
+    pub(super) fn put(&mut self, question: &Question, depth: Depth) -> Result<Answer, AskError> {
+        let prompt = Prompt {
+            system: prompts::SYSTEM,
+            shared: &question.shared,
+            user: &question.rest,
+            search: depth == Depth::Thorough && self.spec.search,
+            is_quick: depth == Depth::Quick,
+        };
+        self.responder.ask(&prompt, &mut self.draft.calls)
+    }
+
+    /// The text of a complete answer.
+    pub(super) fn ask(&mut self, question: &Question, depth: Depth) -> Result<String, AskError> {
+        let answer = self.put(question, depth)?;
         self.citations.extend(answer.citations);
         let failure = match answer.ending {
             Ending::Complete if !answer.text.trim().is_empty() => return Ok(answer.text),
@@ -141,6 +196,7 @@ impl<'a> Conversation<'a> {
                 format!("the answer was cut off ({reason})"),
                 "Ask for less at once, lower the reasoning effort, or use another model.",
             ),
+            Ending::Broken(failure) => failure,
             Ending::Refused(reason) => FailureKind::Refused.failure(
                 format!("the model refused ({reason})"),
                 "Reword the request, or use another model.",
@@ -153,16 +209,16 @@ impl<'a> Conversation<'a> {
     /// Asks for JSON, and once more if it is not valid. After that the text is all there is.
     pub(super) fn ask_for<T: DeserializeOwned>(
         &mut self,
-        system: &str,
-        user: &str,
+        question: &Question,
         validate: impl Fn(T) -> Result<T, String>,
     ) -> Result<Reply<T>, AskError> {
-        let first = self.ask(system, user, self.spec.search)?;
+        let first = self.ask(question, Depth::Thorough)?;
         let problem = match extract::object(&first, &validate) {
             Ok(value) => return Ok(Reply::Structured(value)),
             Err(problem) => problem,
         };
-        match self.ask(system, &prompts::repair(&first, &problem), false) {
+        let repair = Question::new(question.instructions, &prompts::repair(&first, &problem));
+        match self.ask(&repair, Depth::Plain) {
             Ok(second) => {
                 if let Ok(value) = extract::object(&second, &validate) {
                     return Ok(Reply::Structured(value));
@@ -170,7 +226,7 @@ impl<'a> Conversation<'a> {
             }
             Err(AskError::Stopped) => return Err(AskError::Stopped),
             // The first answer is still worth keeping.
-            Err(AskError::TooLong | AskError::Failed(_)) => {}
+            Err(AskError::TooLong(_) | AskError::Failed(_)) => {}
         }
         let message = format!("The answer is kept as plain text, because {problem}.");
         self.draft.warnings.push(Warning { kind: WarningKind::Unstructured, message });

@@ -8,7 +8,11 @@ use std::{
 
 use serde::Deserialize;
 
-use super::{conversation::Conversation, prompts};
+use super::{
+    conversation::Conversation,
+    prompts,
+    question::{Question, Subject},
+};
 use crate::{
     context::CONTEXT_FILE,
     domain::{job::FailureKind, plan::Curation},
@@ -54,8 +58,9 @@ impl Conversation<'_> {
             .finish();
 
         let reply = self.shrink_to_fit(|this| {
-            let user = this.with_codebase(prompts::CURATE, &request, &curation.task, &[])?;
-            this.ask_for(prompts::CURATE, &user, |choice: Choice| choice.among(&known))
+            let question = Question::new(prompts::CURATE, &request);
+            let question = this.with_codebase(question, &Subject::new(&curation.task))?;
+            this.ask_for(&question, |choice: Choice| choice.among(&known))
         })?;
         let Some(choice) = reply.structured() else {
             return Err(AskError::Failed(FailureKind::Model.failure(

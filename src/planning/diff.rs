@@ -1,8 +1,17 @@
 //! Makes a diff fit to show a model: without secrets, and in parts if need be.
 
-use std::path::Path;
+use std::{
+    collections::HashSet,
+    path::{Path, PathBuf},
+};
 
-use crate::context::{secrets, tokens};
+use crate::{
+    context::{secrets, source},
+    text::tokens,
+};
+
+/// In lines. A small change to a lock file can be read, and may not be what the plan asked for.
+const LONGEST_LOCK_DIFF: usize = 200;
 
 /// Splits by file. In a task's diff, the readable copy of a file that is not UTF-8 is a section too.
 fn sections(diff: &str) -> Vec<&str> {
@@ -47,16 +56,27 @@ pub fn changed_files(diff: &str) -> Vec<String> {
     files
 }
 
-pub fn without_secrets(diff: &str) -> String {
+/// Leaves out secrets, the `encrypted` files, and what would only fill the prompt.
+pub fn fit_to_show(diff: &str, encrypted: &HashSet<PathBuf>) -> String {
+    let is_withheld = |path: &Path| secrets::is_secret_file(path) || encrypted.contains(path);
     let cleaned = sections(diff).into_iter().map(|section| {
         let title = section.lines().next().unwrap_or_default();
-        if paths(section).any(|path| secrets::is_secret_file(Path::new(path))) {
+        if paths(section).map(Path::new).any(is_withheld) {
             return format!("{title}\n(withheld: this file holds secrets)\n");
         }
-        match section.split_once("\nGIT binary patch\n") {
-            Some((header, _)) => format!("{header}\n(a binary or non-UTF-8 file changed)\n"),
-            None => section.to_owned(),
+        if let Some((header, _)) = section.split_once("\nGIT binary patch\n") {
+            return format!("{header}\n(a binary or non-UTF-8 file changed)\n");
         }
+        let lines = section.lines().count();
+        if lines > LONGEST_LOCK_DIFF && paths(section).any(source::is_lock_file) {
+            return format!(
+                "{title}\n(a lock file changed; its {lines} lines of diff are left out)\n"
+            );
+        }
+        if paths(section).any(source::is_notebook) {
+            return source::without_base64(section).into_owned();
+        }
+        section.to_owned()
     });
     secrets::mask(cleaned.collect())
 }

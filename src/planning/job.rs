@@ -6,7 +6,7 @@ use tempfile::TempDir;
 
 use super::{conversation::Conversation, curate::output_path, responder::JobResponder};
 use crate::{
-    context::{Codebase, Rules},
+    context::{Codebase, OutlineCache, Rules},
     domain::{
         job::{FailureKind, Job, Outcome},
         plan::{self, Draft, Goal, Mode, Plan, PlanningSpec},
@@ -14,7 +14,7 @@ use crate::{
     error::{Code, Error, IoContext, Result},
     id::{JobId, PlanId},
     jobs::{JobHandler, Supervisor},
-    llm::AskError,
+    llm::{AskError, Overflow},
     publishing::{self, Publisher},
     store::{JobFiles, Store},
     workspace::{Journal, Merge, Merged, Repository, Snapshots},
@@ -82,15 +82,16 @@ fn write_draft(
     let mut responder = JobResponder::new(supervisor, spec, &codebase, scratch.path(), draft)?;
     let mut conversation = Conversation::new(&mut responder, spec, &codebase, draft);
     let answered = match (&spec.goal, plan) {
-        (Goal::Create, Some(plan)) => conversation.write(plan, "", ""),
+        (Goal::Create, Some(plan)) => conversation.write(plan, "", "", None),
         (Goal::Revise { instructions }, Some(plan)) => {
-            conversation.write(plan, &current_text(store, plan.id)?, instructions)
+            let Draft { markdown, leads, .. } = current_draft(store, plan.id)?;
+            conversation.write(plan, &markdown, instructions, leads)
         }
         (Goal::Judge(change), Some(Plan { title, description, parent: Some(parent), .. })) => {
             let diff =
                 fs::read_to_string(files.judged_diff()).cannot("read", &files.judged_diff())?;
             let opening = format!("# {title}\n\n{description}");
-            conversation.judge(&opening, &current_text(store, *parent)?, change, &diff)
+            conversation.judge(&opening, &current_draft(store, *parent)?.markdown, change, &diff)
         }
         (Goal::Curate(curation), _) => conversation.curate(curation),
         _ => return Err(Error::internal("a planning job has no plan")),
@@ -125,16 +126,19 @@ fn outcome_of(error: AskError) -> Outcome {
     match error {
         AskError::Stopped => Outcome::Stopped,
         AskError::Failed(failure) => Outcome::Failed(failure),
-        AskError::TooLong => Outcome::Failed(FailureKind::Model.failure(
-            "the request does not fit the model's window",
-            "Shorten it, use a larger model, or give the true window in models.toml.",
-        )),
+        AskError::TooLong(Overflow { cause, .. }) => {
+            let cause = if cause.is_empty() { cause } else { format!(" ({cause})") };
+            Outcome::Failed(FailureKind::Model.failure(
+                format!("the request does not fit the model's window{cause}"),
+                "Shorten it, use a larger model, or give the true window in models.toml.",
+            ))
+        }
     }
 }
 
-fn current_text(store: &Store, id: PlanId) -> Result<String> {
+fn current_draft(store: &Store, id: PlanId) -> Result<Draft> {
     let revisions = store.read(|db| db.revisions(id))?;
-    Ok(plan::current(&revisions).map(|ready| ready.draft.markdown.clone()).unwrap_or_default())
+    Ok(plan::current(&revisions).map(|ready| ready.draft.clone()).unwrap_or_default())
 }
 
 fn codebase(store: &Store, spec: &PlanningSpec, scratch: &Path) -> Result<Codebase> {
@@ -149,5 +153,6 @@ fn codebase(store: &Store, spec: &PlanningSpec, scratch: &Path) -> Result<Codeba
         }
         _ => spec.cwd.clone(),
     };
-    Codebase::select(&Snapshots::open(store.dir.root())?, &dir, &rules)
+    let outlines = OutlineCache::new(store.dir.outlines());
+    Codebase::select(&Snapshots::open(store.dir.root())?, outlines, &dir, &rules)
 }

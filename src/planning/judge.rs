@@ -1,11 +1,14 @@
 //! Judges a diff against a plan, in parts if it cannot be read at once.
 
+use std::path::Path;
+
 use super::{
     conversation::{Conversation, Reply},
-    diff, prompts, render,
+    diff, prompts,
+    question::{Depth, Question, Subject},
+    render,
 };
 use crate::{
-    context::{secrets, tokens},
     domain::{job::FailureKind, plan::JudgedChange, proof::Proof, workplan::Judgement},
     llm::AskError,
     text::{
@@ -57,33 +60,42 @@ impl Conversation<'_> {
         let room = self.room;
         let parts = split_to_fit(diff, &request("", ""), room)?;
         let title = format!("The diff from {} to {}", change.base, change.head);
+        let about_part = |this: &mut Self, request: &str, part: &str| {
+            let changed = changed_in_codebase(part, change);
+            let subject = Subject { changed: Some(&changed), ..Subject::new(plan) };
+            this.with_codebase(Question::new(prompts::JUDGE, request), &subject)
+        };
         if let [whole] = parts.as_slice() {
-            let request = request(&title, &fenced(whole));
-            let changed = diff::changed_files(whole);
-            let user = self.with_codebase(prompts::JUDGE, &request, plan, &changed)?;
-            return self.ask_for(prompts::JUDGE, &user, Judgement::validated);
+            let question = about_part(self, &request(&title, &fenced(whole)), whole)?;
+            return self.ask_for(&question, Judgement::validated);
         }
 
         let mut findings = Vec::new();
         for (index, part) in parts.iter().enumerate() {
             let title = format!("{title}, part {} of {}", index + 1, parts.len());
             let request = request(&title, &format!("{}\n\n{}", prompts::ONE_PART, fenced(part)));
-            let changed = diff::changed_files(part);
             // Packing the part before this one may have lowered the room.
             self.room = room;
-            let user = self.with_codebase(prompts::JUDGE, &request, plan, &changed)?;
-            findings.push(fenced(&self.ask(prompts::JUDGE, &user, false)?));
+            let question = about_part(self, &request, part)?;
+            findings.push(fenced(&self.ask(&question, Depth::Plain)?));
         }
         let findings = findings.join("\n\n");
         let merge = request("Findings", &format!("{}\n\n{findings}", prompts::MERGE));
-        self.ask_for(prompts::JUDGE, &secrets::mask(merge), Judgement::validated)
+        self.ask_for(&Question::new(prompts::JUDGE, &merge), Judgement::validated)
     }
+}
+
+fn changed_in_codebase(diff: &str, change: &JudgedChange) -> Vec<String> {
+    let within = |path: String| {
+        Some(Path::new(&path).strip_prefix(&change.prefix).ok()?.to_str()?.to_owned())
+    };
+    diff::changed_files(diff).into_iter().filter_map(within).collect()
 }
 
 /// Splits `diff` into parts that each fit in `room` beside the rest of the request.
 fn split_to_fit(diff: &str, empty_request: &str, room: usize) -> Result<Vec<String>, AskError> {
-    let fixed = tokens::estimate(prompts::JUDGE) + tokens::estimate(empty_request) + 300;
-    let left = room.checked_sub(fixed).ok_or(AskError::TooLong)?;
+    let fixed = Question::new(prompts::JUDGE, empty_request).tokens() + 200;
+    let left = room.checked_sub(fixed).ok_or(AskError::TooLong(Default::default()))?;
     // A quarter of what is left is kept for the codebase.
     let parts = diff::split(diff, left * 3 / 4);
     let calls = parts.len();

@@ -9,7 +9,9 @@ pub mod diff;
 pub mod extract;
 mod job;
 mod judge;
+mod leads;
 mod prompts;
+mod question;
 pub mod render;
 mod responder;
 

@@ -18,7 +18,7 @@ use crate::{
     },
     error::{IoContext, Result},
     jobs::Supervisor,
-    llm::{Answer, AskError, Planner, Prompt},
+    llm::{Answer, AskError, Planner, Prompt, Watcher},
     project::Site,
     tasks::Recording,
     worker::{self, ProjectFolders},
@@ -32,7 +32,7 @@ pub struct JobResponder<'a> {
     project_copy: PathBuf,
     /// Opened when a worker is first asked.
     recording: Option<Recording<'a>>,
-    /// Saved after each call, so that its cost is on record even if we are killed.
+    /// As the job found it.
     draft: Draft,
 }
 
@@ -41,20 +41,28 @@ impl Responder for JobResponder<'_> {
         self.planner.room()
     }
 
+    fn has_tools(&self) -> bool {
+        matches!(self.planner, Planner::Worker(_))
+    }
+
     fn ask(&mut self, prompt: &Prompt, calls: &mut Vec<Call>) -> Result<Answer, AskError> {
-        let Supervisor { id, store, files, settings, stop, .. } = self.supervisor;
-        let prompt = Prompt { user: &settings.secrets.redact(prompt.user.into()), ..*prompt };
+        let Supervisor { files, settings, stop, .. } = self.supervisor;
+        let redact = |text: &str| settings.secrets.redact(text.into());
+        let shared: Vec<String> = prompt.shared.iter().map(|part| redact(part)).collect();
+        let prompt = Prompt { shared: &shared, user: &redact(prompt.user), ..*prompt };
         if self.spec.debug {
             let file = File::options().create(true).append(true).open(files.prompts());
-            let _ =
-                file.and_then(|mut file| write!(file, "{}\n\n{}\n\n", prompt.system, prompt.user));
+            let _ = file
+                .and_then(|mut file| write!(file, "{}\n\n{}\n\n", prompt.system, prompt.message()));
         }
         let answer = match &self.planner {
-            Planner::Api(model) => model.ask(&prompt, stop, calls),
+            Planner::Api(model) => {
+                let on_progress = &mut |progress, calls: &[Call]| self.save(Some(progress), calls);
+                model.ask(&prompt, &mut Watcher { stop, calls, on_progress })
+            }
             Planner::Worker(model) => self.ask_worker(model.clone(), &prompt, calls),
         };
-        self.draft.calls.clone_from(calls);
-        let _ = store.write(|db| db.save_draft(*id, &self.spec.model, &self.draft));
+        self.save(None, calls);
         answer
     }
 }
@@ -82,6 +90,13 @@ impl<'a> JobResponder<'a> {
         }
     }
 
+    /// So that the cost is on record even if we are killed.
+    fn save(&self, progress: Option<String>, calls: &[Call]) {
+        let Supervisor { id, store, .. } = self.supervisor;
+        let draft = Draft { progress, calls: calls.into(), ..self.draft.clone() };
+        let _ = store.write(|db| db.save_draft(*id, &self.spec.model, &draft));
+    }
+
     /// Each question goes to a new session.
     fn ask_worker(
         &mut self,
@@ -103,7 +118,8 @@ impl<'a> JobResponder<'a> {
         recording.report = Report { session: session.unwrap_or_default(), ..Report::default() };
         let message = format!(
             "{}\n\nThe current directory is a copy of the project: read what you need.\n\n{}",
-            prompt.system, prompt.user
+            prompt.system,
+            prompt.message()
         );
         let answer = recording.ask_worker(&spec, &Site::bare(&self.project_copy), &message);
         let Usage { input_tokens, output_tokens, cost_usd } =

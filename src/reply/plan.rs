@@ -31,7 +31,8 @@ pub fn markdown(view: &PlanView, words: &dyn Wording) -> String {
         ),
         None if revision.readiness() == Readiness::Pending => {
             let hint = words.hint(&Hint::WaitForPlan(view.plan.id));
-            format!("PENDING: the model is still working. {hint}")
+            let progress = revision.progress().map(|news| format!(" ({news})")).unwrap_or_default();
+            format!("PENDING: the model is still working{progress}. {hint}")
         }
         None => return revision.draft.markdown.clone(),
     };
@@ -122,6 +123,8 @@ pub struct PlanReply<'a> {
     cwd: String,
     revision: u32,
     status: Readiness,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    progress: Option<&'a str>,
     failure: Option<FailureReply>,
     structured: bool,
     summary: Option<&'a str>,
@@ -193,6 +196,7 @@ impl<'a> PlanReply<'a> {
             cwd: path_text(&plan.cwd),
             revision: revision.number,
             status: revision.readiness(),
+            progress: revision.progress(),
             failure: revision.failure().map(|failure| FailureReply::new(&failure, words)),
             structured: summary.is_some(),
             summary: summary.map(String::as_str),

@@ -2,9 +2,14 @@
 
 use std::path::Path;
 
-use super::{OnProgress, Service, patience, plans::NewPlanningJob, request, view::CurationView};
+use super::{
+    OnProgress, Service, patience,
+    plans::NewPlanningJob,
+    request,
+    view::{ContextView, CurationView},
+};
 use crate::{
-    context::{CONTEXT_FILE, Codebase, IGNORE_FILE, Pack, Rules, Wanted},
+    context::{CONTEXT_FILE, Codebase, IGNORE_FILE, OutlineCache, Rules, Signals, Wanted},
     domain::{
         job::Failure,
         plan::{Curation, Draft, Goal, Mode},
@@ -25,13 +30,28 @@ impl Service {
         task: &str,
         mode: Mode,
         budget: Option<usize>,
-    ) -> Result<Pack> {
-        let budget = match budget {
-            Some(budget) => budget,
-            None => Planner::choose(None, &self.settings)?.room(),
+    ) -> Result<ContextView> {
+        let (planner, budget) = match (Planner::choose(None, &self.settings), budget) {
+            (planner, Some(budget)) => (planner.ok(), budget),
+            (planner, None) => {
+                let planner = planner?;
+                let budget = planner.room().min(self.settings.plan_budget.unwrap_or(usize::MAX));
+                (Some(planner), budget)
+            }
         };
-        let codebase = Codebase::select(&self.snapshots()?, dir, &Rules::load(dir)?)?;
-        Ok(codebase.pack(&Wanted { task, mode, budget, pinned: &[] }))
+        let pack = self.codebase(dir)?.pack(&Wanted::new(task.into(), mode, budget));
+        let price = planner.as_ref().and_then(|planner| planner.prompt_price(pack.tokens));
+        Ok(ContextView { pack, model: planner.map(|planner| planner.name()), price })
+    }
+
+    /// What the ranking for `task` is made from.
+    pub fn ranking_signals(&self, dir: &Path, task: &str) -> Result<Signals> {
+        Ok(self.codebase(dir)?.signals(task.into()))
+    }
+
+    fn codebase(&self, dir: &Path) -> Result<Codebase> {
+        let outlines = OutlineCache::new(self.store()?.dir.outlines());
+        Codebase::select(&self.snapshots()?, outlines, dir, &Rules::load(dir)?)
     }
 
     pub fn curate(
@@ -58,7 +78,8 @@ impl Service {
             );
         }
         let Draft { directories, context, warnings, .. } = revision.draft;
-        let files_analyzed = context.map_or(0, |seen| seen.full + seen.outline + seen.name);
+        let files_analyzed =
+            context.map_or(0, |seen| seen.full + seen.excerpt + seen.outline + seen.name);
         Ok(CurationView::Ready { path, directories, files_analyzed, warnings })
     }
 

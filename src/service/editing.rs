@@ -108,7 +108,7 @@ impl Service {
         let description = self.settings.secrets.redact(description);
         given.references.extend(render::references(&[&description], &[]));
         let (title, draft) = self.draft_of(given, &description)?;
-        let publish = publish.unwrap_or(self.settings.publish);
+        let publish = self.publishing(publish);
         self.add_revision(Author::Caller(Box::new(draft)), publish, |db| {
             db.insert_plan(&cwd, &title, &description, None)
         })
@@ -126,14 +126,18 @@ impl Service {
             given.title.clone_from(&plan.title);
         }
         let (title, draft) = self.draft_of(given, &plan.description)?;
-        self.add_revision(Author::Caller(Box::new(draft)), self.publishes(plan, publish), |db| {
-            let standing = plan::current(&db.revisions(plan.id)?).map_or(0, |it| it.number);
-            if edited.is_some_and(|edited| edited != standing) {
-                let message = format!("{} has got revision {standing} meanwhile", plan.id);
-                return Err(Code::Conflict.error(message, "Edit that one."));
-            }
-            db.retitle_plan(plan.id, &title, &plan.description).map(|()| plan.id)
-        })
+        self.add_revision(
+            Author::Caller(Box::new(draft)),
+            self.publishing_after(plan, publish),
+            |db| {
+                let standing = plan::current(&db.revisions(plan.id)?).map_or(0, |it| it.number);
+                if edited.is_some_and(|edited| edited != standing) {
+                    let message = format!("{} has got revision {standing} meanwhile", plan.id);
+                    return Err(Code::Conflict.error(message, "Edit that one."));
+                }
+                db.retitle_plan(plan.id, &title, &plan.description).map(|()| plan.id)
+            },
+        )
     }
 
     /// Holds a plan from any source to the same limits. Also returns its title.

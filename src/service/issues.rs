@@ -22,6 +22,16 @@ pub struct IssuePage {
     pub next: Option<String>,
 }
 
+/// Whether a new revision goes to GitHub.
+pub(super) enum Publishing {
+    No,
+    Asked,
+    /// By Yellhorn's settings alone.
+    Implied,
+    /// They imply it, but for this reason the issue may be someone else's.
+    Withheld(String),
+}
+
 impl Service {
     pub(super) fn find_plan(&self, reference: &str, cwd: Option<&Path>) -> Result<Plan> {
         let store = self.store()?;
@@ -52,11 +62,45 @@ impl Service {
         }
         if self.settings.publish {
             let dir = dir?;
-            return self.import(&Issues::of(&dir, Instant::now() + BRIEFLY)?, number, &dir, true);
+            return self.import(&self.issues_of(&dir)?, number, &dir, true);
         }
         match &known[..] {
             [only] if cwd.is_none() => Ok(only.id),
             _ => Ok(PlanId(number)),
+        }
+    }
+
+    /// Those of the repository that the settings would publish a plan of `dir` in.
+    fn issues_of(&self, dir: &Path) -> Result<Issues> {
+        Issues::of(dir, self.settings.implies_publishing(), Instant::now() + BRIEFLY)
+    }
+
+    /// For a new plan.
+    pub(super) fn publishing(&self, asked: Option<bool>) -> Publishing {
+        match asked {
+            None if self.settings.implies_publishing() => Publishing::Implied,
+            _ if asked.unwrap_or(self.settings.publish) => Publishing::Asked,
+            _ => Publishing::No,
+        }
+    }
+
+    /// What follows from a published plan is published too, unless the call says otherwise.
+    pub(super) fn publishing_after(&self, plan: &Plan, asked: Option<bool>) -> Publishing {
+        if asked.is_none() && plan.publication.wanted {
+            return if plan.publication.is_implied {
+                Publishing::Implied
+            } else {
+                Publishing::Asked
+            };
+        }
+        match (self.publishing(asked), &plan.publication.issue) {
+            (_, None) if asked.is_none() => Publishing::No,
+            (Publishing::Implied, Some(issue)) => match self.issues_of(&plan.cwd) {
+                Ok(own) if own.repo == issue.repo => Publishing::Implied,
+                Ok(_) => Publishing::Withheld(format!("{} is not `origin`", issue.repo.name)),
+                Err(error) => Publishing::Withheld(error.message),
+            },
+            (publishing, _) => publishing,
         }
     }
 
@@ -143,7 +187,7 @@ impl Service {
     }
 
     fn page_of_issues(&self, query: &str) -> Result<IssuePage> {
-        let issues = Issues::of(&self.settings.planning_dir(None)?, Instant::now() + BRIEFLY)?;
+        let issues = self.issues_of(&self.settings.planning_dir(None)?)?;
         let (page, next) = issues.page("issues", query)?;
         let issues = page.iter().filter(|issue| issue["pull_request"].is_null());
         let issues = issues

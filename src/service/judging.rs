@@ -23,7 +23,7 @@ use crate::{
     id::{CommitId, PlanId},
     planning::diff,
     text::markdown::fenced,
-    workspace::Repository,
+    workspace::{self, Repository},
 };
 
 struct ChangeToJudge {
@@ -34,6 +34,8 @@ struct ChangeToJudge {
     base_id: String,
     head_id: String,
     diff: String,
+    /// The folder that the diff's paths start at.
+    top: PathBuf,
 }
 
 impl Service {
@@ -44,7 +46,7 @@ impl Service {
             let message = format!("{} has no finished text to judge by", plan.id);
             return Err(Code::InvalidState.error(message, Hint::WaitForPlan(plan.id)));
         }
-        let ChangeToJudge { dir, mut about, base_id, head_id, diff } =
+        let ChangeToJudge { dir, mut about, base_id, head_id, diff, top } =
             self.requested_change(&request, &cwd)?;
         self.add_final_checks(plan.id, &mut about)?;
         if diff.is_empty() {
@@ -64,11 +66,17 @@ impl Service {
         let description =
             format!("Parent workplan: {label}. Compares {base_id:.12}...{head_id:.12}.");
 
+        let changed = diff::changed_files(&diff);
+        let encrypted = match Repository::around(&top, "") {
+            Ok(repository) => repository.encrypted(&changed)?,
+            Err(_) => Default::default(),
+        };
+        about.prefix = dir.strip_prefix(&top).unwrap_or(Path::new("")).into();
         let job = self.planning_job(dir, &request.options(), Goal::Judge(Box::new(about)))?;
         let path = self.store()?.dir.job(job.launch.id).judged_diff();
-        let diff = self.settings.secrets.redact(diff::without_secrets(&diff));
+        let diff = self.settings.secrets.redact(diff::fit_to_show(&diff, &encrypted));
         fs::write(&path, diff).cannot("write", &path)?;
-        let publish = self.publishes(&plan, request.publish);
+        let publish = self.publishing_after(&plan, request.publish);
         let view = self.add_revision(Author::Model(job), publish, |db| match reused {
             Some(id) => db.retitle_plan(id, &title, &description).map(|()| id),
             None => db.insert_plan(&cwd, &title, &description, Some(plan.id)),
@@ -148,6 +156,7 @@ impl Service {
             base_id: pull.base_commit,
             head_id: pull.head_commit,
             diff: pull.diff,
+            top: top_of(dir),
         })
     }
 
@@ -162,19 +171,25 @@ impl Service {
         let about = JudgedChange {
             base: "its start".into(),
             head: format!("task {}", task.job.id),
-            commit: None,
             checks: describe(task.checks(), &task.assessment(), warnings.chain(objection)),
             told: self.store()?.read(|db| db.told([task.chain]))?,
             assessment: Some(task.assessment()),
+            ..JudgedChange::default()
         };
+        let dir = if task.dir().is_dir() { task.dir().into() } else { cwd };
         Ok(ChangeToJudge {
-            dir: if task.dir().is_dir() { task.dir().into() } else { cwd },
+            top: top_of(&dir),
+            dir,
             about,
             base_id: work.base.tree.to_string(),
             head_id: work.work.tree.to_string(),
             diff: fs::read_to_string(&patch).cannot("read", &patch)?,
         })
     }
+}
+
+fn top_of(dir: &Path) -> PathBuf {
+    workspace::repository_root(dir).unwrap_or(dir).into()
 }
 
 /// For the model to read.
@@ -217,5 +232,5 @@ fn change_between(dir: &Path, base: Option<&str>, head: Option<&str>) -> Result<
         commit,
         ..JudgedChange::default()
     };
-    Ok(ChangeToJudge { dir: dir.into(), about, base_id, head_id, diff })
+    Ok(ChangeToJudge { dir: dir.into(), about, base_id, head_id, diff, top: dir.into() })
 }

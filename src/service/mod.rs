@@ -157,10 +157,14 @@ impl Service {
         let jobs = self.jobs()?;
         jobs.wait_for_any(ids, patience, &mut |waited| {
             let news = jobs.store.read(|db| match ids {
-                [id] if db.job(*id)?.kind == Kind::Task => Ok(db.task(*id)?.status_line()),
-                _ => Ok(format!("still working after {} s", waited.as_secs())),
+                [id] if db.job(*id)?.kind == Kind::Task => Ok(Some(db.task(*id)?.status_line())),
+                [id] if db.job(*id)?.kind == Kind::Planning => {
+                    Ok(db.draft_of(*id)?.0.draft.progress)
+                }
+                _ => Ok(None),
             })?;
-            Ok(on_progress(&news))
+            let waiting = || format!("still working after {} s", waited.as_secs());
+            Ok(on_progress(&news.unwrap_or_else(waiting)))
         })
     }
 }

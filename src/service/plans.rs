@@ -3,7 +3,9 @@
 use std::path::{Path, PathBuf};
 
 use super::{
-    OnProgress, Service, patience,
+    OnProgress, Service,
+    issues::Publishing,
+    patience,
     request::{self, ModelOptions},
     view::{PlanSummary, PlanView},
 };
@@ -45,6 +47,15 @@ pub(super) enum Author {
     Caller(Box<Draft>),
 }
 
+impl Author {
+    fn draft(&mut self) -> &mut Draft {
+        match self {
+            Self::Model(job) => &mut job.draft,
+            Self::Caller(draft) => draft,
+        }
+    }
+}
+
 impl Service {
     pub fn create_plan(&self, request: request::Create) -> Result<PlanView> {
         if let Some(given) = request.plan {
@@ -64,7 +75,7 @@ impl Service {
             }
             _ => Author::Model(self.planning_job(cwd.clone(), &request.options(), Goal::Create)?),
         };
-        let publish = request.publish.unwrap_or(self.settings.publish);
+        let publish = self.publishing(request.publish);
         self.add_revision(author, publish, |db| db.insert_plan(&cwd, &title, &description, None))
     }
 
@@ -80,7 +91,7 @@ impl Service {
         let instructions = request.revision_instructions.clone().ok_or_else(missing)?;
         let instructions = self.settings.secrets.redact(instructions);
         let job = self.planning_job(cwd, &request.options(), Goal::Revise { instructions })?;
-        self.add_revision(Author::Model(job), self.publishes(&plan, request.publish), |_| {
+        self.add_revision(Author::Model(job), self.publishing_after(&plan, request.publish), |_| {
             Ok(plan.id)
         })
     }
@@ -193,6 +204,7 @@ impl Service {
         let spec = PlanningSpec {
             cwd,
             mode: options.mode.unwrap_or(usual_mode),
+            budget: options.budget.or(self.settings.plan_budget),
             model: planner.name(),
             search: self.settings.search && !options.no_search,
             debug: options.debug,
@@ -205,10 +217,17 @@ impl Service {
     /// Adds a revision to whichever plan `plan` finds or makes.
     pub(super) fn add_revision(
         &self,
-        author: Author,
-        publish: bool,
+        mut author: Author,
+        publishing: Publishing,
         plan: impl FnOnce(&Db) -> Result<PlanId>,
     ) -> Result<PlanView> {
+        if let Publishing::Withheld(reason) = &publishing {
+            let message = format!(
+                "This is not published, because {reason}. If it should be, run \
+                 `workbuddy-mcp plan publish` with its id."
+            );
+            author.draft().warnings.push(Warning { kind: WarningKind::NotPublished, message });
+        }
         let store = self.jobs_for_host()?.store;
         let id = store.write(|db| {
             let id = plan(db)?;
@@ -217,7 +236,10 @@ impl Service {
                 Author::Model(job) => job.record(db, &Owner::Plan(id))?,
                 Author::Caller(draft) => db.insert_draft(&Owner::Plan(id), None, draft)?,
             }
-            db.update_publication(id, |publication| publication.wanted = publish)?;
+            db.update_publication(id, |publication| {
+                publication.wanted = matches!(publishing, Publishing::Asked | Publishing::Implied);
+                publication.is_implied = matches!(publishing, Publishing::Implied);
+            })?;
             Ok(id)
         })?;
         if let Author::Model(job) = author {
@@ -226,11 +248,5 @@ impl Service {
         // A failure shows as a warning on the view.
         let _ = publishing::publish(&store, id, publishing::BRIEFLY);
         self.plan_view(id, None)
-    }
-
-    /// What follows from a published plan is published too, unless the call says otherwise.
-    pub(super) fn publishes(&self, plan: &Plan, asked: Option<bool>) -> bool {
-        let is_on_github = plan.publication.issue.is_some();
-        asked.unwrap_or(plan.publication.wanted || (self.settings.publish && is_on_github))
     }
 }

@@ -117,7 +117,7 @@ impl Service {
             return None;
         }
         let bytes = snapshots.bytes_in(tree, path)?;
-        let content = text::file::decode_loosely(&bytes);
+        let content = text::file::decode(&bytes);
         let found = content.lines().nth(line as usize - 1)?;
         let masked = secrets::mask(self.settings.secrets.redact(found.into()));
         Some(text::head(&masked, LONGEST_QUOTE)).filter(|quote| !quote.contains('\0'))

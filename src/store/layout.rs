@@ -73,6 +73,10 @@ impl StateDir {
         let _ = os::file::remove_tree(&self.worker_note(""));
     }
 
+    pub fn outlines(&self) -> PathBuf {
+        self.root.join("outline-cache")
+    }
+
     pub fn worktrees(&self) -> &Path {
         &self.worktrees
     }

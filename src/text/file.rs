@@ -2,25 +2,24 @@
 
 use std::{borrow::Cow, fs::File, io::Read, path::Path};
 
-use encoding_rs::{Encoding, GB18030, UTF_8, UTF_16BE, UTF_16LE, WINDOWS_1252};
+use chardetng::{EncodingDetector, Iso2022JpDetection, Utf8Detection};
+use encoding_rs::{Encoding, UTF_8};
 
 use crate::error::{Error, IoContext, Result};
 
-/// Decodes UTF-8 or UTF-16, with or without a BOM. Anything else is `None`.
-pub fn decode_unicode(bytes: &[u8]) -> Option<Cow<'_, str>> {
-    let (encoding, skip) = Encoding::for_bom(bytes).unwrap_or(match bytes {
-        [1..=127, 0, 1..=127, 0, ..] => (UTF_16LE, 0),
-        [0, 1..=127, 0, 1..=127, ..] => (UTF_16BE, 0),
-        _ => (UTF_8, 0),
-    });
-    encoding.decode_without_bom_handling_and_without_replacement(&bytes[skip..])
+/// Decodes text that only has to be readable. A BOM overrules the guess.
+pub fn decode(bytes: &[u8]) -> Cow<'_, str> {
+    guess_encoding(bytes).decode(bytes).0
 }
 
-/// Decodes text that only has to be readable: Unicode, else GBK, else Latin-1.
-pub fn decode_loosely(bytes: &[u8]) -> Cow<'_, str> {
-    decode_unicode(bytes)
-        .or_else(|| GB18030.decode_without_bom_handling_and_without_replacement(bytes))
-        .unwrap_or_else(|| WINDOWS_1252.decode_without_bom_handling(bytes).0)
+fn guess_encoding(bytes: &[u8]) -> &'static Encoding {
+    // The detector would say the same, a hundred times more slowly.
+    if str::from_utf8(bytes).is_ok() {
+        return UTF_8;
+    }
+    let mut detector = EncodingDetector::new(Iso2022JpDetection::Deny);
+    detector.feed(bytes, true);
+    detector.guess(None, Utf8Detection::Allow)
 }
 
 /// Reads at most `limit` bytes of text that a person wrote. `path` names it in errors.
@@ -33,11 +32,13 @@ pub fn read_from(source: impl Read, path: &Path, limit: u64) -> Result<String> {
         return Err(Error::invalid(message, "Check that it is the right file, or shorten it."));
     }
     // Guessing a legacy encoding could silently change a path or an instruction.
-    decode_unicode(&bytes).map(Cow::into_owned).ok_or_else(|| {
-        let gbk = GB18030.decode_without_bom_handling_and_without_replacement(&bytes).is_some();
-        let guess = if gbk { " (it may be GBK)" } else { "" };
-        Error::invalid(format!("{name} is not UTF-8 or UTF-16 text{guess}"), "Save it as UTF-8.")
-    })
+    let (text, _, is_malformed) = UTF_8.decode(&bytes);
+    if is_malformed || text.contains('\0') {
+        let guess = if is_malformed { guess_encoding(&bytes).name() } else { "UTF-16 with no BOM" };
+        let message = format!("{name} is not UTF-8 or UTF-16 text (it may be {guess})");
+        return Err(Error::invalid(message, "Save it as UTF-8."));
+    }
+    Ok(text.into_owned())
 }
 
 pub fn read(path: &Path, limit: u64) -> Result<String> {

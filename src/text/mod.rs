@@ -6,6 +6,7 @@ pub mod markdown;
 pub mod redact;
 pub mod shell;
 pub mod stream;
+pub mod tokens;
 
 use std::io;
 

@@ -65,7 +65,7 @@ impl ConsoleDecoder {
             let readable = if endless {
                 line
             } else {
-                decoded = file::decode_loosely(line);
+                decoded = file::decode(line);
                 decoded.as_bytes()
             };
             // A lone BOM reads as nothing, which must not pass for the end of the stream.

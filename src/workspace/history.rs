@@ -1,6 +1,7 @@
 //! Reading the user's commits. Nothing here writes to their repository.
 
 use std::{
+    collections::HashSet,
     fs,
     path::{Path, PathBuf},
 };
@@ -177,7 +178,7 @@ impl<'a> Repository<'a> {
             None => self.git.run(&["diff-index", "-p", "-M", "--relative", &fork])?,
         };
         let mut diff: String =
-            super::sections(&patch).into_iter().map(text::file::decode_loosely).collect();
+            super::sections(&patch).into_iter().map(text::file::decode).collect();
         if head.is_none() {
             self.append_untracked(&mut diff)?;
         }
@@ -201,26 +202,47 @@ impl<'a> Repository<'a> {
         Ok(())
     }
 
+    /// Those of `paths`, which start at the directory, that are committed only in encrypted form.
+    pub fn encrypted<P: AsRef<Path>>(&self, paths: &[P]) -> Result<HashSet<PathBuf>> {
+        encrypted_among(&self.git, paths)
+    }
+
     /// Writes the directory's files, as they are in `commit`, to a new folder in `scratch`.
+    /// Encrypted files stay out.
     pub fn export(&self, commit: &CommitId, scratch: &Path) -> Result<PathBuf> {
         let target = scratch.join("tree");
         fs::create_dir(&target).cannot("create", &target)?;
         let git_dir = self.git.line(&["rev-parse", "--absolute-git-dir"])?;
-        let git = self
-            .git
-            .clone()
+        let git = Git::user(&target)
             .work_tree(&target, &scratch.join("index"))
             .env("GIT_DIR", git_dir)
             .env("GIT_LFS_SKIP_SMUDGE", "1");
         git.run(&["read-tree", "--no-sparse-checkout", commit.as_str()])?;
-        git.run(&["checkout-index", "--all"])?;
+        let mut files = git.paths(&["ls-files", "-z"])?;
+        let encrypted = encrypted_among(&git, &files)?;
+        files.retain(|file| !encrypted.contains(file));
+        git.feed(&["checkout-index", "-z", "--stdin"], &git::nul_list(&files))?;
         Ok(target.join(self.prefix()))
     }
+}
+
+/// Goes by the filter's name: `git-crypt`, transcrypt's `crypt`, `git-agecrypt` or `sops`.
+fn encrypted_among<P: AsRef<Path>>(git: &Git, paths: &[P]) -> Result<HashSet<PathBuf>> {
+    let output = git.feed(&["check-attr", "-z", "--stdin", "filter"], &git::nul_list(paths))?;
+    let fields: Vec<&[u8]> = output.split(|&byte| byte == 0).collect();
+    let is_encrypted = |[_, _, filter]: &[&[u8]; 3]| {
+        let filter = String::from_utf8_lossy(filter);
+        filter.contains("crypt") || filter.starts_with("sops")
+    };
+    // It answers in the order that it was asked.
+    let answers = paths.iter().zip(fields.as_chunks().0);
+    let encrypted = answers.filter(|(_, answer)| is_encrypted(answer));
+    Ok(encrypted.map(|(path, _)| path.as_ref().into()).collect())
 }
 
 /// `None` if the file is unreadable or binary.
 fn read_text(path: &Path) -> Option<String> {
     let bytes = fs::read(path).ok()?;
-    let content = text::file::decode_loosely(&bytes);
+    let content = text::file::decode(&bytes);
     if content.contains('\0') { None } else { Some(content.into_owned()) }
 }

@@ -37,6 +37,12 @@ impl Repository<'_> {
         Ok(Remote { name, repository })
     }
 
+    /// `owner/name` in lower case, if there is a remote `origin` with such an address.
+    pub fn origin(&self) -> Result<Option<String>> {
+        let expanded = git::line(&self.git.attempt(&["remote", "get-url", "origin"], &[])?.stdout);
+        Ok(repository_in(&expanded))
+    }
+
     /// Whether the user has told gh which remote is the project's home.
     pub fn has_default_for_gh(&self) -> Result<bool> {
         self.git.succeeds(&["config", "--get-regexp", r"^remote\..*\.gh-resolved$"])

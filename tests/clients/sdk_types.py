@@ -1,15 +1,19 @@
-"""Validates request bodies and replies against the types in the model makers' SDKs."""
+"""Validates requests, replies, streams and the catalog against the model makers' SDKs."""
 
 import json
+import re
 import sys
 from collections.abc import Iterator
 from pathlib import Path
+from typing import get_args
 
 import anthropic.types
+import tomllib
 from google.genai import types as gemini
-from openai.types import chat, responses
+from openai.types import ResponsesModel, chat, responses
 from pydantic import BaseModel, ConfigDict, TypeAdapter
 from xai_sdk.proto import usage_pb2
+from xai_sdk.types import model as xai
 
 
 class GeminiRequest(BaseModel):
@@ -20,21 +24,30 @@ class GeminiRequest(BaseModel):
     generationConfig: gemini.GenerationConfig | None = None
 
 
-RESPONSES = (responses.response_create_params.ResponseCreateParamsNonStreaming, responses.Response)
+RESPONSES = (
+    responses.response_create_params.ResponseCreateParams,
+    responses.Response,
+    responses.ResponseStreamEvent,
+)
 TYPES = {
     "openai": RESPONSES,
     # xAI's SDK speaks gRPC. For HTTP, xAI points its users to OpenAI's.
     "xai": RESPONSES,
-    "gemini": (GeminiRequest, gemini.GenerateContentResponse),
+    "gemini": (GeminiRequest, gemini.GenerateContentResponse, gemini.GenerateContentResponse),
     "anthropic": (
-        anthropic.types.message_create_params.MessageCreateParamsNonStreaming,
+        anthropic.types.MessageCreateParams,
         anthropic.types.Message,
+        anthropic.types.RawMessageStreamEvent,
     ),
-    "chat": (
-        chat.completion_create_params.CompletionCreateParamsNonStreaming,
-        chat.ChatCompletion,
-    ),
+    "chat": (chat.CompletionCreateParams, chat.ChatCompletion, chat.ChatCompletionChunk),
 }
+CURRENT = re.compile(r"(claude|grok-4\.|gpt-5\.[2-9]|gpt-6)(?!.*chat-latest)")
+
+
+def literals(kind):
+    return (
+        [kind] if isinstance(kind, str) else [x for part in get_args(kind) for x in literals(part)]
+    )
 
 
 def assert_known(sent, parsed, path):
@@ -55,9 +68,17 @@ def assert_known(sent, parsed, path):
 
 for sample in json.loads(Path(sys.argv[1]).read_text()):
     provider = sample["provider"]
-    for kind, bodies in zip(TYPES[provider], [sample["requests"], sample["replies"]], strict=True):
+    for kind, key in zip(TYPES[provider], ["requests", "replies", "events"], strict=True):
         adapter = TypeAdapter(kind)
-        for body in bodies:
-            if provider == "xai" and "usage" in body:
-                usage_pb2.SamplingUsage(cost_in_usd_ticks=body["usage"].pop("cost_in_usd_ticks"))
+        for body in sample[key]:
+            if provider == "xai" and (usage := body.get("response", body).get("usage")):
+                usage_pb2.SamplingUsage(cost_in_usd_ticks=usage.pop("cost_in_usd_ticks"))
+            if provider == "chat" and key == "events" and body["choices"]:
+                body["choices"][0]["delta"].pop("annotations", None)
             assert_known(body, adapter.validate_python(body), provider)
+
+catalog = tomllib.loads(Path(sys.argv[2]).read_text())
+for kind in (ResponsesModel, anthropic.types.Model, xai.ChatModel):
+    current = [model for model in literals(kind) if CURRENT.match(model)]
+    undated = {re.sub(r"-20\d\d-?\d\d-?\d\d$", "", model) for model in current}
+    assert undated and undated <= catalog.keys(), undated - catalog.keys()

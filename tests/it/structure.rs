@@ -134,6 +134,7 @@ fn only_the_journal_and_the_shelf_replace_other_peoples_files() {
         "os/",
         "jobs/",
         "store/",
+        "context/cache.rs",
         "evidence/reports/mod.rs",
         "project/copy.rs",
         "project/supplies/mod.rs",

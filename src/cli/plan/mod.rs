@@ -92,6 +92,9 @@ pub struct Options {
     /// How much code the model sees
     #[arg(long, value_parser = one_of::<Mode>(Mode::VARIANTS))]
     mode: Option<Mode>,
+    /// The most tokens of code to send [env: WB_PLAN_BUDGET]
+    #[arg(long, value_name = "TOKENS")]
+    context_tokens: Option<u32>,
     /// An id, provider/id or worker
     #[arg(long)]
     model: Option<String>,
@@ -115,6 +118,7 @@ macro_rules! with_options {
         request::$request {
             $($fields)*
             codebase_reasoning: $options.mode,
+            context_tokens: $options.context_tokens,
             model: $options.model.clone(),
             disable_search_grounding: Some($options.no_search),
             publish: $options.publish.then_some(true),
@@ -230,9 +234,14 @@ pub fn wait_for_model(app: &App, mut view: PlanView) -> Result<PlanView> {
     if view.revision().readiness() == Readiness::Pending {
         spinner.set_message(format!("The model is at work on {id}. It goes on after Ctrl-C."));
     }
-    let wait = request::Get { issue_number: id, wait_seconds: Some(240), ..Default::default() };
+    let mut show_progress = |news: &str| {
+        spinner.set_message(format!("{id}: {}. It goes on after Ctrl-C.", term::inert(news)));
+        true
+    };
+    let wait =
+        request::Get { issue_number: id.clone(), wait_seconds: Some(240), ..Default::default() };
     while view.revision().readiness() == Readiness::Pending {
-        view = app.service.get_plan(&wait, &mut |_| true)?;
+        view = app.service.get_plan(&wait, &mut show_progress)?;
     }
     Ok(view)
 }

@@ -35,6 +35,10 @@ impl Service {
         let mut garbage = self.garbage_before(cutoff)?;
         garbage.retain(|item| agreed.contains(&(item.kind, item.job)));
         garbage.sort_by_key(|item| item.kind);
+        let cached = self.cached_bytes()?;
+        // A pack may be adding to it, and then what it adds stays.
+        let _ = os::file::remove_tree(&store.dir.outlines());
+        let cleared = cached.saturating_sub(self.cached_bytes()?);
         let mut removed = Vec::new();
         let mut can_still_undo = false;
         for item in garbage {
@@ -65,7 +69,7 @@ impl Service {
         // A discarded worktree still takes its space.
         let gone = removed.iter().filter(|item| item.kind != GarbageKind::Abandoned);
         let freed = gone.map(|item| item.bytes).sum::<u64>() + before.saturating_sub(size(&folder));
-        Ok((removed, freed))
+        Ok((removed, freed + cleared))
     }
 
     /// False if it is needed after all.

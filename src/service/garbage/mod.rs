@@ -67,6 +67,11 @@ impl Service {
         self.garbage_before(days_ago(older_than_days))
     }
 
+    /// The size of the cache of outlines, which any `gc` clears.
+    pub fn cached_bytes(&self) -> Result<u64> {
+        Ok(size(&self.store()?.dir.outlines()))
+    }
+
     fn garbage_before(&self, cutoff: Timestamp) -> Result<Vec<Garbage>> {
         StateDir::release_reserve(&self.settings.state_dir);
         self.recover()?;

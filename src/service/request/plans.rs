@@ -18,7 +18,7 @@ use super::{
 use crate::domain::{
     budget::Budget,
     named_enum,
-    plan::Mode,
+    plan::{MOST_CONTEXT_TOKENS, Mode},
     run::{Gate, RunOptions},
     task::{Effort, WorkerOptions},
 };
@@ -36,6 +36,8 @@ macro_rules! model_request {
                 $($fields)*
                 /// How much code the model sees; lsp is outlines.
                 codebase_reasoning: Option<Mode> = MODE,
+                /// Cap on code sent.
+                context_tokens: Option<u32> = Number(1, MOST_CONTEXT_TOKENS),
                 /// Default: the server's project.
                 cwd: Option<PathBuf> = PATH,
                 /// An id, provider/id or `worker`.
@@ -50,6 +52,7 @@ macro_rules! model_request {
             pub fn options(&self) -> ModelOptions<'_> {
                 ModelOptions {
                     mode: self.codebase_reasoning,
+                    budget: self.context_tokens.map(|tokens| tokens as usize),
                     model: self.model.as_deref(),
                     debug: self.debug == Some(true),
                     no_search: self.disable_search_grounding == Some(true),
@@ -61,6 +64,7 @@ macro_rules! model_request {
 
 pub struct ModelOptions<'a> {
     pub mode: Option<Mode>,
+    pub budget: Option<usize>,
     pub model: Option<&'a str>,
     pub debug: bool,
     pub no_search: bool,

@@ -10,7 +10,7 @@ mod task;
 
 pub use inbox::{Inbox, WaitingRun, WaitingTask};
 pub use next::NextAction;
-pub use plan::{CurationView, JudgeView, PlanSummary, PlanView};
+pub use plan::{ContextView, CurationView, JudgeView, PlanSummary, PlanView};
 pub use run::{BranchFate, RunFailure, RunStatus, RunView};
 pub use step::{StepStatus, StepView};
 pub use task::{

@@ -2,8 +2,11 @@
 
 use std::path::PathBuf;
 
+use serde::Serialize;
+
 use super::RunStatus;
 use crate::{
+    context::Pack,
     domain::{
         plan::{Plan, Readiness, Revision},
         task::{Task, Warning, WarningKind},
@@ -11,6 +14,7 @@ use crate::{
     },
     error::Error,
     id::JobId,
+    llm::PromptPrice,
     store::Listed,
 };
 
@@ -75,4 +79,15 @@ pub enum CurationView {
         files_analyzed: usize,
         warnings: Vec<Warning>,
     },
+}
+
+/// What a plan would send of the codebase.
+#[derive(Serialize)]
+pub struct ContextView {
+    #[serde(flatten)]
+    pub pack: Pack,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub model: Option<String>,
+    #[serde(flatten)]
+    pub price: Option<PromptPrice>,
 }

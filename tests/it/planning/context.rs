@@ -2,11 +2,6 @@
 
 use super::*;
 
-fn context(world: &World, args: &[&str]) -> Value {
-    let output = world.run(&[&["context", "--json"], args].concat());
-    serde_json::from_slice(&output.stdout).unwrap_or_else(|_| panic!("{}", stderr(&output)))
-}
-
 /// The files that are sent at all, apart from dot files.
 fn seen(world: &World) -> String {
     let paths = column(&context(world, &[])["files"], "path");
@@ -163,4 +158,76 @@ fn a_failed_or_misdirected_curation_touches_nothing() {
         assert_eq!(server.try_call("curate_context", arguments).unwrap_err()["code"], code);
     }
     assert_eq!(world.read(".yellhorncontext"), "mine\n");
+}
+
+#[test]
+fn a_notebook_gives_its_cells_and_a_lock_file_its_name() {
+    let (world, model) =
+        with_answers(World::new().repository(&[("a", "")]), &[verdict("approved")]);
+    let image = "iVBORw0K".repeat(200_000);
+    let cells = json!([
+        {"cell_type": "code", "source": ["def total():\n", "    plot(销量)"], "outputs": [{"data": {"image/png": image}}]},
+        {"cell_type": "markdown", "source": format!("Sales ![](data:image/png;base64,{})", &image[..4000])},
+    ]);
+    world.write("sales.ipynb", format!("\u{feff}{:#}", json!({"cells": cells})));
+    world.write("broken.ipynb", "<<<<<<< HEAD");
+    world.write("web/package-lock.json", "\"integrity\": \"sha512\",\n".repeat(60_000));
+    world.write("Cargo.lock", "name = \"surprise\"\n");
+    let text = packed(&world, &[]);
+    assert_says(
+        &text,
+        &[
+            "# %%\ndef total():\n    plot(销量)\n",
+            "# Sales",
+            "web/: package-lock.json",
+            "Cargo.lock",
+        ],
+    );
+    assert!(text.len() < 500, "{text}");
+    assert_has(&context(&world, &[])["omitted"], json!([{"reason": "not a valid notebook"}]));
+
+    world.sh("git add -A");
+    let mut server = world.serve();
+    let plan = server.create(json!({"codebase_reasoning": "none"}));
+    server.consult("judge_workplan", &plan, json!({}));
+    assert_says(&prompt(&model, 0), &["+name = \"surprise\"", "a lock file changed", "\"[data]\""]);
+    assert!(prompt(&model, 0).len() < 6000);
+}
+
+#[test]
+fn legacy_encodings_are_read_as_what_they_are() {
+    let world = World::new();
+    let samples = [
+        (encoding_rs::GBK, "计算订单的总额，并且把税金加到最后的结果里面。"),
+        (encoding_rs::BIG5, "計算訂單的總額，並且把稅金加到最後的結果裡面。"),
+        (encoding_rs::SHIFT_JIS, "注文の合計を計算して、最後に税金を加えます。"),
+        (encoding_rs::EUC_KR, "주문의 합계를 계산하고 세금을 더합니다."),
+    ];
+    for (encoding, words) in samples {
+        world.write(format!("{}.c", encoding.name()), encoding.encode(&format!("// {words}\n")).0);
+    }
+    assert_says(&packed(&world, &[]), &samples.map(|(_, words)| words));
+}
+
+#[test]
+fn outlines_are_cached_by_content_without_keys_until_gc() {
+    let world = World::new();
+    let key = format!("ghp_swordfish{}", "0".repeat(30));
+    world.write("a.py", format!("KEY = '{key}'\ndef first(): pass\n"));
+    let outlines = || packed(&world, &["--mode", "lsp"]);
+    assert_says(&outlines(), &["def first():", "[redacted]"]);
+    assert!(!world.state_holds("swordfish"));
+
+    let cache = world.root.join("state/outline-cache");
+    let entry = cache.read_dir().unwrap().next().unwrap().unwrap().path();
+    world.write(&entry, world.read(&entry).replace("first", "from_the_cache"));
+    world.sh("mv a.py b.py");
+    assert_says(&outlines(), &["### b.py", "def from_the_cache():"]);
+    world.write(&entry, "{\"text\": \"torn");
+    assert_says(&outlines(), &["def first():"]);
+    world.write("b.py", "def second(): pass\n");
+    assert_says(&outlines(), &["def second():"]);
+
+    assert!(world.json(&["gc"])["cacheBytes"].as_u64() > Some(0) && cache.exists());
+    assert!(world.json(&["gc", "--yes"])["freedBytes"].as_u64() > Some(0) && !cache.exists());
 }

@@ -1,9 +1,13 @@
 //! The planning tools, against model APIs on loopback.
 
 mod context;
+mod cost;
+mod endpoints;
 mod judging;
 mod plans;
 pub mod providers;
+mod relevance;
+mod streams;
 
 use providers::{OPENAI, Provider};
 
@@ -41,7 +45,29 @@ pub fn with_answers(world: World, answers: &[Value]) -> (World, Mock) {
 
 /// What the model was told in its request number `index`.
 pub fn prompt(model: &Mock, index: usize) -> String {
-    text(&model.requests()[index].body["input"][1]["content"]).into()
+    let content = &model.requests()[index].body["input"][1]["content"];
+    match content.as_array() {
+        Some(blocks) => blocks.iter().map(|block| text(&block["text"])).collect(),
+        None => text(content).into(),
+    }
+}
+
+/// Python files of about 1,000 tokens each.
+pub fn write_modules(world: &World, count: usize) {
+    for n in 0..count {
+        let function =
+            |k| format!("def helper_{n}_{k}(value):\n{}\n", "    value = value + 1\n".repeat(10));
+        world.write(format!("src/module_{n:03}.py"), (0..10).map(function).collect::<String>());
+    }
+}
+
+fn context(world: &World, args: &[&str]) -> Value {
+    let output = world.run(&[&["context", "--json"], args].concat());
+    serde_json::from_slice(&output.stdout).unwrap_or_else(|_| panic!("{}", stderr(&output)))
+}
+
+fn packed(world: &World, args: &[&str]) -> String {
+    stdout(&world.run(&[&["context", "--text"], args].concat()))
 }
 
 fn set_window(world: &World, tokens: usize) {

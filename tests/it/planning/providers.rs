@@ -2,7 +2,7 @@
 
 use super::*;
 
-const KEY: &str = "test-key-0123456789";
+pub const KEY: &str = "test-key-0123456789";
 
 #[derive(Clone, Copy)]
 pub enum End {
@@ -19,6 +19,7 @@ pub struct Provider {
     path: &'static str,
     /// A reply that cites one source and uses 1,000 tokens in (400 cached) and 300 out (200 reasoning).
     pub reply: fn(&str, End) -> Value,
+    pub stream: fn(&Value) -> Vec<Value>,
     cost: Option<f64>,
     spent: (u16, &'static str),
     too_long: &'static str,
@@ -55,6 +56,7 @@ pub const OPENAI: Provider = Provider {
     base: "OPENAI_BASE_URL",
     path: "/v1/responses",
     reply: responses,
+    stream: streams::responses,
     cost: Some(0.00424),
     spent: (429, r#"{"error": {"message": "Out.", "code": "insufficient_quota"}}"#),
     too_long: r#"{"error": {"message": "Too big.", "code": "context_length_exceeded"}}"#,
@@ -65,7 +67,8 @@ pub const GEMINI: Provider = Provider {
     model: "",
     key: "GEMINI_API_KEY",
     base: "GOOGLE_GEMINI_BASE_URL",
-    path: "/v1beta/models/gemini-4-hydrogen:generateContent",
+    path: "/v1beta/models/gemini-4-hydrogen:streamGenerateContent?alt=sse",
+    stream: streams::gemini,
     cost: Some(0.00318),
     reply: |text, end| {
         let usage = json!({"promptTokenCount": 1000, "cachedContentTokenCount": 400, "candidatesTokenCount": 100, "thoughtsTokenCount": 200});
@@ -111,6 +114,7 @@ pub const ALL: [Provider; 5] = [
         key: "ANTHROPIC_API_KEY",
         base: "ANTHROPIC_BASE_URL",
         path: "/v1/messages",
+        stream: streams::anthropic,
         cost: Some(0.00424),
         reply: |text, end| {
             let source = json!({"type": "web_search_result_location", "url": SOURCE, "title": "Grammar", "cited_text": "x", "encrypted_index": "x"});
@@ -134,6 +138,7 @@ pub const ALL: [Provider; 5] = [
         key: "WB_CHAT_API_KEY",
         base: "WB_CHAT_BASE_URL",
         path: "/v1/chat/completions",
+        stream: streams::chat,
         cost: None,
         reply: |text, end| {
             let note = json!({"type": "url_citation", "url_citation": {"url": SOURCE, "title": "Grammar", "start_index": 0, "end_index": 1}});
@@ -158,16 +163,28 @@ impl Provider {
     }
 
     pub fn says(&self, text: &str) -> Reply {
-        Reply::json(200, (self.reply)(text, End::Complete))
+        self.streams(&(self.reply)(text, End::Complete))
+    }
+
+    pub fn streams(&self, reply: &Value) -> Reply {
+        Reply::events(streams::as_text(&(self.stream)(reply)))
+    }
+
+    /// Streamed, and whole.
+    fn in_both_ways(&self, reply: Value) -> [Reply; 2] {
+        [self.streams(&reply), Reply::json(200, reply)]
     }
 }
 
-fn error(status: u16, body: &str) -> Reply {
+pub const ANTHROPIC: &Provider = &ALL[3];
+pub const CHAT: &Provider = &ALL[4];
+
+pub fn error(status: u16, body: &str) -> Reply {
     Reply::json(status, serde_json::from_str(body).unwrap())
 }
 
 /// The plan, its text and the requests, when a provider sends these replies.
-fn outcome(provider: &Provider, replies: Vec<Reply>) -> (Value, String, Vec<http::Request>) {
+pub fn outcome(provider: &Provider, replies: Vec<Reply>) -> (Value, String, Vec<http::Request>) {
     let (world, model) = with_provider(World::new(), provider, replies);
     let mut server = world.serve();
     let plan = server.planned(json!({}));
@@ -178,9 +195,14 @@ fn outcome(provider: &Provider, replies: Vec<Reply>) -> (Value, String, Vec<http
 
 #[test]
 fn an_answer_becomes_a_plan_with_its_sources_and_cost() {
-    for provider in &ALL {
-        let (plan, markdown, requests) =
-            outcome(provider, vec![provider.says(&plan().to_string())]);
+    let replies = |provider: &'static Provider| {
+        provider
+            .in_both_ways((provider.reply)(&plan().to_string(), End::Complete))
+            .map(|reply| (provider, reply))
+    };
+    for (provider, reply) in ALL.iter().flat_map(replies) {
+        let (plan, markdown, requests) = outcome(provider, vec![reply]);
+        assert!(provider.name == "gemini" || requests[0].body["stream"] == true);
         let usage = json!({"input_tokens": 1000, "cached_tokens": 400, "output_tokens": 300, "reasoning_tokens": 200, "cost_usd": provider.cost});
         assert_has(&plan, json!({"status": "ready", "steps": [{"id": "parse"}], "usage": usage}));
         assert_says(
@@ -199,19 +221,27 @@ fn search_can_be_turned_off_by_the_call_or_the_settings() {
             with_provider(World::new(), provider, vec![provider.says(&plan().to_string())]);
         world.serve().planned(json!({}));
         world.serve().planned(json!({"disable_search_grounding": true}));
-        world.with("YELLHORN_MCP_SEARCH", "off").serve().planned(json!({}));
+        let world = world.with("YELLHORN_MCP_SEARCH", "off");
+        world.serve().planned(json!({}));
+        let world = world.with("WB_PLAN_SEARCH", "on");
+        world.serve().planned(json!({}));
+        world.with("WB_PLAN_SEARCH", "off").serve().planned(json!({}));
         let searches: Vec<bool> =
             model.requests().iter().map(|request| request.body["tools"].is_array()).collect();
-        assert_eq!(searches, [true, false, false], "{}", provider.name);
+        assert_eq!(searches, [true, false, false, true, false], "{}", provider.name);
     }
 }
 
 #[test]
 fn a_cut_off_or_refused_answer_is_never_a_finished_plan() {
     for provider in &ALL {
-        for (end, kind) in [(End::CutOff, "cut_off"), (End::Refused, "refused")] {
-            let (plan, markdown, _) =
-                outcome(provider, vec![Reply::json(200, (provider.reply)("half a plan", end))]);
+        let replies = |(end, kind)| {
+            provider.in_both_ways((provider.reply)("half a plan", end)).map(|reply| (reply, kind))
+        };
+        for (reply, kind) in
+            [(End::CutOff, "cut_off"), (End::Refused, "refused")].into_iter().flat_map(replies)
+        {
+            let (plan, markdown, _) = outcome(provider, vec![reply]);
             assert_has(
                 &plan,
                 json!({"status": "failed", "failure": {"kind": kind}, "usage": {"input_tokens": 1000}}),
@@ -277,13 +307,20 @@ fn a_prompt_that_is_too_long_is_repacked_smaller() {
         let (world, model) = with_provider(
             World::new(),
             provider,
-            vec![error(400, provider.too_long), provider.says(&plan().to_string())],
+            vec![
+                error(400, provider.too_long),
+                provider.says(r#"{"words": ["some"]}"#),
+                provider.says(&plan().to_string()),
+            ],
         );
         (0..20).for_each(|n| drop(world.write(format!("f{n}.txt"), "some words\n".repeat(200))));
-        assert_eq!(world.serve().planned(json!({}))["status"], "ready");
+        assert_has(
+            &world.serve().planned(json!({})),
+            json!({"status": "ready", "warnings": [{"kind": "context_reduced"}]}),
+        );
         let sizes: Vec<usize> =
             model.requests().iter().map(|request| request.body.to_string().len()).collect();
-        assert!(sizes[1] < sizes[0] * 7 / 10, "{sizes:?}");
+        assert!(sizes.len() == 3 && sizes[2] < sizes[0] * 7 / 10, "{sizes:?}");
     }
 }
 
@@ -308,20 +345,67 @@ fn research_runs_in_the_background_and_a_retired_model_names_a_current_one() {
 
 #[test]
 fn a_paused_turn_is_sent_back() {
-    let anthropic = &ALL[3];
-    let paused = merged(
-        (anthropic.reply)("Searching.", End::Complete),
-        json!({"stop_reason": "pause_turn"}),
-    );
-    let (plan, _, requests) = outcome(
-        anthropic,
-        vec![Reply::json(200, paused.clone()), anthropic.says(&plan().to_string())],
-    );
-    assert_has(&plan, json!({"structured": true, "usage": {"input_tokens": 2000}}));
+    let mut paused = (ANTHROPIC.reply)("Searching.", End::Complete);
+    paused["stop_reason"] = "pause_turn".into();
+    paused["content"].as_array_mut().unwrap().extend([
+        json!({"type": "thinking", "thinking": "Hm.", "signature": "signed"}),
+        json!({"type": "server_tool_use", "id": "t", "name": "web_search", "input": {"query": "语法"}}),
+    ]);
+    for reply in ANTHROPIC.in_both_ways(paused.clone()) {
+        let (plan, _, requests) =
+            outcome(ANTHROPIC, vec![reply, ANTHROPIC.says(&plan().to_string())]);
+        assert_has(&plan, json!({"structured": true, "usage": {"input_tokens": 2000}}));
+        assert_eq!(
+            requests[1].body["messages"][1],
+            json!({"role": "assistant", "content": paused["content"]})
+        );
+    }
+}
+
+#[test]
+fn gemini_goes_on_from_a_continuation_token() {
+    let whole = plan().to_string();
+    let (start, rest) = whole.split_at(40);
+    let mut first = (GEMINI.reply)(start, End::Complete);
+    first["candidates"][0]["finishReason"] = "CONTINUATION".into();
+    first["candidates"][0]["continuationToken"] = "bW9yZQ==".into();
+    let (plan, _, requests) = outcome(&GEMINI, vec![GEMINI.streams(&first), GEMINI.says(rest)]);
+    assert_has(&plan, json!({"structured": true, "usage": {"calls": [{}, {}]}}));
     assert_eq!(
-        requests[1].body["messages"][1],
-        json!({"role": "assistant", "content": paused["content"]})
+        requests[1].body,
+        merged(requests[0].body.clone(), json!({"continuationToken": "bW9yZQ=="}))
     );
+}
+
+#[test]
+fn an_effort_is_moved_to_one_that_the_model_takes() {
+    for (provider, model, asked, place, sent) in [
+        (&OPENAI, "gpt-6.2-sol", "minimal", "/reasoning/effort", json!("low")),
+        (&OPENAI, "gpt-5-2025-08-07", "minimal", "/reasoning/effort", json!("minimal")),
+        (&OPENAI, "gpt-5.4", "max", "/reasoning/effort", json!("xhigh")),
+        (
+            &GEMINI,
+            "gemini-4-hydrogen",
+            "max",
+            "/generationConfig/thinkingConfig/thinkingLevel",
+            json!("XHIGH"),
+        ),
+        (
+            &GEMINI,
+            "gemini-3.8-flash",
+            "xhigh",
+            "/generationConfig/thinkingConfig/thinkingLevel",
+            json!("HIGH"),
+        ),
+        (ANTHROPIC, "claude-haiku-4-5", "high", "/output_config", Value::Null),
+        (CHAT, "chat/moonshotai/kimi-k3", "medium", "/reasoning_effort", json!("high")),
+    ] {
+        let (world, mock) =
+            with_provider(World::new(), provider, vec![provider.says(&plan().to_string())]);
+        let made = world.with("WB_PLAN_EFFORT", asked).serve().planned(json!({"model": model}));
+        assert_eq!(mock.requests()[0].body.pointer(place).unwrap_or_default(), &sent, "{model}");
+        assert!(!made["warnings"].to_string().contains("github"), "it implies no publishing");
+    }
 }
 
 #[test]

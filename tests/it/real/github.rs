@@ -29,14 +29,14 @@ pub fn on_github(mut world: World) -> (World, Shared, Mock) {
     (world, state, mock)
 }
 
-fn publishing(answers: &[Value]) -> (World, Shared, Mock) {
+pub fn publishing(answers: &[Value]) -> (World, Shared, Mock) {
     let (world, model) = with_answers(World::new().with("WB_PUBLISH", "github"), answers);
     let (world, state, _) = on_github(world);
     (world, state, model)
 }
 
 /// Waits until the last comment on an issue says this.
-fn until_said(github: &Shared, number: u64, words: &str) -> Vec<String> {
+pub fn until_said(github: &Shared, number: u64, words: &str) -> Vec<String> {
     until(words, || {
         Some(github.lock().unwrap().comments_on(number))
             .filter(|all| all.last().is_some_and(|last| last.contains(words)))

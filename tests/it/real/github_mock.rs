@@ -71,6 +71,8 @@ impl State {
 
     fn answer(&mut self, request: &Request) -> Reply {
         let (path, query) = request.path.split_once('?').unwrap_or((&request.path, ""));
+        // A repository keeps its id when it is renamed.
+        let path = path.replace("/repositories/1", "/repos/acme/app");
         let path: Vec<&str> = path.trim_start_matches("/repos/").split('/').collect();
         let number = path.get(3).and_then(|number| number.parse::<u64>().ok()).unwrap_or(0);
         let issue = self.issues.get_mut((number as usize).wrapping_sub(1));

@@ -10,7 +10,12 @@ use std::{
     thread,
 };
 
+use rcgen::{BasicConstraints, CertificateParams, CertifiedIssuer, DnType, IsCa, KeyPair};
+use rustls::{ServerConfig, ServerConnection, StreamOwned, crypto::ring};
+
 use super::*;
+
+const UNFINISHED: &str = "HTTP/1.1 200 Mock\r\ncontent-length: 9999999\r\n\r\n";
 
 #[derive(Clone, Debug)]
 pub struct Request {
@@ -32,6 +37,10 @@ pub enum Reply {
     Silence,
     /// Closes the connection with no reply.
     Hangup,
+    /// Sends the start of a body, and closes the connection.
+    BreaksOff(String),
+    /// Sends the start of a body, and then nothing until the client gives up.
+    Stalls(String),
 }
 
 impl Reply {
@@ -78,6 +87,36 @@ impl Mock {
         )
     }
 
+    /// With a certificate for `localhost` and `model.test`. Also returns the CA that signed it.
+    pub fn with_tls(answer: impl FnMut(&Request) -> Reply + Send + 'static) -> (Self, String) {
+        let mut authority = CertificateParams::new([]).unwrap();
+        authority.is_ca = IsCa::Ca(BasicConstraints::Unconstrained);
+        authority.distinguished_name.push(DnType::CommonName, "Our own CA");
+        let authority =
+            CertifiedIssuer::self_signed(authority, KeyPair::generate().unwrap()).unwrap();
+        let key = KeyPair::generate().unwrap();
+        let names = CertificateParams::new(["localhost".into(), "model.test".into()]).unwrap();
+        let certificate = names.signed_by(&key, &authority).unwrap();
+        #[expect(deprecated, reason = "the other provider takes minutes to build from source")]
+        let config = ServerConfig::builder_with_provider(Arc::new(ring::default_provider()))
+            .with_safe_default_protocol_versions()
+            .unwrap()
+            .with_no_client_auth()
+            .with_single_cert(
+                vec![certificate.der().clone()],
+                key.serialize_der().try_into().unwrap(),
+            );
+        let config = Arc::new(config.unwrap());
+
+        let listener = TcpListener::bind("127.0.0.1:0").unwrap();
+        let url = format!("https://localhost:{}", listener.local_addr().unwrap().port());
+        let accept = move || {
+            let (stream, _) = listener.accept()?;
+            Ok(StreamOwned::new(ServerConnection::new(config.clone()).unwrap(), stream))
+        };
+        (Self::serve(url, accept, answer), authority.pem())
+    }
+
     fn serve<S: Read + Write + Send + 'static>(
         url: String,
         accept: impl Fn() -> io::Result<S> + Send + 'static,
@@ -105,7 +144,7 @@ impl Mock {
     }
 }
 
-fn read_request(stream: &mut impl BufRead) -> Option<Request> {
+pub fn read_request(stream: &mut impl BufRead) -> Option<Request> {
     let mut head = Vec::new();
     while !head.ends_with(b"\r\n\r\n") {
         stream.read_until(b'\n', &mut head).ok().filter(|&count| count > 0)?;
@@ -152,6 +191,11 @@ fn respond(mut stream: BufReader<impl Read + Write>, reply: Reply) -> io::Result
             stream.get_mut().write_all(format!("{head}\r\n{body}").as_bytes())
         }
         Reply::Hangup => Ok(()),
+        Reply::BreaksOff(start) => write!(stream.get_mut(), "{UNFINISHED}{start}"),
+        Reply::Stalls(start) => {
+            write!(stream.get_mut(), "{UNFINISHED}{start}")?;
+            respond(stream, Reply::Silence)
+        }
         Reply::Silence => io::copy(&mut stream, &mut io::sink()).map(drop),
     }
 }

@@ -64,3 +64,10 @@ pub fn estimate(text: &str) -> usize {
     }
     usize::div_ceil(points, POINTS_PER_TOKEN)
 }
+
+/// Fewer than any tokenizer would count. Those trained on Chinese need half the estimate for it.
+pub fn at_least(text: &str) -> usize {
+    let of_ascii = text.split(|c: char| !c.is_ascii()).map(estimate).sum::<usize>();
+    let others = text.chars().filter(|c| !c.is_ascii()).count();
+    of_ascii * 6 / 10 + others / 6
+}

@@ -1,0 +1,363 @@
+//! Requests with retries: what each one used, how far it has come, and when to give up.
+
+use std::{
+    sync::mpsc::RecvTimeoutError,
+    time::{Duration, Instant},
+};
+
+use backon::{BackoffBuilder, ExponentialBuilder};
+use serde_json::{Value, json};
+use ureq::{Agent, http::Uri};
+
+use super::{
+    Answer, AskError, Ending, Model, Overflow, Provider, Watcher, proxy,
+    trouble::{Cause, Trouble},
+    wire::{self, Message},
+};
+use crate::{
+    domain::{job::FailureKind, plan::Call},
+    text::{self, tokens},
+};
+
+const RETRIES: usize = 4;
+/// A server that asks for more than this has said no.
+const LONGEST_DELAY: Duration = Duration::from_secs(300);
+const TICK: Duration = Duration::from_millis(100);
+const BETWEEN_REPORTS: Duration = Duration::from_secs(1);
+
+/// What has come of one request so far. `S` is what its protocol needs besides.
+#[derive(Default)]
+pub struct Reply<S> {
+    pub answer: Answer,
+    /// The protocol has said how it ended.
+    pub has_ended: bool,
+    pub call: Call,
+    /// An estimate of the reasoning that has been streamed.
+    pub thought_tokens: usize,
+    pub state: S,
+}
+
+impl<S> Reply<S> {
+    pub fn end(&mut self, ending: Ending) {
+        self.has_ended = true;
+        // A refusal is followed by an ordinary end.
+        if !matches!(self.answer.ending, Ending::Refused(_)) {
+            self.answer.ending = ending;
+        }
+    }
+
+    pub fn add_thought(&mut self, text: &Value) {
+        self.thought_tokens += text.as_str().map_or(0, tokens::estimate);
+    }
+
+    fn progress(&self) -> Option<String> {
+        match (self.answer.text.chars().count(), self.thought_tokens) {
+            (0, 0) => None,
+            (0, thought) => Some(format!("the model is thinking: about {thought} tokens so far")),
+            (written, _) => Some(format!("the model has written {written} characters")),
+        }
+    }
+}
+
+/// Takes in an event of a stream, or a reply that came whole.
+pub type Reader<S> = fn(&mut Reply<S>, &Value);
+
+/// What we ask for unprompted, and do without if the endpoint objects.
+#[derive(Clone, Copy, PartialEq)]
+pub enum Extra {
+    StreamUsage,
+    Stream,
+    CacheMarkers,
+    /// As opposed to the newer `max_completion_tokens`, which fewer servers know.
+    MaxTokens,
+    /// A local server may have a smaller window than the catalog's model of the same name.
+    OutputLimit,
+}
+
+impl Extra {
+    /// With the words by which a server objects to each.
+    const ALL: [(Self, &[&str]); 5] = [
+        (Self::StreamUsage, &["stream_options", "include_usage"]),
+        (Self::Stream, &["stream"]),
+        (Self::CacheMarkers, &["prompt_cache", "cache_control"]),
+        (Self::MaxTokens, &["max_completion_tokens"]),
+        (Self::OutputLimit, &["max_tokens", "max_completion_tokens"]),
+    ];
+}
+
+#[derive(PartialEq)]
+pub struct Request {
+    pub path: String,
+    /// A GET has none.
+    pub body: Option<Value>,
+}
+
+pub struct Api<'a, 'b> {
+    pub model: &'a Model,
+    pub watcher: &'a mut Watcher<'b>,
+    /// By our estimate.
+    pub prompt_tokens: usize,
+    /// The endpoint refused the last request for no reason that we know.
+    pub rejection: Option<String>,
+    agent: Agent,
+    proxy: Option<&'static str>,
+    refused: Vec<Extra>,
+}
+
+impl<'a, 'b> Api<'a, 'b> {
+    pub fn new(model: &'a Model, watcher: &'a mut Watcher<'b>) -> Result<Self, AskError> {
+        let url = model.endpoint.url("").parse::<Uri>().unwrap_or_default();
+        let route = proxy::route(&url).map_err(|variable| {
+            AskError::Failed(FailureKind::Model.failure(
+                format!("{variable} is not a proxy's address"),
+                "Give it as http://HOST:PORT or socks5h://HOST:PORT, or unset it.",
+            ))
+        })?;
+        let proxy = route.as_ref().map(|route| route.source);
+        let agent = wire::agent(route.map(|route| route.proxy), model.idle);
+        Ok(Self {
+            model,
+            watcher,
+            prompt_tokens: 0,
+            rejection: None,
+            agent,
+            proxy,
+            refused: Vec::new(),
+        })
+    }
+
+    pub fn takes(&self, extra: Extra) -> bool {
+        !self.refused.contains(&extra)
+    }
+
+    /// `build` is called again if the endpoint turns out not to take an [`Extra`].
+    pub fn send<S: Default>(
+        &mut self,
+        build: impl Fn(&Self) -> Request,
+        read: Reader<S>,
+    ) -> Result<Reply<S>, AskError> {
+        let mut backoff = ExponentialBuilder::new().with_jitter().with_max_times(RETRIES).build();
+        let mut may_resend = true;
+        loop {
+            let request = build(self);
+            let mut reply = Reply::default();
+            let result = self.exchange(&request, &mut reply, read);
+            reply.answer.text = self.model.endpoint.secrets().redact(reply.answer.text);
+            self.record(&reply, &result);
+            let trouble = match result {
+                Ok(()) => return Ok(reply),
+                Err(None) => return Err(AskError::Stopped),
+                Err(Some(trouble)) => trouble,
+            };
+            if self.drop_extra(&trouble, &request) && build(self) != request {
+                continue;
+            }
+            let delay = match trouble.cause {
+                Cause::Passing { delay } | Cause::RateLimit { delay } => Some(delay),
+                Cause::Lost => Some(None),
+                _ => None,
+            };
+            let pause = delay.and_then(|delay| backoff.next().map(|usual| delay.unwrap_or(usual)));
+            // What may have been billed is sent again only once.
+            let is_billed = was_read(&reply, &trouble);
+            let Some(pause) =
+                pause.filter(|&pause| pause <= LONGEST_DELAY && (may_resend || !is_billed))
+            else {
+                return self.give_up(reply, trouble);
+            };
+            may_resend &= !is_billed;
+            let cause = text::head(&trouble.message, 200);
+            self.watcher.report(format!("trying again in {} s, after {cause}", pause.as_secs()));
+            if !self.watcher.stop.sleep(pause) {
+                return Err(AskError::Stopped);
+            }
+        }
+    }
+
+    /// One quick try, for cleaning up on the way out.
+    pub fn notify(&self, path: String) {
+        let request = Request { path, body: Some(json!({})) };
+        let _ = self.prepare(&request).start().recv_timeout(Duration::from_secs(1));
+    }
+
+    /// One try. An error with no trouble is a stop.
+    fn exchange<S>(
+        &mut self,
+        request: &Request,
+        reply: &mut Reply<S>,
+        read: Reader<S>,
+    ) -> Result<(), Option<Trouble>> {
+        if request.body.is_some() {
+            let tokens = self.prompt_tokens;
+            self.watcher
+                .report(format!("waiting for the model, which has about {tokens} tokens to read"));
+        }
+        let messages = self.prepare(request).start();
+        let mut reported = Instant::now();
+        while !self.watcher.stop.is_requested() {
+            let trouble = match messages.recv_timeout(TICK) {
+                Ok(Message::Event(event)) => {
+                    read(reply, &event);
+                    Trouble::in_event(&event, self.prompt_tokens)
+                }
+                Ok(Message::Done) => return Ok(()),
+                Ok(Message::Refused { status, headers, body }) => {
+                    Some(Trouble::of_refusal(status, &headers, &body, self.prompt_tokens))
+                }
+                Ok(Message::Garbled(text)) => {
+                    Some(Trouble::new(Cause::Lost, format!("the reply is not JSON: {text}")))
+                }
+                // Only the count of tokens can still have been on its way.
+                Ok(Message::Broken { .. }) | Err(RecvTimeoutError::Disconnected)
+                    if reply.has_ended =>
+                {
+                    return Ok(());
+                }
+                Ok(Message::Broken { error, was_sent }) => {
+                    Some(Trouble::of_connection(&error, was_sent))
+                }
+                Err(RecvTimeoutError::Disconnected) => {
+                    Some(Trouble::new(Cause::Lost, "the reply ended before the answer did"))
+                }
+                Err(RecvTimeoutError::Timeout) => None,
+            };
+            if trouble.is_some() {
+                return Err(trouble);
+            }
+            if reported.elapsed() >= BETWEEN_REPORTS {
+                reported = Instant::now();
+                reply.progress().into_iter().for_each(|progress| self.watcher.report(progress));
+            }
+        }
+        Err(None)
+    }
+
+    fn prepare(&self, request: &Request) -> wire::Request {
+        let endpoint = &self.model.endpoint;
+        let method = if request.body.is_some() { "POST" } else { "GET" };
+        wire::Request {
+            agent: self.agent.clone(),
+            head: endpoint.head(&request.path).method(method),
+            body: request.body.as_ref().map(Value::to_string),
+            secrets: endpoint.secrets(),
+        }
+    }
+
+    /// A request that broke off may be billed all the same, so it is never recorded as free.
+    fn record<S>(&mut self, reply: &Reply<S>, result: &Result<(), Option<Trouble>>) {
+        let mut call = reply.call.clone();
+        match result {
+            // Research that goes on in the background has used nothing yet.
+            Ok(())
+                if !reply.has_ended && reply.answer.text.is_empty() && call.input_tokens == 0 =>
+            {
+                return;
+            }
+            Ok(()) => {}
+            Err(trouble) => {
+                let message = trouble.as_ref().map_or("stopped", |trouble| &trouble.message);
+                call.error = Some(text::head(message, 300));
+                let may_be_billed = trouble.as_ref().is_none_or(|trouble| was_read(reply, trouble));
+                if may_be_billed && self.prompt_tokens > 0 {
+                    let written = tokens::estimate(&reply.answer.text) + reply.thought_tokens;
+                    call.output_tokens = call.output_tokens.max(written as u64);
+                    if call.input_tokens == 0 {
+                        call.input_tokens = self.prompt_tokens as u64;
+                    }
+                    call.estimated = true;
+                }
+            }
+        }
+        if call.error.is_none() || call.input_tokens > 0 {
+            call.cost_usd = call.cost_usd.or_else(|| self.model.info.cost(&call));
+        }
+        self.watcher.calls.push(call);
+    }
+
+    /// True if the endpoint objects to something that the next request may do without.
+    fn drop_extra(&mut self, trouble: &Trouble, request: &Request) -> bool {
+        let message = trouble.message.to_lowercase().replace("upstream", "");
+        let is_named = |(extra, words): &(Extra, &[&str])| {
+            self.takes(*extra) && words.iter().any(|word| message.contains(word))
+        };
+        let extra = match trouble.cause {
+            Cause::Rejected | Cause::TooLong { .. } => {
+                Extra::ALL.into_iter().find(is_named).map(|(extra, _)| extra)
+            }
+            // Gemini streams at a path of its own, which a gateway may lack.
+            Cause::NotFound if request.path.contains(":stream") => Some(Extra::Stream),
+            _ => None,
+        };
+        self.refused.extend(extra);
+        extra.is_some()
+    }
+
+    fn give_up<S>(&mut self, mut reply: Reply<S>, trouble: Trouble) -> Result<Reply<S>, AskError> {
+        let Trouble { cause, mut message } = trouble;
+        if let Cause::TooLong { limit } = cause {
+            return Err(AskError::TooLong(Overflow::new(&message, limit)));
+        }
+        if cause == Cause::Rejected && reply.answer.text.is_empty() {
+            self.rejection = Some(message.clone());
+        }
+        if cause == Cause::Silence {
+            message = format!("nothing came for {} s", self.model.idle.as_secs());
+        }
+        let kind = match cause {
+            Cause::BadKey => FailureKind::Auth,
+            Cause::NoCredit | Cause::RateLimit { .. } => FailureKind::Quota,
+            Cause::Silence => FailureKind::Stalled,
+            _ => FailureKind::Model,
+        };
+        let message = format!("{}: {}", self.model.id, text::head(&message, 1500));
+        let failure = kind.failure(message, self.hint(cause));
+        if reply.answer.text.is_empty() {
+            return Err(AskError::Failed(failure));
+        }
+        // What came is worth keeping.
+        reply.answer.ending = Ending::Broken(failure);
+        Ok(reply)
+    }
+
+    fn hint(&self, cause: Cause) -> String {
+        let account = self.model.endpoint.provider.account();
+        let (key, base) = (account.key_setting, account.base_setting);
+        let proxy = match self.proxy {
+            Some(source) => format!("the proxy from {source}"),
+            None => "whether you need a proxy (https_proxy)".into(),
+        };
+        match cause {
+            Cause::BadKey => format!("Check {key}."),
+            Cause::NoCredit | Cause::RateLimit { .. } => {
+                "Wait, add credit to the account, or use another model.".into()
+            }
+            Cause::Silence => {
+                "Ask again. If the model is just slow, raise WB_PLAN_IDLE_SECONDS.".into()
+            }
+            Cause::Blocked => format!(
+                "Requests from this network or region are blocked, whatever the key. \
+                 Check {proxy}, or use another provider."
+            ),
+            Cause::Certificate => {
+                "The server's certificate is not trusted. If a proxy or a private \
+                CA signed it, add that CA to the system's store, or on Linux set SSL_CERT_FILE."
+                    .into()
+            }
+            Cause::NotFound if self.model.endpoint.provider == Provider::Openai => format!(
+                "Check the model's id and {base}. If the server has only Chat Completions, set \
+                 WB_CHAT_BASE_URL and WB_CHAT_API_KEY instead, and use the model chat/{}.",
+                self.model.id
+            ),
+            Cause::NotFound | Cause::Rejected => {
+                format!("Check the model's id, its entry in models.toml, and {base}.")
+            }
+            _ => format!("Ask again. If it lasts, check the model's id, {base} and {proxy}."),
+        }
+    }
+}
+
+/// Whether the model may have read the prompt.
+fn was_read<S>(reply: &Reply<S>, trouble: &Trouble) -> bool {
+    let has_begun = reply.call.input_tokens > 0 || reply.progress().is_some();
+    has_begun || matches!(trouble.cause, Cause::Lost | Cause::Silence)
+}

@@ -1,0 +1,191 @@
+//! One HTTP request, and its reply as a series of JSON events, whether or not it is streamed.
+
+use std::{
+    io::{self, BufRead, BufReader, Cursor, Read},
+    sync::{
+        Arc,
+        mpsc::{self, Receiver, SyncSender},
+    },
+    thread,
+    time::Duration,
+};
+
+use serde_json::{Value, json};
+use ureq::{
+    Agent, Proxy, SendBody,
+    http::{HeaderMap, request},
+    tls::{RootCerts, TlsConfig},
+};
+
+use crate::text::{self, redact::Secrets};
+
+/// For a reply that never falls silent.
+pub const LONGEST_REPLY: Duration = Duration::from_secs(2 * 3600);
+const LARGEST_REPLY: u64 = 256 << 20;
+
+pub enum Message {
+    Event(Value),
+    /// The server has said that there is no more: the reply came whole, or ended with `[DONE]`.
+    Done,
+    Refused {
+        status: u16,
+        headers: HeaderMap,
+        body: String,
+    },
+    /// A 200 whose body, or one of whose events, is no JSON.
+    Garbled(String),
+    Broken {
+        error: ureq::Error,
+        was_sent: bool,
+    },
+}
+
+pub fn agent(proxy: Option<Proxy>, idle: Duration) -> Agent {
+    #[expect(deprecated, reason = "the other provider takes minutes to build from source")]
+    let tls = TlsConfig::builder()
+        .root_certs(RootCerts::PlatformVerifier)
+        .unversioned_rustls_crypto_provider(Arc::new(rustls::crypto::ring::default_provider()));
+    let config = Agent::config_builder()
+        .tls_config(tls.build())
+        .proxy(proxy)
+        .http_status_as_error(false)
+        // A redirect would carry the key to another host.
+        .max_redirects(0)
+        // A connection that the server has closed meanwhile would look like a lost reply.
+        .max_idle_connections(0)
+        .timeout_connect(Some(Duration::from_secs(30)))
+        .timeout_per_read(Some(idle))
+        .timeout_per_write(Some(idle))
+        .timeout_global(Some(LONGEST_REPLY))
+        .user_agent(concat!("workbuddy-mcp/", env!("CARGO_PKG_VERSION")));
+    config.build().into()
+}
+
+/// Owns all that it needs, so that it can be sent from another thread.
+pub struct Request {
+    pub agent: Agent,
+    pub head: request::Builder,
+    pub body: Option<String>,
+    pub secrets: Secrets,
+}
+
+impl Request {
+    /// The channel closes when the reply ends. Dropping it abandons the request.
+    pub fn start(self) -> Receiver<Message> {
+        let (sender, receiver) = mpsc::sync_channel(256);
+        thread::spawn(move || self.run(&sender));
+        receiver
+    }
+
+    fn run(self, sender: &SyncSender<Message>) {
+        let Self { agent, head, body, secrets } = self;
+        let has_body = body.is_some();
+        let mut body = Cursor::new(body.unwrap_or_default());
+        let response = if has_body {
+            let head = head.header("content-length", body.get_ref().len());
+            head.body(SendBody::from_reader(&mut body)).map(|request| agent.run(request))
+        } else {
+            head.body(()).map(|request| agent.run(request))
+        };
+        let was_sent = has_body && body.position() == body.get_ref().len() as u64;
+        let result = response.map_err(ureq::Error::from).flatten().and_then(|response| {
+            let (head, body) = response.into_parts();
+            let mut body = BufReader::new(body.into_with_config().limit(LARGEST_REPLY).reader());
+            let events = Events { secrets: &secrets, sender };
+            if head.status.is_success() {
+                return Ok(events.forward(&mut body)?);
+            }
+            // The status says enough, even if the rest is lost.
+            let body = events.rest(&mut body.take(1 << 20), Vec::new()).unwrap_or_default();
+            events.send(Message::Refused {
+                status: head.status.as_u16(),
+                headers: head.headers,
+                body,
+            });
+            Ok(())
+        });
+        if let Err(error) = result {
+            let _ = sender.send(Message::Broken { error, was_sent });
+        }
+    }
+}
+
+struct Events<'a> {
+    secrets: &'a Secrets,
+    sender: &'a SyncSender<Message>,
+}
+
+impl Events<'_> {
+    /// False if nobody listens any more.
+    fn send(&self, message: Message) -> bool {
+        self.sender.send(message).is_ok()
+    }
+
+    fn text(&self, bytes: &[u8]) -> String {
+        self.secrets.redact(String::from_utf8_lossy(bytes).into_owned())
+    }
+
+    fn rest(&self, body: &mut impl Read, mut start: Vec<u8>) -> io::Result<String> {
+        body.read_to_end(&mut start)?;
+        Ok(self.text(&start))
+    }
+
+    /// Goes by the first line, since gateways give any content type.
+    fn forward(&self, body: &mut impl BufRead) -> io::Result<()> {
+        let mut line = Vec::new();
+        while line.trim_ascii().is_empty() && body.read_until(b'\n', &mut line)? > 0 {}
+        let line = line.trim_ascii_start().to_vec();
+        let fields = ["data:", "event:", "id:", "retry:", "error:", ":"];
+        if fields.iter().any(|field| line.starts_with(field.as_bytes())) {
+            return self.forward_stream(line.chain(body));
+        }
+        let whole = self.rest(body, line)?;
+        let events = match serde_json::from_str(&whole) {
+            // Gemini's stream, from a gateway that dropped `alt=sse`.
+            Ok(Value::Array(events)) => events,
+            Ok(event) => vec![event],
+            Err(_) => {
+                self.report_garbled(&whole);
+                return Ok(());
+            }
+        };
+        for message in events.into_iter().map(Message::Event).chain([Message::Done]) {
+            self.send(message);
+        }
+        Ok(())
+    }
+
+    /// Server-sent events. Every protocol repeats an event's name in its data.
+    fn forward_stream(&self, body: impl BufRead) -> io::Result<()> {
+        let mut data = String::new();
+        for line in body.split(b'\n') {
+            let line = self.text(&line?);
+            let message = match line.trim_end().split_once(':') {
+                Some(("data", " [DONE]" | "[DONE]")) => Message::Done,
+                Some(("data", more)) => {
+                    data.push_str(more);
+                    // Not waiting for the empty line, which some servers leave out.
+                    let Ok(event) = serde_json::from_str(&data) else { continue };
+                    data.clear();
+                    Message::Event(event)
+                }
+                Some(("error", error)) => Message::Event(
+                    json!({"error": serde_json::from_str(error).unwrap_or(json!(error))}),
+                ),
+                None if !data.trim().is_empty() => break,
+                _ => continue,
+            };
+            if !self.send(message) {
+                break;
+            }
+        }
+        if !data.trim().is_empty() {
+            self.report_garbled(&data);
+        }
+        Ok(())
+    }
+
+    fn report_garbled(&self, text: &str) {
+        self.send(Message::Garbled(text::one_line(text, 200)));
+    }
+}
