@@ -176,7 +176,10 @@ fn is_assigned_secret(found: &Captures) -> bool {
     // `token = "identifier"` is ordinary code.
     let has_letters_and_digits = value.contains(|c: char| c.is_ascii_digit())
         && value.contains(|c: char| c.is_ascii_alphabetic());
-    let is_harmless = is_longer_word || is_description || is_address || is_placeholder(value);
+    // A password may be short, but a token that is short is a parser's or a logger's.
+    let is_label = value.len() < 12 && found[0].to_lowercase().starts_with("token");
+    let is_harmless =
+        is_label || is_longer_word || is_description || is_address || is_placeholder(value);
     has_letters_and_digits && !is_harmless
 }
 
@@ -246,6 +249,7 @@ mod tests {
         for code in [
             r#"tokenizer = "gpt2-medium""#,
             r#"TOKEN_URL = "https://login.example.com/oauth2/token""#,
+            r#"options(logging_token="engine_1")"#,
             r#"password_hasher = "argon2id""#,
             r#"url = f"postgres://app:{password}@db/shop""#,
             "dsn: postgres://app:${DB_PASSWORD}@db/shop, redis://:%(password)s@cache",

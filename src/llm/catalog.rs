@@ -64,7 +64,7 @@ impl Info {
         let wrong = |error: toml::de::Error| {
             Error::invalid(
                 format!("{}: {error}", overrides.display()),
-                "See docs/planning.md for the format.",
+                "See docs/models.md for the format.",
             )
         };
         if overrides.exists() {

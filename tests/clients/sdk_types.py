@@ -3,12 +3,12 @@
 import json
 import re
 import sys
+import tomllib
 from collections.abc import Iterator
 from pathlib import Path
 from typing import get_args
 
 import anthropic.types
-import tomllib
 from google.genai import types as gemini
 from openai.types import ResponsesModel, chat, responses
 from pydantic import BaseModel, ConfigDict, TypeAdapter
