@@ -170,7 +170,7 @@ proptest! {
         let masked = secrets::mask_keeping_lines(with_key.clone());
         prop_assert_eq!(masked.matches('\n').count(), with_key.matches('\n').count());
         prop_assert!(text::tokens::estimate(&source) <= 2 * source.len());
-        let shown = diff::fit_to_show(&source, &Default::default());
+        let shown = diff::fit_to_show(&source, |_| false).diff;
         prop_assert!(diff::split(&shown, budget).concat().len() >= shown.len());
         prop_assert!(text::head(&source, budget).len() <= budget.max(3) && text::tail(&source, budget).len() <= budget.max(3));
     }

@@ -40,7 +40,7 @@ pub fn run(app: &App, args: Args) -> Result<bool> {
     let pack = &view.pack;
     app.output(&view, || {
         if args.text {
-            return term::print(&term::inert(&pack.text()));
+            return term::print(&term::inert(&app.service.settings.secrets.redact(pack.text())));
         }
         let sent = pack.files.iter().map(|file| {
             [file.level.to_string(), file.tokens.to_string(), file.path.clone()]
@@ -63,7 +63,7 @@ fn size_and_price(view: &ContextView) -> String {
     let size = format!("About {} tokens", view.pack.tokens);
     match (&view.model, &view.price) {
         (Some(model), Some(price)) => format!(
-            "{size}: ${:.2} to send to {model}, or ${:.2} while it is cached. The answer is extra.",
+            "{size}: ${:.4} to send to {model}, or ${:.4} while it is cached. The answer is extra.",
             price.cost_usd, price.cached_cost_usd
         ),
         (Some(model), None) => format!("{size}. No price is known for {model}."),

@@ -14,7 +14,7 @@ use serde::{Deserialize, Serialize};
 use tempfile::NamedTempFile;
 
 use super::{outline, secrets};
-use crate::text;
+use crate::text::{self, redact::Secrets};
 
 const MOST_BYTES: u64 = 128 << 20;
 /// What a small file takes on most disks.
@@ -32,22 +32,26 @@ pub struct Outline {
 #[derive(Default)]
 pub struct OutlineCache {
     dir: PathBuf,
+    /// Our own keys, which a source file may hold in any shape.
+    secrets: Secrets,
     has_grown: AtomicBool,
 }
 
 impl OutlineCache {
-    pub fn new(dir: PathBuf) -> Self {
-        Self { dir, has_grown: false.into() }
+    pub fn new(dir: PathBuf, secrets: Secrets) -> Self {
+        Self { dir, secrets, has_grown: false.into() }
     }
 
     /// With keys masked. `None` if the language is unknown or the file declares nothing.
     pub(super) fn outline(&self, path: &str, source: &str) -> Option<Outline> {
         let (_, extension) = path.rsplit_once('.')?;
+        let source = self.secrets.redact(source.into());
         let entry = self.dir.join(text::digest(format!("{VERSION} {extension} {source}")));
         let outline = read(&entry).unwrap_or_else(|_| {
-            let plain = outline::outline(path, source).unwrap_or_default();
-            let text = secrets::mask(plain.clone());
-            let outline = Outline { is_masked: text != plain, text };
+            // Masked first, since an outline may cut off the end by which a key is known.
+            let masked = secrets::mask(source.clone());
+            let text = outline::outline(path, &masked).unwrap_or_default();
+            let outline = Outline { is_masked: masked != source, text };
             let _ = self.write(entry, &outline);
             outline
         });
@@ -103,7 +107,7 @@ mod tests {
     #[test]
     fn past_its_bound_it_keeps_what_was_used_last() {
         let dir = tempfile::tempdir().unwrap();
-        let cache = OutlineCache::new(dir.path().into());
+        let cache = OutlineCache::new(dir.path().into(), Secrets::default());
         let use_outline = |name: &str| cache.outline("a.py", &format!("def {name}(): pass\n"));
         let entries = || fs::read_dir(dir.path()).unwrap().map(|entry| entry.unwrap().path());
         for name in ["first", "second", "third"] {

@@ -18,6 +18,7 @@ const PIECE_OVERHEAD: f32 = 40.0;
 /// Percentages of the budget.
 const FOR_SIGNATURES: usize = 4;
 const FOR_GUIDES: usize = 2;
+const FOR_NAMED: usize = 25;
 /// Files at the top that say how the project is built and tested, which every plan needs.
 const GUIDES: &[&str] = &[
     "README.md",
@@ -41,6 +42,16 @@ pub enum Form {
     Outline,
 }
 
+impl Form {
+    fn has(&self, piece: usize) -> bool {
+        match self {
+            Self::Full => true,
+            Self::Excerpt(excerpt) => excerpt.has(piece),
+            Self::Outline => false,
+        }
+    }
+}
+
 #[derive(Clone)]
 pub struct Choice<'a> {
     pub file: &'a Survey<'a>,
@@ -50,7 +61,8 @@ pub struct Choice<'a> {
 /// What the pack has already, by path.
 pub type Sent = FxHashMap<String, Form>;
 
-/// Whole files and excerpts for `budget` tokens, in the order of `files` but with the guides first.
+/// Whole files and excerpts for `budget` tokens, in the order of `files` but with the guides and
+/// the files that the request names first.
 pub fn choose<'a>(files: &[&'a Ranked<'a>], budget: usize, sent: &Sent) -> Vec<Choice<'a>> {
     let for_signatures = budget * FOR_SIGNATURES / 100;
     let mut purse = Purse {
@@ -59,7 +71,8 @@ pub fn choose<'a>(files: &[&'a Ranked<'a>], budget: usize, sent: &Sent) -> Vec<C
         room: budget - for_signatures,
         taken: files.iter().map(|_| Taken::default()).collect(),
     };
-    let guides = purse.take_guides(budget * FOR_GUIDES / 100);
+    let mut first = purse.take_guides(budget * FOR_GUIDES / 100);
+    first.extend(purse.take_named(budget * FOR_NAMED / 100));
     for Offer { file, piece, .. } in offers(files, sent) {
         match piece {
             Some(piece) => purse.take_piece(file, piece),
@@ -78,7 +91,7 @@ pub fn choose<'a>(files: &[&'a Ranked<'a>], budget: usize, sent: &Sent) -> Vec<C
         }
         choices.push(Choice { file: &ranked.survey, form });
     }
-    choices.sort_by_key(|choice| !guides.contains(&choice.file.path));
+    choices.sort_by_key(|choice| !first.contains(&choice.file.path));
     choices
 }
 
@@ -93,21 +106,19 @@ struct Offer {
 /// The best first.
 fn offers(files: &[&Ranked], sent: &Sent) -> Vec<Offer> {
     let mut offers = Vec::new();
-    for (file, Ranked { survey, score, shares }) in files.iter().enumerate() {
+    for (file, Ranked { survey, score, shares, .. }) in files.iter().enumerate() {
         let worth = |share: f32, tokens: f32| score + (share / (tokens + PIECE_OVERHEAD)).ln();
-        let earlier = match sent.get(survey.path) {
-            // An empty file's name says all.
-            _ if survey.tokens == 0 => continue,
-            Some(Form::Full) => continue,
-            Some(Form::Excerpt(excerpt)) => Some(excerpt),
-            Some(Form::Outline) | None => None,
-        };
+        let earlier = sent.get(survey.path);
+        // An empty file's name says all.
+        if survey.tokens == 0 || matches!(earlier, Some(Form::Full)) {
+            continue;
+        }
         if survey.tokens <= SMALL_FILE {
             offers.push(Offer { file, piece: None, worth: worth(1.0, survey.tokens as f32) });
             continue;
         }
         for (index, (piece, &share)) in survey.pieces.iter().zip(shares).enumerate() {
-            if !earlier.is_some_and(|excerpt| excerpt.has(index)) {
+            if !earlier.is_some_and(|form| form.has(index)) {
                 let worth = worth(share, piece.tokens as f32);
                 offers.push(Offer { file, piece: Some(index), worth });
             }
@@ -146,6 +157,35 @@ impl<'a> Purse<'a> {
         guides
     }
 
+    /// The same for the lines that the request cites, and the files that it names beyond doubt.
+    fn take_named(&mut self, mut share: usize) -> Vec<&'a str> {
+        let mut named = Vec::new();
+        for (index, Ranked { survey, mentioned, .. }) in self.files.iter().copied().enumerate() {
+            let earlier = self.sent.get(survey.path);
+            let room = self.room;
+            if mentioned.by_path == 1.0
+                && survey.tokens <= share
+                && !matches!(earlier, Some(Form::Full))
+            {
+                self.take_file(index);
+            }
+            for (at, piece) in survey.pieces.iter().enumerate() {
+                let fits = room.saturating_sub(self.room) + piece.tokens as usize <= share;
+                if mentioned.cites(&piece.piece)
+                    && fits
+                    && !earlier.is_some_and(|form| form.has(at))
+                {
+                    self.take_piece(index, at);
+                }
+            }
+            if self.room < room {
+                share = share.saturating_sub(room - self.room);
+                named.push(survey.path);
+            }
+        }
+        named
+    }
+
     fn take_file(&mut self, index: usize) {
         let (taken, file) = (&mut self.taken[index], &self.files[index].survey);
         // Most offers come after the room is spent, and this spares working out their headings.
@@ -165,7 +205,7 @@ impl<'a> Purse<'a> {
             return;
         }
         let (mut excerpt, opening) = match &taken.form {
-            Some(Form::Excerpt(excerpt)) => (excerpt.clone(), 0),
+            Some(Form::Excerpt(excerpt)) if !excerpt.has(piece) => (excerpt.clone(), 0),
             Some(_) => return,
             None => {
                 (Excerpt::empty(file), pack::frame_cost(file.path, Level::Excerpt) + MARK_TOKENS)

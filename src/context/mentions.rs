@@ -5,7 +5,7 @@ use std::sync::LazyLock;
 use regex::Regex;
 use rustc_hash::FxHashMap;
 
-use super::Topic;
+use super::{Topic, pieces::Piece};
 
 const MOST_MENTIONS: usize = 500;
 /// A file with such a stem goes by the name of its folder.
@@ -13,9 +13,9 @@ const GENERIC_STEMS: &[&str] = &["mod", "index", "__init__", "lib", "main"];
 
 /// A path, and its line as compilers, Python's tracebacks or GitHub's links give it.
 static PATH: LazyLock<Regex> = LazyLock::new(|| {
-    let pattern =
-        r#"(?-u)([\w./\\@-]*\w\.[[:alpha:]]\w*)(?:(?::|", line |#L| in line )(\d{1,7}))?"#;
-    Regex::new(pattern).expect("the pattern is valid")
+    let path = r"[\w./\\@-]*(?:\.[[:alpha:]]\w*|\b[A-Z][a-z]+file\b)";
+    let line = r#"(?::|", line |(?:\?plain=1)?#L| in line )(\d{1,7})"#;
+    Regex::new(&format!("(?-u)({path})(?:{line})?")).expect("the pattern is valid")
 });
 static MODULE: LazyLock<Regex> =
     LazyLock::new(|| Regex::new(r"(?-u)\w+(?:(?:\.|::|/)\w+)+").expect("the pattern is valid"));
@@ -45,6 +45,12 @@ pub struct Mentioned {
     pub by_lead: f32,
     /// Counted from 1.
     pub lines: Vec<u32>,
+}
+
+impl Mentioned {
+    pub fn cites(&self, piece: &Piece) -> bool {
+        self.lines.iter().any(|line| piece.lines.contains(&line.saturating_sub(1)))
+    }
 }
 
 impl Mentions {
@@ -80,7 +86,9 @@ impl Mentions {
         let by_module = Index::new(files.iter().map(|path| module(path)));
         for name in &self.modules {
             for (file, share) in shares(by_module.longest_start(name)) {
-                raise(&mut found[file].by_module, share);
+                if found[file].by_path == 0.0 {
+                    raise(&mut found[file].by_module, share);
+                }
             }
         }
         for lead in &self.leads {

@@ -7,6 +7,7 @@
 mod cache;
 mod choose;
 mod excerpt;
+mod lines;
 mod mentions;
 pub mod outline;
 mod pack;

@@ -18,7 +18,7 @@ use super::{
 use crate::{domain::plan::Mode, text::tokens};
 
 /// Percentages of the budget, when not all fits.
-const SHARED: usize = 85;
+const SHARED: usize = 80;
 const FOR_NAMES: usize = 3;
 const FOR_OUTLINES: usize = 2;
 
@@ -133,7 +133,10 @@ struct Rendered {
 
 #[derive(Clone, Copy, PartialEq)]
 enum Part {
-    Shared,
+    /// It ends once the pack has `enough` tokens, or at a file that does not fit.
+    Shared {
+        enough: usize,
+    },
     Own,
 }
 
@@ -155,7 +158,7 @@ impl<'a> Packer<'a> {
         let in_full: usize = with_text(&files).map(|file| choose::cost_in_full(&file.survey)).sum();
         if mode == Mode::Full && in_full <= budget {
             self.fill(&whole(&pinned), budget, Part::Own);
-            self.fill(&whole(&others), budget, Part::Shared);
+            self.fill(&whole(&others), budget, Part::Shared { enough: usize::MAX });
             return;
         }
         self.pack.is_partial = mode == Mode::Full;
@@ -167,10 +170,13 @@ impl<'a> Packer<'a> {
         // Chosen for the ceiling, so that a longer request or diff does not change the choice.
         let room = limit - self.pack.tokens;
         let usual_room = ceiling - for_names(ceiling);
-        let planned = if usual_room * SHARED / 100 <= room { usual_room } else { room };
+        // Failing that in steps, so that a slightly longer one does not either.
+        let step = (usual_room / 16).min(room / 4).max(1);
+        let planned =
+            if usual_room * SHARED / 100 <= room { usual_room } else { room / step * step };
         let choices = self.choices(&files, planned);
-        let shared_limit = self.pack.tokens + planned * SHARED / 100;
-        let rest = self.fill(&choices, shared_limit, Part::Shared);
+        let enough = self.pack.tokens + planned * SHARED / 100;
+        let rest = self.fill(&choices, limit, Part::Shared { enough });
         match self.wanted.focus {
             Some(focus) if !rest.is_empty() => self.add_for_focus(focus, limit),
             _ => drop(self.fill(rest, limit, Part::Own)),
@@ -200,8 +206,8 @@ impl<'a> Packer<'a> {
         choices
     }
 
-    /// Adds `choices` in order while the pack stays within `limit`. The shared part ends at the
-    /// first that does not fit, and the rest are returned.
+    /// Adds `choices` in order while the pack stays within `limit`. Returns those that
+    /// are left when the shared part ends.
     fn fill<'b, 'c>(
         &mut self,
         choices: &'b [Choice<'c>],
@@ -218,9 +224,12 @@ impl<'a> Packer<'a> {
                 batch.par_iter().with_max_len(1).map(|choice| codebase.render(choice)).collect();
             let mut skipped_any = false;
             for (choice, rendered) in batch.iter().zip(rendered) {
+                if matches!(part, Part::Shared { enough } if self.pack.tokens >= enough) {
+                    return &choices[done..];
+                }
                 match rendered {
                     Some(Rendered { file, .. }) if self.pack.tokens + file.tokens > limit => {
-                        if part == Part::Shared {
+                        if part != Part::Own {
                             return &choices[done..];
                         }
                         (skipped_any, self.pack.is_partial) = (true, true);
@@ -243,7 +252,7 @@ impl<'a> Packer<'a> {
         if is_masked && is_new {
             self.pack.omitted.push(Omitted::new(&file.path, "only its keys, which are masked"));
         }
-        file.is_shared = part == Part::Shared;
+        file.is_shared = part != Part::Own;
         self.pack.add(file);
     }
 

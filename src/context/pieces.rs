@@ -5,6 +5,8 @@
 
 use std::ops::Range;
 
+use super::lines::{Line, Role, classify};
+
 /// A class or the like is cut into its members once it has more lines than this.
 const SMALL_CONTAINER: usize = 25;
 /// Anything longer is cut too, such as a module that is wrapped in a function.
@@ -40,64 +42,10 @@ pub struct Piece {
     pub container: Option<u32>,
 }
 
-#[derive(Clone, Copy, PartialEq)]
-enum Role {
-    Blank,
-    /// A comment or an annotation, which belongs to what follows.
-    Preface,
-    /// A bracket or a keyword that carries on what is above.
-    Closer,
-    /// Its indentation says nothing: a label, a `#ifdef`, or the inside of a string.
-    Inert,
-    Code,
-}
-
-#[derive(Clone, Copy)]
-struct Line<'a> {
-    text: &'a str,
-    indent: usize,
-    role: Role,
-}
-
 pub fn split(lines: &[&str]) -> Vec<Piece> {
     let mut splitter = Splitter { lines: classify(lines), pieces: Vec::new() };
     splitter.add_blocks(0..lines.len(), 0, None, 0);
     splitter.pieces
-}
-
-fn classify<'a>(lines: &[&'a str]) -> Vec<Line<'a>> {
-    let quotes = memchr::memmem::Finder::new(r#"""""#);
-    let mut in_string = false;
-    let classify_line = |line: &&'a str| {
-        let text = line.trim_ascii();
-        let mut indent = line.len() - line.trim_ascii_start().len();
-        let role = if in_string { Role::Inert } else { role(text) };
-        if role == Role::Preface && text.starts_with('*') {
-            // The inside of a block comment stands one column to the right.
-            indent = indent.saturating_sub(1);
-        }
-        in_string ^= quotes.find_iter(text.as_bytes()).count() % 2 == 1;
-        Line { text, indent, role }
-    };
-    lines.iter().map(classify_line).collect()
-}
-
-fn role(text: &str) -> Role {
-    let starts = |starts: &[&str]| starts.iter().any(|start| text.starts_with(start));
-    let is_label = || {
-        let word = text.strip_suffix(':');
-        word.is_some_and(|word| word.bytes().all(|b| b.is_ascii_alphanumeric() || b == b'_'))
-    };
-    match text.as_bytes().first() {
-        None => Role::Blank,
-        Some(b'}' | b')' | b']' | b'{' | b'>') => Role::Closer,
-        Some(b'#') if starts(&["#if", "#el", "#endif"]) => Role::Inert,
-        Some(b'#' | b'@') => Role::Preface,
-        _ if starts(&["//", "/*", "* ", "*/", "--", "template"]) || text == "*" => Role::Preface,
-        _ if matches!(text, "end" | "where" | "fi" | "done" | "esac") => Role::Closer,
-        _ if is_label() => Role::Inert,
-        _ => Role::Code,
-    }
 }
 
 struct Splitter<'a> {
@@ -179,16 +127,20 @@ impl Splitter<'_> {
     }
 
     fn add_stretch(&mut self, block: Range<usize>, container: Option<u32>) {
-        let end = block.end as u32;
         if let Some(last) = self.pieces.last_mut()
             && last.signature.is_none()
             && last.container == container
-            && (last.lines.start..end).len() <= STRETCH
+            && block.end - last.lines.start as usize <= STRETCH
         {
-            last.lines.end = end;
+            last.lines.end = block.end as u32;
             return;
         }
-        self.pieces.push(Piece { lines: block.start as u32..end, signature: None, container });
+        // Data may go on for thousands of lines without a blank one.
+        let length = if block.len() > 2 * STRETCH { STRETCH } else { block.len() };
+        for start in block.clone().step_by(length) {
+            let lines = start as u32..block.end.min(start + length) as u32;
+            self.pieces.push(Piece { lines, signature: None, container });
+        }
     }
 }
 
@@ -267,9 +219,19 @@ mod tests {
             ),
             ("export const run: Handler = (x) => {\n  go();\n};\n", "run:1-3"),
             ("def run\n  go\nend\ndef stop\n  go\nend\n", "run:1-3 stop:4-6"),
+            ("def run\n  q = <<~SQL\n\nselect\n  SQL\nrescue E\n  go\nend\n", "run:1-8"),
+            ("func a() {\n\tq := `\n\nselect\n`\nerr: // out\n\tgo()\n}\n", "a:1-8"),
+            ("fn a() {\n    go('\"\"\"')\n}\nfn b() {\n    go()\n}\n", "a:1-3 b:4-6"),
+            ("web:\n  image: a\ndb:\n  image: b\n", "web:1-2 db:3-4"),
         ] {
             assert_eq!(definitions(source), expected, "{source}");
         }
+    }
+
+    #[test]
+    fn data_with_no_blank_line_is_still_cut() {
+        let lines = [vec!["{\n"], vec!["  \"key\": 1,\n"; 2000], vec!["}\n"]].concat();
+        assert!(split(&lines).iter().all(|piece| piece.lines.len() <= STRETCH));
     }
 
     #[test]

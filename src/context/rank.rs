@@ -8,6 +8,7 @@ use std::{collections::BTreeMap, sync::LazyLock};
 use serde::Deserialize;
 
 use super::{
+    mentions::Mentioned,
     query::Query,
     signals::{Columns, Signals},
     survey::Survey,
@@ -32,6 +33,7 @@ pub struct Ranked<'a> {
     pub score: f32,
     /// For each piece, its share of that chance.
     pub shares: Vec<f32>,
+    pub mentioned: Mentioned,
 }
 
 impl Ranked<'_> {
@@ -42,17 +44,17 @@ impl Ranked<'_> {
 
 /// The most likely first.
 pub fn rank<'a>(query: &Query, files: Vec<Survey<'a>>) -> Vec<Ranked<'a>> {
-    let Signals { of_files, of_pieces, .. } = Signals::new(query, &files);
+    let Signals { of_files, of_pieces, mentioned, .. } = Signals::new(query, &files);
     let all_pieces = files.iter().map(|file| file.pieces.len()).sum();
     let file_scores = scores(&WEIGHTS.files, &of_files, files.len());
     let piece_scores = scores(&WEIGHTS.pieces, &of_pieces, all_pieces);
 
     let mut rest = piece_scores.as_slice();
     let mut ranked = Vec::new();
-    for (survey, score) in files.into_iter().zip(file_scores) {
+    for ((survey, score), mentioned) in files.into_iter().zip(file_scores).zip(mentioned) {
         let own;
         (own, rest) = rest.split_at(survey.pieces.len());
-        ranked.push(Ranked { shares: shares(&survey, own), survey, score });
+        ranked.push(Ranked { shares: shares(&survey, own), survey, score, mentioned });
     }
     ranked.sort_by(|a, b| b.score.total_cmp(&a.score));
     ranked

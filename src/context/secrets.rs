@@ -53,38 +53,31 @@ pub fn is_secret_file(path: &Path) -> bool {
         || path.iter().any(|part| FOLDERS.iter().any(|folder| part == *folder))
 }
 
-/// If a name ends in one of these, its value says something about a secret and is none.
+/// If this is a name's last word, its value says something about a secret and is none.
 const DESCRIPTIONS: &[&str] = &[
     "url",
     "uri",
     "endpoint",
-    "host",
     "path",
     "file",
     "filename",
     "dir",
     "name",
-    "id",
     "type",
     "kind",
     "hasher",
     "algorithm",
     "method",
     "class",
-    "header",
     "prefix",
     "pattern",
     "regex",
     "format",
     "encoding",
     "field",
-    "param",
-    "env",
-    "var",
-    "label",
-    "version",
-    "model",
 ];
+/// These make another word of `token`, `secret` or `password`.
+const OTHER_WORDS: &[&str] = &["iz", "is", "ary", "less"];
 
 struct Shape {
     /// Its group `secret` is what is masked.
@@ -113,17 +106,16 @@ static SHAPES: LazyLock<[Shape; 5]> = LazyLock::new(|| {
         "-----BEGIN [A-Z ]*PRIVATE KEY[A-Z ]*-----(?:{body}*?-----END [A-Z ]*-----|{body}*)"
     );
     let name = r"(?i:secret|token|passw(?:or)?d|(?:api|access|private)[_-]?key)(?<ending>\w{0,20})";
-    let sign = r#"["']?[ \t]*(?::=|=>|[:=])[ \t]*"#;
-    let value = r#"(?:["'](?<secret>[!#-&(-~]{8,})["']|(?<bare>[\w+/=-]{20,})\s)"#;
-    let shape = |pattern: String, is_secret| Shape {
-        regex: Regex::new(&pattern).expect("the shapes are valid"),
-        is_secret,
-    };
+    // A type may come between, and inside JSON the quotes are escaped.
+    let sign = r#"(?:\\?["']|: ?[&\w]{1,20})?[ \t]*(?::=|=>|[:=])[ \t]*"#;
+    let value = r#"(?:\\?["'](?<secret>[!#-&(-~]{8,}?)\\?["']|(?<bare>[\w+/=-]{20,})\s)"#;
+    let shape = |source: String, is_secret| Shape { regex: pattern(&source), is_secret };
     [
         shape(format!("(?<secret>{private_key})"), |found| has_key_data(secret(found).as_str())),
         shape(format!(r"(?-u)\b(?<secret>{})", issued.join("|")), |_| true),
         shape(format!(r"(?-u)\b(?<secret>{maybe_issued})"), |found| {
-            runs(secret(found).as_str()).any(|run| run.len() >= 16)
+            let key = secret(found).as_str();
+            has_digit(key) || runs(key).any(|run| run.len() >= 16)
         }),
         shape(r"(?-u)://[\w.%-]*:(?<secret>[!#%&-.0-;=?A-z~]{4,})@".into(), |found| {
             !is_placeholder(secret(found).as_str())
@@ -166,46 +158,61 @@ fn replace(mut text: String, stand_in: fn(&str) -> String) -> String {
 /// Nothing but the name that it is given to marks the value as a secret.
 fn is_assigned_secret(found: &Captures) -> bool {
     let (ending, value) = (&found["ending"], secret(found).as_str());
-    if runs(value).any(is_random) {
+    // `token = "identifier"` is ordinary code, and so is one with `sha256` in it.
+    let rest = TECHNICAL_TERM.replace_all(value, "");
+    if !has_digit(&rest) || !rest.contains(|c: char| c.is_ascii_alphabetic()) {
+        return false;
+    }
+    if is_generated(value) {
         return true;
     }
-    let is_longer_word = ending.starts_with(|c: char| c.is_ascii_lowercase()) && ending != "s";
-    let ending = ending.to_lowercase();
-    let is_description = DESCRIPTIONS.iter().any(|word| ending.ends_with(word));
-    let is_address = value.contains("://") || value.starts_with('/') || value.starts_with("./");
-    // `token = "identifier"` is ordinary code.
-    let has_letters_and_digits = value.contains(|c: char| c.is_ascii_digit())
-        && value.contains(|c: char| c.is_ascii_alphabetic());
-    // A password may be short, but a token that is short is a parser's or a logger's.
-    let is_label = value.len() < 12 && found[0].to_lowercase().starts_with("token");
-    let is_harmless =
-        is_label || is_longer_word || is_description || is_address || is_placeholder(value);
-    has_letters_and_digits && !is_harmless
+    let last_word =
+        LAST_WORD.find(ending).map_or(String::new(), |word| word.as_str().to_lowercase());
+    let is_about_something_else = DESCRIPTIONS.contains(&last_word.as_str())
+        || OTHER_WORDS.iter().any(|start| ending.to_lowercase().starts_with(start));
+    !is_about_something_else && !is_placeholder(value) && !FILE_PATH.is_match(value)
 }
 
-/// Such as `{password}`, `${DB_PASSWORD}`, `%s`, `<key>` or `****`.
+fn pattern(pattern: &str) -> Regex {
+    Regex::new(pattern).expect("the pattern is valid")
+}
+
+static TECHNICAL_TERM: LazyLock<Regex> = LazyLock::new(|| {
+    pattern(
+        r"(?i-u)sha-?(?:1|256|384|512)|md5|oauth2|ed25519|x509|pkcs\d+|pbkdf2|argon2|base64|utf-?8|_s3_",
+    )
+});
+static LAST_WORD: LazyLock<Regex> = LazyLock::new(|| pattern("(?:[A-Z]?[a-z]+|[A-Z]+)$"));
+static FILE_PATH: LazyLock<Regex> = LazyLock::new(|| pattern(r"^[.~]?(?:/[a-z0-9_.-]+){2,}$"));
+
+/// Such as `{password}`, `${DB_PASSWORD}`, `%(password)s`, `<key>` or `****`.
 fn is_placeholder(value: &str) -> bool {
     static PLACEHOLDER: LazyLock<Regex> = LazyLock::new(|| {
-        let pattern = r"^(?:[$#]?\{.*\}|\$\(.*\)|\$[A-Z_][A-Z_0-9]*|%\(\w+\)s|%\w+%|<.*>|\*+)$";
-        Regex::new(pattern).expect("the pattern is valid")
+        let name = r"[\w.()\[\]-]*";
+        pattern(&format!(
+            r"^(?:[$#]?\{{+{name}\}}+|\$\({name}\)|\$[A-Z_]+|%\(\w+\)s|%\w+%|<{name}>|\*+)$"
+        ))
     });
     PLACEHOLDER.is_match(value)
+}
+
+fn has_digit(text: &str) -> bool {
+    text.contains(|c: char| c.is_ascii_digit())
 }
 
 fn runs(text: &str) -> impl Iterator<Item = &str> {
     text.split(|c: char| !c.is_ascii_alphanumeric())
 }
 
-/// A name has a number or two in it. A generated key has them throughout.
-fn is_random(run: &str) -> bool {
-    let numbers = run.split(|c: char| !c.is_ascii_digit()).filter(|digits| !digits.is_empty());
-    run.len() >= 16 && numbers.count() >= 3
+/// No word is this long and has digits in it.
+fn is_generated(value: &str) -> bool {
+    uuid::Uuid::try_parse(value).is_ok() || runs(value).any(|run| run.len() >= 16 && has_digit(run))
 }
 
 /// Code that only looks for a key's first line has none of its Base64.
 fn has_key_data(text: &str) -> bool {
     let mut stretches = text.split(|c: char| !c.is_ascii_alphanumeric() && !"+/".contains(c));
-    stretches.any(|stretch| stretch.len() >= 32 || is_random(stretch))
+    stretches.any(|stretch| stretch.len() >= 32 || is_generated(stretch))
 }
 
 #[cfg(test)]
@@ -230,17 +237,26 @@ mod tests {
 
     #[test]
     fn a_secret_is_masked_whatever_its_name_ends_in() {
-        let random = "9f8A7c6D5e4B3a2F1b0C";
+        let (random, id) = ("9f8A7c6D5e4B3a2F1b0C", "6a174c20-f6de-a53c-74d2-6018fcceff64");
         for text in [
             format!("SECRET_URL = 'https://hooks.example.com/{random}'"),
-            format!("tokenizer_id: \"{random}\""),
-            "DB_PASSWORD_PROD = 'hunter2hunter2'".into(),
-            "passwords = 'hunter2hunter2'".into(),
+            format!("TOKEN_NAME: \"{id}\""),
+            format!("k = 'sk-{id}'"),
+            "DB_PASSWORD_PROFILE = 'hunter2hunter2'".into(),
+            "secretkey: 'hunter2hunter2'".into(),
+            "ADMIN_TOKEN='hunter2!'".into(),
             "password = '$hunter2hunter2'".into(),
+            "password = '/Xhunter2'".into(),
+            "password = '{hunter2!}'".into(),
+            "const API_KEY: &str = \"hunter2hunter2\";".into(),
+            r#""password = \"hunter2hunter2\"\n","#.into(),
             "mysql://root:hunter2%40x@db".into(),
         ] {
             let masked = mask(text);
-            assert!(!masked.contains(random) && !masked.contains("hunter2"), "{masked}");
+            assert!(
+                [random, id, "hunter2"].iter().all(|secret| !masked.contains(secret)),
+                "{masked}"
+            );
         }
     }
 
@@ -249,7 +265,8 @@ mod tests {
         for code in [
             r#"tokenizer = "gpt2-medium""#,
             r#"TOKEN_URL = "https://login.example.com/oauth2/token""#,
-            r#"options(logging_token="engine_1")"#,
+            r#"PASSWORD_HASH = "pbkdf2_sha256""#,
+            "token: OAuth2AccessTokenResponse\npassword = hash_password_with_sha256_salt\n",
             r#"password_hasher = "argon2id""#,
             r#"url = f"postgres://app:{password}@db/shop""#,
             "dsn: postgres://app:${DB_PASSWORD}@db/shop, redis://:%(password)s@cache",

@@ -76,17 +76,21 @@ impl Rules {
         Ok(Self { ignore: PatternFile::load(dir, ignore_file)?, context: None })
     }
 
+    /// Whether the ignore file keeps it out. `file` starts at the project.
+    pub fn ignores(&self, file: &Path) -> bool {
+        self.ignore.as_ref().is_some_and(|ignore| ignore.lists(file) && !ignore.negates(file))
+    }
+
     fn exclusion(&self, file: &Path) -> Option<&'static str> {
         let outside_context = |context: &PatternFile| {
             let selects = context.top_files || !context.plain.is_empty();
             context.negates(file) || (selects && !context.lists(file))
         };
-        let ignored = |ignore: &PatternFile| ignore.lists(file) && !ignore.negates(file);
         if secrets::is_secret_file(file) {
             Some("secret")
         } else if self.context.as_ref().is_some_and(outside_context) {
             Some(CONTEXT_FILE)
-        } else if self.ignore.as_ref().is_some_and(ignored) {
+        } else if self.ignores(file) {
             Some(IGNORE_FILE)
         } else {
             None

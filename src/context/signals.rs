@@ -84,6 +84,8 @@ pub struct Signals {
     pub of_files: Columns,
     /// The pieces of all files, one file after another.
     pub of_pieces: Columns,
+    #[serde(skip)]
+    pub(super) mentioned: Vec<Mentioned>,
 }
 
 impl Signals {
@@ -98,13 +100,14 @@ impl Signals {
                 .collect(),
             of_files: Columns::new(),
             of_pieces: Columns::new(),
+            mentioned: Vec::new(),
         };
         signals.add_text_of_files(query, files);
         signals.add_paths(query, &paths);
         signals.add_mentions(&mentioned);
         signals.add_text_of_pieces(query, files);
         signals.add_shape_of_pieces(files, &mentioned);
-        signals
+        Self { mentioned, ..signals }
     }
 
     fn add_text_of_files(&mut self, query: &Query, files: &[Survey]) {
@@ -179,14 +182,13 @@ impl Signals {
             let (words, names) = (&words[own.clone()], &names[own.clone()]);
             for (index, SurveyedPiece { piece, tokens, .. }) in file.pieces.iter().enumerate() {
                 let around = index.saturating_sub(2)..words.len().min(index + 3);
-                let is_cited = |line: &u32| piece.lines.contains(&line.saturating_sub(1));
                 for (name, value) in [
                     ("size", (*tokens as f32 + 20.0).ln()),
                     ("is_early", flag(piece.lines.start < 40)),
                     ("is_definition", flag(piece.signature.is_some())),
                     ("words_around", words[around].iter().sum::<f32>() / 5.0),
                     ("container_named", piece.container.map_or(0.0, |at| names[at as usize])),
-                    ("is_cited", flag(mentioned.lines.iter().any(is_cited))),
+                    ("is_cited", flag(mentioned.cites(piece))),
                 ] {
                     shape.entry(name).or_default().push(value);
                 }

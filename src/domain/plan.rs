@@ -183,7 +183,7 @@ pub struct Draft {
     pub directories: Vec<String>,
     pub calls: Vec<Call>,
     pub context: Option<ContextSummary>,
-    /// For the plan's request. Its later jobs use the same, and so send the same codebase.
+    /// Of a model's first draft, even if empty. Revisions use the same, and so send the same code.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub leads: Option<Leads>,
     /// In words, while the job runs.
@@ -228,7 +228,7 @@ pub struct Call {
     pub cost_usd: Option<f64>,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub error: Option<String>,
-    /// It broke off before the provider gave its counts, so these are ours.
+    /// The provider gave no counts, or not all, so these are ours.
     #[serde(default, skip_serializing_if = "is_default")]
     pub estimated: bool,
 }
@@ -246,7 +246,7 @@ impl Call {
             cached_tokens: sum.cached_tokens.saturating_add(call.cached_tokens),
             cache_write_tokens: sum.cache_write_tokens.saturating_add(call.cache_write_tokens),
             reasoning_tokens: sum.reasoning_tokens.saturating_add(call.reasoning_tokens),
-            cost_usd: sum.cost_usd.into_iter().chain(call.cost_usd).reduce(|a, b| a + b),
+            cost_usd: sum.cost_usd.into_iter().chain(call.cost_usd).reduce(add_dollars),
             error: None,
             estimated: sum.estimated || call.estimated,
         })
@@ -255,4 +255,9 @@ impl Call {
 
 fn is_default<T: Default + PartialEq>(value: &T) -> bool {
     *value == T::default()
+}
+
+/// Without the float's error in its last digits.
+fn add_dollars(a: f64, b: f64) -> f64 {
+    ((a + b) * 1e10).round() / 1e10
 }

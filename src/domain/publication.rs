@@ -60,8 +60,9 @@ pub struct Issue {
 pub struct Publication {
     /// Someone asked for it to be published. An issue that was only read is never written to.
     pub wanted: bool,
-    /// Only by Yellhorn's settings, so its issue is not opened in someone else's repository.
-    pub is_implied: bool,
+    /// In so many words, not by Yellhorn's settings. Only then may its issue be opened in someone
+    /// else's repository. 0.1.0 drops this, which errs on the safe side.
+    pub is_asked_for: bool,
     /// Marks all that we post, so that nothing is posted twice.
     pub key: String,
     /// Set before the issue is created: if the reply is lost, the issue has to be looked for.

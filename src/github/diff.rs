@@ -1,4 +1,4 @@
-//! A pull request's diff, whole or not at all.
+//! A pull request's diff.
 
 use serde_json::Value;
 
@@ -16,40 +16,52 @@ pub struct PullRequest {
     pub base: String,
     pub base_commit: String,
     pub head_commit: String,
-    pub diff: String,
+    number: u32,
+    changed_files: u64,
 }
 
 impl Issues {
     pub fn pull_request(&self, number: u32) -> Result<PullRequest> {
-        let path = format!("pulls/{number}");
-        let about = self.call("GET", &path, None)?;
-        let response = self.gh.api(&self.repo, "GET", &path, None, Some(MEDIA_TYPE));
-        // GitHub refuses a diff of over 300 files, and gh one that holds a terminal escape.
-        let diff = match response.and_then(|response| response.text()) {
-            Ok(diff) if !diff.is_empty() => diff,
-            _ => self.diff_by_file(number, count(&about["changed_files"]))?,
-        };
+        let about = self.call("GET", &format!("pulls/{number}"), None)?;
         Ok(PullRequest {
             base: string(&about["base"]["ref"]).into(),
             base_commit: string(&about["base"]["sha"]).into(),
             head_commit: string(&about["head"]["sha"]).into(),
-            diff,
+            number,
+            changed_files: count(&about["changed_files"]),
         })
     }
 
-    fn diff_by_file(&self, number: u32, changed: u64) -> Result<String> {
-        let mut files = Vec::new();
-        if changed <= MOST_FILES {
-            files = self.all(&format!("pulls/{number}/files"), "")?;
-        }
-        if (files.len() as u64) < changed {
-            return Err(Code::Unavailable.error(
-                format!("GitHub does not give all {changed} files of pull request #{number}"),
-                "Fetch its branch, and judge that against its base.",
-            ));
-        }
-        Ok(files.iter().map(section).collect())
+    /// GitHub refuses a diff of over 300 files, and gh one that holds a terminal escape.
+    pub fn whole_diff(&self, number: u32) -> Option<String> {
+        let response =
+            self.gh.api(&self.repo, "GET", &format!("pulls/{number}"), None, Some(MEDIA_TYPE));
+        response.ok()?.text().ok().filter(|diff| !diff.is_empty())
     }
+
+    /// The diff, and the files that it can only name.
+    pub fn diff_by_file(&self, pull: &PullRequest) -> Result<(String, Vec<String>)> {
+        let PullRequest { number, changed_files, .. } = *pull;
+        let hint = format!("Fetch its base and `pull/{number}/head` with git, and ask again.");
+        let mut files = Vec::new();
+        if changed_files <= MOST_FILES {
+            let listed = self.all(&format!("pulls/{number}/files"), "");
+            files = listed.map_err(|error| error.with_hint(hint.clone()))?;
+        }
+        if (files.len() as u64) < changed_files {
+            let message = format!("GitHub does not give all {changed_files} files of #{number}");
+            return Err(Code::Unavailable.error(message, hint));
+        }
+        let unseen = files.iter().filter(|file| hunks(file).is_none());
+        let unseen = unseen.map(|file| string(&file["filename"]).into()).collect();
+        Ok((files.iter().map(section).collect(), unseen))
+    }
+}
+
+/// `None` for a binary or a very large file.
+fn hunks(file: &Value) -> Option<&str> {
+    let is_only_renamed = file["status"] == "renamed" && file["changes"] == 0;
+    file["patch"].as_str().or(is_only_renamed.then_some("@@ renamed @@"))
 }
 
 fn section(file: &Value) -> String {
@@ -62,10 +74,6 @@ fn section(file: &Value) -> String {
         "removed" => (format!("a/{old}"), "/dev/null".into()),
         _ => (format!("a/{old}"), format!("b/{new}")),
     };
-    let hunks = match file["patch"].as_str() {
-        Some(hunks) => hunks,
-        None if old != new && file["changes"] == 0 => "@@ renamed @@",
-        None => "@@ not shown: GitHub gives no diff of a binary or very large file @@",
-    };
+    let hunks = hunks(file).unwrap_or("@@ not shown @@");
     format!("diff --git a/{old} b/{new}\n--- {from}\n+++ {to}\n{hunks}\n")
 }

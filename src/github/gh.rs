@@ -96,7 +96,7 @@ impl Gh {
             return self.repository();
         }
         let found = Self { prefers_origin: true, dir: self.dir.clone(), ..*self }.repository()?;
-        if checkout.origin()?.as_ref() == Some(&found.name) {
+        if checkout.is_origin(&found)? {
             return Ok(found);
         }
         Err(Code::Unavailable.error(
@@ -210,9 +210,13 @@ impl Response {
         // For a 422, only the details say what is wrong.
         let details = items(&reply["errors"]).map(|error| string(&error["message"]));
         let reasons: Vec<&str> = [string(&reply["message"])].into_iter().chain(details).collect();
-        let reason = text::one_line(&reasons.join(" "), 300);
+        let reason = text::one_line(reasons.join(" ").trim_end_matches('.'), 300);
         let message = format!("GitHub answered {} to {}: {reason}", self.status, self.request);
         Err(match self.status {
+            410 if self.request.ends_with("/issues") => Code::NotFound.error(
+                message,
+                "Turn on the repository's issues, or choose another with `gh repo set-default`.",
+            ),
             404 | 410 => Code::NotFound.error(
                 message,
                 "Check the number, and that your gh account can see the repository.",

@@ -4,8 +4,9 @@ use serde_json::{Value, json};
 
 use super::{
     Answer, AskError, Ending, Prompt,
-    api::{Api, Extra, Reply, Request},
+    api::{Api, Extra, Request},
     citation,
+    reply::Reply,
 };
 use crate::{
     domain::{plan::Call, task::Effort},
@@ -115,9 +116,13 @@ fn extend_block(reply: &mut Reply<Message>, delta: &Value) {
     }
 }
 
-/// Counts are totals, and a later event leaves out those that have not changed.
+/// Counts are totals, and a later event leaves out or zeroes those that have not changed.
 fn read_end(reply: &mut Reply<Message>, message: &Value, usage: &Value) {
-    let given = usage.as_object().into_iter().flatten().filter(|(_, value)| !value.is_null());
+    let given = usage
+        .as_object()
+        .into_iter()
+        .flatten()
+        .filter(|(_, value)| !value.is_null() && **value != 0);
     reply.state.usage.extend(given.map(|(name, value)| (name.clone(), value.clone())));
     reply.call = call(&reply.state.usage.clone().into());
     let Some(reason) = message["stop_reason"].as_str() else { return };

@@ -10,13 +10,14 @@ use serde_json::{Value, json};
 use ureq::{Agent, http::Uri};
 
 use super::{
-    Answer, AskError, Ending, Model, Overflow, Provider, Watcher, proxy,
+    AskError, Ending, Model, Overflow, Provider, Watcher, proxy,
+    reply::{Reader, Reply},
     trouble::{Cause, Trouble},
-    wire::{self, Message},
+    wire,
 };
 use crate::{
     domain::{job::FailureKind, plan::Call},
-    text::{self, tokens},
+    text,
 };
 
 const RETRIES: usize = 4;
@@ -24,43 +25,6 @@ const RETRIES: usize = 4;
 const LONGEST_DELAY: Duration = Duration::from_secs(300);
 const TICK: Duration = Duration::from_millis(100);
 const BETWEEN_REPORTS: Duration = Duration::from_secs(1);
-
-/// What has come of one request so far. `S` is what its protocol needs besides.
-#[derive(Default)]
-pub struct Reply<S> {
-    pub answer: Answer,
-    /// The protocol has said how it ended.
-    pub has_ended: bool,
-    pub call: Call,
-    /// An estimate of the reasoning that has been streamed.
-    pub thought_tokens: usize,
-    pub state: S,
-}
-
-impl<S> Reply<S> {
-    pub fn end(&mut self, ending: Ending) {
-        self.has_ended = true;
-        // A refusal is followed by an ordinary end.
-        if !matches!(self.answer.ending, Ending::Refused(_)) {
-            self.answer.ending = ending;
-        }
-    }
-
-    pub fn add_thought(&mut self, text: &Value) {
-        self.thought_tokens += text.as_str().map_or(0, tokens::estimate);
-    }
-
-    fn progress(&self) -> Option<String> {
-        match (self.answer.text.chars().count(), self.thought_tokens) {
-            (0, 0) => None,
-            (0, thought) => Some(format!("the model is thinking: about {thought} tokens so far")),
-            (written, _) => Some(format!("the model has written {written} characters")),
-        }
-    }
-}
-
-/// Takes in an event of a stream, or a reply that came whole.
-pub type Reader<S> = fn(&mut Reply<S>, &Value);
 
 /// What we ask for unprompted, and do without if the endpoint objects.
 #[derive(Clone, Copy, PartialEq)]
@@ -137,7 +101,8 @@ impl<'a, 'b> Api<'a, 'b> {
         read: Reader<S>,
     ) -> Result<Reply<S>, AskError> {
         let mut backoff = ExponentialBuilder::new().with_jitter().with_max_times(RETRIES).build();
-        let mut may_resend = true;
+        // The reply that was billed and broke off. The prompt is sent again only once.
+        let mut broken: Option<Reply<S>> = None;
         loop {
             let request = build(self);
             let mut reply = Reply::default();
@@ -158,14 +123,15 @@ impl<'a, 'b> Api<'a, 'b> {
                 _ => None,
             };
             let pause = delay.and_then(|delay| backoff.next().map(|usual| delay.unwrap_or(usual)));
-            // What may have been billed is sent again only once.
             let is_billed = was_read(&reply, &trouble);
-            let Some(pause) =
-                pause.filter(|&pause| pause <= LONGEST_DELAY && (may_resend || !is_billed))
-            else {
-                return self.give_up(reply, trouble);
+            let may_retry = !is_billed || broken.is_none();
+            let Some(pause) = pause.filter(|&pause| may_retry && pause <= LONGEST_DELAY) else {
+                let longer = broken.filter(|it| it.answer.text.len() > reply.answer.text.len());
+                return self.give_up(longer.unwrap_or(reply), trouble);
             };
-            may_resend &= !is_billed;
+            if is_billed {
+                broken = Some(reply);
+            }
             let cause = text::head(&trouble.message, 200);
             self.watcher.report(format!("trying again in {} s, after {cause}", pause.as_secs()));
             if !self.watcher.stop.sleep(pause) {
@@ -195,34 +161,11 @@ impl<'a, 'b> Api<'a, 'b> {
         let messages = self.prepare(request).start();
         let mut reported = Instant::now();
         while !self.watcher.stop.is_requested() {
-            let trouble = match messages.recv_timeout(TICK) {
-                Ok(Message::Event(event)) => {
-                    read(reply, &event);
-                    Trouble::in_event(&event, self.prompt_tokens)
-                }
-                Ok(Message::Done) => return Ok(()),
-                Ok(Message::Refused { status, headers, body }) => {
-                    Some(Trouble::of_refusal(status, &headers, &body, self.prompt_tokens))
-                }
-                Ok(Message::Garbled(text)) => {
-                    Some(Trouble::new(Cause::Lost, format!("the reply is not JSON: {text}")))
-                }
-                // Only the count of tokens can still have been on its way.
-                Ok(Message::Broken { .. }) | Err(RecvTimeoutError::Disconnected)
-                    if reply.has_ended =>
-                {
-                    return Ok(());
-                }
-                Ok(Message::Broken { error, was_sent }) => {
-                    Some(Trouble::of_connection(&error, was_sent))
-                }
-                Err(RecvTimeoutError::Disconnected) => {
-                    Some(Trouble::new(Cause::Lost, "the reply ended before the answer did"))
-                }
-                Err(RecvTimeoutError::Timeout) => None,
-            };
-            if trouble.is_some() {
-                return Err(trouble);
+            let received = messages.recv_timeout(TICK);
+            if !matches!(received, Err(RecvTimeoutError::Timeout))
+                && let Some(result) = reply.take_in(received.ok(), read, self.prompt_tokens)
+            {
+                return result.map_err(Some);
             }
             if reported.elapsed() >= BETWEEN_REPORTS {
                 reported = Instant::now();
@@ -243,35 +186,33 @@ impl<'a, 'b> Api<'a, 'b> {
         }
     }
 
-    /// A request that broke off may be billed all the same, so it is never recorded as free.
+    /// What may be billed is never recorded as free.
     fn record<S>(&mut self, reply: &Reply<S>, result: &Result<(), Option<Trouble>>) {
-        let mut call = reply.call.clone();
-        match result {
+        let (is_uncounted, error) = match result {
             // Research that goes on in the background has used nothing yet.
-            Ok(())
-                if !reply.has_ended && reply.answer.text.is_empty() && call.input_tokens == 0 =>
-            {
-                return;
+            Ok(()) if !reply.has_ended && !reply.has_begun() => return,
+            Ok(()) => (reply.call.input_tokens == 0, None),
+            Err(Some(trouble)) => {
+                (was_read(reply, trouble), Some(text::head(&trouble.message, 300)))
             }
-            Ok(()) => {}
-            Err(trouble) => {
-                let message = trouble.as_ref().map_or("stopped", |trouble| &trouble.message);
-                call.error = Some(text::head(message, 300));
-                let may_be_billed = trouble.as_ref().is_none_or(|trouble| was_read(reply, trouble));
-                if may_be_billed && self.prompt_tokens > 0 {
-                    let written = tokens::estimate(&reply.answer.text) + reply.thought_tokens;
-                    call.output_tokens = call.output_tokens.max(written as u64);
-                    if call.input_tokens == 0 {
-                        call.input_tokens = self.prompt_tokens as u64;
-                    }
-                    call.estimated = true;
-                }
-            }
-        }
-        if call.error.is_none() || call.input_tokens > 0 {
+            Err(None) => (true, Some("stopped".into())),
+        };
+        let mut call = if is_uncounted {
+            reply.estimated_call(self.prompt_tokens)
+        } else {
+            reply.call.clone()
+        };
+        if call.input_tokens > 0 {
             call.cost_usd = call.cost_usd.or_else(|| self.model.info.cost(&call));
         }
-        self.watcher.calls.push(call);
+        self.watcher.calls.push(Call { error, ..call });
+    }
+
+    /// False if there is nothing left to do without.
+    pub fn drop_extras(&mut self) -> bool {
+        let had_any = self.takes(Extra::Stream);
+        self.refused = vec![Extra::Stream, Extra::CacheMarkers, Extra::OutputLimit];
+        had_any
     }
 
     /// True if the endpoint objects to something that the next request may do without.
@@ -281,6 +222,12 @@ impl<'a, 'b> Api<'a, 'b> {
             self.takes(*extra) && words.iter().any(|word| message.contains(word))
         };
         let extra = match trouble.cause {
+            // The prompt would fit, but not beside the answer that we allow for.
+            Cause::TooLong { limit: Some(limit) }
+                if self.prompt_tokens < limit && self.takes(Extra::OutputLimit) =>
+            {
+                Some(Extra::OutputLimit)
+            }
             Cause::Rejected | Cause::TooLong { .. } => {
                 Extra::ALL.into_iter().find(is_named).map(|(extra, _)| extra)
             }
@@ -307,6 +254,7 @@ impl<'a, 'b> Api<'a, 'b> {
             Cause::BadKey => FailureKind::Auth,
             Cause::NoCredit | Cause::RateLimit { .. } => FailureKind::Quota,
             Cause::Silence => FailureKind::Stalled,
+            Cause::Filtered => FailureKind::Refused,
             _ => FailureKind::Model,
         };
         let message = format!("{}: {}", self.model.id, text::head(&message, 1500));
@@ -324,7 +272,7 @@ impl<'a, 'b> Api<'a, 'b> {
         let (key, base) = (account.key_setting, account.base_setting);
         let proxy = match self.proxy {
             Some(source) => format!("the proxy from {source}"),
-            None => "whether you need a proxy (https_proxy)".into(),
+            None => "whether you need a proxy (https_proxy, or http_proxy for http)".into(),
         };
         match cause {
             Cause::BadKey => format!("Check {key}."),
@@ -333,6 +281,11 @@ impl<'a, 'b> Api<'a, 'b> {
             }
             Cause::Silence => {
                 "Ask again. If the model is just slow, raise WB_PLAN_IDLE_SECONDS.".into()
+            }
+            Cause::Filtered => {
+                "The provider's filter objects to the request or to a file. Reword it, \
+                list the file in .yellhornignore, or use another provider."
+                    .into()
             }
             Cause::Blocked => format!(
                 "Requests from this network or region are blocked, whatever the key. \
@@ -358,6 +311,5 @@ impl<'a, 'b> Api<'a, 'b> {
 
 /// Whether the model may have read the prompt.
 fn was_read<S>(reply: &Reply<S>, trouble: &Trouble) -> bool {
-    let has_begun = reply.call.input_tokens > 0 || reply.progress().is_some();
-    has_begun || matches!(trouble.cause, Cause::Lost | Cause::Silence)
+    reply.has_begun() || matches!(trouble.cause, Cause::Lost | Cause::Silence)
 }

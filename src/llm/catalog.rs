@@ -26,6 +26,8 @@ pub struct Info {
     pub efforts: Option<Vec<Effort>>,
     /// It caches a prompt only up to OpenAI's markers.
     pub breakpoints: bool,
+    /// Its count of a prompt's tokens is true, so a low one shows that the prompt was cut.
+    pub counts_tokens: bool,
     /// It runs for a long time, in the background.
     pub research: bool,
     retires: Option<Date>,
@@ -40,6 +42,7 @@ impl Default for Info {
             write_factor: 1.0,
             efforts: None,
             breakpoints: false,
+            counts_tokens: true,
             price: None,
             long_from: None,
             long_factor: [1.0; 2],
@@ -110,8 +113,9 @@ impl Info {
         let price = Price([input * input_factor, cached * input_factor, output * output_factor]);
         let Call { input_tokens: input, cached_tokens: cached, output_tokens: output, .. } = *call;
         let surcharge = price.0[0] * (self.write_factor - 1.0);
-        let for_writing = (call.cache_write_tokens as f64 * surcharge).round() / 1e6;
-        Some(price.of(Tokens { input, cached, output }) + for_writing)
+        let micro_usd = price.of(Tokens { input, cached, output }) * 1e6
+            + call.cache_write_tokens as f64 * surcharge;
+        Some(micro_usd.round() / 1e6)
     }
 }
 

@@ -4,22 +4,19 @@ use serde_json::{Value, json};
 
 use super::{
     Answer, AskError, Ending, Prompt, anthropic,
-    api::{Api, Extra, Reply, Request},
-    citation, responses,
+    api::{Api, Extra, Request},
+    citation,
+    reply::Reply,
+    responses,
 };
 use crate::{
     domain::{plan::Call, task::Effort},
     json::{count, items, string},
 };
 
-/// The standard reasons, then those of DeepSeek, GLM and OpenRouter.
-const CUT_OFF: &[&str] = &[
-    "length",
-    "insufficient_system_resource",
-    "model_context_window_exceeded",
-    "network_error",
-    "error",
-];
+/// The standard reasons, with those of DeepSeek, GLM, OpenRouter and vLLM.
+const CUT_OFF: &[&str] = &["length", "model_context_window_exceeded"];
+const ABANDONED: &[&str] = &["insufficient_system_resource", "network_error", "error", "abort"];
 const REFUSED: &[&str] = &["content_filter", "sensitive"];
 
 /// The model's refusal, so far.
@@ -73,6 +70,7 @@ fn read(reply: &mut Reply<Refusal>, event: &Value) {
     }
     let message = if choice["delta"].is_object() { &choice["delta"] } else { &choice["message"] };
     reply.answer.text.push_str(string(&message["content"]));
+    reply.answer.text.extend(items(&message["content"]).map(|part| string(&part["text"])));
     reply.add_thought(message.get("reasoning_content").unwrap_or(&message["reasoning"]));
     let notes = items(&message["annotations"]);
     reply.answer.citations.extend(notes.filter_map(|note| citation(&note["url_citation"], "url")));
@@ -82,6 +80,9 @@ fn read(reply: &mut Reply<Refusal>, event: &Value) {
     }
     match string(&choice["finish_reason"]) {
         "" | "null" => {}
+        reason if ABANDONED.contains(&reason) => {
+            reply.abandoned = Some(format!("the server gave up ({reason})"));
+        }
         reason if CUT_OFF.contains(&reason) => reply.end(Ending::CutOff(reason.into())),
         reason if REFUSED.contains(&reason) => reply.end(Ending::Refused(reason.into())),
         _ => reply.end(Ending::Complete),
@@ -110,10 +111,11 @@ fn call(usage: &Value) -> Call {
     }
 }
 
-/// Local reasoning models put their thoughts first.
+/// Local reasoning models put their thoughts first. The opening tag may be in the prompt's template.
 fn without_thoughts(content: &str) -> &str {
+    let starts_as_answer = content.trim_start().starts_with(['{', '`']);
     match content.split_once("</think>") {
-        Some((_, answer)) if content.trim_start().starts_with("<think>") => answer,
+        Some((_, answer)) if !starts_as_answer => answer,
         _ => content,
     }
 }

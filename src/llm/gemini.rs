@@ -4,8 +4,9 @@ use serde_json::{Value, json};
 
 use super::{
     Answer, AskError, Ending, Prompt,
-    api::{Api, Extra, Reply, Request},
+    api::{Api, Extra, Request},
     citation,
+    reply::Reply,
 };
 use crate::{
     domain::{plan::Call, task::Effort},

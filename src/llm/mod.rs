@@ -8,6 +8,7 @@ mod gemini;
 mod prompt;
 mod provider;
 mod proxy;
+mod reply;
 mod responses;
 mod trouble;
 mod wire;
@@ -145,26 +146,36 @@ impl Model {
     pub fn ask(&self, prompt: &Prompt, watcher: &mut Watcher) -> Result<Answer, AskError> {
         let earlier_calls = watcher.calls.len();
         let mut api = Api::new(self, watcher)?;
-        let result = self.put(&mut api, prompt);
-        // Servers word an overflow in every way, but all take the same request if it is short.
-        if let Some(cause) = api.rejection.take()
-            && api.prompt_tokens > 4 * SMALLEST_WINDOW
-        {
-            let short =
-                Prompt { system: "Answer in one word.", shared: &[], user: "Ready?", ..*prompt };
-            return match self.put(&mut api, &short) {
-                Ok(_) => {
-                    Err(AskError::TooLong(Overflow::new(&cause, trouble::named_limit(&cause))))
-                }
-                Err(AskError::Stopped) => Err(AskError::Stopped),
-                Err(_) => result,
-            };
+        let answer = self.put_or_diagnose(&mut api, prompt)?;
+        let is_counted = |call: &&Call| call.error.is_none() && !call.estimated;
+        let mut counts =
+            watcher.calls[earlier_calls..].iter().filter(is_counted).map(|call| call.input_tokens);
+        let read = counts.find(|&count| count >= SMALLEST_WINDOW as u64);
+        match read.and_then(|read| truncation(prompt, read as usize)) {
+            Some(overflow) if self.info.counts_tokens => Err(AskError::TooLong(overflow)),
+            _ => Ok(answer),
         }
-        let answer = result?;
-        let answered = watcher.calls[earlier_calls..].iter().find(|call| call.error.is_none());
-        match answered.and_then(|call| truncation(prompt, call.input_tokens as usize)) {
-            Some(overflow) => Err(AskError::TooLong(overflow)),
-            None => Ok(answer),
+    }
+
+    /// Servers word an overflow in every way, but all take the same request if it is short.
+    fn put_or_diagnose(&self, api: &mut Api, prompt: &Prompt) -> Result<Answer, AskError> {
+        let result = self.put(api, prompt);
+        let is_long = api.prompt_tokens > 4 * SMALLEST_WINDOW;
+        let Some(cause) = api.rejection.take().filter(|_| is_long) else { return result };
+        let short = Prompt {
+            system: "Answer in JSON.",
+            shared: &[],
+            user: r#"Say {"ready": true}."#,
+            ..*prompt
+        };
+        match self.put(api, &short) {
+            Ok(_) => Err(AskError::TooLong(Overflow::new(&cause, trouble::named_limit(&cause)))),
+            Err(AskError::Stopped) => Err(AskError::Stopped),
+            // It may object to something that we added, without saying what.
+            Err(_) if api.rejection.take().is_some() && api.drop_extras() => {
+                self.put_or_diagnose(api, prompt)
+            }
+            Err(_) => result,
         }
     }
 
@@ -205,7 +216,7 @@ fn truncation(prompt: &Prompt, read: usize) -> Option<Overflow> {
     let fills_a_window =
         (read.saturating_sub(2)..=read.saturating_add(2)).any(usize::is_power_of_two);
     let is_cut = read < fewest || (fills_a_window && read < sent);
-    if !is_cut || read < SMALLEST_WINDOW {
+    if !is_cut {
         return None;
     }
     let cause = format!(

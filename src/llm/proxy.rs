@@ -26,7 +26,10 @@ pub fn route(url: &Uri) -> Result<Option<Route>, &'static str> {
     };
     let exceptions = first_set(&["no_proxy", "NO_PROXY"]).unwrap_or_default().1;
     // The matcher keeps a proxy's password to itself, so it is asked only about the exceptions.
-    let matcher = Matcher::builder().all("proxy").no(exceptions.replace(' ', ",")).build_lossy();
+    let matcher = Matcher::builder()
+        .all("proxy")
+        .no(exceptions.replace(' ', ",").replace("*.", "."))
+        .build_lossy();
     if matcher.intercept(url).is_none() {
         return Ok(None);
     }

@@ -6,8 +6,9 @@ use serde_json::{Value, json};
 
 use super::{
     Answer, AskError, Ending, Prompt, Provider,
-    api::{Api, Extra, Reply, Request},
+    api::{Api, Extra, Request},
     citation,
+    reply::Reply,
     wire::LONGEST_REPLY,
 };
 use crate::{

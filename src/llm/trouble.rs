@@ -33,14 +33,27 @@ const OUT_OF_CREDIT: &[&str] = &[
     "spending limit",
     "insufficient balance",
     "arrearage",
+    "insufficient_user_quota",
+    "tpd rate limit",
     "余额不足",
 ];
+const FILTERED: &[&str] = &[
+    "content_filter",
+    "content_policy",
+    "content exists risk",
+    "data_inspection_failed",
+    "high risk",
+    "moderation",
+    "敏感内容",
+];
+const OUTAGES: &[&str] = &["server_error", "api_error", "internal", "overloaded", "timeout"];
 const BAD_KEY: &[&str] = &["api_key_invalid", "api key not valid", "incorrect api key"];
 const WRONG_REGION: &[&str] = &[
     "unsupported_country",
     "location is not supported",
     "not available in your region",
     "unsupported countries",
+    "firewall",
     // All that Anthropic says.
     "request not allowed",
 ];
@@ -72,6 +85,7 @@ pub enum Cause {
     NotFound,
     BadKey,
     NoCredit,
+    Filtered,
     Blocked,
     Certificate,
     Other,
@@ -96,6 +110,10 @@ impl Trouble {
                 return Self::new(Cause::Other, "the answer had not ended after two hours");
             }
             ureq::Error::BodyExceedsLimit(_) => Cause::Other,
+            // Repeating a wrong password can lock an account.
+            ureq::Error::ConnectProxyFailed(why) if why.contains("403") || why.contains("407") => {
+                Cause::Blocked
+            }
             ureq::Error::Timeout(_) if was_sent => Cause::Silence,
             _ if was_sent => Cause::Lost,
             _ => Cause::Passing { delay: None },
@@ -111,15 +129,14 @@ impl Trouble {
                 || !string(&error["message"]).is_empty()
                 || error["code"].is_string()
         };
-        let whole = (event["type"] == "error").then_some(event);
-        let error = places.into_iter().find(is_error).or(whole)?;
+        let is_whole_error =
+            event["type"] == "error" || event["object"] == "error" || event["success"] == false;
+        let error = places.into_iter().find(is_error).or(is_whole_error.then_some(event))?;
         let name = format!("{} {}", error["type"], error["code"]);
         let status = match error["code"].as_u64().or(string(&error["code"]).parse().ok()) {
             Some(status @ 400..600) => status as u16,
             _ if name.contains("rate_limit") => 429,
-            _ if ["server_error", "api_error", "overloaded"].iter().any(|it| name.contains(it)) => {
-                500
-            }
+            _ if OUTAGES.iter().any(|outage| name.contains(outage)) => 500,
             _ => 400,
         };
         let body = serde_json::json!({"error": error}).to_string();
@@ -132,15 +149,23 @@ impl Trouble {
         let said = said(body);
         let lower = body.to_lowercase();
         let says = |signs: &[&str]| signs.iter().any(|sign| lower.contains(sign));
-        let limit = quota_of_tokens(&reply).or_else(|| named_limit(&said));
+        let per_minute = quota_of_tokens(&reply)
+            .or_else(|| named_limit(&said).filter(|_| says(TOKENS_PER_MINUTE)))
+            .or_else(|| headers.get("x-ratelimit-limit-tokens")?.to_str().ok()?.parse().ok());
         // No wait helps a prompt that is larger than a minute's tokens. Ours are only estimated.
         let exceeds_rate =
-            says(TOKENS_PER_MINUTE) && limit.is_some_and(|limit| prompt_tokens > limit / 10 * 9);
+            per_minute.is_some_and(|limit| limit >= 1000 && prompt_tokens > limit / 10 * 9);
+        let limit = named_limit(&said);
         let delay = requested_delay(headers, &reply);
         let cause = match status {
             400..500 if says(WRONG_REGION) => Cause::Blocked,
+            400..500 if says(FILTERED) => Cause::Filtered,
+            // DashScope has OpenAI's code for no credit, but means its limit on a minute's tokens.
+            429 if lower.contains("#token-limit") => Cause::RateLimit { delay },
             400..500 if status == 402 || says(OUT_OF_CREDIT) => Cause::NoCredit,
-            429 if exceeds_rate || lower.contains("request too large") => Cause::TooLong { limit },
+            429 if exceeds_rate || lower.contains("request too large") => {
+                Cause::TooLong { limit: per_minute }
+            }
             429 => Cause::RateLimit { delay },
             413 => Cause::TooLong { limit },
             400 | 422 | 500 if says(TOO_LONG) => Cause::TooLong { limit },
@@ -159,6 +184,8 @@ impl Trouble {
             (Cause::Rejected | Cause::Other, Some(b"true")) => Cause::Passing { delay },
             _ => cause,
         };
+        let said =
+            if (300..400).contains(&status) { "a redirect, which is not followed" } else { &said };
         Self::new(cause, format!("HTTP {status}: {said}"))
     }
 }
@@ -176,7 +203,8 @@ fn is_about_certificate(error: &ureq::Error) -> bool {
 fn said(body: &str) -> String {
     let reply: Value = serde_json::from_str(body).unwrap_or_default();
     let error = reply.get("error").or(reply[0].get("error")).unwrap_or(&reply);
-    let message = error["message"].as_str().or(error.as_str()).unwrap_or(body);
+    let message =
+        error["message"].as_str().or(error["msg"].as_str()).or(error.as_str()).unwrap_or(body);
     // OpenRouter's own message says only that the provider failed.
     text::one_line(&format!("{message} {}", string(&error["metadata"]["raw"])), 1000)
 }

@@ -10,7 +10,7 @@ use std::{
     time::Duration,
 };
 
-use serde_json::{Value, json};
+use serde_json::Value;
 use ureq::{
     Agent, Proxy, SendBody,
     http::{HeaderMap, request},
@@ -25,8 +25,8 @@ const LARGEST_REPLY: u64 = 256 << 20;
 
 pub enum Message {
     Event(Value),
-    /// The server has said that there is no more: the reply came whole, or ended with `[DONE]`.
-    Done,
+    /// The reply was not streamed, so nothing of it is missing.
+    Whole,
     Refused {
         status: u16,
         headers: HeaderMap,
@@ -134,7 +134,8 @@ impl Events<'_> {
     fn forward(&self, body: &mut impl BufRead) -> io::Result<()> {
         let mut line = Vec::new();
         while line.trim_ascii().is_empty() && body.read_until(b'\n', &mut line)? > 0 {}
-        let line = line.trim_ascii_start().to_vec();
+        let line =
+            line.strip_prefix("\u{feff}".as_bytes()).unwrap_or(&line).trim_ascii_start().to_vec();
         let fields = ["data:", "event:", "id:", "retry:", "error:", ":"];
         if fields.iter().any(|field| line.starts_with(field.as_bytes())) {
             return self.forward_stream(line.chain(body));
@@ -149,7 +150,7 @@ impl Events<'_> {
                 return Ok(());
             }
         };
-        for message in events.into_iter().map(Message::Event).chain([Message::Done]) {
+        for message in events.into_iter().map(Message::Event).chain([Message::Whole]) {
             self.send(message);
         }
         Ok(())
@@ -160,26 +161,29 @@ impl Events<'_> {
         let mut data = String::new();
         for line in body.split(b'\n') {
             let line = self.text(&line?);
-            let message = match line.trim_end().split_once(':') {
-                Some(("data", " [DONE]" | "[DONE]")) => Message::Done,
-                Some(("data", more)) => {
-                    data.push_str(more);
-                    // Not waiting for the empty line, which some servers leave out.
-                    let Ok(event) = serde_json::from_str(&data) else { continue };
-                    data.clear();
-                    Message::Event(event)
+            let line = line.trim();
+            match line.split_once(':').map(|(field, value)| (field, value.trim_start())) {
+                Some(("data", "[DONE]")) => break,
+                Some(("" | "event" | "id" | "retry", _)) => continue,
+                // Such as `ping`.
+                Some(("data", word)) if data.is_empty() && !word.starts_with('{') => continue,
+                Some(("data", more)) => data.push_str(more),
+                Some(("error", error)) => data = format!(r#"{{"error": {error}}}"#),
+                None if line.is_empty() && !data.is_empty() => break,
+                // Gemini ends a stream with an error in bare JSON.
+                _ => data.push_str(line),
+            }
+            // Not waiting for the empty line, which some servers leave out.
+            if data.ends_with('}')
+                && let Ok(event) = serde_json::from_str(&data)
+            {
+                data.clear();
+                if !self.send(Message::Event(event)) {
+                    break;
                 }
-                Some(("error", error)) => Message::Event(
-                    json!({"error": serde_json::from_str(error).unwrap_or(json!(error))}),
-                ),
-                None if !data.trim().is_empty() => break,
-                _ => continue,
-            };
-            if !self.send(message) {
-                break;
             }
         }
-        if !data.trim().is_empty() {
+        if !data.is_empty() {
             self.report_garbled(&data);
         }
         Ok(())

@@ -71,7 +71,8 @@ impl<'a> Conversation<'a> {
         Self { responder, spec, codebase, draft, room, citations, leads }
     }
 
-    /// Writes a plan, or revises its `current` text. `leads` are those that it was made with.
+    /// Writes a plan, or revises its `current` text. If a model wrote the first, `leads` are those
+    /// that it was made with.
     pub fn write(
         &mut self,
         plan: &Plan,
@@ -100,7 +101,9 @@ impl<'a> Conversation<'a> {
             let question = this.with_codebase(Question::new(prompts::PLAN, &request), &subject)?;
             this.ask_for(&question, Workplan::validated)
         })?;
-        self.draft.leads = if current.is_empty() { self.leads.found().cloned() } else { leads };
+        if current.is_empty() {
+            self.draft.leads = Some(self.leads.found().cloned().unwrap_or_default());
+        }
         let references =
             render::references(&[&plan.description, current, instructions], &self.citations);
         let language = Language::for_request(&format!("{}{}", plan.title, plan.description));

@@ -1,9 +1,6 @@
 //! Makes a diff fit to show a model: without secrets, and in parts if need be.
 
-use std::{
-    collections::HashSet,
-    path::{Path, PathBuf},
-};
+use std::path::Path;
 
 use crate::{
     context::{secrets, source},
@@ -56,29 +53,37 @@ pub fn changed_files(diff: &str) -> Vec<String> {
     files
 }
 
-/// Leaves out secrets, the `encrypted` files, and what would only fill the prompt.
-pub fn fit_to_show(diff: &str, encrypted: &HashSet<PathBuf>) -> String {
-    let is_withheld = |path: &Path| secrets::is_secret_file(path) || encrypted.contains(path);
-    let cleaned = sections(diff).into_iter().map(|section| {
-        let title = section.lines().next().unwrap_or_default();
-        if paths(section).map(Path::new).any(is_withheld) {
-            return format!("{title}\n(withheld: this file holds secrets)\n");
+pub struct Shown {
+    pub diff: String,
+    /// The files whose changes are not in it.
+    pub unseen: Vec<String>,
+}
+
+/// Leaves out secrets, the files that are `private`, and what would only fill the prompt.
+pub fn fit_to_show(diff: &str, is_private: impl Fn(&Path) -> bool) -> Shown {
+    let (mut shown, mut unseen) = (String::new(), Vec::new());
+    for section in sections(diff) {
+        let is_withheld = |path: &Path| secrets::is_secret_file(path) || is_private(path);
+        let is_long = section.lines().count() > LONGEST_LOCK_DIFF;
+        let reason = if paths(section).map(Path::new).any(is_withheld) {
+            Some("withheld: this file may hold secrets")
+        } else if is_long && paths(section).any(source::is_lock_file) {
+            Some("a lock file changed, and its long diff is left out")
+        } else {
+            None
+        };
+        if let Some(reason) = reason {
+            shown += &format!("{}\n({reason})\n", section.lines().next().unwrap_or_default());
+            unseen.extend(paths(section).last().map(String::from));
+        } else if let Some((header, _)) = section.split_once("\nGIT binary patch\n") {
+            shown += &format!("{header}\n(a binary or non-UTF-8 file changed)\n");
+        } else if paths(section).any(source::is_notebook) {
+            shown += &source::without_base64(section);
+        } else {
+            shown += section;
         }
-        if let Some((header, _)) = section.split_once("\nGIT binary patch\n") {
-            return format!("{header}\n(a binary or non-UTF-8 file changed)\n");
-        }
-        let lines = section.lines().count();
-        if lines > LONGEST_LOCK_DIFF && paths(section).any(source::is_lock_file) {
-            return format!(
-                "{title}\n(a lock file changed; its {lines} lines of diff are left out)\n"
-            );
-        }
-        if paths(section).any(source::is_notebook) {
-            return source::without_base64(section).into_owned();
-        }
-        section.to_owned()
-    });
-    secrets::mask(cleaned.collect())
+    }
+    Shown { diff: secrets::mask(shown), unseen }
 }
 
 /// Splits between files, or within one only if it alone is over `budget`.

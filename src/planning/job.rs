@@ -78,20 +78,21 @@ fn write_draft(
 ) -> Result<Outcome> {
     let Supervisor { store, files, .. } = supervisor;
     let scratch = TempDir::new_in(&files.dir).cannot("write to", &files.dir)?;
-    let codebase = codebase(store, spec, scratch.path())?;
+    let codebase = codebase(supervisor, spec, scratch.path())?;
     let mut responder = JobResponder::new(supervisor, spec, &codebase, scratch.path(), draft)?;
     let mut conversation = Conversation::new(&mut responder, spec, &codebase, draft);
     let answered = match (&spec.goal, plan) {
         (Goal::Create, Some(plan)) => conversation.write(plan, "", "", None),
         (Goal::Revise { instructions }, Some(plan)) => {
-            let Draft { markdown, leads, .. } = current_draft(store, plan.id)?;
-            conversation.write(plan, &markdown, instructions, leads)
+            let revisions = store.read(|db| db.revisions(plan.id))?;
+            let leads = revisions.into_iter().find_map(|revision| revision.draft.leads);
+            conversation.write(plan, &current_text(store, plan.id)?, instructions, leads)
         }
         (Goal::Judge(change), Some(Plan { title, description, parent: Some(parent), .. })) => {
             let diff =
                 fs::read_to_string(files.judged_diff()).cannot("read", &files.judged_diff())?;
             let opening = format!("# {title}\n\n{description}");
-            conversation.judge(&opening, &current_draft(store, *parent)?.markdown, change, &diff)
+            conversation.judge(&opening, &current_text(store, *parent)?, change, &diff)
         }
         (Goal::Curate(curation), _) => conversation.curate(curation),
         _ => return Err(Error::internal("a planning job has no plan")),
@@ -127,7 +128,7 @@ fn outcome_of(error: AskError) -> Outcome {
         AskError::Stopped => Outcome::Stopped,
         AskError::Failed(failure) => Outcome::Failed(failure),
         AskError::TooLong(Overflow { cause, .. }) => {
-            let cause = if cause.is_empty() { cause } else { format!(" ({cause})") };
+            let cause = if cause.is_empty() { cause } else { format!(", or so it seems: {cause}") };
             Outcome::Failed(FailureKind::Model.failure(
                 format!("the request does not fit the model's window{cause}"),
                 "Shorten it, use a larger model, or give the true window in models.toml.",
@@ -136,12 +137,13 @@ fn outcome_of(error: AskError) -> Outcome {
     }
 }
 
-fn current_draft(store: &Store, id: PlanId) -> Result<Draft> {
+fn current_text(store: &Store, id: PlanId) -> Result<String> {
     let revisions = store.read(|db| db.revisions(id))?;
-    Ok(plan::current(&revisions).map(|ready| ready.draft.clone()).unwrap_or_default())
+    Ok(plan::current(&revisions).map(|ready| ready.draft.markdown.clone()).unwrap_or_default())
 }
 
-fn codebase(store: &Store, spec: &PlanningSpec, scratch: &Path) -> Result<Codebase> {
+fn codebase(supervisor: &Supervisor, spec: &PlanningSpec, scratch: &Path) -> Result<Codebase> {
+    let Supervisor { store, settings, .. } = supervisor;
     let rules = match &spec.goal {
         Goal::Curate(curation) => Rules::without_context(&spec.cwd, &curation.ignore_file)?,
         _ if spec.mode == Mode::None => return Ok(Codebase::default()),
@@ -153,6 +155,6 @@ fn codebase(store: &Store, spec: &PlanningSpec, scratch: &Path) -> Result<Codeba
         }
         _ => spec.cwd.clone(),
     };
-    let outlines = OutlineCache::new(store.dir.outlines());
+    let outlines = OutlineCache::new(store.dir.outlines(), settings.secrets.clone());
     Codebase::select(&Snapshots::open(store.dir.root())?, outlines, &dir, &rules)
 }

@@ -19,6 +19,7 @@ use crate::{
 
 /// In tokens: the names of some 1,500 files.
 const LARGEST_MAP: usize = 8000;
+const SMALLEST_MAP: usize = 200;
 /// In bytes.
 const LONGEST_REQUEST: usize = 16_000;
 const MOST_OF_EACH: usize = 40;
@@ -39,7 +40,7 @@ impl Conversation<'_> {
     /// At most once in a job. If it fails, the job goes on with a warning.
     pub(super) fn ask_for_leads(&mut self, wanted: &Wanted) -> Result<(), AskError> {
         let may_ask = matches!(self.leads, Asked::NotYet) && !self.responder.has_tools();
-        if !may_ask || self.codebase.fits(wanted) {
+        if !may_ask || wanted.budget < SMALLEST_MAP || self.codebase.fits(wanted) {
             return Ok(());
         }
         let request = text::head(wanted.topic.text, LONGEST_REQUEST);
@@ -48,7 +49,7 @@ impl Conversation<'_> {
         let question = Question::new(prompts::LEADS, &request).after(&self.codebase.pack(&map));
         let found = match self.put(&question, Depth::Quick) {
             Ok(Answer { ending: Ending::Broken(failure), .. }) => Err(failure.message),
-            Ok(answer) => extract::object(&answer.text, &validated),
+            Ok(answer) => extract::object(&answer.text, validated),
             Err(AskError::Stopped) => return Err(AskError::Stopped),
             // The window is smaller than we thought, and the map will be too when we come again.
             Err(AskError::TooLong(overflow))

@@ -54,7 +54,7 @@ impl Publisher<'_> {
     fn find_or_create(&self, plan: &Plan, key: &str, parent: Option<&Issue>) -> Result<Issue> {
         let issues = match parent {
             Some(parent) => self.issues(plan, parent),
-            None => Issues::of(&plan.cwd, plan.publication.is_implied, self.deadline)?,
+            None => Issues::of(&plan.cwd, !plan.publication.is_asked_for, self.deadline)?,
         };
         let earlier = match plan.publication.attempted_at {
             Some(attempted_at) => issues.find(&body::mark(key), attempted_at - CLOCK_SKEW)?,

@@ -50,7 +50,8 @@ impl Service {
     }
 
     fn codebase(&self, dir: &Path) -> Result<Codebase> {
-        let outlines = OutlineCache::new(self.store()?.dir.outlines());
+        let outlines =
+            OutlineCache::new(self.store()?.dir.outlines(), self.settings.secrets.clone());
         Codebase::select(&self.snapshots()?, outlines, dir, &Rules::load(dir)?)
     }
 

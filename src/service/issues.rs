@@ -1,6 +1,10 @@
 //! Finding a plan by any of its names, and the plans that live on GitHub.
 
-use std::{env, path::Path, time::Instant};
+use std::{
+    env,
+    path::Path,
+    time::{Duration, Instant},
+};
 
 use super::Service;
 use crate::{
@@ -43,7 +47,7 @@ impl Service {
                     Some(id) => id,
                     None => {
                         let dir = self.settings.planning_dir(cwd)?;
-                        self.import(&self.issues_at(repo, &dir)?, number, &dir, true)?
+                        self.import(&self.issues_at(repo, &dir, BRIEFLY)?, number, &dir, true)?
                     }
                 }
             }
@@ -87,10 +91,10 @@ impl Service {
     /// What follows from a published plan is published too, unless the call says otherwise.
     pub(super) fn publishing_after(&self, plan: &Plan, asked: Option<bool>) -> Publishing {
         if asked.is_none() && plan.publication.wanted {
-            return if plan.publication.is_implied {
-                Publishing::Implied
-            } else {
+            return if plan.publication.is_asked_for {
                 Publishing::Asked
+            } else {
+                Publishing::Implied
             };
         }
         match (self.publishing(asked), &plan.publication.issue) {
@@ -105,8 +109,8 @@ impl Service {
     }
 
     /// gh would send an Enterprise token to any host that a URL names, so only known ones will do.
-    pub(super) fn issues_at(&self, repo: Repo, dir: &Path) -> Result<Issues> {
-        let gh = Gh::new(dir, Instant::now() + BRIEFLY);
+    pub(super) fn issues_at(&self, repo: Repo, dir: &Path, patience: Duration) -> Result<Issues> {
+        let gh = Gh::new(dir, Instant::now() + patience);
         let named =
             repo.host == "github.com" || env::var("GH_HOST").is_ok_and(|host| host == repo.host);
         if !named && !gh.repository().is_ok_and(|ours| ours.host == repo.host) {
@@ -166,7 +170,13 @@ impl Service {
     pub fn publish_plan(&self, reference: &str, cwd: Option<&Path>) -> Result<Plan> {
         let (store, id) = (self.jobs_for_host()?.store, self.find_plan(reference, cwd)?.id);
         self.recover()?;
-        store.write(|db| db.update_publication(id, |publication| publication.wanted = true))?;
+        store.write(|db| {
+            db.update_publication(id, |publication| {
+                // Finishing an attempt goes where that one would have gone.
+                publication.is_asked_for |= !publication.wanted;
+                publication.wanted = true;
+            })
+        })?;
         publishing::publish(&store, id, publishing::PATIENTLY)?;
         store.read(|db| db.plan(id))
     }

@@ -6,6 +6,7 @@
 
 mod activity;
 mod cancel;
+mod change;
 mod check;
 mod context;
 mod delivery;

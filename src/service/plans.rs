@@ -31,7 +31,7 @@ use crate::{
 pub(super) struct NewPlanningJob {
     pub launch: Launch,
     pub spec: PlanningSpec,
-    draft: Draft,
+    pub draft: Draft,
 }
 
 impl NewPlanningJob {
@@ -238,7 +238,7 @@ impl Service {
             }
             db.update_publication(id, |publication| {
                 publication.wanted = matches!(publishing, Publishing::Asked | Publishing::Implied);
-                publication.is_implied = matches!(publishing, Publishing::Implied);
+                publication.is_asked_for = matches!(publishing, Publishing::Asked);
             })?;
             Ok(id)
         })?;

@@ -19,7 +19,9 @@ fn guess_encoding(bytes: &[u8]) -> &'static Encoding {
     }
     let mut detector = EncodingDetector::new(Iso2022JpDetection::Deny);
     detector.feed(bytes, true);
-    detector.guess(None, Utf8Detection::Allow)
+    // A few characters could be anything, and our users' are most often Chinese.
+    let is_short = bytes.iter().filter(|byte| !byte.is_ascii()).count() < 12;
+    detector.guess(is_short.then_some(b"cn"), Utf8Detection::Allow)
 }
 
 /// Reads at most `limit` bytes of text that a person wrote. `path` names it in errors.

@@ -2,6 +2,7 @@
 
 use super::{Repository, git};
 use crate::{
+    domain::publication::Repo,
     error::{Code, Error, Result},
     id::CommitId,
     os::capture::Leash,
@@ -37,10 +38,15 @@ impl Repository<'_> {
         Ok(Remote { name, repository })
     }
 
-    /// `owner/name` in lower case, if there is a remote `origin` with such an address.
-    pub fn origin(&self) -> Result<Option<String>> {
-        let expanded = git::line(&self.git.attempt(&["remote", "get-url", "origin"], &[])?.stdout);
-        Ok(repository_in(&expanded))
+    pub fn is_origin(&self, repo: &Repo) -> Result<bool> {
+        let address = git::line(&self.git.attempt(&["remote", "get-url", "origin"], &[])?.stdout);
+        let host = address.rsplit('@').next().unwrap_or_default();
+        let host = host.split_once("://").map_or(host, |(_, rest)| rest).split([':', '/']).next();
+        let host = host.unwrap_or_default().to_lowercase();
+        // It may be an alias in ssh's configuration, such as `work` or `github.com-work`.
+        let may_be_host =
+            !host.contains('.') || host.contains(repo.host.split(':').next().unwrap_or(""));
+        Ok(may_be_host && repository_in(&address).as_ref() == Some(&repo.name))
     }
 
     /// Whether the user has told gh which remote is the project's home.

@@ -124,7 +124,7 @@ stored_enum! {
         UnmarkedConflict, IgnoredFiles, RepositoryChanged, SetupChangedFiles, ChecksChangedFiles,
         CheckNotRunnable, PipeHidesFailure, NotCopied, DependenciesChanged, ImportsRedirected,
         UsesCheckout, StaleBuild, StaleDependencies, PrivateFiles, HeadMoved, WorkerLimits,
-        MessageNotDelivered, NoLeads, ContextReduced, NotPublished,
+        MessageNotDelivered, NoLeads, ContextReduced, NotPublished, NotJudged,
     }
 }
 

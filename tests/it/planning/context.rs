@@ -199,6 +199,7 @@ fn legacy_encodings_are_read_as_what_they_are() {
     let world = World::new();
     let samples = [
         (encoding_rs::GBK, "计算订单的总额，并且把税金加到最后的结果里面。"),
+        (encoding_rs::GB18030, "你好"),
         (encoding_rs::BIG5, "計算訂單的總額，並且把稅金加到最後的結果裡面。"),
         (encoding_rs::SHIFT_JIS, "注文の合計を計算して、最後に税金を加えます。"),
         (encoding_rs::EUC_KR, "주문의 합계를 계산하고 세금을 더합니다."),
@@ -211,9 +212,9 @@ fn legacy_encodings_are_read_as_what_they_are() {
 
 #[test]
 fn outlines_are_cached_by_content_without_keys_until_gc() {
-    let world = World::new();
-    let key = format!("ghp_swordfish{}", "0".repeat(30));
-    world.write("a.py", format!("KEY = '{key}'\ndef first(): pass\n"));
+    let world = World::new().with("MY_TOKEN", "swordfish of my own");
+    let keys = format!("PASSWORD = 'swordfish{}'\nMINE = 'swordfish of my own'", "0".repeat(500));
+    world.write("a.py", format!("{keys}\ndef first(): pass\n"));
     let outlines = || packed(&world, &["--mode", "lsp"]);
     assert_says(&outlines(), &["def first():", "[redacted]"]);
     assert!(!world.state_holds("swordfish"));

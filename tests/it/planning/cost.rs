@@ -91,7 +91,7 @@ fn the_budget_caps_the_codebase_and_context_prices_it() {
     assert!(
         tokens <= 10_000.0 && is_priced_at("cost_usd", 2.5) && is_priced_at("cached_cost_usd", 0.1)
     );
-    assert_says(&stderr(&world.run(&["context"])), &["$0.02 to send to openai/gpt-6.2-sol"]);
+    assert_says(&stderr(&world.run(&["context"])), &["$0.02", " to send to openai/gpt-6.2-sol"]);
     assert_says(
         &stderr(&world.with("WB_PLAN_BUDGET", "10k").run(&["context"])),
         &["WB_PLAN_BUDGET", "whole number"],

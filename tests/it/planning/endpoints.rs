@@ -32,7 +32,9 @@ fn size(body: &Value) -> usize {
 #[test]
 fn a_broken_stream_is_sent_again_once_and_is_never_free() {
     let check = |provider: &Provider| {
-        for reply in [Reply::BreaksOff(unfinished(provider)), Reply::events(unfinished(provider))] {
+        // A gateway closes the stream properly even when its upstream has dropped.
+        let closed = Reply::events(unfinished(provider) + "data: [DONE]\n\n");
+        for reply in [Reply::BreaksOff(unfinished(provider)), closed] {
             let (made, markdown, requests) = outcome(provider, vec![reply]);
             let call = json!({"estimated": true});
             assert_has(&made, json!({"status": "failed", "usage": {"calls": [call, call]}}));
@@ -90,10 +92,14 @@ fn streams_are_read_however_they_are_framed_and_a_split_key_is_masked() {
     for body in [
         format!(": busy\r\n\r\ndata:{start}\r\n\r\ndata:{rest}\r\n\r\ndata: [DONE]"),
         format!("\n\ndata: {spread}\n\ndata: {rest}\ndata: [DONE]\n"),
+        format!("\u{feff}data: keep-alive\n\ndata: {start}\n\ndata: {rest}\n\n"),
         format!("\n[{start},\n{rest}]"),
     ] {
         let (made, _, _) = outcome(CHAT, vec![Reply::Http { status: 200, headers: vec![], body }]);
-        assert_eq!(made["summary"], "解析 [redacted]");
+        assert_has(
+            &made,
+            json!({"summary": "解析 [redacted]", "usage": {"calls": [{"estimated": true}]}}),
+        );
     }
     let garbled = format!("data: {start}\n\ndata: {{\"choi\n\ndata: {rest}\n\ndata: [DONE]\n\n");
     assert_says(&outcome(CHAT, vec![Reply::events(garbled)]).0["failure"], &["not JSON"]);
@@ -166,7 +172,7 @@ fn an_overflow_is_recognised_in_any_words_and_another_refusal_is_not_one() {
     let (world, model) =
         serving(|_| Reply::json(400, json!({"error": {"message": "no such model"}})));
     assert_says(&world.serve().planned(json!({}))["failure"], &["no such model"]);
-    assert!(model.requests().len() == 2 && size(&model.requests()[1].body) < 100);
+    assert!(model.requests().len() == 4 && size(&model.requests()[1].body) < 100);
 }
 
 #[test]
@@ -253,5 +259,46 @@ fn a_certificate_is_trusted_only_with_its_authority() {
     if cfg!(target_os = "linux") {
         let file = world.write("../ca.pem", authority);
         assert_eq!(world.with("SSL_CERT_FILE", file).serve().planned(json!({}))["status"], "ready");
+    }
+}
+
+#[test]
+fn trouble_in_mid_stream_is_never_taken_for_an_overflow() {
+    let thought = json!({"choices": [{"delta": {"reasoning_content": "Hm."}}]});
+    for (last, kind, requests) in [
+        (json!({"error": {"code": "data_inspection_failed", "message": "No."}}), "refused", 1),
+        (json!({"error": {"code": "unheard_of", "message": "No."}}), "model", 2),
+        (json!({"choices": [{"delta": {}, "finish_reason": "abort"}]}), "model", 2),
+    ] {
+        let stream = streams::as_text(&[thought.clone(), last]);
+        let (world, model) = serving(move |_| Reply::events(stream.clone()));
+        let made = world.serve().planned(json!({}));
+        assert_eq!((text(&made["failure"]["kind"]), model.requests().len()), (kind, requests));
+    }
+}
+
+#[test]
+fn a_finished_answer_stands_whatever_follows_and_a_thought_is_no_answer() {
+    let draft = merged(plan(), json!({"summary": "A draft."}));
+    let content = format!("Perhaps {draft}</think>{}", plan());
+    let end = json!({"choices": [{"delta": {"content": content}, "finish_reason": "stop"}]});
+    let stream = streams::as_text(&[end, json!({"error": {"code": 502, "message": "Gone."}})]);
+    let (made, _, _) = outcome(CHAT, vec![Reply::events(stream)]);
+    assert_has(&made, json!({"summary": "Add a parser.", "usage": {"calls": [{"error": null}]}}));
+}
+
+#[test]
+fn a_local_server_is_not_failed_by_what_the_catalog_or_we_add() {
+    let objections: [fn(&Value) -> Option<&'static str>; 2] = [
+        |body| body["max_tokens"].as_u64().map(|_| "The maximum context length is 65536 tokens."),
+        |body| body.get("stream_options").map(|_| "Invalid request."),
+    ];
+    for objection in objections {
+        let (world, _) = serving(move |body| match objection(body) {
+            Some(message) => Reply::json(400, json!({"error": {"message": message}})),
+            None => CHAT.says(&plan().to_string()),
+        });
+        let made = world.serve().planned(json!({"model": "chat/glm-4.7"}));
+        assert_has(&made, json!({"status": "ready", "warnings": [], "context": {"full": 30}}));
     }
 }

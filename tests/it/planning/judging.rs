@@ -112,3 +112,12 @@ fn a_secret_file_in_a_legacy_encoding_is_withheld_from_a_tasks_diff_too() {
     assert_says(&prompt(&model, 0), &["withheld", "shown"]);
     assert!(!prompt(&model, 0).contains("hush"));
 }
+
+#[test]
+fn a_change_to_an_ignored_file_is_withheld_and_the_judgement_says_so() {
+    let (world, model, plan) = judged_by(&[verdict("approved")]);
+    world.sh("echo private/ > .yellhornignore; mkdir private; echo swordfish > private/p");
+    let judgement = world.serve().consult("judge_workplan", &plan, json!({}));
+    assert!(!prompt(&model, 0).contains("swordfish") && !world.state_holds("swordfish"));
+    assert_says(warning(&judgement, "not_judged"), &["private/p"]);
+}

@@ -42,6 +42,7 @@ fn a_diff_that_does_not_arrive_whole_is_fetched_file_by_file() {
             let files = json!([
                 {"filename": "x", "status": "modified", "patch": "@@ -0,0 +1 @@\n+the last line"},
                 {"filename": ".env", "status": "added", "patch": "@@ -0,0 +1 @@\n+swordfish"},
+                {"filename": "huge.py", "status": "modified", "changes": 25_000},
             ]);
             intercept(&github, move |request| {
                 Some(match &request.path {
@@ -58,17 +59,24 @@ fn a_diff_that_does_not_arrive_whole_is_fetched_file_by_file() {
             plain("diff --git a/x b/x\n+\x1b[31m\n+the last line\n"),
         ];
         for (index, diff) in diffs.into_iter().enumerate() {
-            serve(diff, 2);
+            serve(diff, 3);
             let started = server.call("judge_workplan", judge.clone());
-            server.settled(&started);
+            let judgement = server.settled(&started);
+            // The older gh lets the escape through.
+            if index < 2 {
+                assert_says(warning(&judgement, "not_judged"), &["huge.py"]);
+            }
             let seen = prompt(&model, index);
             assert!(seen.contains("+the last line") && !seen.contains("swordfish"), "{seen}");
         }
-        serve(too_large, 3);
-        assert_says(
-            &server.try_call("judge_workplan", judge).unwrap_err(),
-            &["all 3 files", "Fetch"],
-        );
+        serve(too_large.clone(), 4);
+        let refused = server.try_call("judge_workplan", judge.clone()).unwrap_err();
+        assert_says(&refused, &["all 4 files", "Fetch"]);
+
+        world.sh("git tag aa; echo fetched > c; git add c; git commit -qm c; git tag bb");
+        let started = server.call("judge_workplan", judge);
+        assert_has(&server.settled(&started), json!({"verdict": "approved", "warnings": []}));
+        assert_says(&prompt(&model, 3), &["+fetched"]);
     });
 }
 
@@ -97,7 +105,7 @@ fn implied_publishing_stays_in_origin_until_the_user_chooses_otherwise() {
             server.consult("revise_workplan", &issue, json!({"revision_instructions": "more"}));
         assert_says(warning(&revised, "not_published"), &["theirs/app is not `origin`"]);
 
-        world.sh("git remote set-url origin https://elsewhere.invalid/me/app.git");
+        world.sh("git remote set-url origin https://elsewhere.invalid/theirs/app.git");
         let made = server.planned(json!({}));
         assert_says(warning(&made, "github_unavailable"), &["gh repo set-default"]);
         assert_eq!(writes_to_theirs(), 0);
