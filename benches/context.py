@@ -2,10 +2,12 @@
 
     python3 benches/context.py PROJECT [PATH_TO_YELLHORN_MCP [PATH_TO_REPOMIX]]
 
-The time runs from `create_workplan` to the model's request arriving, for a 1M-token window.
+The time runs from `create_workplan` to the request for the plan arriving, for a 1M-token window.
+It includes our call for leads, which the mock answers at once.
 Offline, Yellhorn needs its vocabularies in TIKTOKEN_CACHE_DIR.
 """
 
+import json
 import os
 import queue
 import shutil
@@ -20,6 +22,11 @@ from statistics import median
 from harness import Client, Home, binary, home, status_kib
 
 TASK = "Make simplification of nested trigonometric expressions faster"
+LEADS = {
+    "paths": ["sympy/simplify"],
+    "identifiers": ["trigsimp", "futrig"],
+    "words": ["sin", "cos"],
+}
 GH = '#!/bin/sh\ncase "$1 $2" in "issue create") echo https://github.com/a/b/issues/1 ;; *) echo "[]" ;; esac\n'
 arrivals: queue.Queue[float] = queue.Queue()
 released = threading.Semaphore(0)
@@ -27,7 +34,16 @@ released = threading.Semaphore(0)
 
 class Model(BaseHTTPRequestHandler):
     def do_POST(self) -> None:
-        self.rfile.read(int(self.headers["content-length"]))
+        body = self.rfile.read(int(self.headers["content-length"]))
+        if b"Say what a search should look for" in body[-5000:]:
+            candidate = {
+                "content": {"parts": [{"text": json.dumps(LEADS)}]},
+                "finishReason": "STOP",
+            }
+            self.send_response(200)
+            self.end_headers()
+            self.wfile.write(json.dumps({"candidates": [candidate]}).encode())
+            return
         arrivals.put(time.perf_counter())
         # The sender stays alive until its memory has been read.
         released.acquire()
@@ -58,8 +74,12 @@ def plan(place: Home, command: str, project: Path, mode: str) -> tuple[float, fl
     return seconds, peak
 
 
-def ours(place: Home, project: Path, mode: str) -> tuple[float, float]:
-    runs = [plan(place, binary(), project, mode) for _ in range(3)]
+def ours(place: Home, project: Path, mode: str, is_cached: bool = False) -> tuple[float, float]:
+    runs = []
+    for _ in range(3):
+        if not is_cached:
+            shutil.rmtree(place.root / "state/outline-cache", ignore_errors=True)
+        runs.append(plan(place, binary(), project, mode))
     return median(seconds for seconds, _ in runs), max(peak for _, peak in runs)
 
 
@@ -94,6 +114,9 @@ def main() -> None:
                 theirs, their_peak = plan(place, peers[0], project, mode)
                 row += f" Yellhorn {theirs:.1f} s, {their_peak:.0f} MiB | {theirs / seconds:.0f}x |"
             print(row, flush=True)
+            if mode == "lsp":
+                seconds, peak = ours(place, project, mode, is_cached=True)
+                print(f"| `lsp` again | {seconds:.2f} s, {peak:.0f} MiB |")
         if peers[1:]:
             repomix(place, peers[1], project)
         for copy in range(1, 11):

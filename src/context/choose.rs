@@ -158,32 +158,44 @@ impl<'a> Purse<'a> {
     }
 
     /// The same for the lines that the request cites, and the files that it names beyond doubt.
-    fn take_named(&mut self, mut share: usize) -> Vec<&'a str> {
+    fn take_named(&mut self, share: usize) -> Vec<&'a str> {
+        let floor = self.room.saturating_sub(share);
         let mut named = Vec::new();
-        for (index, Ranked { survey, mentioned, .. }) in self.files.iter().copied().enumerate() {
-            let earlier = self.sent.get(survey.path);
-            let room = self.room;
-            if mentioned.by_path == 1.0
-                && survey.tokens <= share
-                && !matches!(earlier, Some(Form::Full))
-            {
+        for (index, file) in self.files.iter().copied().enumerate() {
+            let Ranked { survey, mentioned, shares, .. } = file;
+            if matches!(self.sent.get(survey.path), Some(Form::Full)) {
+                continue;
+            }
+            let before = self.room;
+            let pieces = 0..survey.pieces.len();
+            if !mentioned.lines.is_empty() {
+                let cited = pieces.clone().filter(|&at| mentioned.cites(&survey.pieces[at].piece));
+                self.take_pieces(index, cited, floor);
+            }
+            let left = self.room.saturating_sub(floor);
+            if mentioned.by_path == 1.0 && survey.tokens <= left {
                 self.take_file(index);
+            } else if mentioned.by_path == 1.0 {
+                let mut best: Vec<usize> = pieces.collect();
+                best.sort_by(|&a, &b| shares[b].total_cmp(&shares[a]));
+                self.take_pieces(index, best, self.room - left / 4);
             }
-            for (at, piece) in survey.pieces.iter().enumerate() {
-                let fits = room.saturating_sub(self.room) + piece.tokens as usize <= share;
-                if mentioned.cites(&piece.piece)
-                    && fits
-                    && !earlier.is_some_and(|form| form.has(at))
-                {
-                    self.take_piece(index, at);
-                }
-            }
-            if self.room < room {
-                share = share.saturating_sub(room - self.room);
+            if self.room < before {
                 named.push(survey.path);
             }
         }
         named
+    }
+
+    /// Takes those that are new, and leave at least `floor` of the room.
+    fn take_pieces(&mut self, index: usize, pieces: impl IntoIterator<Item = usize>, floor: usize) {
+        let file = &self.files[index].survey;
+        for piece in pieces {
+            let is_sent = self.sent.get(file.path).is_some_and(|form| form.has(piece));
+            if !is_sent && self.room >= floor + file.pieces[piece].tokens as usize {
+                self.take_piece(index, piece);
+            }
+        }
     }
 
     fn take_file(&mut self, index: usize) {

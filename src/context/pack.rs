@@ -77,6 +77,11 @@ pub(super) fn frame_cost(path: &str, level: Level) -> usize {
     tokens::estimate(&block(path, level, "x"))
 }
 
+/// The tokens of a file's name in the list, without its folder's.
+pub(super) fn name_cost(path: &str) -> usize {
+    tokens::estimate(folder_and_name(path).1) + 1
+}
+
 fn folder_and_name(path: &str) -> (&str, &str) {
     path.rsplit_once('/').unwrap_or((".", path))
 }
@@ -92,10 +97,10 @@ impl Pack {
         let is_shared = self.files.is_empty();
         let mut folders = FxHashSet::default();
         for &path in paths {
-            let (folder, name) = folder_and_name(path);
+            let (folder, _) = folder_and_name(path);
             let heading = if folders.is_empty() { tokens::estimate(NAMES_HEADING) } else { 0 };
             let opening = if folders.contains(folder) { 0 } else { tokens::estimate(folder) + 2 };
-            let tokens = heading + opening + tokens::estimate(name) + 1;
+            let tokens = heading + opening + name_cost(path);
             if self.tokens + tokens > budget {
                 self.omitted.push(Omitted::new(path, NO_ROOM));
                 self.is_partial = true;

@@ -62,19 +62,25 @@ impl Codebase {
 
     /// Whether a pack would have all that its mode asks for.
     pub fn fits(&self, wanted: &Wanted) -> bool {
-        if wanted.mode != Mode::Full {
-            return !self.pack(wanted).is_partial;
-        }
-        // A large codebase is known not to fit long before all of it has been read.
-        let cost = |path: &String| match self.read(path) {
-            Ok(text) => tokens::estimate(&text) + pack::frame_cost(path, Level::Full),
-            Err(_) => 0,
+        let cost = |path: &String| match wanted.mode {
+            Mode::Full => self.read(path).map_or(0, |text| cost_of_block(path, Level::Full, &text)),
+            Mode::Lsp => self.read(path).map_or(0, |text| self.cost_of_outline(path, &text)),
+            Mode::FileStructure => pack::name_cost(path),
+            Mode::None => 0,
         };
+        // A large codebase is known not to fit long before all of it has been read.
         let mut total = 0;
         self.files.chunks(64).all(|batch| {
             total += batch.par_iter().map(cost).sum::<usize>();
             total <= wanted.budget
         })
+    }
+
+    fn cost_of_outline(&self, path: &str, text: &str) -> usize {
+        match self.outlines.outline(path, text) {
+            Some(outline) => cost_of_block(path, Level::Outline, &outline.text),
+            None => pack::name_cost(path),
+        }
     }
 
     /// For fitting the weights.
@@ -167,19 +173,16 @@ impl<'a> Packer<'a> {
         let limit = budget - for_names(budget);
         self.fill(&whole(&pinned), limit, Part::Own);
 
-        // Chosen for the ceiling, so that a longer request or diff does not change the choice.
-        let room = limit - self.pack.tokens;
-        let usual_room = ceiling - for_names(ceiling);
-        // Failing that in steps, so that a slightly longer one does not either.
-        let step = (usual_room / 16).min(room / 4).max(1);
-        let planned =
-            if usual_room * SHARED / 100 <= room { usual_room } else { room / step * step };
+        let planned = steady_room(limit - self.pack.tokens, ceiling - for_names(ceiling));
         let choices = self.choices(&files, planned);
         let enough = self.pack.tokens + planned * SHARED / 100;
         let rest = self.fill(&choices, limit, Part::Shared { enough });
-        match self.wanted.focus {
-            Some(focus) if !rest.is_empty() => self.add_for_focus(focus, limit),
-            _ => drop(self.fill(rest, limit, Part::Own)),
+        if let Some(focus) = self.wanted.focus
+            && !rest.is_empty()
+        {
+            self.add_for_focus(focus, limit);
+        } else {
+            self.fill(rest, limit, Part::Own);
         }
     }
 
@@ -262,10 +265,24 @@ impl<'a> Packer<'a> {
     }
 }
 
+/// The room to choose for, which should not move with the length of a request or a diff: the
+/// `usual` one if its shared part fits, and else one of a few steps below it.
+fn steady_room(room: usize, usual: usize) -> usize {
+    if usual * SHARED / 100 <= room {
+        return usual;
+    }
+    let step = (usual / 16).min(room / 4).max(1);
+    room / step * step
+}
+
 fn with_text<'a, 'b>(files: &'b [&'a Ranked<'a>]) -> impl Iterator<Item = &'a Ranked<'a>> + 'b {
     files.iter().copied().filter(|file| !source::is_lock_file(file.path()))
 }
 
 fn whole<'a>(files: &[&'a Ranked<'a>]) -> Vec<Choice<'a>> {
     with_text(files).map(|file| Choice { file: &file.survey, form: Form::Full }).collect()
+}
+
+fn cost_of_block(path: &str, level: Level, text: &str) -> usize {
+    tokens::estimate(text) + pack::frame_cost(path, level)
 }

@@ -1,7 +1,7 @@
 //! How likely a request is to touch each file, and each piece of it.
 //!
-//! Both are softmax models over the [`signals`](super::signals). `benches/fit.py` fits their weights
-//! to the commits of real projects, and `benches/relevance.py` measures the result on others.
+//! Both are softmax models over the [`signals`](super::signals). `benches/fit.py` fits their
+//! weights to the commits of real projects, and `benches/relevance.py` measures them on others.
 
 use std::{collections::BTreeMap, sync::LazyLock};
 

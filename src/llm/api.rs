@@ -109,17 +109,14 @@ impl<'a, 'b> Api<'a, 'b> {
             let result = self.exchange(&request, &mut reply, read);
             reply.answer.text = self.model.endpoint.secrets().redact(reply.answer.text);
             self.record(&reply, &result);
-            let trouble = match result {
-                Ok(()) => return Ok(reply),
-                Err(None) => return Err(AskError::Stopped),
-                Err(Some(trouble)) => trouble,
-            };
+            let Err(trouble) = result else { return Ok(reply) };
             if self.drop_extra(&trouble, &request) && build(self) != request {
                 continue;
             }
             let delay = match trouble.cause {
                 Cause::Passing { delay } | Cause::RateLimit { delay } => Some(delay),
                 Cause::Lost => Some(None),
+                Cause::Stopped => return Err(AskError::Stopped),
                 _ => None,
             };
             let pause = delay.and_then(|delay| backoff.next().map(|usual| delay.unwrap_or(usual)));
@@ -146,13 +143,13 @@ impl<'a, 'b> Api<'a, 'b> {
         let _ = self.prepare(&request).start().recv_timeout(Duration::from_secs(1));
     }
 
-    /// One try. An error with no trouble is a stop.
+    /// One try.
     fn exchange<S>(
         &mut self,
         request: &Request,
         reply: &mut Reply<S>,
         read: Reader<S>,
-    ) -> Result<(), Option<Trouble>> {
+    ) -> Result<(), Trouble> {
         if request.body.is_some() {
             let tokens = self.prompt_tokens;
             self.watcher
@@ -165,14 +162,16 @@ impl<'a, 'b> Api<'a, 'b> {
             if !matches!(received, Err(RecvTimeoutError::Timeout))
                 && let Some(result) = reply.take_in(received.ok(), read, self.prompt_tokens)
             {
-                return result.map_err(Some);
+                return result;
             }
-            if reported.elapsed() >= BETWEEN_REPORTS {
+            if reported.elapsed() >= BETWEEN_REPORTS
+                && let Some(progress) = reply.progress()
+            {
                 reported = Instant::now();
-                reply.progress().into_iter().for_each(|progress| self.watcher.report(progress));
+                self.watcher.report(progress);
             }
         }
-        Err(None)
+        Err(Trouble::new(Cause::Stopped, "stopped"))
     }
 
     fn prepare(&self, request: &Request) -> wire::Request {
@@ -187,15 +186,12 @@ impl<'a, 'b> Api<'a, 'b> {
     }
 
     /// What may be billed is never recorded as free.
-    fn record<S>(&mut self, reply: &Reply<S>, result: &Result<(), Option<Trouble>>) {
+    fn record<S>(&mut self, reply: &Reply<S>, result: &Result<(), Trouble>) {
         let (is_uncounted, error) = match result {
             // Research that goes on in the background has used nothing yet.
             Ok(()) if !reply.has_ended && !reply.has_begun() => return,
             Ok(()) => (reply.call.input_tokens == 0, None),
-            Err(Some(trouble)) => {
-                (was_read(reply, trouble), Some(text::head(&trouble.message, 300)))
-            }
-            Err(None) => (true, Some("stopped".into())),
+            Err(trouble) => (was_read(reply, trouble), Some(text::head(&trouble.message, 300))),
         };
         let mut call = if is_uncounted {
             reply.estimated_call(self.prompt_tokens)
@@ -311,5 +307,5 @@ impl<'a, 'b> Api<'a, 'b> {
 
 /// Whether the model may have read the prompt.
 fn was_read<S>(reply: &Reply<S>, trouble: &Trouble) -> bool {
-    reply.has_begun() || matches!(trouble.cause, Cause::Lost | Cause::Silence)
+    reply.has_begun() || matches!(trouble.cause, Cause::Lost | Cause::Silence | Cause::Stopped)
 }

@@ -111,7 +111,7 @@ fn call(usage: &Value) -> Call {
     }
 }
 
-/// Local reasoning models put their thoughts first. The opening tag may be in the prompt's template.
+/// Local reasoning models put their thoughts first. The opening tag may be in the template.
 fn without_thoughts(content: &str) -> &str {
     let starts_as_answer = content.trim_start().starts_with(['{', '`']);
     match content.split_once("</think>") {

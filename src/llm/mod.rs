@@ -142,7 +142,7 @@ impl Model {
         })
     }
 
-    /// Asks once, with retries. An answer to only part of the prompt counts as [`AskError::TooLong`].
+    /// Asks once, with retries. An answer to part of the prompt is [`AskError::TooLong`].
     pub fn ask(&self, prompt: &Prompt, watcher: &mut Watcher) -> Result<Answer, AskError> {
         let earlier_calls = watcher.calls.len();
         let mut api = Api::new(self, watcher)?;

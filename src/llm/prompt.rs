@@ -44,9 +44,10 @@ impl Prompt<'_> {
     /// The user's message: blocks of this `kind`, with the `marker` on each that is shared, or
     /// with nothing to mark a plain string, which every server takes.
     pub(super) fn content(&self, kind: &str, marker: Option<(&str, Value)>) -> Value {
-        let (Some((name, marker)), true) = (marker, self.is_worth_caching()) else {
+        let Some((name, marker)) = marker else { return self.message().into() };
+        if !self.is_worth_caching() {
             return self.message().into();
-        };
+        }
         let shared =
             self.shared.iter().map(|text| json!({"type": kind, "text": text, name: marker}));
         shared.chain([json!({"type": kind, "text": self.user})]).collect()

@@ -88,6 +88,8 @@ pub enum Cause {
     Filtered,
     Blocked,
     Certificate,
+    /// By us.
+    Stopped,
     Other,
 }
 

@@ -37,7 +37,7 @@ pub struct ChangeToJudge {
 }
 
 impl ChangeToJudge {
-    /// The diff as a model may see it. `project` has the user's own rules, which a worktree may not.
+    /// The diff as a model may see it. `project` has the user's rules, which a worktree may lack.
     pub fn shown(&self, project: &Path) -> Result<Shown> {
         let encrypted = match Repository::around(&self.top, "") {
             Ok(repository) => repository.encrypted(&diff::changed_files(&self.diff))?,

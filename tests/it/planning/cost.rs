@@ -1,7 +1,7 @@
 //! What a plan costs, and how later calls come to cost less.
 
 use super::{
-    providers::{ALL, ANTHROPIC, CHAT, End},
+    providers::{ALL, ANTHROPIC, CHAT},
     *,
 };
 

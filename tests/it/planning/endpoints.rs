@@ -1,7 +1,7 @@
 //! Streams that break, and the habits of the servers and gateways that people use.
 
 use super::{
-    providers::{ALL, CHAT, End, GEMINI, KEY, error, outcome},
+    providers::{ALL, CHAT, GEMINI, KEY, error, outcome},
     *,
 };
 

@@ -9,7 +9,7 @@ pub mod providers;
 mod relevance;
 mod streams;
 
-use providers::{OPENAI, Provider};
+use providers::{End, OPENAI, Provider};
 
 use crate::support::{
     http::{Mock, Reply},
@@ -35,12 +35,19 @@ pub fn with_provider(world: World, provider: &Provider, mut replies: Vec<Reply>)
     (provider.configure(world, &mock), mock)
 }
 
+/// The same for OpenAI and these answers, which are streamed only if that is asked for.
 pub fn with_answers(world: World, answers: &[Value]) -> (World, Mock) {
-    with_provider(
-        world,
-        &OPENAI,
-        answers.iter().map(|answer| OPENAI.says(&answer.as_text())).collect(),
-    )
+    let mut answers = answers.to_vec();
+    let mock = Mock::start(move |request| {
+        let answer = if answers.len() > 1 { answers.remove(0) } else { answers[0].clone() };
+        let reply = (OPENAI.reply)(&(&answer).as_text(), End::Complete);
+        if request.body["stream"] == true {
+            OPENAI.streams(&reply)
+        } else {
+            Reply::json(200, reply)
+        }
+    });
+    (OPENAI.configure(world, &mock), mock)
 }
 
 /// What the model was told in its request number `index`.

@@ -137,7 +137,7 @@ fn a_task_in_a_subfolder_has_its_changed_files_judged_in_full() {
 fn a_file_or_a_line_that_the_request_names_is_sent_though_others_match_better() {
     let world = large_project(World::new());
     world.write("tests/tox.ini", "[tox]\nmarker = ini\n".repeat(60));
-    world.write("docs/Makefile", "html:\n\techo marker of make\n".repeat(60));
+    world.write("docs/Makefile", "html:\n\techo marker of make\n".repeat(600));
     let task = "helper_7_7 adds a wrong value\n\nSee tox.ini, docs/Makefile and \
                 https://github.com/o/r/blob/main/shop/ledger.py?plain=1#L830-L835";
     assert_says(
