@@ -55,8 +55,12 @@ fn role(text: &str) -> Role {
         Some(b'}' | b')' | b']' | b'{' | b'>') => Role::Closer,
         Some(b'#') if starts(&["#if", "#el", "#end", "#region", "#pragma"]) => Role::Inert,
         Some(b'#' | b'@') => Role::Preface,
-        _ if starts(&["//", "/*", "* ", "*/", "--", "template"]) || text == "*" => Role::Preface,
-        _ if CLOSING_WORDS.contains(&text) || starts(&["rescue ", "except "]) => Role::Closer,
+        Some(b'/' | b'*' | b'-') if starts(&["//", "/*", "* ", "*/", "--"]) || text == "*" => {
+            Role::Preface
+        }
+        Some(b't') if text.starts_with("template") => Role::Preface,
+        Some(b'd' | b'e' | b'f' | b'r' | b'w') if CLOSING_WORDS.contains(&text) => Role::Closer,
+        Some(b'e' | b'r') if starts(&["rescue ", "except "]) => Role::Closer,
         _ => Role::Code,
     }
 }
@@ -71,7 +75,9 @@ fn is_label(text: &str) -> bool {
 fn string_length(lines: &[Line], quotes: &[Finder]) -> Option<usize> {
     let (first, rest) = lines.split_first()?;
     let bytes = first.text.as_bytes();
-    if first.role == Role::Preface || !bytes.iter().any(|byte| b"\"'`<".contains(byte)) {
+    if first.role == Role::Preface
+        || !bytes.iter().any(|byte| matches!(byte, b'"' | b'\'' | b'`' | b'<'))
+    {
         return None;
     }
     let mut rest = rest.iter().take(LONGEST_STRING);

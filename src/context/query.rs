@@ -7,7 +7,7 @@ use rustc_hash::FxHashMap;
 
 use super::{
     mentions::{self, Mentions},
-    words::{fold, for_each_token, for_each_word},
+    words::{OPENINGS, fold, for_each_token, for_each_word, opening, root},
 };
 use crate::domain::plan::Leads;
 
@@ -72,7 +72,9 @@ pub struct Term {
 #[derive(Default)]
 pub struct Query {
     pub terms: Vec<Term>,
-    pub words: FxHashMap<Vec<u8>, TermId>,
+    words: FxHashMap<Vec<u8>, TermId>,
+    /// How the words start. It spares stemming and hashing most of a codebase.
+    openings: Vec<bool>,
     pub names: FxHashMap<Vec<u8>, TermId>,
     pairs: FxHashMap<(TermId, TermId), TermId>,
     pub mentions: Mentions,
@@ -80,7 +82,11 @@ pub struct Query {
 
 impl Query {
     pub fn new(topic: Topic) -> Self {
-        let mut query = Self { mentions: Mentions::new(topic), ..Self::default() };
+        let mut query = Self {
+            mentions: Mentions::new(topic),
+            openings: vec![false; OPENINGS],
+            ..Self::default()
+        };
         if let Some(leads) = topic.leads {
             let emphasis = Emphasis { in_title: true, in_prose: true, as_code: false };
             for name in &leads.identifiers {
@@ -113,6 +119,13 @@ impl Query {
         query
     }
 
+    pub fn word(&self, word: &[u8], buffer: &mut Vec<u8>) -> Option<TermId> {
+        if !self.openings[opening(word)] {
+            return None;
+        }
+        self.words.get(root(word, buffer)).copied()
+    }
+
     /// In either order.
     pub fn pair(&self, first: TermId, second: TermId) -> Option<TermId> {
         self.pairs.get(&(first.min(second), first.max(second))).copied()
@@ -128,7 +141,7 @@ impl Query {
                     return;
                 }
                 let mut words = Vec::new();
-                for_each_word(token, &mut buffer, |word| words.push(word.to_vec()));
+                for_each_word(token, |word| words.push(root(word, &mut buffer).to_vec()));
                 let is_compound = words.len() > 1;
                 let as_code = index % 2 == 1 || is_compound || is_call_or_member(span, place);
                 if !as_code && FILLER.iter().any(|word| token.eq_ignore_ascii_case(word.as_bytes()))
@@ -138,6 +151,7 @@ impl Query {
                 }
                 let emphasis = Emphasis { as_code: as_code || of_line.as_code, ..of_line };
                 for word in words {
+                    self.openings[opening(&word)] = true;
                     let id = note(&mut self.terms, &mut self.words, word, Kind::Word, emphasis);
                     if let Some(before) = previous.replace(id) {
                         let pair = (id.min(before), id.max(before));

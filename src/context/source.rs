@@ -54,10 +54,10 @@ pub(super) fn is_too_large(path: &str, size: u64) -> bool {
 /// The text of the file at `path` in `dir`, or why it has none. Keys are not masked yet.
 pub(super) fn text(dir: &Path, path: &str) -> Result<String, &'static str> {
     let bytes = fs::read(dir.join(path)).map_err(|_| "unreadable")?;
-    let mut content = text::file::decode(&bytes).into_owned();
-    if content.contains('\0') {
+    if text::file::is_binary(&bytes) {
         return Err("binary");
     }
+    let mut content = text::file::decode(&bytes).into_owned();
     if is_notebook(path) {
         content = cells(&content).ok_or("not a valid notebook")?;
     }

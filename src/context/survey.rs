@@ -110,9 +110,9 @@ impl<'a> Counter<'a> {
         let (mut words, mut previous) = (0, None);
         for_each_token(text, |token, _| {
             let (words_before, mut all_are_terms) = (words, true);
-            for_each_word(token, buffer, |word| {
+            for_each_word(token, |word| {
                 words += 1;
-                let term = query.words.get(word).copied();
+                let term = query.word(word, buffer);
                 all_are_terms &= term.is_some();
                 if let Some(term) = term {
                     tally.add(term, 1);

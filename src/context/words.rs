@@ -2,6 +2,8 @@
 
 use std::ops::Range;
 
+pub const OPENINGS: usize = 32 * 32 * 32;
+
 /// Visits each identifier and each pair of neighbouring CJK characters, with its place in `text`.
 pub fn for_each_token(text: &str, mut visit: impl FnMut(&[u8], Range<usize>)) {
     let bytes = text.as_bytes();
@@ -30,8 +32,8 @@ pub fn fold<'a>(token: &[u8], buffer: &'a mut Vec<u8>) -> &'a [u8] {
     buffer
 }
 
-/// Splits `parseHTTP_headers` into `pars`, `http` and `header`.
-pub fn for_each_word(token: &[u8], buffer: &mut Vec<u8>, mut visit: impl FnMut(&[u8])) {
+/// Splits `parseHTTP_headers` into `parse`, `HTTP` and `headers`.
+pub fn for_each_word(token: &[u8], mut visit: impl FnMut(&[u8])) {
     let mut start = 0;
     for end in 1..=token.len() {
         let boundary = token.get(end).is_none_or(|&next| {
@@ -42,13 +44,23 @@ pub fn for_each_word(token: &[u8], buffer: &mut Vec<u8>, mut visit: impl FnMut(&
             next == b'_' || (next.is_ascii_uppercase() && opens_word())
         });
         if boundary {
-            let word = fold(&token[start..end], buffer);
+            let word = &token[start + usize::from(token[start] == b'_')..end];
             if word.len() > 1 {
-                visit(stem(word));
+                visit(word);
             }
             start = end;
         }
     }
+}
+
+/// The form in which words are compared.
+pub fn root<'a>(word: &[u8], buffer: &'a mut Vec<u8>) -> &'a [u8] {
+    stem(fold(word, buffer))
+}
+
+/// A number below [`OPENINGS`] that a word shares with its [`root`].
+pub fn opening(word: &[u8]) -> usize {
+    word.iter().take(3).fold(0, |number, byte| number * 32 + usize::from(byte % 32))
 }
 
 /// Crude, but the same on both sides: `parse`, `parser`, `parsed` and `parsing` meet at `pars`.

@@ -12,6 +12,11 @@ pub fn decode(bytes: &[u8]) -> Cow<'_, str> {
     guess_encoding(bytes).decode(bytes).0
 }
 
+/// It has a zero byte, and no BOM to explain that.
+pub fn is_binary(bytes: &[u8]) -> bool {
+    memchr::memchr(0, bytes).is_some() && Encoding::for_bom(bytes).is_none()
+}
+
 fn guess_encoding(bytes: &[u8]) -> &'static Encoding {
     // The detector would say the same, a hundred times more slowly.
     if str::from_utf8(bytes).is_ok() {

@@ -243,6 +243,5 @@ fn encrypted_among<P: AsRef<Path>>(git: &Git, paths: &[P]) -> Result<HashSet<Pat
 /// `None` if the file is unreadable or binary.
 fn read_text(path: &Path) -> Option<String> {
     let bytes = fs::read(path).ok()?;
-    let content = text::file::decode(&bytes);
-    if content.contains('\0') { None } else { Some(content.into_owned()) }
+    if text::file::is_binary(&bytes) { None } else { Some(text::file::decode(&bytes).into_owned()) }
 }
