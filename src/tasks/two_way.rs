@@ -68,7 +68,7 @@ fn ask_for_help(
     let mut command = program.in_shell(r#""$@" && read -r unread"#);
     command.args(sign.arguments);
     // One that ignores its arguments sets to work, so it gets an empty folder.
-    let folder = tempfile::tempdir().ok()?;
+    let folder = tempfile::tempdir_in(supervisor.temp_dir().ok()?).ok()?;
     let command = supervisor.prepare(command, &Site::bare(folder.path()), spec, None).ok()?;
     let help = capture(command, b"\n", program.time_to_answer(), Some(&supervisor.leash())).ok()?;
     Some(
