@@ -75,6 +75,11 @@ text_id! {
 }
 
 text_id! {
+    /// The content of a file in that repository.
+    BlobId
+}
+
+text_id! {
     /// What a snapshot knows beyond its tree, kept beside that repository.
     ManifestId
 }

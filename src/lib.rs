@@ -6,6 +6,7 @@
 #[cfg(not(unix))]
 compile_error!("workbuddy-mcp runs on macOS and Linux");
 
+mod board;
 mod branches;
 mod cli;
 mod config;

@@ -1,5 +1,6 @@
 //! The command-line face: parse, call the service, render.
 
+mod board;
 mod call;
 mod context;
 mod flags;
@@ -73,6 +74,8 @@ enum Command {
     Ship(Box<ship::Args>),
     /// List what waits for a decision, and why
     Inbox(inbox::Args),
+    /// Review tasks and plans in the browser
+    Board(board::Args),
     /// Wait for tasks, plans or runs to end
     Wait(wait::Args),
     #[command(flatten)]
@@ -149,6 +152,7 @@ fn run(cli: Cli) -> Result<bool> {
         Command::Doctor(args) => setup::doctor(&app(args.choose_worker(settings()?)?), args),
         Command::Ship(args) => ship::run(&personal()?, *args),
         Command::Inbox(args) => inbox::run(&personal()?, args),
+        Command::Board(args) => board::run(personal()?, args),
         Command::Wait(args) => wait::run(&personal()?, args),
         Command::Task(command) => tasks::run(&personal()?, command),
         Command::Plan(command) => plan::run(&personal()?, command),

@@ -91,6 +91,7 @@ impl Wording for TerminalWords {
                  request changes, or approve it again with --override REASON."
                     .into()
             }
+            Hint::ReadDiffAgain => hint.to_string(),
             Hint::FinishRun(plan) => {
                 format!(
                     "See `plan status {plan}`. Once it has succeeded, run `plan run {plan} --pr`."

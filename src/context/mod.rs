@@ -7,6 +7,7 @@
 mod cache;
 mod choose;
 mod excerpt;
+mod grammar;
 mod lines;
 mod mentions;
 pub mod outline;
@@ -23,6 +24,7 @@ mod survey;
 mod words;
 
 pub use cache::OutlineCache;
+pub use grammar::Grammar;
 pub use pack::Pack;
 pub use packer::Wanted;
 pub use query::Topic;

@@ -4,6 +4,7 @@
 
 use tree_sitter::{Language, Node, Parser};
 
+use super::Grammar;
 use crate::text;
 
 /// Shown up to the body.
@@ -97,20 +98,9 @@ const WRAPPERS: &[&str] = &[
 const ANNOTATIONS: &[&str] = &["attribute_item", "decorator", "template_parameter_list"];
 const DEEPEST: usize = 12;
 
+/// A script is mostly commands, which an outline would lose.
 fn language(path: &str) -> Option<Language> {
-    let grammar = match path.rsplit_once('.')?.1 {
-        "py" | "pyi" => tree_sitter_python::LANGUAGE,
-        "go" => tree_sitter_go::LANGUAGE,
-        "rs" => tree_sitter_rust::LANGUAGE,
-        "js" | "jsx" | "mjs" | "cjs" => tree_sitter_javascript::LANGUAGE,
-        "ts" | "mts" | "cts" => tree_sitter_typescript::LANGUAGE_TYPESCRIPT,
-        "tsx" => tree_sitter_typescript::LANGUAGE_TSX,
-        "java" => tree_sitter_java::LANGUAGE,
-        "c" => tree_sitter_c::LANGUAGE,
-        "h" | "cc" | "cpp" | "cxx" | "hpp" | "hh" => tree_sitter_cpp::LANGUAGE,
-        _ => return None,
-    };
-    Some(grammar.into())
+    Grammar::of(path).filter(|&grammar| grammar != Grammar::Bash).map(Grammar::language)
 }
 
 pub fn is_supported(path: &str) -> bool {

@@ -30,6 +30,7 @@ pub enum Hint {
     },
     ApproveFirst(JobId),
     CommitOrOverride,
+    ReadDiffAgain,
 
     SendAsFeedback(JobId),
     RaiseMaxTurns,
@@ -81,6 +82,7 @@ impl fmt::Display for Hint {
             Self::WaitOrRevisePlan(_) => "Wait for the model, or have it turn the text into steps.",
             Self::JudgeTaskInstead => "Judge a task's diff instead.",
             Self::CommitOrOverride => "Commit the edits that it needs, or approve with a reason.",
+            Self::ReadDiffAgain => "Nothing was recorded. Read the diff again.",
             Self::FinishRun(_) => "See the run through first.",
             Self::ReviseStep(_) => "Change that step in the plan, and run the plan again.",
             Self::StartRun(_) => "Run the plan first.",

@@ -80,6 +80,7 @@ impl Wording for HostWords {
                 "Nothing was changed. If it needs the user's edits, have them committed and try \
                  again. Else request changes, or approve it again with a reason in `override`."
             }
+            Hint::ReadDiffAgain => &hint.to_string(),
             Hint::FinishRun(_) => {
                 "See the run through with run_workplan. Once it has succeeded, its action \
                  `pull_request` opens one."

@@ -1,5 +1,6 @@
 //! Processes, signals, locks, clocks and permissions. All platform calls and all `unsafe` are here.
 
+pub mod browser;
 pub mod capture;
 pub mod child;
 pub mod clock;

@@ -45,37 +45,58 @@ pub struct PlanForm {
 impl Service {
     pub fn open_plan_form(&self, reference: &str) -> Result<PlanForm> {
         let state_dir = &self.jobs_for_host()?.store.dir;
-        let (PlanView { plan, revisions, .. }, _) = self.open_workplan(reference, None)?;
-        plan::require_none_pending(plan.id, &revisions)?;
-        let current = plan::current(&revisions);
-        let revision = current.map_or(0, |current| current.number);
-        let path = state_dir.plan_form(plan.id, revision)?;
+        let (view, _) = self.open_workplan(reference, None)?;
+        let (plan, (revision, text)) = (view.plan.id, self.plan_text(&view)?);
+        let path = state_dir.plan_form(plan, revision)?;
         let is_resumed = path.exists();
         if !is_resumed {
-            let text = format!("{HELP}\n{}", form_of(&plan, current.map(|it| &it.draft)));
+            let text = format!("{HELP}\n{text}");
             os::file::replace(&path, text.as_bytes()).cannot("write", &path)?;
         }
-        Ok(PlanForm { plan: plan.id, revision, path, is_resumed })
+        Ok(PlanForm { plan, revision, path, is_resumed })
     }
 
     /// `None` if nothing has changed. After an error the file is still there.
     pub fn save_plan_form(&self, form: &PlanForm) -> Result<Option<PlanView>> {
-        let (PlanView { plan, revisions, .. }, _) =
-            self.open_workplan(&form.plan.to_string(), None)?;
         let text = text::file::read(&form.path, LARGEST_PLAN)?;
-        let opened = revisions.iter().find(|revision| revision.number == form.revision);
-        let original = form_of(&plan, opened.map(|it| &it.draft));
-        let lines = |text: &str| text.lines().map(String::from).collect::<Vec<_>>();
-        let mut saved = None;
-        // To empty the file is to give up, as with a commit message.
-        if !text.trim().is_empty() && lines(&text) != lines(&format!("{HELP}\n{original}")) {
-            let edited = read_text(&text, &form.path)?;
-            if plan_text::read(&original, None).as_ref() != Ok(&edited) {
-                saved = Some(self.supply_revision(&plan, edited, Some(form.revision), None)?);
-            }
-        }
+        let saved = self.save_plan_text(form.plan, form.revision, &text, &form.path)?;
         self.store()?.dir.remove_plan_form(form.plan, form.revision)?;
         Ok(saved)
+    }
+
+    /// The revision that stands, and its text as it is edited. It asks nothing of GitHub.
+    pub fn plan_text(&self, view: &PlanView) -> Result<(u32, String)> {
+        view.plan.require_workplan()?;
+        plan::require_none_pending(view.plan.id, &view.revisions)?;
+        let current = plan::current(&view.revisions);
+        let text = form_of(&view.plan, current.map(|current| &current.draft));
+        Ok((current.map_or(0, |current| current.number), text))
+    }
+
+    /// Saves an edit of that `revision`, unless it changes nothing. `name` is for errors.
+    pub fn save_plan_text(
+        &self,
+        plan: PlanId,
+        revision: u32,
+        text: &str,
+        name: &Path,
+    ) -> Result<Option<PlanView>> {
+        let (PlanView { plan, revisions, .. }, _) = self.open_workplan(&plan.to_string(), None)?;
+        let opened = revisions.iter().find(|it| it.number == revision);
+        let original = form_of(&plan, opened.map(|it| &it.draft));
+        let is_untouched = |offered: &str| text.lines().eq(offered.lines());
+        // To empty the text is to give up, as with a commit message.
+        if text.trim().is_empty()
+            || is_untouched(&original)
+            || is_untouched(&format!("{HELP}\n{original}"))
+        {
+            return Ok(None);
+        }
+        let edited = read_text(text, name)?;
+        if plan_text::read(&original, None).as_ref() == Ok(&edited) {
+            return Ok(None);
+        }
+        self.supply_revision(&plan, edited, Some(revision), None).map(Some)
     }
 
     /// Makes a plan in `cwd` of a file's text, which is JSON or our Markdown. `name` is for errors.

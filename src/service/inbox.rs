@@ -22,8 +22,7 @@ impl Service {
         let under = request.cwd.as_deref().map(real_path);
         let mut inbox = Inbox::default();
         let mut waiting_steps = HashSet::new();
-        for plan in store.read(|db| db.plans_with_runs())? {
-            let Some(view) = self.open_run(plan, under.as_deref())? else { continue };
+        for view in self.open_runs(under.as_deref())? {
             waiting_steps.extend(waiting_steps_of(&view));
             inbox.runs.extend(self.waiting_run(view)?.filter(|_| older_than.is_none()));
         }
@@ -63,13 +62,13 @@ impl Service {
         Ok(inbox)
     }
 
-    fn waiting_run(&self, view: RunView) -> Result<Option<WaitingRun>> {
+    pub(super) fn waiting_run(&self, view: RunView) -> Result<Option<WaitingRun>> {
         let judgement = view.tip.as_ref().map(|tip| self.judgement_of_commit(view.plan, tip));
         let verdict = judgement.transpose()?.flatten().map(|judgement| judgement.verdict);
         Ok(reason_of(&view, verdict).map(|reason| WaitingRun { view, reason }))
     }
 
-    fn waiting_task(
+    pub(super) fn waiting_task(
         &self,
         id: JobId,
         waiting_steps: &HashSet<JobId>,
@@ -86,6 +85,15 @@ impl Service {
             None => return Ok(None),
         };
         Ok(Some(Listed::Readable(WaitingTask { view: self.view_of(task)?, reason })))
+    }
+
+    /// The latest first.
+    pub(super) fn open_runs(&self, under: Option<&Path>) -> Result<Vec<RunView>> {
+        let mut runs = Vec::new();
+        for plan in self.store()?.read(|db| db.plans_with_runs())? {
+            runs.extend(self.open_run(plan, under)?);
+        }
+        Ok(runs)
     }
 
     /// `None` for a run that nobody cares about any more, or whose project has gone.
@@ -106,7 +114,7 @@ impl Service {
     }
 }
 
-fn waiting_steps_of(run: &RunView) -> impl Iterator<Item = JobId> {
+pub(super) fn waiting_steps_of(run: &RunView) -> impl Iterator<Item = JobId> {
     run.steps.iter().filter(|step| step.next.is_some()).filter_map(|step| step.task)
 }
 

@@ -18,7 +18,7 @@ use crate::{
         task::Task,
     },
     error::{Code, Error, IoContext, Result},
-    evidence::candidate::{present_files, sweep_litter},
+    evidence::candidate::{PresentFiles, sweep_litter},
     os,
     store::{JobFiles, StateDir},
     text,
@@ -64,6 +64,23 @@ impl Service {
     }
 
     pub(super) fn work_in(&self, task: &Task, scope: Scope) -> Result<Candidate> {
+        let present = match scope {
+            Scope::SinceReview => self.files_to_decide_on(task)?,
+            Scope::Delivery if task.spec.worktree.is_some() && task.approved_work().is_none() => {
+                self.files_to_decide_on(task)?
+            }
+            _ => None,
+        };
+        self.work_given(task, scope, present.as_ref())
+    }
+
+    /// The same, for a caller that has already looked at the `present` files.
+    pub(super) fn work_given(
+        &self,
+        task: &Task,
+        scope: Scope,
+        present: Option<&PresentFiles>,
+    ) -> Result<Candidate> {
         let no_diff = || {
             Code::InvalidState.error(
                 format!("task {} ({}) has no diff", task.job.id, task.job.status()),
@@ -75,15 +92,20 @@ impl Service {
         let (from, to) = match scope {
             Scope::Round => (&trees()?.before, &trees()?.after),
             Scope::Total => (&trees()?.base, &trees()?.total),
-            Scope::Delivery => return self.work_to_deliver(task)?.ok_or_else(no_diff),
-            Scope::SinceReview => return self.work_since_review(task, trees()?),
+            Scope::Delivery => return work_to_deliver(task, present)?.ok_or_else(no_diff),
+            Scope::SinceReview => return self.work_since_review(task, trees()?, present),
         };
         Ok(Candidate { base: Snapshot::of_tree(from.clone()), work: Snapshot::of_tree(to.clone()) })
     }
 
     /// All that differs from the files that the chain's last review saw, whoever changed it. What
     /// only a check has made is left out. Before any review, it is all since the chain began.
-    fn work_since_review(&self, task: &Task, trees: &Trees) -> Result<Candidate> {
+    fn work_since_review(
+        &self,
+        task: &Task,
+        trees: &Trees,
+        present: Option<&PresentFiles>,
+    ) -> Result<Candidate> {
         let (snapshots, chain) =
             (self.snapshots()?, self.store()?.read(|db| db.chain(task.chain))?);
         let so_far = chain.iter().take_while(|round| round.parent != Some(task.job.id));
@@ -98,31 +120,8 @@ impl Service {
                 sweep_litter(&snapshots, then, seen)?
             }
         };
-        let mut now = trees.latest.clone();
-        if task.require_open().is_ok()
-            && task.area().root.is_dir()
-            && let Some(present) = present_files(&snapshots, task)?
-        {
-            now = present.snapshot;
-        }
-        Ok(Candidate { base, work: sweep_litter(&snapshots, trees, now)? })
-    }
-
-    /// What was approved, or else what an approval would now cover.
-    fn work_to_deliver(&self, task: &Task) -> Result<Option<Candidate>> {
-        if task.spec.worktree.is_none() {
-            return Err(Code::InvalidState.error(
-                format!("task {} worked in place, so it has nothing to apply", task.job.id),
-                "Read the diff of its round, or of all rounds.",
-            ));
-        }
-        if let Some(approved) = task.approved_work() {
-            return Ok(Some(approved));
-        }
-        if task.require_settled().is_err() || !task.area().root.is_dir() {
-            return Ok(task.checked_work());
-        }
-        Ok(present_files(&self.snapshots()?, task)?.and_then(|present| present.candidate))
+        let now = present.map_or(&trees.latest, |present| &present.snapshot);
+        Ok(Candidate { base, work: sweep_litter(&snapshots, trees, now.clone())? })
     }
 
     /// The file that holds this diff, made on first use.
@@ -152,6 +151,20 @@ impl Service {
         os::file::replace(&path, patch.as_bytes()).cannot("write", &path)?;
         Ok(path)
     }
+}
+
+/// What was approved, or else what an approval would now cover.
+fn work_to_deliver(task: &Task, present: Option<&PresentFiles>) -> Result<Option<Candidate>> {
+    if task.spec.worktree.is_none() {
+        return Err(Code::InvalidState.error(
+            format!("task {} worked in place, so it has nothing to apply", task.job.id),
+            "Read the diff of its round, or of all rounds.",
+        ));
+    }
+    Ok(task.approved_work().or_else(|| match present {
+        Some(present) => present.candidate.clone(),
+        None => task.checked_work(),
+    }))
 }
 
 /// A caller's path, from the root of the work area.

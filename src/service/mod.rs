@@ -6,10 +6,12 @@
 
 mod activity;
 mod cancel;
+mod chain;
 mod change;
 mod check;
 mod context;
 mod delivery;
+mod diffs;
 mod doctor;
 mod editing;
 mod garbage;
@@ -18,7 +20,10 @@ mod inbox;
 mod inspect;
 mod issues;
 mod judging;
+mod news;
 mod notify;
+mod overview;
+mod passes;
 mod plans;
 mod project;
 pub mod request;
@@ -40,9 +45,10 @@ pub use doctor::{Diagnosis, Health};
 pub use editing::{Import, LARGEST_PLAN};
 pub use garbage::{Garbage, GarbageKind};
 pub use handlers::supervise;
+pub use news::Bookmark;
 use view::{NextAction, TaskView};
 
-pub use crate::store::{Listed, Spending};
+pub use crate::store::{Listed, Pass, Spending};
 use crate::{
     config::Settings,
     domain::{

@@ -7,7 +7,7 @@ use super::{
     issues::Publishing,
     patience,
     request::{self, ModelOptions},
-    view::{PlanSummary, PlanView},
+    view::{PlanRecord, PlanSummary, PlanView},
 };
 use crate::{
     domain::{
@@ -114,6 +114,14 @@ impl Service {
         self.plan_view(self.find_plan(reference, None)?.id, None)
     }
 
+    /// The same for one of its revisions, or else the newest, with its run and its judgements.
+    pub fn plan_record(&self, id: PlanId, revision: Option<u32>) -> Result<PlanRecord> {
+        self.recover()?;
+        let (store, view) = (self.store()?, self.plan_view(id, revision)?);
+        let run = store.read(|db| db.latest_run(id))?.map(|_| self.run_view(id));
+        Ok(PlanRecord { view, run, judgements: store.read(|db| db.judgements(id))? })
+    }
+
     /// Newest first.
     pub fn list_plans(
         &self,
@@ -132,12 +140,20 @@ impl Service {
     }
 
     /// The same, with how the run of each plan's present steps stands.
-    pub fn list_plans_and_runs(&self, limit: u32) -> Result<Vec<Listed<PlanSummary, PlanId>>> {
+    pub fn list_plans_and_runs(
+        &self,
+        older_than: Option<PlanId>,
+        limit: u32,
+    ) -> Result<Vec<Listed<PlanSummary, PlanId>>> {
         let with_run = |summary: PlanSummary| {
             let run = self.run_view(summary.plan.id).ok().filter(|run| !run.is_revised);
             PlanSummary { run: run.map(|run| run.status), ..summary }
         };
-        Ok(self.list_plans(None, limit)?.into_iter().map(|listed| listed.map(with_run)).collect())
+        Ok(self
+            .list_plans(older_than, limit)?
+            .into_iter()
+            .map(|listed| listed.map(with_run))
+            .collect())
     }
 
     /// This `revision`, or else the newest.

@@ -8,7 +8,8 @@ use super::{Service, inspect::path_in_area, request, view::TaskView};
 use crate::{
     context::secrets,
     domain::{
-        evidence::{LISTED, some_of},
+        comparison::naming,
+        evidence::{LISTED, Snapshot, some_of},
         finding::{Remark, Rulings},
         review::{Review, Verdict},
         task::Task,
@@ -25,6 +26,44 @@ const LONGEST_QUOTE: usize = 500;
 
 impl Service {
     pub fn review(&self, request: request::Review) -> Result<TaskView> {
+        self.record_review(request, |_, _| Ok(()))
+    }
+
+    /// The same, but only while the files are those that the reviewer was `shown`.
+    pub fn review_as_shown(
+        &self,
+        request: request::Review,
+        shown: Option<&Snapshot>,
+    ) -> Result<TaskView> {
+        self.record_review(request, |task, present| {
+            task.require_open()?;
+            self.require_as_shown(task, shown, present)
+        })
+    }
+
+    fn require_as_shown(
+        &self,
+        task: &Task,
+        shown: Option<&Snapshot>,
+        present: Option<&Snapshot>,
+    ) -> Result<()> {
+        let edited = match (shown, present) {
+            (None, None) => return Ok(()),
+            (Some(shown), Some(present)) if shown.has_same_files(present) => return Ok(()),
+            (Some(shown), Some(present)) => self.paths_between(shown, present).unwrap_or_default(),
+            _ => Vec::new(),
+        };
+        let names = naming(&task.area().names(edited));
+        let message = format!("the files have changed since you were shown them{names}");
+        Err(Code::Conflict.error(message, Hint::ReadDiffAgain))
+    }
+
+    /// `admit` gets the very snapshot that the review would record.
+    fn record_review(
+        &self,
+        request: request::Review,
+        admit: impl FnOnce(&Task, Option<&Snapshot>) -> Result<()>,
+    ) -> Result<TaskView> {
         let store = self.jobs_for_host()?.store;
         let task = self.find_task(&request.task_id)?;
         let id = task.job.id;
@@ -44,7 +83,10 @@ impl Service {
         // It stays open until the review is stored, which keeps `gc` from the new snapshot.
         let snapshots = self.snapshots()?;
         let in_worktree = task.spec.worktree.is_some();
-        match present_files(&snapshots, &task) {
+        let present = present_files(&snapshots, &task);
+        let readable = present.as_ref().ok().and_then(Option::as_ref);
+        admit(&task, readable.map(|present| &present.snapshot))?;
+        match present {
             Ok(Some(present)) => note_files(&task, present, &mut review)?,
             Err(_) if in_worktree && !task.area().root.is_dir() => {
                 note_checked_files(&task, &mut review);

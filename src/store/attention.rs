@@ -34,14 +34,16 @@ impl Db<'_> {
                     (SELECT job FROM check_jobs WHERE task = jobs.id
                      UNION ALL SELECT job FROM deliveries WHERE task = jobs.id
                      UNION ALL SELECT job FROM undos WHERE task = jobs.id
-                     UNION ALL SELECT job FROM branch_deliveries WHERE task = jobs.id)) AS used_at
-            FROM jobs JOIN tasks USING (seq)
+                     UNION ALL SELECT job FROM branch_deliveries WHERE task = jobs.id)) AS used_at,
+                (SELECT max(its.created_at) FROM branch_deliveries JOIN jobs AS its ON its.id = job
+                 WHERE task = jobs.id AND its.status = 'succeeded') AS committed_at
+            FROM tasks INDEXED BY tasks_in_brief CROSS JOIN jobs USING (seq)
             WHERE ended_at NOT NULL
                 AND seq < coalesce((SELECT seq FROM jobs WHERE id = :older_than), 1 << 62)
                 AND NOT EXISTS (SELECT 1 FROM tasks AS later WHERE later.parent = id)
                 AND NOT EXISTS (SELECT 1 FROM deliveries JOIN jobs AS its ON its.id = job
                                 WHERE task = jobs.id AND its.status = 'succeeded')
-            ORDER BY seq DESC";
+            ORDER BY tasks.seq DESC";
         let ids = self.all(sql, named_params! {":older_than": older_than}, |row| {
             // If it cannot be read, reading the task says so.
             let review = compat::read_review(row).unwrap_or(None);
@@ -49,9 +51,10 @@ impl Db<'_> {
             let touched_at = used_at.max(review.as_ref().map(|it| it.reviewed_at.as_millisecond()));
             let dismissed_at: Option<i64> = row.value("dismissed_at")?;
             let is_dismissed = dismissed_at.is_some() && dismissed_at >= touched_at;
+            let is_in_place = row.value::<Option<bool>>("is_in_place")? == Some(true);
+            let is_committed = row.value::<Option<i64>>("committed_at")? == touched_at;
             let is_done = review.is_some_and(|review| review.verdict == Verdict::Approve)
-                && row.value::<Option<bool>>("is_in_place")? == Some(true)
-                && used_at.is_none();
+                && ((is_in_place && used_at.is_none()) || is_committed);
             let cwd: String = row.value("cwd")?;
             let is_elsewhere = under.is_some_and(|under| !Path::new(&cwd).starts_with(under));
             if is_dismissed || is_done || is_elsewhere { Ok(None) } else { row.optional("id") }

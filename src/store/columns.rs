@@ -61,7 +61,7 @@ pub enum Listed<T, Id> {
 
 impl<T, Id> Listed<T, Id> {
     /// Any error other than a bad row fails the whole list.
-    pub(super) fn new(id: Id, read: Result<T>) -> Result<Self> {
+    pub fn new(id: Id, read: Result<T>) -> Result<Self> {
         match read {
             Ok(value) => Ok(Self::Readable(value)),
             Err(error) if is_bad_row(&error) => Ok(Self::Unreadable { id, error }),

@@ -10,6 +10,12 @@ impl Db<'_> {
         Ok(self.first(sql, [], |row| row.value("seq"))?.unwrap_or_default())
     }
 
+    /// A revision that a person writes has no job, and so no event.
+    pub fn latest_draft(&self) -> Result<i64> {
+        let sql = "SELECT coalesce(max(seq), 0) AS seq FROM drafts";
+        Ok(self.first(sql, [], |row| row.value("seq"))?.unwrap_or_default())
+    }
+
     /// Oldest first.
     pub fn events_since(&self, seq: i64) -> Result<Vec<FeedEvent>> {
         let sql = "SELECT events.seq, id, events.kind FROM events JOIN jobs ON jobs.seq = job

@@ -1,6 +1,7 @@
 //! The registry that every server and supervisor shares. All SQL is here.
 
 mod attention;
+mod chains;
 mod columns;
 mod compat;
 mod deliveries;
@@ -11,6 +12,7 @@ mod inbox;
 mod jobs;
 mod layout;
 mod messages;
+mod passes;
 mod plans;
 mod proposals;
 mod rechecks;
@@ -26,9 +28,11 @@ use std::{
     sync::{Mutex, PoisonError},
 };
 
+pub use chains::ChainHead;
 pub use columns::{Listed, is_bad_row};
 pub use inbox::Addressee;
 pub use layout::{JobFiles, StateDir};
+pub use passes::Pass;
 pub use plans::Owner;
 pub use proposals::ProposalOwner;
 use rusqlite::{Connection, ErrorCode, Params, Row, TransactionBehavior};

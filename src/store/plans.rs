@@ -81,6 +81,14 @@ impl Db<'_> {
         })
     }
 
+    /// The newest revision of each judgement of a plan, newest first.
+    pub fn judgements(&self, plan: PlanId) -> Result<Vec<(Plan, Revision)>> {
+        let sql = "SELECT * FROM plans JOIN drafts ON plan = id
+                   WHERE parent = ? AND number = (SELECT max(number) FROM drafts WHERE plan = id)
+                   ORDER BY seq DESC";
+        self.all(sql, [plan.0], |row| Ok((plan_from(row)?, self.revision_from(row)?)))
+    }
+
     /// The plan's latest judgement of this commit, if a model has given one.
     pub fn judgement_of_commit(
         &self,

@@ -26,6 +26,7 @@ const MIGRATIONS: &[&str] = &[
     include_str!("../../migrations/0008_proof.sql"),
     include_str!("../../migrations/0009_converge.sql"),
     include_str!("../../migrations/0010_steer.sql"),
+    include_str!("../../migrations/0011_board.sql"),
 ];
 
 pub const FORMAT: u32 = MIGRATIONS.len() as u32;

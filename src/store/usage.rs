@@ -26,10 +26,28 @@ pub struct Spending {
 }
 
 /// What one job used of one model.
-pub(super) struct JobUsage {
+pub struct JobUsage {
     pub kind: Kind,
     pub model: String,
     pub usage: Usage,
+    pub created_at: Timestamp,
+}
+
+impl Spending {
+    /// Tasks first, and then by model.
+    pub fn of(jobs: &[JobUsage]) -> Vec<Self> {
+        let mut groups: BTreeMap<(Kind, &str), Vec<Usage>> = BTreeMap::new();
+        for job in jobs {
+            groups.entry((job.kind, &job.model)).or_default().push(job.usage);
+        }
+        let spending = |((kind, model), jobs): ((Kind, &str), Vec<Usage>)| Self {
+            kind,
+            model: model.into(),
+            jobs: jobs.len(),
+            usage: Usage::total(&jobs),
+        };
+        groups.into_iter().map(spending).collect()
+    }
 }
 
 const SUMS: &str =
@@ -92,11 +110,11 @@ impl Db<'_> {
         Ok(Usage::total(&parts))
     }
 
-    /// For the jobs made since then: tasks first, and then by model.
-    pub fn spending(&self, since: Timestamp) -> Result<Vec<Spending>> {
+    /// For each job made since then.
+    pub fn usage_since(&self, since: Timestamp) -> Result<Vec<JobUsage>> {
         // A worker may name its model late, so a job counts under the one in its last row.
         let sql = format!(
-            "SELECT kind, model, max(usage.seq), {SUMS} FROM usage JOIN jobs ON id = job
+            "SELECT kind, model, created_at, max(usage.seq), {SUMS} FROM usage JOIN jobs ON id = job
              WHERE created_at >= ? GROUP BY job"
         );
         let mut jobs = self.all(&sql, [since.as_millisecond()], |row| {
@@ -104,20 +122,10 @@ impl Db<'_> {
                 kind: row.variant("kind")?,
                 model: row.value("model")?,
                 usage: usage_from(row)?,
+                created_at: row.time("created_at")?,
             })
         })?;
         jobs.extend(self.usage_without_rows(since)?);
-
-        let mut groups: BTreeMap<(Kind, String), Vec<Usage>> = BTreeMap::new();
-        for JobUsage { kind, model, usage } in jobs {
-            groups.entry((kind, model)).or_default().push(usage);
-        }
-        let spending = |((kind, model), jobs): (_, Vec<Usage>)| Spending {
-            kind,
-            model,
-            jobs: jobs.len(),
-            usage: Usage::total(&jobs),
-        };
-        Ok(groups.into_iter().map(spending).collect())
+        Ok(jobs)
     }
 }

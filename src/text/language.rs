@@ -1,13 +1,16 @@
-//! Picks our own headings to match the language of a request.
+//! Picks our own words to match the language of a request, or of a reader.
 
 use std::ops::RangeInclusive;
 
-#[derive(Clone, Copy)]
+#[derive(Clone, Copy, PartialEq)]
 pub struct Language {
     chinese: bool,
 }
 
 impl Language {
+    pub const ENGLISH: Self = Self { chinese: false };
+    pub const CHINESE: Self = Self { chinese: true };
+
     pub fn for_request(request: &str) -> Self {
         let count =
             |range: RangeInclusive<char>| request.chars().filter(|c| range.contains(c)).count();
@@ -17,7 +20,7 @@ impl Language {
         Self { chinese: han * 8 > latin && kana == 0 }
     }
 
-    pub fn pick(self, english: &'static str, chinese: &'static str) -> &'static str {
+    pub fn pick<T>(self, english: T, chinese: T) -> T {
         if self.chinese { chinese } else { english }
     }
 }

@@ -38,6 +38,12 @@ impl Secrets {
         text
     }
 
+    /// The same, but a key of several lines is masked line by line, so that none moves.
+    pub fn redact_keeping_lines(&self, text: String) -> String {
+        let of_one_line = self.0.iter().filter(|secret| !secret.contains('\n'));
+        Self(of_one_line.cloned().collect()).redact(text)
+    }
+
     /// The length of the longest end of `text` that more text could turn into a key.
     pub fn unfinished_len(&self, text: &str) -> usize {
         let overlap = |secret: &String| {

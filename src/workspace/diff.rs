@@ -31,6 +31,10 @@ impl Version {
     pub fn is_link(&self) -> bool {
         self.mode == "120000"
     }
+
+    pub fn is_executable(&self) -> bool {
+        self.mode == "100755"
+    }
 }
 
 #[derive(Clone)]
@@ -168,14 +172,18 @@ impl Snapshots {
 
     /// The content of each version, in order.
     pub fn contents(&self, versions: &[&Version]) -> Result<Vec<Vec<u8>>> {
-        if versions.is_empty() {
+        self.blobs(&Vec::from_iter(versions.iter().map(|version| version.id.as_str())))
+    }
+
+    pub fn blobs(&self, ids: &[&str]) -> Result<Vec<Vec<u8>>> {
+        if ids.is_empty() {
             return Ok(Vec::new());
         }
-        let ids: String = versions.iter().map(|version| format!("{}\n", version.id)).collect();
-        let output = self.git().feed(&["cat-file", "--batch=%(objectsize)"], ids.as_bytes())?;
+        let lines: String = ids.iter().map(|id| format!("{id}\n")).collect();
+        let output = self.git().feed(&["cat-file", "--batch=%(objectsize)"], lines.as_bytes())?;
         let mut rest = &output[..];
         let mut contents = Vec::new();
-        for _ in versions {
+        for _ in ids {
             let Some((content, after)) = split_object(rest) else {
                 return Err(Error::internal("a snapshot has lost a file"));
             };

@@ -270,7 +270,7 @@ fn footer(view: &PlanView) {
 }
 
 fn list(app: &App, limit: u32) -> Result<bool> {
-    let plans = app.service.list_plans_and_runs(limit)?;
+    let plans = app.service.list_plans_and_runs(None, limit)?;
     app.output(&PlanListReply::new(&plans), || {
         if plans.is_empty() {
             return term::note("No plans.");

@@ -215,7 +215,7 @@ fn after_success(task: &Task) -> NextAction {
     }
 }
 
-fn scope_of_review(task: &Task) -> Scope {
+pub(in crate::service) fn scope_of_review(task: &Task) -> Scope {
     let evidence = &task.report.evidence;
     let delivers_more = evidence.trees.as_ref().is_some_and(|trees| {
         trees.candidate.as_ref().is_some_and(|candidate| candidate.work.tree != trees.total)

@@ -4,7 +4,7 @@ use std::path::PathBuf;
 
 use serde::Serialize;
 
-use super::RunStatus;
+use super::{RunStatus, RunView};
 use crate::{
     context::Pack,
     domain::{
@@ -53,6 +53,15 @@ impl PlanView {
         warnings.push(Warning { kind: WarningKind::GithubUnavailable, message });
         warnings
     }
+}
+
+/// A plan, with all that has come of it.
+pub struct PlanRecord {
+    pub view: PlanView,
+    /// Its latest, which may not be readable any more, as when the project has gone.
+    pub run: Option<Result<RunView, Error>>,
+    /// Each with its newest revision, newest first.
+    pub judgements: Vec<(Plan, Revision)>,
 }
 
 /// A plan in a list, with its newest revision.

@@ -16,6 +16,8 @@ use crate::{
 
 pub struct StepView {
     pub id: StepId,
+    pub name: String,
+    pub depends_on: Vec<StepId>,
     pub status: StepStatus,
     /// The newest task of its chain.
     pub task: Option<JobId>,
@@ -67,6 +69,8 @@ impl StepView {
         let in_submodules = task_id.and_then(|task| state.history.in_submodule(id, task));
         Self {
             id: id.clone(),
+            name: step.plan.name().into(),
+            depends_on: step.plan.depends_on.clone(),
             status,
             task: task_id,
             proof: task.map(Task::proof),

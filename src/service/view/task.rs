@@ -112,6 +112,7 @@ pub enum StatusView {
 }
 
 /// One page, newest first.
+#[derive(Default)]
 pub struct TaskList {
     pub tasks: Vec<Listed<Task, JobId>>,
     pub has_more: bool,
@@ -146,6 +147,13 @@ pub enum Part {
 }
 
 impl Part {
+    pub fn size(&self) -> u64 {
+        match self {
+            Self::Text(text) => text.len() as u64,
+            Self::File(path) => path.metadata().map_or(0, |meta| meta.len()),
+        }
+    }
+
     /// At most `limit` bytes, from `offset` on.
     pub fn read(&self, offset: u64, limit: u64) -> Result<Vec<u8>> {
         match self {

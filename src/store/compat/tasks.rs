@@ -103,10 +103,10 @@ impl Db<'_> {
     /// Bad rows are passed over.
     pub(in crate::store) fn usage_without_rows(&self, since: Timestamp) -> Result<Vec<JobUsage>> {
         let since = [since.as_millisecond()];
-        let sql = "SELECT spec, report FROM tasks JOIN jobs USING (seq)
+        let sql = "SELECT spec, report, created_at FROM tasks JOIN jobs USING (seq)
                    WHERE created_at >= ? AND id NOT IN (SELECT job FROM usage)";
         let tasks = self.all(sql, since, |row| Ok(task_usage(row).ok()))?;
-        let sql = "SELECT request, draft FROM drafts JOIN jobs ON id = job
+        let sql = "SELECT request, draft, created_at FROM drafts JOIN jobs ON id = job
                    WHERE format IS NULL AND created_at >= ?";
         let drafts = self.all(sql, since, |row| Ok(planning_usage(row).ok().flatten()))?;
         Ok(tasks.into_iter().chain(drafts).flatten().collect())
@@ -115,7 +115,8 @@ impl Db<'_> {
 
 fn task_usage(row: &Row) -> Result<JobUsage> {
     let model = row.json::<Spec>("spec")?.model_label(&row.json("report")?);
-    Ok(JobUsage { kind: Kind::Task, model, usage: row.json::<OldReport>("report")?.usage })
+    let usage = row.json::<OldReport>("report")?.usage;
+    Ok(JobUsage { kind: Kind::Task, model, usage, created_at: row.time("created_at")? })
 }
 
 fn planning_usage(row: &Row) -> Result<Option<JobUsage>> {
@@ -127,5 +128,6 @@ fn planning_usage(row: &Row) -> Result<Option<JobUsage>> {
         kind: Kind::Planning,
         model: spec.model,
         usage: Call::total(&draft.calls).usage(),
+        created_at: row.time("created_at")?,
     }))
 }

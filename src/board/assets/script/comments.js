@@ -1,0 +1,109 @@
+// The boxes in a diff that comments are written in.
+
+import { all, around, fromTemplate, on, onContent, one } from "./dom.js";
+import { comments, placeOf, removeBox, save } from "./review.js";
+
+/** @import { Comment } from "./review.js" */
+
+export function startComments() {
+  const paths = new Set(comments().map(({ path }) => path));
+  for (const file of all(".file")) if (paths.has(file.dataset.path ?? "")) showComments(file);
+  onContent((element) => element.matches(".file") && showComments(element));
+  on("click", "button[data-line], .on-file", begin);
+}
+
+/** @param {HTMLElement} button */
+function begin(button) {
+  const file = around(".file", button);
+  if (!file) return;
+  /** @type {Comment} */
+  const comment = { id: crypto.randomUUID(), path: file.dataset.path ?? "", text: "", check: "" };
+  if (button.dataset.line) {
+    const side = button.dataset.side === "old" ? "old" : "new";
+    const files = file.dataset.outdated === undefined ? one("#changes").dataset.files : "";
+    const [line, version] = [Number(button.dataset.line), file.dataset[side] ?? ""];
+    comment.anchor = { side, line, version, quote: codeBeside(button), files: files ?? "" };
+  }
+  if (file.classList.contains("collapsed")) one("[data-folds]", file).click();
+  one("textarea", show(file, comment, button)).focus();
+}
+
+/** @param {HTMLElement} button */
+function codeBeside(button) {
+  let cell = button.parentElement?.nextElementSibling;
+  while (cell && !cell.matches(".code")) cell = cell.nextElementSibling;
+  const parts = [...(cell?.childNodes ?? [])];
+  const code = parts.filter((part) => !(part instanceof Element && part.matches(".aside")));
+  return code.map((part) => part.textContent).join("");
+}
+
+/**
+ * Puts each of the file's drafts at its line, once that is there.
+ * @param {HTMLElement} file
+ */
+function showComments(file) {
+  if (!file.querySelector(".drafts")) return;
+  for (const comment of comments().filter(({ path }) => path === file.dataset.path)) {
+    const [box] = all(`[data-comment="${comment.id}"]`, file);
+    const line = buttonOf(file, comment);
+    if (box && (around("tr", box) || !line)) continue;
+    box?.remove();
+    show(file, comment, line);
+  }
+}
+
+/**
+ * @param {HTMLElement} file
+ * @param {Comment} comment
+ */
+function buttonOf(file, { anchor }) {
+  if (!anchor || anchor.version !== file.dataset[anchor.side]) return undefined;
+  return all(`button[data-side=${anchor.side}][data-line="${anchor.line}"]`, file)[0];
+}
+
+/**
+ * Below its line, or else at the top of the file, with the line as it was.
+ * @param {HTMLElement} file
+ * @param {Comment} comment
+ * @param {HTMLElement | undefined} button that began it
+ */
+function show(file, comment, button) {
+  const box = makeBox(comment, button);
+  const row = around("tr", button ?? null);
+  one("[data-quote]", box).hidden = Boolean(row) || !comment.anchor;
+  if (!row) {
+    one(".drafts", file).append(box);
+    return box;
+  }
+  const holder = document.createElement("tr");
+  holder.className = "commented";
+  Object.assign(holder.insertCell(), { colSpan: row.children.length }).append(box);
+  row.after(holder);
+  return box;
+}
+
+/**
+ * @param {Comment} comment
+ * @param {HTMLElement | undefined} button gets the focus back
+ */
+function makeBox(comment, button) {
+  const box = one(".comment-box", fromTemplate("comment-box"));
+  const text = /** @type {HTMLTextAreaElement} */ (one("textarea", box));
+  const check = /** @type {HTMLInputElement} */ (one("input", box));
+  box.dataset.comment = comment.id;
+  one("[data-place]", box).textContent = placeOf(comment);
+  one("[data-quote]", box).textContent = comment.anchor?.quote ?? "";
+  [text.value, check.value] = [comment.text, comment.check];
+
+  const finish = () => {
+    if (!text.value.trim()) removeBox(box);
+    (button ?? text).focus();
+    text.blur();
+  };
+  box.addEventListener("input", () => save({ ...comment, text: text.value, check: check.value }));
+  box.addEventListener("keydown", ({ key, ctrlKey, metaKey, isComposing }) => {
+    if (!isComposing && (key === "Escape" || (key === "Enter" && (ctrlKey || metaKey)))) finish();
+  });
+  one("[data-finishes]", box).addEventListener("click", finish);
+  return box;
+}

@@ -1,0 +1,36 @@
+//! The ids of files and snapshots on their way to a page and back. Git gets them, so they are checked.
+
+use crate::{
+    board::visit::bad_address,
+    domain::evidence::Snapshot,
+    error::Result,
+    id::{BlobId, ManifestId, TreeId},
+};
+
+fn hex<'a>(name: &str, text: &'a str) -> Result<&'a str> {
+    let is_id = matches!(text.len(), 40 | 64) && text.bytes().all(|byte| byte.is_ascii_hexdigit());
+    if is_id { Ok(text) } else { Err(bad_address(name, text)) }
+}
+
+pub fn read_blob(text: &str) -> Result<BlobId> {
+    hex("file", text).map(BlobId::new)
+}
+
+/// Empty for none.
+pub fn write_snapshot(snapshot: Option<&Snapshot>) -> String {
+    match snapshot {
+        Some(Snapshot { tree, manifest: Some(manifest), .. }) => format!("{tree}.{manifest}"),
+        Some(Snapshot { tree, .. }) => tree.to_string(),
+        None => String::new(),
+    }
+}
+
+pub fn read_snapshot(text: &str) -> Result<Option<Snapshot>> {
+    if text.is_empty() {
+        return Ok(None);
+    }
+    let mut ids = text.splitn(2, '.').map(|id| hex("shown", id));
+    let tree = ids.next().transpose()?.map(TreeId::new).unwrap_or_default();
+    let manifest = ids.next().transpose()?.map(ManifestId::new);
+    Ok(Some(Snapshot { tree, manifest, unseen: None }))
+}

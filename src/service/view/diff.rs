@@ -1,0 +1,34 @@
+//! The view of a diff, file by file. The files' texts are read one at a time.
+
+use crate::{domain::evidence::FileChange, id::BlobId, service::request::Scope};
+
+pub struct DiffView {
+    pub scope: Scope,
+    pub files: Vec<DiffFile>,
+    /// These have changed too, but no snapshot holds them.
+    pub unrecorded: Vec<String>,
+    /// A review would cover these in another state than this diff leaves them in.
+    pub outdated: Vec<String>,
+    /// The scope that shows that state.
+    pub complete_scope: Scope,
+}
+
+pub struct DiffFile {
+    pub change: FileChange,
+    pub old: Option<FileVersion>,
+    pub new: Option<FileVersion>,
+    /// The lines of its new version are those that a finding would refer to.
+    pub is_current: bool,
+}
+
+pub struct FileVersion {
+    pub blob: BlobId,
+    pub is_link: bool,
+    pub is_executable: bool,
+}
+
+/// The two versions of a file. One that does not exist is empty.
+pub enum FileContents {
+    Text { old: String, new: String },
+    Binary { old_bytes: usize, new_bytes: usize },
+}
