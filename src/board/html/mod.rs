@@ -9,4 +9,4 @@ mod text;
 
 pub use frame::{Page, Section};
 pub use markdown::markdown;
-pub use text::{plain, printed};
+pub use text::{message, plain, printed};

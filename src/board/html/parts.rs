@@ -5,14 +5,14 @@ use std::path::Path;
 use jiff::{Timestamp, tz::TimeZone};
 use maud::{Markup, html};
 
-use super::{plain, printed};
+use super::{message, plain};
 use crate::{
     board::{
         address::Address,
         words::{self, Label, Tone},
     },
     domain::{history::Usage, job::Failure, task::Warning},
-    error::Error,
+    error::{Error, Hint},
     text::language::Language,
 };
 
@@ -26,26 +26,26 @@ pub fn notice(tone: Tone, title: &str, body: &Markup) -> Markup {
 }
 
 pub fn error(lang: Language, error: &Error) -> Markup {
-    let body = html! {
-        p.message { (printed(&sentence(&error.message))) }
-        p { (plain(words::hint(lang, &error.hint))) }
-    };
-    notice(Tone::Bad, Label::from(error.code).words(lang), &body)
+    problem(lang, error.code.into(), &error.message, &error.hint)
 }
 
 pub fn failure(lang: Language, failure: &Failure) -> Markup {
+    problem(lang, failure.kind.into(), &failure.message, &failure.hint)
+}
+
+fn problem(lang: Language, kind: Label, cause: &str, remedy: &Hint) -> Markup {
     let body = html! {
-        p.message { (printed(&sentence(&failure.message))) }
-        p { (plain(words::hint(lang, &failure.hint))) }
+        p.message { (message(&sentence(cause))) }
+        p { (message(words::hint(lang, remedy))) }
     };
-    notice(Tone::Bad, Label::from(failure.kind).words(lang), &body)
+    notice(Tone::Bad, kind.words(lang), &body)
 }
 
 pub fn warnings(lang: Language, warnings: &[Warning]) -> Markup {
     html! {
         @for warning in warnings {
             @let title = Label::from(warning.kind).words(lang);
-            (notice(Tone::Wary, title, &html! { p.message { (printed(&warning.message)) } }))
+            (notice(Tone::Wary, title, &html! { p.message { (message(&warning.message)) } }))
         }
     }
 }

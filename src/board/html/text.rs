@@ -31,6 +31,18 @@ pub fn printed(text: &str) -> Markup {
     plain(lines.collect::<Vec<_>>().join("\n"))
 }
 
+/// One of our own sentences, which has commands and names between backticks.
+pub fn message(text: &str) -> Markup {
+    if text.matches('`').count() % 2 == 1 || text.contains("``") {
+        return printed(text);
+    }
+    html! {
+        @for (position, part) in text.split('`').enumerate() {
+            @if position % 2 == 1 { code { (printed(part)) } } @else { (printed(part)) }
+        }
+    }
+}
+
 #[cfg(test)]
 mod tests {
     use super::*;

@@ -5,6 +5,7 @@ use maud::{Markup, html};
 use crate::{
     board::{
         html::{
+            message,
             parts::{card, number},
             plain, printed,
         },
@@ -41,7 +42,7 @@ impl Verdict<'_> {
                     ul.objections {
                         (self.objections)
                         @for doubt in doubts {
-                            (objection(Label::from(doubt.kind).words(lang), &printed(&doubt.message)))
+                            (objection(Label::from(doubt.kind).words(lang), &message(&doubt.message)))
                         }
                     }
                 }
@@ -87,7 +88,7 @@ fn tally(lang: Language, found: &Comparison) -> Markup {
             } @else {
                 span { (lang.pick("No tests were counted", "未能统计测试数量")) }
             }
-            @if fixed > 0 { span { (say!(lang, "{fixed} of those fail on the old code", "其中 {fixed} 个在旧代码上失败")) } }
+            @if fixed > 0 { span { (say!(lang, "{fixed} fixed by this work", "其中 {fixed} 个由本次改动修好")) } }
         }
     }
 }
@@ -112,7 +113,7 @@ pub fn details(
         @for (position, check) in checks.iter().enumerate() { (check_result(lang, position, check)) }
         @if let Some(found) = found {
             @for &list in found.lists.keys() { (test_list(lang, found, list)) }
-            @for note in &found.notes { p.muted { (printed(note)) } }
+            @for note in &found.notes { p.muted { (message(note)) } }
         }
         (more)
     };

@@ -225,12 +225,12 @@ fn task_row(lang: Language, task: &Task, state: Markup) -> Markup {
     let round = task.round;
     let details = html! {
         (state)
-        (project(&task.cwd))
         @if let Some(origin) = &task.spec.origin { span { (origin.plan) } }
         @if round > 1 { span { (say!(lang, "round {round}", "第 {round} 轮")) } }
     };
     let aside = html! {
         @if task.job.has_ended() { (badge(lang, task.proof())) }
+        (project(&task.cwd))
         (age(lang, task.job.ended_at().unwrap_or(task.job.created_at)))
     };
     row(
@@ -246,17 +246,16 @@ fn run_row(lang: Language, run: &RunView, state: Markup) -> Markup {
     let done = run.steps.iter().filter(|step| step.status == StepStatus::Succeeded).count();
     let all = run.steps.len();
     let details = html! {
-        (state) (project(&run.cwd)) span { (run.plan) }
+        (state)
         span { (say!(lang, "{done} of {all} steps done", "已完成 {done}/{all} 步")) }
     };
-    let aside = html! { @if !run.status.is_under_way() { (badge(lang, run.proof())) } span.when { (lang.pick("plan", "计划")) } };
+    let aside = html! { @if !run.status.is_under_way() { (badge(lang, run.proof())) } (project(&run.cwd)) span.when { (run.plan) } };
     row(&format!("run-{}", run.plan), &Address::plan(run.plan), &run.title, &details, &aside)
 }
 
 fn plan_row(lang: Language, plan: &Plan) -> Markup {
-    let details =
-        html! { (reason(lang, Readiness::Pending.into())) (project(&plan.cwd)) span { (plan.id) } };
-    let aside = html! { span.when { (lang.pick("plan", "计划")) } };
+    let details = reason(lang, Readiness::Pending.into());
+    let aside = html! { (project(&plan.cwd)) span.when { (plan.id) } };
     row(&plan.id.to_string(), &Address::plan(plan.id), &plan.title, &details, &aside)
 }
 

@@ -13,6 +13,8 @@ let latestRefresh = 0;
 export function startLive() {
   on("input", "#search", search);
   on("click", "[data-reloads]", () => location.reload());
+  // The back button may bring a page back as it was left, in the middle of an action.
+  window.addEventListener("pageshow", ({ persisted }) => persisted && location.reload());
   void follow();
 }
 

@@ -1,10 +1,9 @@
 //! The steps of a plan, each to the right of those that it depends on.
 
 use maud::{Markup, html};
-use unicode_width::UnicodeWidthChar;
 
 use crate::{
-    board::{address::Address, words::Label},
+    board::{address::Address, html::plain, words::Label},
     id::{JobId, StepId},
     text::language::Language,
 };
@@ -15,8 +14,6 @@ const ACROSS: usize = WIDTH + 52;
 const DOWN: usize = HEIGHT + 18;
 /// Room for the outline of a node that has the focus.
 const MARGIN: usize = 4;
-/// Of a name, where a Chinese character takes two.
-const COLUMNS: usize = 25;
 
 pub struct Node<'a> {
     pub id: &'a StepId,
@@ -88,19 +85,11 @@ fn draw(lang: Language, node: &Node, place: Place) -> Markup {
         a.(node.state.tone) href=[node.task.map(Address::task)] data-step=(node.id) {
             title { (node.name) }
             rect x=(x) y=(y) width=(WIDTH) height=(HEIGHT) rx="8" {}
-            text.name x=(x + 14) y=(y + 24) { (clip(node.name)) }
+            foreignObject x=(x + 14) y=(y + 9) width=(WIDTH - 26) height="22" {
+                div.name { (plain(node.name)) }
+            }
             circle cx=(x + 18) cy=(y + 40) r="4" {}
             text.state x=(x + 28) y=(y + 44) { (node.state.words(lang)) }
         }
     }
-}
-
-fn clip(name: &str) -> String {
-    let mut used = 0;
-    let fits = |character: &char| {
-        used += character.width().unwrap_or(0);
-        used <= COLUMNS
-    };
-    let start: String = name.chars().take_while(fits).collect();
-    if start.len() < name.len() { start + "…" } else { start }
 }

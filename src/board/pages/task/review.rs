@@ -8,8 +8,10 @@ use crate::{
         diff::ids,
         html::{
             controls::{self, field, hidden},
+            parts::badge,
             plain,
         },
+        words::Label,
     },
     domain::finding::Finding,
     service::view::ChainView,
@@ -28,6 +30,7 @@ pub fn dialog(lang: Language, chain: &ChainView) -> Markup {
     let task = chain.task();
     let fields = html! {
         (hidden("shown", ids::write_snapshot(chain.files())))
+        (reminder(lang, chain))
         (field("feedback", lang.pick("Summary", "总结")).prose(3))
         div #comment-list hidden {
             span.label { (lang.pick("Your comments", "你的评论")) }
@@ -57,7 +60,21 @@ pub fn dialog(lang: Language, chain: &ChainView) -> Markup {
     }
 }
 
+/// The evidence has scrolled out of sight by the time that one decides.
+fn reminder(lang: Language, chain: &ChainView) -> Markup {
+    let task = chain.task();
+    let doubts = task.doubt_kinds().into_iter().map(Label::from);
+    let warnings = task.warnings().into_iter().map(|warning| Label::from(warning.kind));
+    html! {
+        p.details {
+            (badge(lang, chain.proof()))
+            @for label in doubts.chain(warnings) { span.dotted.wary { (label.words(lang)) } }
+        }
+    }
+}
+
 fn verdicts(lang: Language, chain: &ChainView) -> Markup {
+    let is_sound = chain.record.view.is_sound() && chain.unchecked.is_empty();
     html! {
         // It is first, and so the one that Enter would press. A verdict takes a click of its own.
         button type="submit" disabled hidden {}
@@ -67,9 +84,9 @@ fn verdicts(lang: Language, chain: &ChainView) -> Markup {
                 (lang.pick("Request changes and allow another round", "要求修改并增加一轮"))
             }
         } @else if chain.task().has_rounds_left() {
-            button name="verdict" value="continue" { (lang.pick("Request changes and continue", "要求修改并继续")) }
+            button.primary[!is_sound] name="verdict" value="continue" { (lang.pick("Request changes and continue", "要求修改并继续")) }
         }
-        button.approve name="verdict" value="approve" { (lang.pick("Approve", "批准")) }
+        button.approve[is_sound] name="verdict" value="approve" { (lang.pick("Approve", "批准")) }
     }
 }
 
