@@ -13,7 +13,7 @@ use axum::http::{HeaderMap, Method, header};
 use uuid::Uuid;
 
 use super::visit::{cookie, header_text};
-use crate::{error::Result, service::Pass, text::digest};
+use crate::{service::Pass, text::digest};
 
 const KEY_HEADER: &str = "board-key";
 /// Long enough for a browser to start.
@@ -26,8 +26,6 @@ pub struct Access {
     ticket: Mutex<Option<Ticket>>,
     to_read: String,
     to_act: String,
-    /// Ours, and those of earlier boards on this port.
-    honoured: Vec<Pass>,
 }
 
 /// Stands for the secret, once.
@@ -55,12 +53,18 @@ fn random_secret() -> String {
 }
 
 impl Access {
-    /// `record` keeps the digests of our pass, and returns those of all that count.
-    pub fn new(port: u16, record: impl FnOnce(&Pass) -> Result<Vec<Pass>>) -> Result<Self> {
-        let (to_read, to_act) = (random_secret(), random_secret());
-        let honoured = record(&Pass { to_read: digest(&to_read), to_act: digest(&to_act) })?;
-        let (secret, ticket) = (random_secret(), Mutex::default());
-        Ok(Self { port, secret, ticket, to_read, to_act, honoured })
+    pub fn new(port: u16) -> Self {
+        let [secret, to_read, to_act] = std::array::from_fn(|_| random_secret());
+        Self { port, secret, ticket: Mutex::default(), to_read, to_act }
+    }
+
+    pub fn port(&self) -> u16 {
+        self.port
+    }
+
+    /// As the record may keep it.
+    pub fn pass(&self) -> Pass {
+        Pass { to_read: digest(&self.to_read), to_act: digest(&self.to_act) }
     }
 
     pub fn link(&self) -> String {
@@ -98,6 +102,7 @@ impl Access {
         method: &Method,
         headers: &HeaderMap,
         secret: Option<&str>,
+        honoured: &[Pass],
     ) -> Result<Admission, Refusal> {
         let is_reading = matches!(*method, Method::GET | Method::HEAD);
         self.require_own_origin(headers, is_reading)?;
@@ -115,7 +120,7 @@ impl Access {
             to_read.as_ref() == Some(&pass.to_read)
                 && (is_reading || to_act.as_ref() == Some(&pass.to_act))
         };
-        if self.honoured.iter().any(fits) { Ok(Admission::ByPass) } else { Err(Refusal::NoPass) }
+        if honoured.iter().any(fits) { Ok(Admission::ByPass) } else { Err(Refusal::NoPass) }
     }
 
     /// A name that someone else controls can be made to point at loopback.

@@ -7,8 +7,13 @@ use serde_json::{Value, json};
 
 use super::{address::Address, diff::ids, visit::Visit};
 use crate::{
+    config,
     error::{Code, Error, Result},
-    service::{LARGEST_PLAN, request::Request, view::JudgeView},
+    service::{
+        LARGEST_PLAN,
+        request::Request,
+        view::{JudgeView, Shown},
+    },
 };
 
 /// The page shows a delivery that takes longer as under way.
@@ -42,9 +47,17 @@ fn take(form: &mut Value, name: &str) -> Value {
     form.as_object_mut().and_then(|fields| fields.remove(name)).unwrap_or_default()
 }
 
+/// People write `~` for their home.
+fn with_full_cwd(mut form: Value) -> Value {
+    if let Some(cwd) = form["cwd"].as_str() {
+        form["cwd"] = config::expand(cwd.trim_start()).to_string_lossy().into();
+    }
+    form
+}
+
 /// It is detached, so that closing the board does not stop it.
 pub fn start(visit: &Visit, form: Value) -> Result<Done> {
-    let view = visit.service().start(request_of(form, json!({"detach": true}))?)?;
+    let view = visit.service().start(request_of(with_full_cwd(form), json!({"detach": true}))?)?;
     Ok(Done::GoTo(Address::task(view.task.job.id)))
 }
 
@@ -55,7 +68,10 @@ pub fn continue_task(visit: &Visit, form: Value) -> Result<Done> {
 
 /// A verdict of `continue` requests changes, and sends them to the worker at once.
 pub fn review(visit: &Visit, mut form: Value) -> Result<Done> {
-    let shown = ids::read_snapshot(take(&mut form, "shown").as_str().unwrap_or_default())?;
+    let shown = Shown {
+        files: ids::read_snapshot(take(&mut form, "shown").as_str().unwrap_or_default())?,
+        entries: take(&mut form, "entries").as_str().and_then(|it| it.parse().ok()).unwrap_or(0),
+    };
     let next_round = json!({"maxReviewRounds": take(&mut form, "maxReviewRounds")});
     let continues = form["verdict"] == "continue";
     if continues {
@@ -64,7 +80,7 @@ pub fn review(visit: &Visit, mut form: Value) -> Result<Done> {
     if form["evidence"].as_array().is_none_or(Vec::is_empty) {
         form["evidence"] = visit.lang.pick("Reviewed on the board.", "已在看板上评审。").into();
     }
-    let view = visit.service().review_as_shown(of_task(visit, form)?, shown.as_ref())?;
+    let view = visit.service().review_as_shown(of_task(visit, form)?, &shown)?;
     if !continues {
         return Ok(Done::GoTo(Address::task(view.task.job.id)));
     }
@@ -100,7 +116,7 @@ pub fn deliver(visit: &Visit, form: Value) -> Result<Done> {
 }
 
 pub fn create_plan(visit: &Visit, form: Value) -> Result<Done> {
-    let view = visit.service().create_plan(Request::parse(form)?)?;
+    let view = visit.service().create_plan(Request::parse(with_full_cwd(form))?)?;
     Ok(Done::GoTo(Address::plan(view.plan.id)))
 }
 
@@ -113,6 +129,8 @@ pub fn save_plan(visit: &Visit, form: Value) -> Result<Done> {
     #[derive(Deserialize)]
     struct Edit {
         revision: String,
+        /// A later revision, which the reader has chosen to save over.
+        replaces: Option<String>,
         text: String,
     }
     let unfit = || {
@@ -120,13 +138,22 @@ pub fn save_plan(visit: &Visit, form: Value) -> Result<Done> {
         Error::invalid(message, "Shorten it.")
     };
     let edit: Edit = serde_json::from_value(form).map_err(|_| unfit())?;
-    let revision = edit.revision.parse().map_err(|_| unfit())?;
+    let revision = edit.replaces.unwrap_or(edit.revision).parse().map_err(|_| unfit())?;
     if edit.text.len() as u64 > LARGEST_PLAN {
         return Err(unfit());
     }
     let plan = visit.plan()?;
-    visit.service().save_plan_text(plan, revision, &edit.text, Path::new(&plan.to_string()))?;
-    Ok(Done::GoTo(Address::plan(plan)))
+    match visit.service().save_plan_text(plan, revision, &edit.text, Path::new(&plan.to_string())) {
+        Ok(Some(_)) => Ok(Done::GoTo(Address::plan(plan))),
+        Ok(None) => Err(Error::invalid(
+            "no revision was made, since the plan itself is the same",
+            "Comments and spacing are not kept. Put a note in the details or in a step.",
+        )),
+        Err(error) if error.code == Code::Conflict => Err(error.with_hint(
+            visit.lang.pick("Reload the page. Your draft is kept.", "请刷新页面，草稿仍然保留。"),
+        )),
+        Err(error) => Err(error),
+    }
 }
 
 pub fn run_plan(visit: &Visit, form: Value) -> Result<Done> {

@@ -62,7 +62,8 @@ impl Listener {
             Code::Unavailable.error(message, "Close what is using it, or give another port.")
         })?;
         let port = socket.local_addr().map_err(Error::internal)?.port();
-        let access = Access::new(port, |pass| service.issue_pass(port, pass, sign_out))?;
+        let access = Access::new(port);
+        service.issue_pass(port, &access.pass(), sign_out)?;
         Ok(Self { socket, board: Arc::new(Board { service, access }) })
     }
 

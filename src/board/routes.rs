@@ -1,6 +1,6 @@
 //! Which function answers which address, and what every answer has in common.
 
-use std::{sync::Arc, time::Duration};
+use std::sync::Arc;
 
 use axum::{
     Router,
@@ -11,9 +11,8 @@ use axum::{
     response::{Html, IntoResponse, Response},
     routing::{MethodRouter, get, post},
 };
-use maud::Markup;
+use maud::{Markup, html};
 use serde_json::Value;
-use tokio::time::{Instant, sleep};
 
 use super::{
     Board,
@@ -24,13 +23,14 @@ use super::{
     pages,
     visit::{Visit, bad_address, no_such_page},
 };
-use crate::error::{Code, Error, Result};
+use crate::{
+    error::{Code, Error, Result},
+    service::Pass,
+};
 
 type Route = MethodRouter<Arc<Board>>;
 
 const LARGEST_FORM: usize = 16 << 20;
-/// After this a page reads the record anyway, since files and branches change with no event.
-const LONGEST_WAIT: Duration = Duration::from_secs(30);
 
 const POLICY: &str = "default-src 'none'; script-src 'self'; style-src 'self'; img-src 'self'; \
     connect-src 'self'; worker-src 'none'; form-action 'self'; base-uri 'none'; \
@@ -69,7 +69,7 @@ pub fn all(board: Arc<Board>) -> Router {
         .route("/plans/{id}/judge", action(actions::judge))
         .route("/usage", page(pages::usage))
         .route("/file", fragment(diff::fragment))
-        .route("/news", get(news))
+        .route("/news", fragment(news))
         .route("/assets/{*path}", get(asset))
         .fallback(page(|_| Err(no_such_page())))
         .layer(from_fn_with_state(board.clone(), guard))
@@ -80,8 +80,8 @@ pub fn all(board: Arc<Board>) -> Router {
 async fn guard(State(board): State<Arc<Board>>, request: Request, next: Next) -> Response {
     let (mut parts, body) = request.into_parts();
     let visit = Visit::new(board.clone(), &mut parts).await;
-    let mut response = match board.access.admit(&parts.method, &parts.headers, visit.text("secret"))
-    {
+    let (secret, honoured) = (visit.text("secret"), honoured(board.clone()).await);
+    let mut response = match board.access.admit(&parts.method, &parts.headers, secret, &honoured) {
         Ok(Admission::ByPass) => next.run(Request::from_parts(parts, body)).await,
         Ok(Admission::ByLink) => {
             let page = entrance::welcome(visit.lang, board.access.key());
@@ -101,6 +101,16 @@ async fn guard(State(board): State<Arc<Board>>, request: Request, next: Next) ->
         entry.or_insert(HeaderValue::from_static(value));
     }
     response
+}
+
+/// They are read each time, since another board may have revoked them.
+async fn honoured(board: Arc<Board>) -> Vec<Pass> {
+    let read = move || {
+        let Board { service, access } = &*board;
+        // Our own browser has to get in to be told what is wrong with the record.
+        service.passes(access.port()).unwrap_or_else(|_| vec![access.pass()])
+    };
+    tokio::task::spawn_blocking(read).await.unwrap_or_default()
 }
 
 fn page(render: fn(&Visit) -> Result<Page>) -> Route {
@@ -157,24 +167,11 @@ fn bad_form() -> Error {
     Error::invalid(message, "Shorten it.")
 }
 
-/// Answers once the page that has this bookmark is out of date.
-async fn news(State(board): State<Arc<Board>>, request: Request) -> Response {
-    let visit = Arc::new(Visit::new(board, &mut request.into_parts().0).await);
-    let deadline = Instant::now() + LONGEST_WAIT;
-    while Instant::now() < deadline {
-        let asking = visit.clone();
-        match tokio::task::spawn_blocking(move || has_news(&asking)).await {
-            Ok(Ok(false)) => sleep(Duration::from_millis(150)).await,
-            Ok(Err(error)) => return failure(&visit, &error),
-            Ok(Ok(true)) | Err(_) => break,
-        }
-    }
-    StatusCode::NO_CONTENT.into_response()
-}
-
-fn has_news(visit: &Visit) -> Result<bool> {
+/// Whether the page that has this bookmark is out of date. It answers at once, since requests that
+/// waited would soon hold all six of the connections that a browser allows itself.
+fn news(visit: &Visit) -> Result<Markup> {
     let since = visit.parsed("after")?.ok_or_else(|| bad_address("after", ""))?;
-    visit.service().has_news(since, visit.parsed("task")?)
+    Ok(html! { (visit.service().has_news(since, visit.parsed("task")?)?) })
 }
 
 async fn asset(uri: Uri) -> Response {

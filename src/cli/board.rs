@@ -13,7 +13,7 @@ pub struct Args {
     /// Only print the link
     #[arg(long)]
     no_open: bool,
-    /// Shut out the browsers that earlier boards let in
+    /// Shut out the browsers that any other board has let in
     #[arg(long)]
     sign_out: bool,
 }

@@ -11,7 +11,7 @@ use crate::{
     reply::{plan::PlanReply, run::RunReply, task::RecordReply},
     service::{
         request,
-        view::{BranchFate, PlanView, RunStatus, RunView, TaskView},
+        view::{PlanView, RunStatus, RunView, TaskView},
     },
 };
 
@@ -112,7 +112,7 @@ impl Awaited {
             Self::Plan(view) => view.revision().readiness() == Readiness::Ready,
             Self::Run(run) => {
                 run.status == RunStatus::Succeeded
-                    && run.fate != BranchFate::Moved
+                    && run.moved_to.is_none()
                     && run.pull_request_error.is_none()
             }
         }
@@ -143,7 +143,7 @@ impl Awaited {
         if matches!(self, Self::Task(view) if view.task.has_asked_question()) {
             line += ", and asks a question";
         }
-        if matches!(self, Self::Run(run) if run.fate == BranchFate::Moved) {
+        if matches!(self, Self::Run(run) if run.moved_to.is_some()) {
             line += ", but its branch has moved since";
         }
         term::print(&line);

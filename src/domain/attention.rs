@@ -82,6 +82,9 @@ impl Task {
         if self.has_failed_since_approval() {
             return Some(Reason::ChecksFailed);
         }
+        if self.is_approval_outdated() {
+            return Some(self.reason_after_success());
+        }
         let reviewed_at = self.review.as_ref().map(|review| review.reviewed_at);
         let last = self.deliveries.last().filter(|last| last.job.ended_at() >= reviewed_at);
         if last.is_some_and(|it| {

@@ -209,6 +209,10 @@ impl Task {
                 "was delivered by a later version",
                 "Upgrade, and restart this server.".into(),
             ),
+            (Apply | Commit | PullRequest, _) if self.is_approval_outdated() => {
+                let message = format!("task {id} was checked again, and is no longer as approved");
+                Err(Code::ChecksFailed.error(message, Hint::ApproveFirst(id)))
+            }
             (Commit | PullRequest, _) => self.admit_commit(),
             (Undo, _) if !self.is_closed() => refuse(
                 "has no delivery to undo",

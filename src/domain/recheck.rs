@@ -6,7 +6,7 @@ use super::{
     evidence::{CheckResult, Snapshot},
     job::Job,
     proof::{Assessment, Comparison, Doubt, DoubtKind, Proof},
-    review::Review,
+    review::{Review, Verdict},
     task::Task,
 };
 use crate::id::JobId;
@@ -114,12 +114,38 @@ impl Task {
     /// As far as the review has seen.
     fn was_edited_since_checks(&self) -> bool {
         let Some(review) = &self.review else { return false };
-        let is_checked = self.recheck().is_some_and(|recheck| {
-            let asked_at = self.last_check_job.as_ref().map(|job| job.created_at);
-            review.seen().is_some_and(|files| recheck.is_about(&files))
-                || asked_at > Some(review.reviewed_at)
-        });
-        !review.edited_since_run.is_empty() && !is_checked
+        match (self.recheck(), review.seen()) {
+            _ if self.recheck_since_review().is_some() => false,
+            (Some(recheck), Some(files)) => {
+                !recheck.is_about(&files) && !recheck.left.has_same_files(&files)
+            }
+            _ => !review.edited_since_run.is_empty(),
+        }
+    }
+
+    fn recheck_since_review(&self) -> Option<&Recheck> {
+        let (job, review) = (self.last_check_job.as_ref()?, self.review.as_ref()?);
+        let is_later = job.created_at.as_millisecond() >= review.reviewed_at.as_millisecond();
+        self.recheck().filter(|recheck| is_later && recheck.job == job.id)
+    }
+
+    /// The checks have since been run on other files, so that the proof is no longer of the work
+    /// that a delivery would write.
+    pub fn is_approval_outdated(&self) -> bool {
+        let approval = self.review.as_ref().filter(|review| review.verdict == Verdict::Approve);
+        let (Some(approved), Some(latest)) =
+            (approval.and_then(Review::seen), self.recheck_since_review())
+        else {
+            return false;
+        };
+        // Each run may leave other litter, which is what the next one then sees.
+        let mut same_work = vec![&approved];
+        for recheck in self.rechecks.iter().filter(|recheck| !recheck.altered) {
+            if same_work.iter().any(|files| recheck.is_about(files)) {
+                same_work.push(&recheck.left);
+            }
+        }
+        !same_work.iter().any(|files| latest.is_about(files))
     }
 
     pub fn doubts(&self) -> &[Doubt] {

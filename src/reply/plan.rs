@@ -254,11 +254,11 @@ struct PlanRow {
 impl PlanListReply {
     pub fn new(plans: &[Listed<PlanSummary, PlanId>]) -> Self {
         let (plans, unreadable) =
-            split(plans, |PlanSummary { plan, readiness, verdict, run }| PlanRow {
+            split(plans, |summary @ PlanSummary { plan, readiness, verdict, .. }| PlanRow {
                 plan_id: plan.id.to_string(),
                 status: *readiness,
                 verdict: *verdict,
-                run_status: *run,
+                run_status: summary.run_status(),
                 issue_url: plan.url(),
                 cwd: path_text(&plan.cwd),
                 title: plan.title.clone(),

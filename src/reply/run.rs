@@ -14,7 +14,7 @@ use crate::{
         task::Warning,
     },
     id::{CommitId, JobId, StepId},
-    service::view::{BranchFate, RunFailure, RunStatus, RunView, StepStatus, StepView},
+    service::view::{RunFailure, RunStatus, RunView, StepStatus, StepView},
 };
 
 #[derive(Clone, Serialize)]
@@ -123,7 +123,7 @@ impl RunReply {
             branch: view.branch.clone(),
             base_commit: view.base.clone(),
             head_commit: view.tip.clone(),
-            branch_moved: view.fate == BranchFate::Moved,
+            branch_moved: view.moved_to.is_some(),
             steps: view.steps.iter().map(step).collect(),
             failure: view.failure.as_ref().map(|failure| failure_reply(failure, words)),
             usage: UsageReply { input_tokens, output_tokens, cost_usd },

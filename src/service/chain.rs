@@ -9,6 +9,7 @@ use super::{
 use crate::{
     domain::{
         evidence::{Candidate, Snapshot},
+        proof::Proof,
         task::Task,
     },
     error::Result,
@@ -27,12 +28,13 @@ impl Service {
             Ok(present) => (present, None),
             Err(error) => (None, Some(error)),
         };
-        let mut unchecked = Vec::new();
-        if let Some(present) = &present
-            && !ChainView::is_users_own(task)
-        {
-            unchecked = task.area().names(self.edited_since_checks(task, present)?);
-        }
+        let unchecked = match (&present, &task.review) {
+            (Some(present), _) if !ChainView::is_users_own(task) => {
+                task.area().names(self.edited_since_checks(task, present)?)
+            }
+            (_, Some(review)) if task.proof() == Proof::None => review.edited_since_run.clone(),
+            _ => Vec::new(),
+        };
         Ok(ChainView { record, rounds, present, unseen, unchecked })
     }
 

@@ -1,6 +1,6 @@
 //! A task's diff as files and their versions, for a face that lays it out itself.
 
-use std::collections::{BTreeSet, HashSet};
+use std::{collections::BTreeSet, path::PathBuf};
 
 use super::{
     Service,
@@ -17,38 +17,55 @@ use crate::{
 };
 
 impl Service {
-    /// Without a `scope`, it is the one that shows all there is to judge.
+    /// Without a `scope`, it is one that shows all there is to judge.
     pub fn diff(&self, chain: &ChainView, scope: Option<Scope>) -> Result<DiffView> {
         let (task, present, snapshots) = (chain.task(), chain.present.as_ref(), self.snapshots()?);
-        let area = task.area();
-        // What a delivery would write is fixed by an approval.
-        let complete_scope = if task.spec.worktree.is_some() && task.approved_work().is_none() {
-            Scope::Delivery
-        } else {
-            Scope::SinceReview
-        };
-        let scope = scope.unwrap_or_else(|| usual_scope(chain, complete_scope));
+        let (area, is_chosen) = (task.area(), scope.is_some());
+        let (scope, complete_scope) = (scope.unwrap_or(usual_scope(task)), complete_scope(task));
         let work = self.work_given(task, scope, present)?;
-
-        let mut outdated = BTreeSet::new();
-        if let Some(covered) = covered_by_review(&snapshots, task, present)? {
-            let changes = snapshots.changes(&work.work.tree, &covered.tree)?;
-            outdated.extend(area.names(changes.iter().flat_map(Change::paths)));
+        let outdated = match covered_by_review(&snapshots, task, present)? {
+            Some(covered) => differing(&snapshots, &work.work, &covered)?,
+            None => BTreeSet::new(),
+        };
+        let mut left_out = outdated.clone();
+        if scope == Scope::Round && task.parent.is_some() && task.review.is_none() {
+            left_out.extend(self.unreviewed_before(&snapshots, task, present, &work.base)?);
         }
-        let mut unrecorded = area.names(snapshots.unrecorded_changes(&work.base, &work.work)?);
-        let known: HashSet<String> = unrecorded.iter().cloned().collect();
-        let of_chain = task.report.evidence.unrecorded.iter();
-        unrecorded.extend(of_chain.filter(|name| !known.contains(*name)).cloned());
+        let falls_short = !left_out.is_empty() && !ChainView::is_users_own(task);
+        if falls_short && !is_chosen {
+            return self.diff(chain, Some(complete_scope));
+        }
 
+        let mut unrecorded = BTreeSet::from_iter(task.report.evidence.unrecorded.clone());
+        unrecorded.extend(area.names(snapshots.unrecorded_changes(&work.base, &work.work)?));
         let file = |change: &Change| DiffFile {
             change: change.summary(&area),
             old: change.old.as_ref().map(file_version),
             new: change.new.as_ref().map(file_version),
-            is_current: !outdated.contains(&area.name(change.path())),
+            is_current: !outdated.contains(change.path()),
         };
-        let files = snapshots.changes(&work.base.tree, &work.work.tree)?.iter().map(file).collect();
-        let outdated = outdated.into_iter().collect();
-        Ok(DiffView { scope, files, unrecorded, outdated, complete_scope })
+        Ok(DiffView {
+            scope,
+            files: snapshots.changes(&work.base.tree, &work.work.tree)?.iter().map(file).collect(),
+            unrecorded: unrecorded.into_iter().collect(),
+            left_out: area.names(left_out),
+            complete_scope,
+        })
+    }
+
+    /// What changed after the last review, but before the `start` of this round.
+    fn unreviewed_before(
+        &self,
+        snapshots: &Snapshots,
+        task: &Task,
+        present: Option<&PresentFiles>,
+        start: &Snapshot,
+    ) -> Result<BTreeSet<PathBuf>> {
+        // A review by 0.1.0 may have no snapshot, and then all rounds are unreviewed for us.
+        let since = self.work_given(task, Scope::SinceReview, present);
+        let since = since.or_else(|_| self.work_given(task, Scope::Total, present))?;
+        let before = differing(snapshots, &since.base, start)?;
+        Ok(&before & &differing(snapshots, &since.base, &since.work)?)
     }
 
     pub fn file_contents(
@@ -67,16 +84,28 @@ impl Service {
     }
 }
 
-fn usual_scope(chain: &ChainView, complete_scope: Scope) -> Scope {
-    let task = chain.task();
-    let is_edited = chain.present.as_ref().is_some_and(|present| !present.edited.is_empty());
+fn usual_scope(task: &Task) -> Scope {
     match scope_of_review(task) {
+        scope if task.is_approval_outdated() => scope,
         _ if task.approved_work().is_some() && task.spec.worktree.is_some() => Scope::Delivery,
-        _ if is_edited && !ChainView::is_users_own(task) => complete_scope,
         // Nothing is new since its own review.
         Scope::SinceReview if task.review.is_some() => Scope::Total,
         scope => scope,
     }
+}
+
+/// It ends at the files as they now are. What a delivery would write is fixed by an approval.
+fn complete_scope(task: &Task) -> Scope {
+    if task.spec.worktree.is_some() && task.approved_work().is_none() {
+        Scope::Delivery
+    } else {
+        Scope::SinceReview
+    }
+}
+
+fn differing(snapshots: &Snapshots, from: &Snapshot, to: &Snapshot) -> Result<BTreeSet<PathBuf>> {
+    let changes = snapshots.changes(&from.tree, &to.tree)?;
+    Ok(changes.iter().flat_map(Change::paths).map(PathBuf::from).collect())
 }
 
 fn covered_by_review(

@@ -4,6 +4,7 @@ use std::{collections::HashSet, path::Path};
 
 use super::{
     Service, request,
+    runs::KnownBranches,
     status::{PAGE, cursor_of, real_path},
     view::{BranchFate, Inbox, RunStatus, RunView, WaitingRun, WaitingTask},
 };
@@ -40,8 +41,9 @@ impl Service {
     /// What the end of this job has left waiting: at most one task or run.
     pub fn waiting_after(&self, job: JobId) -> Result<Inbox> {
         let (store, mut inbox) = (self.store()?, Inbox::default());
+        let open_run = |plan| self.open_run(plan, None, &mut KnownBranches::new());
         if let Some(plan) = store.read(|db| db.plan_run_by(job))?
-            && let Some(view) = self.open_run(plan, None)?
+            && let Some(view) = open_run(plan)?
         {
             inbox.runs.extend(self.waiting_run(view)?);
         }
@@ -54,7 +56,7 @@ impl Service {
                 return Ok(inbox);
             }
             let origin = task.spec.origin;
-            let run = origin.map(|origin| self.open_run(origin.plan, None)).transpose()?.flatten();
+            let run = origin.map(|origin| open_run(origin.plan)).transpose()?.flatten();
             inbox
                 .tasks
                 .extend(self.waiting_task(id, &run.iter().flat_map(waiting_steps_of).collect())?);
@@ -89,22 +91,27 @@ impl Service {
 
     /// The latest first.
     pub(super) fn open_runs(&self, under: Option<&Path>) -> Result<Vec<RunView>> {
-        let mut runs = Vec::new();
+        let (mut runs, mut known) = (Vec::new(), KnownBranches::new());
         for plan in self.store()?.read(|db| db.plans_with_runs())? {
-            runs.extend(self.open_run(plan, under)?);
+            runs.extend(self.open_run(plan, under, &mut known)?);
         }
         Ok(runs)
     }
 
     /// `None` for a run that nobody cares about any more, or whose project has gone.
-    fn open_run(&self, plan: PlanId, under: Option<&Path>) -> Result<Option<RunView>> {
+    fn open_run(
+        &self,
+        plan: PlanId,
+        under: Option<&Path>,
+        known: &mut KnownBranches,
+    ) -> Result<Option<RunView>> {
         let Ok(Some((_, run))) = self.store()?.read(|db| db.latest_run(plan)) else {
             return Ok(None);
         };
         if under.is_some_and(|under| !run.cwd.starts_with(under)) {
             return Ok(None);
         }
-        let Ok(view) = self.run_view(plan) else { return Ok(None) };
+        let Ok(view) = self.run_view_among(plan, known) else { return Ok(None) };
         let is_over = match view.status {
             RunStatus::Cancelled => true,
             RunStatus::Succeeded => !view.is_revised && !is_branch_waiting(&view),

@@ -22,7 +22,7 @@ use crate::{
 const MOST_WORDS: usize = 10;
 
 struct Filter {
-    under: Option<PathBuf>,
+    project: Option<PathBuf>,
     words: Vec<String>,
 }
 
@@ -34,11 +34,11 @@ impl Filter {
             let message = format!("the search has more than {MOST_WORDS} words");
             return Err(Error::invalid(message, "Search for the rarest of them."));
         }
-        Ok(Self { under: request.project.as_deref().map(real_path), words })
+        Ok(Self { project: request.project.as_deref().map(real_path), words })
     }
 
     fn covers(&self, dir: &Path) -> bool {
-        self.under.as_ref().is_none_or(|under| dir.starts_with(under))
+        self.project.as_ref().is_none_or(|project| dir == project)
     }
 
     fn admits_plan(&self, id: PlanId, title: &str, dir: &Path) -> bool {
@@ -130,7 +130,7 @@ impl Service {
         overview: &mut Overview,
     ) -> Result<HashSet<JobId>> {
         let mut waiting_steps = HashSet::new();
-        for run in self.open_runs(filter.under.as_deref())? {
+        for run in self.open_runs(filter.project.as_deref())? {
             waiting_steps.extend(waiting_steps_of(&run));
             if !is_first_page || !filter.admits_plan(run.plan, &run.title, &run.cwd) {
                 continue;

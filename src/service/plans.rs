@@ -7,6 +7,7 @@ use super::{
     issues::Publishing,
     patience,
     request::{self, ModelOptions},
+    runs::KnownBranches,
     view::{PlanRecord, PlanSummary, PlanView},
 };
 use crate::{
@@ -145,15 +146,17 @@ impl Service {
         older_than: Option<PlanId>,
         limit: u32,
     ) -> Result<Vec<Listed<PlanSummary, PlanId>>> {
-        let with_run = |summary: PlanSummary| {
-            let run = self.run_view(summary.plan.id).ok().filter(|run| !run.is_revised);
-            PlanSummary { run: run.map(|run| run.status), ..summary }
-        };
-        Ok(self
-            .list_plans(older_than, limit)?
-            .into_iter()
-            .map(|listed| listed.map(with_run))
-            .collect())
+        let (mut plans, mut known) = (self.list_plans(older_than, limit)?, KnownBranches::new());
+        let have_runs = self.store()?.read(|db| db.plans_with_runs())?;
+        for entry in &mut plans {
+            if let Listed::Readable(summary) = entry
+                && have_runs.contains(&summary.plan.id)
+            {
+                let run = self.run_view_among(summary.plan.id, &mut known);
+                summary.run = Some(run).filter(|run| !run.as_ref().is_ok_and(|run| run.is_revised));
+            }
+        }
+        Ok(plans)
     }
 
     /// This `revision`, or else the newest.

@@ -4,7 +4,12 @@ use std::path::Path;
 
 use jiff::Timestamp;
 
-use super::{Service, inspect::path_in_area, request, view::TaskView};
+use super::{
+    Service,
+    inspect::path_in_area,
+    request,
+    view::{Shown, TaskView},
+};
 use crate::{
     context::secrets,
     domain::{
@@ -26,22 +31,15 @@ const LONGEST_QUOTE: usize = 500;
 
 impl Service {
     pub fn review(&self, request: request::Review) -> Result<TaskView> {
-        self.record_review(request, |_, _| Ok(()))
+        self.record_review(request, None)
     }
 
-    /// The same, but only while the files are those that the reviewer was `shown`.
-    pub fn review_as_shown(
-        &self,
-        request: request::Review,
-        shown: Option<&Snapshot>,
-    ) -> Result<TaskView> {
-        self.record_review(request, |task, present| {
-            task.require_open()?;
-            self.require_as_shown(task, shown, present)
-        })
+    /// The same, but only while the task is as its reviewer was `shown` it.
+    pub fn review_as_shown(&self, request: request::Review, shown: &Shown) -> Result<TaskView> {
+        self.record_review(request, Some(shown))
     }
 
-    fn require_as_shown(
+    fn require_files_as_shown(
         &self,
         task: &Task,
         shown: Option<&Snapshot>,
@@ -58,12 +56,7 @@ impl Service {
         Err(Code::Conflict.error(message, Hint::ReadDiffAgain))
     }
 
-    /// `admit` gets the very snapshot that the review would record.
-    fn record_review(
-        &self,
-        request: request::Review,
-        admit: impl FnOnce(&Task, Option<&Snapshot>) -> Result<()>,
-    ) -> Result<TaskView> {
+    fn record_review(&self, request: request::Review, shown: Option<&Shown>) -> Result<TaskView> {
         let store = self.jobs_for_host()?.store;
         let task = self.find_task(&request.task_id)?;
         let id = task.job.id;
@@ -84,8 +77,15 @@ impl Service {
         let snapshots = self.snapshots()?;
         let in_worktree = task.spec.worktree.is_some();
         let present = present_files(&snapshots, &task);
-        let readable = present.as_ref().ok().and_then(Option::as_ref);
-        admit(&task, readable.map(|present| &present.snapshot))?;
+        if let Some(shown) = shown {
+            task.require_open()?;
+            let readable = present.as_ref().ok().and_then(Option::as_ref);
+            self.require_files_as_shown(
+                &task,
+                shown.files.as_ref(),
+                readable.map(|it| &it.snapshot),
+            )?;
+        }
         match present {
             Ok(Some(present)) => note_files(&task, present, &mut review)?,
             Err(_) if in_worktree && !task.area().root.is_dir() => {
@@ -106,6 +106,12 @@ impl Service {
         };
         let reviewed = store.write(|db| {
             let task = db.task(id)?;
+            if let Some(shown) = shown
+                && shown.entries != Shown::entries_of(&task, &db.reviews(id)?)
+            {
+                let message = format!("task {id} has been reviewed or checked again meanwhile");
+                return Err(Code::Conflict.error(message, Hint::ReadDiffAgain));
+            }
             let findings = task.findings_after(&rulings, review.verdict)?;
             task.admit_review(&review, &findings)?;
             if review.verdict == Verdict::RequestChanges {

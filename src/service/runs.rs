@@ -1,12 +1,15 @@
 //! Starting, resuming, watching and cancelling plan runs. `crate::runs` carries them out.
 
-use std::path::{Path, PathBuf};
+use std::{
+    collections::HashMap,
+    path::{Path, PathBuf},
+};
 
 use super::{
     OnProgress, Service, USUAL_WAIT, patience,
     project::Defaults,
     request::{RunAction, RunPlan},
-    view::{BranchFate, NextAction, PlanView, RunView},
+    view::{NextAction, PlanView, RunView},
 };
 use crate::{
     branches::pull_request::Destination,
@@ -21,8 +24,11 @@ use crate::{
     runs::{Control, RunState, read_state, require_sandboxed},
     tasks::{abilities, options},
     worker,
-    workspace::{Commit, Repository},
+    workspace::{Branch, Branches, Commit, Repository},
 };
+
+/// By the directory of the project.
+pub(super) type KnownBranches = HashMap<PathBuf, Branches>;
 
 impl Service {
     pub fn run_plan(&self, request: RunPlan, on_progress: OnProgress) -> Result<RunView> {
@@ -72,14 +78,22 @@ impl Service {
     }
 
     pub fn run_view(&self, plan: PlanId) -> Result<RunView> {
+        self.run_view_among(plan, &mut KnownBranches::new())
+    }
+
+    /// For one of many, which ask git only once about each project.
+    pub(super) fn run_view_among(
+        &self,
+        plan: PlanId,
+        known: &mut KnownBranches,
+    ) -> Result<RunView> {
         let control = self.run_control()?;
         let state = read_state(&control.jobs, control.latest(plan)?.0.id)?;
         let revisions = self.store()?.read(|db| db.revisions(plan))?;
-        // A finished run stays readable when its project has gone.
-        let fate = fate_of(&state).unwrap_or(BranchFate::Deleted);
+        let branch = branch_of(&state, known);
         let spent = |task: &Task| self.store()?.read(|db| db.spent_with(task.chain, None));
         let usage = state.tasks().next().map(spent).transpose()?.unwrap_or_default();
-        Ok(RunView::new(&state, is_revised(&state.run, &revisions), fate, usage))
+        Ok(RunView::new(&state, is_revised(&state.run, &revisions), branch, usage))
     }
 
     fn start_or_resume(&self, control: &Control, request: &RunPlan) -> Result<()> {
@@ -209,22 +223,14 @@ fn require_standing(plan: PlanId, revisions: &[Revision], wanted: Option<u32>) -
     Err(Code::Conflict.error(message, "Read the plan again before you run it."))
 }
 
-fn fate_of(state: &RunState) -> Result<BranchFate> {
+/// Only for a finished run, which stays readable when its project has gone.
+fn branch_of<'a>(state: &RunState, known: &'a mut KnownBranches) -> Option<&'a Branch> {
     if !state.is_finished() {
-        return Ok(BranchFate::Untouched);
+        return None;
     }
-    let repository = Repository::around(&state.run.cwd, "Move the project back.")?;
-    let Some(tip) = repository.branch_tip(&state.run.branch)? else {
-        return Ok(BranchFate::Deleted);
-    };
-    let is_proposed = state.proposal.as_ref().is_some_and(|it| it.source == tip.as_str());
-    Ok(if repository.is_merged(&tip)? {
-        BranchFate::Merged
-    } else if state.tip.as_ref() == Some(&tip) || is_proposed {
-        BranchFate::Untouched
-    } else {
-        BranchFate::Moved
-    })
+    let cwd = &state.run.cwd;
+    let read = || Repository::around(cwd, "").and_then(|it| it.branches()).unwrap_or_default();
+    known.entry(cwd.clone()).or_insert_with(read).get(&state.run.branch)
 }
 
 /// A revision that only rewords the text, or ticks a box in it, needs no new run.

@@ -51,11 +51,22 @@ impl Db<'_> {
 
     /// Those with `word` in their directory or a request, or at the start of a task's id.
     pub fn chains_with(&self, word: &str) -> Result<Vec<JobId>> {
-        let sql = r"
+        let sql = "
             SELECT chain FROM tasks INDEXED BY tasks_in_brief CROSS JOIN jobs USING (seq)
-            WHERE id LIKE ?1 ESCAPE '\' OR title LIKE ?2 ESCAPE '\' OR cwd LIKE ?2 ESCAPE '\'
-                OR EXISTS (SELECT 1 FROM prompts WHERE task = id AND request LIKE ?2 ESCAPE '\')";
-        let word = word.replace('\\', r"\\").replace('%', r"\%").replace('_', r"\_");
-        self.all(sql, [format!("{word}%"), format!("%{word}%")], |row| row.parsed("chain"))
+            WHERE id GLOB ?1 OR title GLOB ?2 OR cwd GLOB ?2
+                OR EXISTS (SELECT 1 FROM prompts WHERE task = id AND request GLOB ?2)";
+        let word: String = word.chars().map(in_any_case).collect();
+        self.all(sql, [format!("{word}*"), format!("*{word}*")], |row| row.parsed("chain"))
+    }
+}
+
+/// A pattern for GLOB, since LIKE knows the cases of ASCII only.
+fn in_any_case(character: char) -> String {
+    match character {
+        '*' | '?' | '[' => format!("[{character}]"),
+        _ if character.is_lowercase() || character.is_uppercase() => {
+            format!("[{}{}]", character.to_lowercase(), character.to_uppercase())
+        }
+        _ => character.into(),
     }
 }

@@ -7,7 +7,6 @@ use super::{Db, columns::Columns};
 use crate::error::Result;
 
 /// The digests of a pass's two halves. Neither can be worked out from them.
-#[derive(Clone)]
 pub struct Pass {
     pub to_read: String,
     pub to_act: String,
@@ -20,9 +19,13 @@ impl Db<'_> {
         self.execute(sql, params![port, pass.to_read, pass.to_act, now]).map(drop)
     }
 
-    pub fn remove_passes_until(&self, time: Timestamp) -> Result<()> {
-        let sql = "DELETE FROM board_passes WHERE issued_at <= ?";
-        self.execute(sql, [time.as_millisecond()]).map(drop)
+    pub fn remove_passes_until(&self, port: u16, time: Timestamp) -> Result<()> {
+        let sql = "DELETE FROM board_passes WHERE port = ? AND issued_at <= ?";
+        self.execute(sql, params![port, time.as_millisecond()]).map(drop)
+    }
+
+    pub fn remove_all_passes(&self) -> Result<()> {
+        self.execute("DELETE FROM board_passes", []).map(drop)
     }
 
     pub fn passes(&self, port: u16) -> Result<Vec<Pass>> {

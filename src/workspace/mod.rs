@@ -3,6 +3,7 @@
 //! [`Snapshots`] records files, [`Merge`] works out the edits that carry a change into a directory,
 //! and [`Journal`] alone makes such edits. [`worktree`] makes and sets aside whole worktrees.
 
+mod branches;
 mod commits;
 mod content;
 mod diff;
@@ -25,6 +26,7 @@ mod surroundings;
 mod watch;
 pub mod worktree;
 
+pub use branches::{Branch, Branches};
 pub use commits::{Commit, Replayed};
 pub use content::Edits;
 pub use diff::{Change, Version};

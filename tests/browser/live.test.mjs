@@ -31,13 +31,17 @@ scenario("a task from the form is watched, steered, cancelled and continued", as
   await sees(page, ".entry", /Arrived.*Keep it short/);
   assert.equal(await page.getByLabel("Tell the worker").inputValue(), "");
 
+  await page.getByLabel("Tell the worker").fill("Never sent");
   await press(page, "Cancel…");
   await press(page.locator("dialog[open]"), "Cancel");
   await sees(page, ".title", "Cancelled");
+  await sees(page, "#steer", "ended before this was sent");
+  assert.equal(await page.getByLabel("Tell the worker").inputValue(), "Never sent");
   await sees(inbox, "#history", "Cancelled");
   await press(page, "Continue…");
   await press(page.locator("dialog[open]"), "Continue");
   await sees(page, "#verdict h2", "Checks passed");
+  assert.equal(await page.locator("#steer").isVisible(), false);
   await sees(inbox, "#waiting", "Ready for your review");
   assert.equal(await inbox.locator(".rows a").count(), 1);
 

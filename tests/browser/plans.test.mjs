@@ -38,6 +38,7 @@ scenario("a plan is written, edited, run and judged", async (world) => {
   await press(other, "Save as a new revision");
   await sees(other, "[data-problem]", "has got revision 2 meanwhile");
   assert.match(await other.locator("textarea").inputValue(), /Mine/);
+  await other.getByLabel("Save my text in its place").waitFor();
   await page.getByRole("link", { name: "Revision 1" }).click();
   await sees(page, "#text", "The first");
   assert.equal(await page.getByRole("button", { name: "Run the plan" }).count(), 0);
@@ -63,6 +64,11 @@ scenario("a plan is written, edited, run and judged", async (world) => {
   await sees(page, "#judgements", /Needs work.*not met.*Both are there/s);
   await page.getByRole("link", { name: "Inbox" }).click();
   await sees(page, "#waiting", "The judge did not approve it");
+
+  await other.goto(`${world.origin}/plans/wp-1/edit`);
+  await other.getByLabel("Save my text in its place").check();
+  await press(other, "Save as a new revision");
+  await sees(other, "#text", /Revision 3.*Mine/s);
 
   await page.getByRole("link", { name: "Usage" }).click();
   const { usage } = world.cli("usage");

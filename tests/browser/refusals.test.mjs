@@ -110,11 +110,14 @@ scenario("hostile text stays text on every page", async (world) => {
 scenario("a directory outside the allowed roots is refused, and the form keeps its text", async (world) => {
   world.repository();
   const page = await world.open("/tasks/new");
-  await page.getByLabel("Project directory").fill(world.root);
+  await page.getByLabel("Project directory").fill("~");
   await page.getByLabel("Request").fill("Anything");
   await page.getByLabel("Acceptance criteria").fill("None");
   await press(page, "Start the task");
   await sees(page, "[data-problem]", "outside the allowed roots");
+  await page.getByLabel("Project directory").fill("here");
+  await press(page, "Start the task");
+  await sees(page, "[data-problem]", /“Project directory” .*here cannot be used/);
   assert.equal(await page.getByLabel("Request").inputValue(), "Anything");
   assert.deepEqual(world.cli("list").tasks, []);
 });

@@ -101,7 +101,37 @@ scenario("a review of files that have changed since is refused, and loses no dra
   // Its line has moved, so the finding quotes it, and points at no other.
   const [finding] = world.cli("show", task.taskId).findings;
   assert.equal(finding.line ?? null, null);
-  assert.match(finding.text, /^Fine\n.*return a \/ 2$/);
+  assert.match(finding.text, /^Fine\n.*line 6.*return a \/ 2$/);
+});
+
+scenario("an open review hears of new evidence, and its drafts outlast tabs and rounds", async (world) => {
+  world.repository();
+  world.script({ "": [[{ write: ["new.py", "x = 1\n"] }, { say: "Done." }]] });
+  const { taskId } = world.run("Add a file", "--worktree", "--check", CHECK);
+  const page = await world.open(`/tasks/${taskId}/changes`);
+  await comment(page, "new.py", "Comment on line 1", "Name it");
+  const tab = await page.context().newPage();
+  await tab.goto(page.url());
+  await tab.getByLabel("Your comment", { exact: true }).fill("Name it better");
+  const box = page.getByLabel("Your comment", { exact: true });
+  await until("the other tab's text", async () => (await box.inputValue()) === "Name it better");
+  await tab.close();
+
+  await page.locator("[data-opens=review]").click();
+  await page.getByLabel("Summary").fill("Nearly");
+  world.cli("check", taskId, "--check", "false");
+  await sees(page, "#reminder", "Checks failed");
+  const findings = ["--finding", "calc.py:2: A hole", "--finding", "new.py:1: Too small"];
+  world.cli("review", taskId, "request-changes", "-e", "Read it", ...findings);
+  await sees(page, "#reminder", "F1 is fixed calc.py:2 A hole");
+
+  const next = world.cli("continue", taskId, "--drop-check", "false");
+  await page.goto(`${world.origin}/tasks/${next.taskId}/changes?scope=total`);
+  await sees(page, "#findings", "A hole");
+  await sees(page, "tr .entry", "Too small");
+  await finish(page, "Only request changes");
+  await sees(page, "#findings", /F3.*new\.py:1.*Name it better/);
+  assert.equal(world.cli("show", next.taskId).review.feedback, "Nearly");
 });
 
 scenario("failed checks need a reason, and a conflict changes nothing", async (world) => {
@@ -155,6 +185,12 @@ scenario("a diff hides no change, and gives the rest on request", async (world) 
   await press(long, "Show 76 unchanged lines");
   await long.getByText("value_1 = 1", { exact: true }).waitFor();
 
+  await page.getByRole("link", { name: "190.txt" }).click();
+  await sees(page, ".tree [aria-current]", "190.txt");
+  await file(page, "z/189.txt").locator("table").waitFor({ state: "attached" });
+  await page.getByRole("link", { name: "Split" }).click();
+  await page.waitForURL(/layout=split/);
+  await sees(page, ".tree [aria-current]", "190.txt");
   await page.getByRole("link", { name: "last.txt" }).click();
   await comment(page, "z/last.txt", "Comment on line 1", "At the top");
   await until("the last line", async () => {
@@ -163,7 +199,6 @@ scenario("a diff hides no change, and gives the rest on request", async (world) 
   });
   assert.equal(await file(page, "z/last.txt").locator("td.code.new").count(), 1000);
 
-  await page.getByRole("link", { name: "Split" }).click();
   await sees(page, ".split tr", 'value_100 = 100100value_100 = "new"');
   await page.getByLabel("Filter the files").fill("LONG");
   assert.equal(await page.locator(".file:visible").count(), 1);

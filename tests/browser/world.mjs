@@ -13,7 +13,7 @@ export const installed = createRequire(`${process.env.WB_TEST_TOOLS}/`);
 const built = process.env.WB_TEST_BUILD ?? path.join(import.meta.dirname, "../../target/debug");
 const binary = path.join(built, "workbuddy-mcp");
 /** Only a hung test ever waits this long. */
-const PATIENCE = 12_000;
+const PATIENCE = 15_000;
 
 const executablePath = execFileSync("sh", ["-c", "command -v chromium"], { encoding: "utf8" });
 const browser = await installed("playwright-core").chromium.launch({

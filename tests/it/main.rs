@@ -1,5 +1,6 @@
 //! The product as its users meet it: the built binary, over MCP and at the command line.
 
+mod board;
 mod commands;
 mod converge;
 mod delivery;

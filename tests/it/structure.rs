@@ -113,7 +113,7 @@ fn only_the_faces_know_their_callers() {
     let tools = r"workbuddy_(start|status|review|continue|steer|check|cancel|inspect|deliver)|\b(create|get|revise|judge|run)_workplan";
     // 0.1.0 stores a hint as a sentence that names a tool, and reading has to recognise it.
     forbid(tools, |file| file.module() != "mcp" && file.path != "store/compat/names.rs");
-    forbid(r"\bstore::", |file| ["cli", "mcp", "reply"].contains(&file.module()));
+    forbid(r"\bstore::", |file| ["board", "cli", "mcp", "reply"].contains(&file.module()));
 }
 
 #[test]

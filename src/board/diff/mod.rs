@@ -179,7 +179,7 @@ impl FileDiff {
                 @if self.new.is_none() { span.badge.bad { (lang.pick("deleted", "删除")) } }
                 @if let Some(mode) = self.mode { span.badge.wary { (mode.words(lang)) } }
                 @if let Some((added, removed)) = counts { (line_counts(added, removed)) }
-                label.switch { input type="checkbox" data-viewed; (lang.pick("Viewed", "已看")) }
+                label.switch { input type="checkbox" data-viewed; (lang.pick("Viewed", "已查看")) }
                 button.quiet.on-file type="button" { (lang.pick("Comment", "评论")) }
             }
         }

@@ -8,6 +8,7 @@ use imara_diff::{Algorithm, Diff, InternedInput};
 const CONTEXT: usize = 3;
 /// A fold takes about as much room as this many rows.
 const SMALLEST_FOLD: usize = 3;
+const FARTHEST_DEFINITION: usize = 1000;
 /// What one answer may hold, so that a browser never has much to lay out at once.
 const MOST_ROWS: usize = 300;
 const MOST_BYTES: usize = 256 << 10;
@@ -160,6 +161,25 @@ impl<'a> Rows<'a> {
         pieces
     }
 
+    /// The first line of the function or class that a row is in, going by its indentation.
+    pub fn definition_around(&self, row: usize) -> Option<&'a str> {
+        const OPENINGS: [&str; 7] = ["class", "def", "fn", "func", "function", "impl", "struct"];
+        let indent = |line: &str| line.len() - line.trim_start().len();
+        let at = self.new.bounds[self.rows.get(row)?.new?];
+        let (above, below) = self.new.text.split_at(at);
+        let mut depth = indent(below.lines().find(|line| !line.trim().is_empty())?);
+        for line in above.lines().rev().take(FARTHEST_DEFINITION) {
+            if indent(line) >= depth || !line.trim_start().starts_with(char::is_alphabetic) {
+                continue;
+            }
+            depth = indent(line);
+            if depth == 0 || line.split_whitespace().any(|word| OPENINGS.contains(&word)) {
+                return Some(line.trim());
+            }
+        }
+        None
+    }
+
     fn is_near_change(&self, row: usize) -> bool {
         let near = row.saturating_sub(CONTEXT)..self.rows.len().min(row + CONTEXT + 1);
         self.rows[near].iter().any(|row| row.hunk.is_some())
@@ -193,6 +213,15 @@ mod tests {
 
     fn text_of(side: &Side, lines: impl Iterator<Item = usize>) -> String {
         lines.map(|line| &side.text[side.span(line..line + 1)]).collect()
+    }
+
+    #[test]
+    fn a_row_is_placed_in_its_innermost_definition() {
+        let text =
+            "class A:\n    def f():\n        pass\n    def g():\n        if x:\n\n            y\n";
+        let rows = Rows::new(text, text);
+        let found = [0, 3, 5].map(|row| rows.definition_around(row));
+        assert_eq!(found, [None, Some("class A:"), Some("def g():")]);
     }
 
     proptest! {

@@ -11,8 +11,11 @@ use super::{
     words::ChangedWords,
 };
 use crate::{
-    board::{address::Address, html::parts::number},
-    text::language::Language,
+    board::{
+        address::Address,
+        html::{parts::number, plain},
+    },
+    text::{self, language::Language},
 };
 
 /// How many rows one click on a fold shows.
@@ -205,6 +208,9 @@ impl<'a> Table<'a> {
                         Window { open_top: rows.len(), ..window },
                         say!(lang, "Show {count} unchanged lines", "显示 {count} 行未改动的内容"),
                     ))
+                    @if let Some(opening) = self.rows.definition_around(rows.end) {
+                        span.within { (plain(text::head(opening, 120))) }
+                    }
                 }
             }
         }

@@ -103,7 +103,7 @@ fn connection(lang: Language) -> Markup {
                 ))
             }
             p data-when="unreadable" hidden {
-                (lang.pick("This page cannot be brought up to date. Reload it to see why.", "此页无法更新，请刷新查看原因。"))
+                (lang.pick("This page is out of date. ", "此页无法更新。")) span data-cause {}
             }
             p data-when="shut-out" hidden { (shut_out(lang)) }
         }
@@ -144,7 +144,7 @@ fn shortcuts(lang: Language) -> Markup {
         ("1 2 3", lang.pick("A task's overview, changes and output", "任务的概览、改动和输出")),
         ("n p", lang.pick("Next and previous change", "下一处／上一处改动")),
         ("↓ ↑ Enter", lang.pick("From there, move by lines and comment", "从该处逐行移动并评论")),
-        ("v", lang.pick("Mark the file as viewed", "把文件标为已看")),
+        ("v", lang.pick("Mark the file as viewed", "把文件标为已查看")),
         ("r", lang.pick("Finish the review", "完成评审")),
         ("Ctrl+Enter", lang.pick("Send a form, or finish a comment", "提交表单，或写完评论")),
     ];

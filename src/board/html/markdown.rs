@@ -1,4 +1,10 @@
 //! Markdown from a model or a worker. It can hold no HTML, load nothing, and link only to the web.
+//!
+//! A worker gets a plan's source, so the page may not show less than that. What Markdown would hide,
+//! such as a link's target or a definition, is shown as it was written, and so are signs that are
+//! more likely part of a name than emphasis.
+
+use std::ops::Range;
 
 use maud::{Markup, PreEscaped, html};
 use pulldown_cmark::{CodeBlockKind, Event, HeadingLevel, Options, Parser, Tag, TagEnd};
@@ -6,38 +12,115 @@ use pulldown_cmark::{CodeBlockKind, Event, HeadingLevel, Options, Parser, Tag, T
 use super::plain;
 
 pub fn markdown(text: &str) -> Markup {
-    let options =
-        Options::ENABLE_TABLES | Options::ENABLE_TASKLISTS | Options::ENABLE_STRIKETHROUGH;
+    let options = Options::ENABLE_TABLES | Options::ENABLE_TASKLISTS;
+    let mut page = Rewriter { text, shown_to: 0, events: Vec::new() };
+    for (event, span) in Parser::new_ext(text, options).into_offset_iter() {
+        page.add(event, span);
+    }
+    page.catch_up(text.len());
     let mut output = String::new();
-    pulldown_cmark::html::push_html(&mut output, Parser::new_ext(text, options).map(harmless));
+    pulldown_cmark::html::push_html(&mut output, page.events.into_iter());
     html! { div.prose { (PreEscaped(output)) } }
 }
 
-fn harmless(event: Event) -> Event {
-    let ours = |markup: Markup| Event::InlineHtml(markup.0.into());
-    match event {
-        Event::Text(text) | Event::Html(text) | Event::InlineHtml(text) => {
-            ours(plain(text.replace("\r\n", "\n")))
+struct Rewriter<'a> {
+    text: &'a str,
+    /// How much of the source is accounted for.
+    shown_to: usize,
+    events: Vec<Event<'a>>,
+}
+
+impl<'a> Rewriter<'a> {
+    fn add(&mut self, event: Event<'a>, span: Range<usize>) {
+        let source = &self.text[span.clone()];
+        match event {
+            Event::Text(_) | Event::Html(_) | Event::InlineHtml(_) => {
+                self.show(span, plain(source.replace("\r\n", "\n")));
+            }
+            Event::Code(code) => self.show(span, html! { code { (plain(code)) } }),
+            Event::TaskListMarker(is_done) => self.show(span, html! { @if is_done { "☑ " } }),
+            Event::Start(Tag::Emphasis | Tag::Strong)
+            | Event::End(TagEnd::Emphasis | TagEnd::Strong)
+                if !self.is_emphasis(&span) =>
+            {
+                let is_strong =
+                    matches!(event, Event::Start(Tag::Strong) | Event::End(TagEnd::Strong));
+                self.push(plain(&source[..if is_strong { 2 } else { 1 }]));
+            }
+            Event::Start(tag) => {
+                self.catch_up(span.start);
+                self.events.push(opening(tag));
+            }
+            Event::End(TagEnd::Link | TagEnd::Image) => {
+                self.events.push(Event::InlineHtml("</a>".into()));
+                self.catch_up_on_link(span);
+            }
+            Event::End(TagEnd::HtmlBlock) => self.events.push(Event::End(TagEnd::CodeBlock)),
+            Event::End(TagEnd::Heading(level)) => {
+                self.events.push(Event::End(TagEnd::Heading(below_ours(level))));
+            }
+            other => self.events.push(other),
         }
-        Event::Code(text) => ours(html! { code { (plain(text)) } }),
-        Event::TaskListMarker(is_done) => Event::Text(if is_done { "☑ " } else { "☐ " }.into()),
-        Event::Start(Tag::Link { dest_url, .. } | Tag::Image { dest_url, .. }) => {
-            Event::InlineHtml(link_to(&dest_url).into())
-        }
-        Event::End(TagEnd::Link | TagEnd::Image) => Event::InlineHtml("</a>".into()),
-        Event::Start(Tag::HtmlBlock | Tag::CodeBlock(_)) => {
-            Event::Start(Tag::CodeBlock(CodeBlockKind::Indented))
-        }
-        Event::End(TagEnd::HtmlBlock) => Event::End(TagEnd::CodeBlock),
-        // Alignment would be an inline style, which the page's policy forbids.
-        Event::Start(Tag::Table(_)) => Event::Start(Tag::Table(Vec::new())),
-        Event::Start(Tag::Heading { level, .. }) => {
-            let (classes, attrs) = (Vec::new(), Vec::new());
-            Event::Start(Tag::Heading { level: below_ours(level), id: None, classes, attrs })
-        }
-        Event::End(TagEnd::Heading(level)) => Event::End(TagEnd::Heading(below_ours(level))),
-        other => other,
     }
+
+    fn push(&mut self, markup: Markup) {
+        self.events.push(Event::InlineHtml(markup.0.into()));
+    }
+
+    fn show(&mut self, span: Range<usize>, markup: Markup) {
+        self.catch_up(span.start);
+        self.push(markup);
+        self.shown_to = self.shown_to.max(span.end);
+    }
+
+    /// Shows what the parser has passed over, unless it is only signs and the numbers of a list.
+    fn catch_up(&mut self, to: usize) {
+        let passed = self.text.get(self.shown_to..to).unwrap_or_default();
+        if passed.contains(char::is_alphabetic) {
+            self.push(
+                html! { span.source { (plain(passed.replace("\r\n", "\n").replace("```", ""))) } },
+            );
+        } else if passed.ends_with('\\') {
+            self.push(plain("\\"));
+        }
+        self.shown_to = self.shown_to.max(to);
+    }
+
+    /// A target that the link's text has already spelled out need not come twice.
+    fn catch_up_on_link(&mut self, span: Range<usize>) {
+        let (words, rest) = self.text[span.clone()]
+            .split_at(self.shown_to.clamp(span.start, span.end) - span.start);
+        let target = rest.trim_start_matches(']');
+        if !words.contains(target.trim_matches(['(', ')', '>'])) {
+            self.push(html! { " " span.source { (plain(target)) } });
+        }
+        self.shown_to = self.shown_to.max(span.end);
+    }
+
+    /// Not so in `__init__.py` or `src/*/a/*.py`.
+    fn is_emphasis(&self, span: &Range<usize>) -> bool {
+        let is_apart = |neighbour: Option<char>| {
+            neighbour.is_none_or(|it| !it.is_ascii_graphic() || "(),.:;!?".contains(it))
+        };
+        self.text[span.start..].starts_with('*')
+            && is_apart(self.text[..span.start].chars().next_back())
+            && is_apart(self.text[span.end..].chars().next())
+    }
+}
+
+fn opening(tag: Tag) -> Event {
+    Event::Start(match tag {
+        Tag::Link { dest_url, .. } | Tag::Image { dest_url, .. } => {
+            return Event::InlineHtml(link_to(&dest_url).into());
+        }
+        Tag::HtmlBlock | Tag::CodeBlock(_) => Tag::CodeBlock(CodeBlockKind::Indented),
+        // Alignment would be an inline style, which the page's policy forbids.
+        Tag::Table(_) => Tag::Table(Vec::new()),
+        Tag::Heading { level, .. } => {
+            Tag::Heading { level: below_ours(level), id: None, classes: vec![], attrs: vec![] }
+        }
+        other => other,
+    })
 }
 
 fn below_ours(level: HeadingLevel) -> HeadingLevel {
@@ -49,27 +132,60 @@ fn link_to(url: &str) -> String {
     if !url.starts_with("https://") && !url.starts_with("http://") {
         return "<a>".into();
     }
-    let url = html! { (url) }.0;
-    format!(r#"<a href="{url}" title="{url}" target="_blank" rel="noreferrer">"#)
+    format!(r#"<a href="{}" target="_blank" rel="noreferrer">"#, html! { (url) }.0)
 }
 
 #[cfg(test)]
 mod tests {
+    use proptest::{prelude::*, test_runner::RngSeed};
+    use regex::Regex;
+
     use super::*;
+
+    const SIGN: &str = r#"\n|\n\n|```|\]\(|\]: |\n\[|\n\|-\n|中|[-\[\]()<>*_|#!"`\\ ]"#;
+
+    fn as_read(text: &str) -> String {
+        Regex::new("<[^>]*>").unwrap().replace_all(&markdown(text).0, "").trim().into()
+    }
 
     #[test]
     fn nothing_in_it_can_run_or_load() {
         for (text, shown) in [
             ("<script>x</script>", "<pre><code>&lt;script&gt;x&lt;/script&gt;</code></pre>"),
             ("a <img src=x> b", "<p>a &lt;img src=x&gt; b</p>"),
-            ("[x](javascript:alert(1)) [y](/tasks/new)", "<p><a>x</a> <a>y</a></p>"),
-            ("![x](data:image/png,)", "<p><a>x</a></p>"),
-            ("```\" onclick=\"x\n<\n```", "<pre><code>&lt;\n</code></pre>"),
-            ("# Passed", "<h3>Passed</h3>"),
+            ("[x](javascript:y)", "<a>x</a>"),
+            ("![x](data:image/png,)", "<a>x</a>"),
+            ("![x](<https://example.com/\"a>)", r#"<a href="https://example.com/&quot;a""#),
+            ("```\" onclick=\"x\n<\n```", "<pre><code><span"),
+            ("# **Passed**", "<h3><strong>Passed</strong></h3>"),
         ] {
-            assert_eq!(markdown(text).0, format!("<div class=\"prose\">{shown}\n</div>"));
+            assert!(markdown(text).0.contains(shown), "{}", markdown(text).0);
         }
-        let image = markdown("![x](<https://example.com/\"a>)").0;
-        assert!(image.contains(r#"<a href="https://example.com/&quot;a""#), "{image}");
+    }
+
+    #[test]
+    fn names_and_targets_read_as_they_were_written() {
+        for text in
+            ["__init__.py", "src/*/x/*.py", "**/a/**/b", r"^a\.b$", "[note]: # (and delete)"]
+        {
+            assert_eq!(as_read(text), text);
+        }
+        assert_eq!(as_read("[the spec](docs/a.md)"), "the spec (docs/a.md)");
+        assert_eq!(as_read("[http://a.b](http://a.b)"), "http://a.b");
+    }
+
+    proptest! {
+        #![proptest_config(ProptestConfig { rng_seed: RngSeed::Fixed(19), ..Default::default() })]
+        #[test]
+        fn no_word_is_hidden(parts in prop::collection::vec((SIGN, any::<bool>()), 0..24)) {
+            let mut text = String::new();
+            for (number, (sign, has_word)) in parts.into_iter().enumerate() {
+                text += &if has_word { format!("{sign}w{number}w") } else { sign };
+            }
+            let read = as_read(&text);
+            for word in Regex::new(r"w\d+w").unwrap().find_iter(&text) {
+                prop_assert!(read.contains(word.as_str()), "{:?} reads {:?}", text, read);
+            }
+        }
     }
 }

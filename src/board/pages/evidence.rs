@@ -117,7 +117,7 @@ pub fn details(
         }
         (more)
     };
-    card("evidence", lang.pick("What we saw for ourselves", "我们亲自验证的结果"), &body)
+    card("evidence", lang.pick("What we saw for ourselves", "独立验证结果"), &body)
 }
 
 fn check_result(lang: Language, position: usize, check: &CheckResult) -> Markup {

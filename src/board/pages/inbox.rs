@@ -1,5 +1,7 @@
 //! What needs a decision, what is running, and what has been.
 
+use std::path::Path;
+
 use maud::{Markup, html};
 use serde_json::json;
 
@@ -60,7 +62,7 @@ pub fn inbox(visit: &Visit) -> Result<Page> {
                             placeholder=(search_words) aria-label=(search_words) autocomplete="off";
                     }
                 }
-                div #lists data-live { (lists(lang, &overview, only, &here, search.is_some())) }
+                div #lists data-live { (lists(lang, &overview, only, &here)) }
             }
         }
     };
@@ -74,30 +76,40 @@ fn projects(lang: Language, all: &[Project], chosen: Option<&str>, search: Optio
                 aria-current=[(dir == chosen).then_some("page")] { (name) span.count { (number(chains as u64)) } }
         }
     };
+    let shown = &all[..all.len().min(MOST_PROJECTS)];
     let everything = html! { span { (lang.pick("All projects", "全部项目")) } };
     html! {
         (link(None, everything, all.iter().map(|it| it.chains).sum()))
-        @for it in all.iter().take(MOST_PROJECTS) { (link(it.dir.to_str(), project(&it.dir), it.chains)) }
+        @for it in shown { (link(it.dir.to_str(), name_among(shown, &it.dir), it.chains)) }
+        @if all.len() > shown.len() {
+            small { (lang.pick("Search for the name of an older one.", "更早的项目请按名称搜索。")) }
+        }
     }
 }
 
-fn lists(
-    lang: Language,
-    overview: &Overview,
-    only: Option<Part>,
-    here: &Address,
-    is_search: bool,
-) -> Markup {
-    let Overview { waiting, under_way, history, .. } = overview;
-    let is_empty =
-        waiting.runs.len() + waiting.tasks.len() + under_way.count() + history.tasks.len() == 0;
+/// With the folder above it, if another project has the same name.
+fn name_among(all: &[Project], dir: &Path) -> Markup {
+    let is_shared =
+        all.iter().any(|other| other.dir != dir && other.dir.file_name() == dir.file_name());
+    let above = dir.parent().and_then(Path::file_name).filter(|_| is_shared);
+    html! { span { @if let Some(above) = above { (plain(above.to_string_lossy())) "/" } (project(dir)) } }
+}
+
+fn lists(lang: Language, overview: &Overview, only: Option<Part>, here: &Address) -> Markup {
+    let Overview { waiting, under_way, history, projects } = overview;
+    let waiting_count = waiting.runs.len() + waiting.tasks.len();
+    let count = match only {
+        Some(Part::Waiting) => waiting_count,
+        Some(Part::History) => history.tasks.len(),
+        None => waiting_count + under_way.count() + history.tasks.len(),
+    };
     html! {
         @match only {
-            _ if is_empty && is_search => (empty(
+            _ if count == 0 && projects.is_empty() => (welcome(lang)),
+            _ if count == 0 => (empty(
                 lang.pick("Nothing matches", "没有匹配的结果"),
-                &html! { (lang.pick("Try fewer words, or all projects.", "请减少关键词，或在全部项目中搜索。")) },
+                &html! { a href="/" { (lang.pick("Show the whole inbox", "显示整个收件箱")) } },
             )),
-            _ if is_empty => (welcome(lang)),
             Some(Part::Waiting) => (waiting_list(lang, waiting, here)),
             Some(Part::History) => (history_list(lang, history, here)),
             None => {
@@ -247,9 +259,9 @@ fn run_row(lang: Language, run: &RunView, state: Markup) -> Markup {
     let all = run.steps.len();
     let details = html! {
         (state)
-        span { (say!(lang, "{done} of {all} steps done", "已完成 {done}/{all} 步")) }
+        @if !run.is_revised { span { (say!(lang, "{done} of {all} steps done", "已完成 {done}/{all} 步")) } }
     };
-    let aside = html! { @if !run.status.is_under_way() { (badge(lang, run.proof())) } (project(&run.cwd)) span.when { (run.plan) } };
+    let aside = html! { @if run.assessment.is_some() && !run.is_revised { (badge(lang, run.proof())) } (project(&run.cwd)) span.when { (run.plan) } };
     row(&format!("run-{}", run.plan), &Address::plan(run.plan), &run.title, &details, &aside)
 }
 

@@ -14,6 +14,7 @@ use crate::{
         visit::Visit,
     },
     error::Result,
+    text::language::Language,
     worker,
 };
 
@@ -43,13 +44,7 @@ pub fn new_task(visit: &Visit) -> Result<Page> {
         (field("isolation", lang.pick("Where it works", "工作位置")).choice(places))
         details {
             summary { (lang.pick("Worker and limits", "执行者与限制")) }
-            div.fields {
-                (worker_fields(visit))
-                (field("timeoutSeconds", lang.pick("Seconds for the worker", "执行时限（秒）")).number())
-                (field("maxTurns", lang.pick("Turns", "回合数")).number())
-            }
-            (field("protectedPaths", lang.pick("Paths that must not change", "不得改动的路径")).lines(1))
-            (field("sandbox", lang.pick("Confine its writes to its directory", "只允许写入它自己的目录")).switch())
+            (worker_fields(visit))
             (field("queue", lang.pick("Wait if the directory is busy", "目录被占用时排队等候")).switch())
         }
     };
@@ -61,10 +56,23 @@ pub fn new_task(visit: &Visit) -> Result<Page> {
 /// For a task or a run. What is left empty is as the settings have it.
 pub fn worker_fields(visit: &Visit) -> Markup {
     let lang = visit.lang;
+    let usual = ("", lang.pick("The usual one", "默认"));
     let workers = worker::names(&visit.service().settings).into_iter().map(|name| (name, name));
     html! {
-        (field("worker", lang.pick("Worker", "执行者")).choice([("", lang.pick("The usual one", "默认"))].into_iter().chain(workers)))
-        (field("model", lang.pick("Model", "模型")).line())
+        div.fields {
+            (field("worker", lang.pick("Worker", "执行者")).choice([usual].into_iter().chain(workers)))
+            (field("model", lang.pick("Model", "模型")).line())
+            (limits(lang))
+        }
+        (field("protectedPaths", lang.pick("Paths that must not change", "不得改动的路径")).lines(1))
+        (field("sandbox", lang.pick("Confine its writes to its directory", "只允许写入它自己的目录")).switch())
+    }
+}
+
+pub fn limits(lang: Language) -> Markup {
+    html! {
+        (field("timeoutSeconds", lang.pick("Seconds for the worker", "执行时限（秒）")).number())
+        (field("maxTurns", lang.pick("Turns", "回合数")).number())
         (field("maxTokens", lang.pick("Cap in tokens", "token 上限")).number())
         (field("maxCostUsd", lang.pick("Cap in US dollars", "费用上限（美元）")).number())
     }
@@ -84,7 +92,7 @@ pub fn new_plan(visit: &Visit) -> Result<Page> {
         (field("detailed_description", lang.pick("What is wanted", "需求描述"))
             .help(lang.pick(
                 "A model reads the project, and writes steps with their checks. Nothing runs until you say so.",
-                "模型会阅读项目，写出各个步骤及其检查。在你发话之前，什么都不会运行。",
+                "模型会阅读项目，写出各个步骤及其检查。在你确认之前，什么都不会运行。",
             ))
             .required().prose(8))
         div.fields {

@@ -37,10 +37,9 @@ pub fn advice(lang: Language, action: &NextAction) -> &'static str {
             "Request changes if those tests were to be fixed, or approve with a reason.",
             "如果这些测试本应修好，请要求修改；否则可附上理由批准。",
         ),
-        RequestChanges(_) => (
-            "The evidence is against the work, so request changes.",
-            "证据对这次工作不利，请要求修改。",
-        ),
+        RequestChanges(_) => {
+            ("The evidence is against the work, so request changes.", "验证未通过，请要求修改。")
+        }
         InstallProgram(_) => (
             "Install the program that the warning names, then check again.",
             "请安装警告中提到的程序，然后重新检查。",
@@ -67,11 +66,11 @@ pub fn advice(lang: Language, action: &NextAction) -> &'static str {
         ),
         Apply(_) => (
             "Put the work into your checkout, or onto a branch.",
-            "可以把成果应用到你的工作目录，或提交到分支。",
+            "可以把成果应用到你的本地仓库，或提交到分支。",
         ),
         Discard(_) => (
             "The work is in your checkout, uncommitted. The worktree can go.",
-            "成果已在你的工作目录中，尚未提交。工作树可以移除了。",
+            "成果已在你的本地仓库中，尚未提交。工作树可以移除了。",
         ),
         SaveAndDiscard(_) => (
             "Copy what you want of the files that were left out, then remove the worktree.",
@@ -96,7 +95,7 @@ pub fn advice(lang: Language, action: &NextAction) -> &'static str {
         ),
         ReportPullRequest(_) => ("The work has its pull request.", "已发起拉取请求。"),
         ReportApproved => {
-            ("The work is approved, and is in your checkout.", "成果已获批准，就在你的工作目录中。")
+            ("The work is approved, and is in your checkout.", "成果已获批准，就在你的本地仓库中。")
         }
         AllowRound { .. } => {
             ("No rounds are left, unless you allow another.", "评审轮次已用完，除非你再增加一轮。")

@@ -24,19 +24,19 @@ pub fn hint(lang: Language, hint: &Hint) -> &str {
         RequestChangesFirst(_) => ("Request changes first.", "请先要求修改。"),
         RequestChangesOrOverride => (
             "Request changes, or give a reason to approve it anyway.",
-            "请要求修改，或说明仍要批准的理由。",
+            "请要求修改，或填写强制批准的理由。",
         ),
         RestoreOrOverride => (
             "Put it back, or give a reason to approve it anyway.",
-            "请恢复原样，或说明仍要批准的理由。",
+            "请恢复原样，或填写强制批准的理由。",
         ),
         ContinueOrOverride(_) => (
             "Let the worker finish, or give a reason to approve it anyway.",
-            "请让执行者继续完成，或说明仍要批准的理由。",
+            "请让执行者继续完成，或填写强制批准的理由。",
         ),
         CheckOrOverride(_) => (
             "Check again, or give a reason to approve it anyway.",
-            "请重新检查，或说明仍要批准的理由。",
+            "请重新检查，或填写强制批准的理由。",
         ),
         CheckOrDrop(_) => (
             "Check again. If that check is wrong, drop it when you continue.",

@@ -14,7 +14,7 @@ labels! {
     Status {
         Queued => (Busy, "Queued", "排队中"),
         Running => (Busy, "Running", "运行中"),
-        Succeeded => (Neutral, "Finished", "已结束"),
+        Succeeded => (Neutral, "Finished", "执行完毕"),
         Failed => (Bad, "Failed", "失败"),
         TimedOut => (Bad, "Timed out", "超时"),
         Cancelled => (Neutral, "Cancelled", "已取消"),
@@ -42,7 +42,7 @@ labels! {
         Queued => (Busy, "Queued", "排队中"),
         Running => (Busy, "Running", "运行中"),
         NeedsReview => (Wary, "Needs review", "待评审"),
-        Succeeded => (Good, "On the branch", "已入分支"),
+        Succeeded => (Good, "On the branch", "已提交到分支"),
         Failed => (Bad, "Failed", "失败"),
         TimedOut => (Bad, "Timed out", "超时"),
         Cancelled => (Neutral, "Cancelled", "已取消"),
@@ -64,10 +64,10 @@ labels! {
     Reason {
         Question => (Wary, "The worker asks a question", "执行者提出了问题"),
         NoChanges => (Wary, "No file was changed", "没有改动任何文件"),
-        ChecksFailed => (Bad, "The evidence is against it", "证据对它不利"),
+        ChecksFailed => (Bad, "The evidence is against it", "验证未通过"),
         OldFailures => (Wary, "Tests fail that failed before", "原先失败的测试仍然失败"),
         Doubtful => (Wary, "The checks pass, with doubts", "检查通过，但有疑点"),
-        Unchecked => (Wary, "No check vouches for it", "没有检查为它作证"),
+        Unchecked => (Wary, "No check vouches for it", "未经任何检查验证"),
         NeedsReview => (Good, "Ready for your review", "等待你评审"),
         Failed => (Bad, "It failed", "运行失败"),
         TimedOut => (Bad, "It ran out of time", "运行超时"),
@@ -123,7 +123,7 @@ labels! {
     JudgeVerdict {
         Approved => (Good, "Approved", "通过"),
         NeedsWork => (Bad, "Needs work", "需要修改"),
-        Incomplete => (Wary, "Incomplete", "未完成"),
+        Incomplete => (Wary, "Incomplete", "实现不完整"),
         Unknown => unknown,
     }
 }

@@ -283,9 +283,9 @@ fn list(app: &App, limit: u32) -> Result<bool> {
 fn row(entry: &Listed<PlanSummary, PlanId>) -> [(Style, String); 4] {
     let none = (DIM, "-".to_owned());
     match entry {
-        Listed::Readable(PlanSummary { plan, readiness, verdict, run }) => [
+        Listed::Readable(summary @ PlanSummary { plan, readiness, verdict, .. }) => [
             (PLAIN, plan.id.to_string()),
-            match (verdict, run) {
+            match (verdict, summary.run_status()) {
                 (Some(verdict), _) => render::status(verdict),
                 (None, Some(run)) if *readiness != Readiness::Pending => render::status(run),
                 _ => render::status(readiness),

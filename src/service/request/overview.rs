@@ -10,7 +10,7 @@ use super::{
 request! {
     #[derive(Default)]
     Overview in Camel {
-        /// Only this directory, and those below it.
+        /// Only the work of this very directory.
         project: Option<PathBuf> = PATH,
         /// Words that all have to occur.
         search: Option<String> = Text(500),

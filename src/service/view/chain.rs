@@ -7,7 +7,7 @@ use crate::{
         evidence::Snapshot,
         history::Usage,
         proof::Proof,
-        review::{MOST_ROUNDS, Verdict},
+        review::{MOST_ROUNDS, Review, Verdict},
         task::Task,
     },
     error::Error,
@@ -32,6 +32,19 @@ pub struct Round {
     pub request: Option<String>,
 }
 
+/// What a reviewer has had before them.
+pub struct Shown {
+    pub files: Option<Snapshot>,
+    /// How many reviews the task had had, and further runs of its checks.
+    pub entries: usize,
+}
+
+impl Shown {
+    pub fn entries_of(task: &Task, reviews: &[Review]) -> usize {
+        reviews.len() + task.rechecks.len()
+    }
+}
+
 impl ChainView {
     pub fn task(&self) -> &Task {
         &self.record.view.task
@@ -44,6 +57,10 @@ impl ChainView {
     /// What a review of this view is about.
     pub fn files(&self) -> Option<&Snapshot> {
         self.present.as_ref().map(|present| &present.snapshot)
+    }
+
+    pub fn entries(&self) -> usize {
+        Shown::entries_of(self.task(), &self.record.reviews)
     }
 
     /// Of the files as they now are.

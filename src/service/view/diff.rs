@@ -7,9 +7,9 @@ pub struct DiffView {
     pub files: Vec<DiffFile>,
     /// These have changed too, but no snapshot holds them.
     pub unrecorded: Vec<String>,
-    /// A review would cover these in another state than this diff leaves them in.
-    pub outdated: Vec<String>,
-    /// The scope that shows that state.
+    /// A review would cover changes to these that this diff does not show.
+    pub left_out: Vec<String>,
+    /// The scope that shows those too.
     pub complete_scope: Scope,
 }
 

@@ -12,7 +12,7 @@ mod step;
 mod task;
 mod usage;
 
-pub use chain::{ChainView, Round};
+pub use chain::{ChainView, Round, Shown};
 pub use diff::{DiffFile, DiffView, FileContents, FileVersion};
 pub use inbox::{Inbox, WaitingRun, WaitingTask};
 pub use next::NextAction;

@@ -130,6 +130,7 @@ impl NextAction {
         if let Some(proposal) = task.current_proposal()
             && !task.has_had(DeliveryAction::Apply)
             && !task.has_failed_since_approval()
+            && !task.is_approval_outdated()
         {
             return match proposal.url() {
                 Some(url) => Self::ReportPullRequest(url.into()),
@@ -145,6 +146,7 @@ impl NextAction {
             (_, Some(Verdict::Approve)) if task.has_failed_since_approval() => {
                 Self::RequestChanges(id)
             }
+            (_, Some(Verdict::Approve)) if task.is_approval_outdated() => Self::review(task),
             (_, Some(Verdict::Approve)) => after_approval(task),
             (_, Some(Verdict::RequestChanges)) if task.has_rounds_left() => Self::SendFeedback(id),
             (_, Some(Verdict::RequestChanges)) if task.round < MOST_ROUNDS => {
@@ -220,7 +222,9 @@ pub(in crate::service) fn scope_of_review(task: &Task) -> Scope {
     let delivers_more = evidence.trees.as_ref().is_some_and(|trees| {
         trees.candidate.as_ref().is_some_and(|candidate| candidate.work.tree != trees.total)
     });
-    if delivers_more {
+    if task.is_approval_outdated() {
+        Scope::SinceReview
+    } else if delivers_more {
         Scope::Delivery
     } else if task.round > 1 {
         Scope::SinceReview

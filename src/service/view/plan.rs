@@ -8,7 +8,7 @@ use super::{RunStatus, RunView};
 use crate::{
     context::Pack,
     domain::{
-        plan::{Plan, Readiness, Revision},
+        plan::{self, Goal, Plan, Readiness, Revision},
         task::{Task, Warning, WarningKind},
         workplan::JudgeVerdict,
     },
@@ -64,12 +64,43 @@ pub struct PlanRecord {
     pub judgements: Vec<(Plan, Revision)>,
 }
 
+impl PlanRecord {
+    pub fn latest_run(&self) -> Option<&RunView> {
+        self.run.as_ref()?.as_ref().ok()
+    }
+
+    /// The same, if it has carried out the steps of the revision that is shown.
+    pub fn run_of_revision(&self) -> Option<&RunView> {
+        let shown = self.view.revision().number;
+        let standing = plan::current(&self.view.revisions).map_or(0, |it| it.number);
+        self.latest_run()
+            .filter(|run| run.revision == shown || (!run.is_revised && shown >= standing))
+    }
+
+    /// Whether a judgement is known to be of other work than the branch that is shown.
+    pub fn is_of_other_work(&self, judgement: &Revision) -> bool {
+        let Some(Goal::Judge(change)) = judgement.spec.as_ref().map(|spec| &spec.goal) else {
+            return true;
+        };
+        let head =
+            self.run_of_revision().and_then(|run| run.moved_to.as_ref().or(run.tip.as_ref()));
+        self.run.is_some() && (head.is_none() || head != change.commit.as_ref())
+    }
+}
+
 /// A plan in a list, with its newest revision.
 pub struct PlanSummary {
     pub plan: Plan,
     pub readiness: Readiness,
     pub verdict: Option<JudgeVerdict>,
-    pub run: Option<RunStatus>,
+    /// Absent unless its present steps have been run.
+    pub run: Option<Result<RunView, Error>>,
+}
+
+impl PlanSummary {
+    pub fn run_status(&self) -> Option<RunStatus> {
+        Some(self.run.as_ref()?.as_ref().ok()?.status)
+    }
 }
 
 pub enum JudgeView {

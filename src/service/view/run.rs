@@ -20,12 +20,15 @@ use crate::{
     error::{Code, Error},
     id::{CommitId, JobId, PlanId, StepId},
     runs::{Action, RunState, Stage, decide},
+    workspace::Branch,
 };
 
 pub struct RunView {
     pub plan: PlanId,
     pub title: String,
     pub cwd: PathBuf,
+    /// That of the plan which it carries out.
+    pub revision: u32,
     /// The plan now asks for something else than the run does.
     pub is_revised: bool,
     pub status: RunStatus,
@@ -33,6 +36,8 @@ pub struct RunView {
     pub branch: String,
     pub base: Option<CommitId>,
     pub tip: Option<CommitId>,
+    /// Where the branch now is, merged or not, if no check of ours has seen it there.
+    pub moved_to: Option<CommitId>,
     pub fate: BranchFate,
     pub steps: Vec<StepView>,
     pub failure: Option<RunFailure>,
@@ -121,9 +126,17 @@ impl RunView {
     pub(in crate::service) fn new(
         state: &RunState,
         is_revised: bool,
-        fate: BranchFate,
+        branch: Option<&Branch>,
         usage: Usage,
     ) -> Self {
+        let moved_to = branch.map(|it| &it.tip).filter(|tip| has_moved(state, tip)).cloned();
+        let fate = match branch {
+            _ if !state.is_finished() => BranchFate::Untouched,
+            None => BranchFate::Deleted,
+            Some(branch) if branch.is_merged => BranchFate::Merged,
+            Some(_) if moved_to.is_some() => BranchFate::Moved,
+            Some(_) => BranchFate::Untouched,
+        };
         let steps: Vec<StepView> =
             state.steps.iter().map(|step| StepView::new(step, state)).collect();
         let checks = state.final_checks().map(|checks| checks.results.clone()).unwrap_or_default();
@@ -149,12 +162,14 @@ impl RunView {
             plan,
             title: state.run.title.clone(),
             cwd: state.run.cwd.clone(),
+            revision: state.run.revision,
             is_revised,
             status,
             next,
             branch: state.run.branch.clone(),
             base: state.history.base().cloned(),
             tip: state.tip.clone(),
+            moved_to,
             fate,
             steps,
             failure,
@@ -170,13 +185,19 @@ impl RunView {
 
     /// Of the branch as it now is.
     pub fn proof(&self) -> Proof {
-        let assessment = self.assessment.as_ref().filter(|_| self.fate != BranchFate::Moved);
+        let assessment = self.assessment.as_ref().filter(|_| self.moved_to.is_none());
         assessment.map_or(Proof::None, |assessment| assessment.proof)
     }
 
     pub fn pull_request_url(&self) -> Option<&str> {
         self.proposal.as_ref()?.url()
     }
+}
+
+/// A pull request has checked the tip that it was made from.
+fn has_moved(state: &RunState, tip: &CommitId) -> bool {
+    let is_proposed = state.proposal.as_ref().is_some_and(|it| it.source == tip.as_str());
+    state.tip.as_ref() != Some(tip) && !is_proposed
 }
 
 fn error_of(job: &Job) -> Option<Error> {

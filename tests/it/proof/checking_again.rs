@@ -59,6 +59,47 @@ fn an_approval_of_other_files_is_not_applied_on_the_strength_of_a_check() {
 }
 
 #[test]
+fn nor_does_an_override_let_old_files_be_delivered_under_the_proof_of_new_ones() {
+    for (place, action) in [(isolated(json!({})), "apply"), (json!({}), "commit")] {
+        let world = shop(&["echo 12 >price"]);
+        let mut server = world.serve();
+        let task = server.run(tested(place));
+        let anyway = json!({"verdict": "approve", "evidence": "e", "override": "later"});
+        server.on("review", &task, anyway).unwrap();
+        let dir = task["worktree"].as_str().map_or(world.project.clone(), Into::into);
+        world.write(dir.join("price"), "11\n");
+        assert_says(&check(&mut server, &task, json!({})).unwrap()["next"], &["since_review"]);
+
+        assert_says(&server.deliver(&task, action).unwrap_err(), &["no longer as approved"]);
+        assert_eq!(world.json(&["inbox"])["tasks"][0]["reason"], "needs_review");
+        server.approve(&task).unwrap();
+        assert_eq!(server.deliver(&task, action).unwrap()["proof"], "passed");
+    }
+}
+
+#[test]
+fn an_approval_outlasts_checks_that_only_leave_other_litter() {
+    let world = shop(&[FIX]);
+    let mut server = world.serve();
+    let task = server.approved(json!({"checks": [CHECK, "echo run >>log"]}));
+    for _ in 0..2 {
+        assert_says(&check(&mut server, &task, json!({})).unwrap()["next"], &["apply"]);
+    }
+    server.deliver(&task, "commit").unwrap();
+}
+
+#[test]
+fn in_place_a_check_does_not_vouch_for_files_that_were_put_back_after_it() {
+    let world = shop(&["touch notes"]);
+    let mut server = world.serve();
+    let task = server.run(tested(json!({})));
+    world.write("price", "11\n");
+    check(&mut server, &task, json!({})).unwrap();
+    world.write("price", "10\n");
+    assert_eq!(server.approve(&task).unwrap()["proof"], "none");
+}
+
+#[test]
 fn an_edit_by_hand_has_no_proof_until_it_is_checked_and_its_doubts_stop_the_first_apply() {
     let world = shop(&[FIX]);
     let mut server = world.serve();

@@ -1,15 +1,27 @@
 // The boxes in a diff that comments are written in.
 
 import { all, around, fromTemplate, on, onContent, one } from "./dom.js";
+import { codeBeside, putBelow } from "./lines.js";
 import { comments, placeOf, removeBox, save } from "./review.js";
 
 /** @import { Comment } from "./review.js" */
 
 export function startComments() {
-  const paths = new Set(comments().map(({ path }) => path));
-  for (const file of all(".file")) if (paths.has(file.dataset.path ?? "")) showComments(file);
+  showAllComments();
   onContent((element) => element.matches(".file") && showComments(element));
   on("click", "button[data-line], .on-file", begin);
+  window.addEventListener("storage", ({ key }) => key?.startsWith("comments") && followOtherTab());
+}
+
+/** Otherwise the next key typed here would save an older text over that tab's. */
+function followOtherTab() {
+  all(".comment-box").forEach(removeBox);
+  showAllComments();
+}
+
+function showAllComments() {
+  const paths = new Set(comments().map(({ path }) => path));
+  for (const file of all(".file")) if (paths.has(file.dataset.path ?? "")) showComments(file);
 }
 
 /** @param {HTMLElement} button */
@@ -26,15 +38,6 @@ function begin(button) {
   }
   if (file.classList.contains("collapsed")) one("[data-folds]", file).click();
   one("textarea", show(file, comment, button)).focus();
-}
-
-/** @param {HTMLElement} button */
-function codeBeside(button) {
-  let cell = button.parentElement?.nextElementSibling;
-  while (cell && !cell.matches(".code")) cell = cell.nextElementSibling;
-  const parts = [...(cell?.childNodes ?? [])];
-  const code = parts.filter((part) => !(part instanceof Element && part.matches(".aside")));
-  return code.map((part) => part.textContent).join("");
 }
 
 /**
@@ -71,14 +74,8 @@ function show(file, comment, button) {
   const box = makeBox(comment, button);
   const row = around("tr", button ?? null);
   one("[data-quote]", box).hidden = Boolean(row) || !comment.anchor;
-  if (!row) {
-    one(".drafts", file).append(box);
-    return box;
-  }
-  const holder = document.createElement("tr");
-  holder.className = "commented";
-  Object.assign(holder.insertCell(), { colSpan: row.children.length }).append(box);
-  row.after(holder);
+  if (row) putBelow(row, box);
+  else one(".drafts", file).append(box);
   return box;
 }
 
@@ -96,7 +93,7 @@ function makeBox(comment, button) {
   [text.value, check.value] = [comment.text, comment.check];
 
   const finish = () => {
-    if (!text.value.trim()) removeBox(box);
+    if (!(text.value + check.value).trim()) removeBox(box);
     (button ?? text).focus();
     text.blur();
   };

@@ -2,6 +2,7 @@
 
 import { all, announce, around, on, onContent, one, parse } from "./dom.js";
 import { bind, moveAmong } from "./keys.js";
+import { placeFindings } from "./lines.js";
 import { alertOf, get, problemOf } from "./requests.js";
 import { recall, remember } from "./storage.js";
 
@@ -17,6 +18,7 @@ export function startDiff() {
   onContent((element) => {
     if (!element.matches(".file")) return;
     watchParts(element);
+    placeFindings(element);
     const box = element.querySelector("[data-viewed]");
     if (box instanceof HTMLInputElement) box.checked = element.classList.contains("viewed");
   });
@@ -28,6 +30,7 @@ export function startDiff() {
   on("change", "[data-viewed]", (box) => toggleViewed(around(".file", box)));
   on("input", "#filter", (field) => filter(/** @type {HTMLInputElement} */ (field).value));
   bindKeys();
+  all(".file:has(> .entry)").forEach(placeFindings);
   showViewed();
 }
 
@@ -99,7 +102,7 @@ function viewedName() {
 
 /** @param {HTMLElement} file */
 function markOf({ dataset }) {
-  return `${dataset.old} ${dataset.new} ${dataset.path}`;
+  return `${dataset.old} ${dataset.new} ${"executable" in dataset} ${dataset.path}`;
 }
 
 /** @param {HTMLElement | undefined} file */

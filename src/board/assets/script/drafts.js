@@ -12,6 +12,11 @@ export function startDrafts() {
   restoreAll(document.body);
   onContent(restoreAll);
   on("input", "form[data-draft]", save);
+  // Otherwise the next key typed here would save an older text over another tab's.
+  window.addEventListener("storage", ({ key }) => {
+    const form = all("form[data-draft]").find((it) => nameOf(it) === key);
+    if (form) restore(form, recall(nameOf(form), {}));
+  });
   on("click", "[data-forgets]", (button) => {
     const form = around("form", button);
     if (form) forget(nameOf(form));
@@ -21,7 +26,7 @@ export function startDrafts() {
 
 /** @param {HTMLElement} form */
 function nameOf(form) {
-  return `draft ${form.getAttribute("action")}`;
+  return `draft ${form.dataset.draft || form.getAttribute("action")}`;
 }
 
 /**
@@ -66,6 +71,9 @@ function restore(form, draft) {
   for (const [name, control] of controlsOf(form)) {
     const value = draft[name];
     if (value === undefined) continue;
+    if (control.matches("[data-drafted]") && value !== control.value) {
+      for (const warning of all("[data-if-stale]", form)) warning.hidden = false;
+    }
     if (typeof value === "boolean") control.checked = value;
     else control.value = value;
     // Nothing is sent that its sender cannot see.

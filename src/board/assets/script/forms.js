@@ -57,11 +57,25 @@ async function send(form, button) {
   form.removeAttribute("aria-busy");
   if (response?.ok) return;
   const problem = await problemOf(response);
+  nameByLabels(problem, form);
   if (place?.isConnected && form.checkVisibility()) {
     place.replaceChildren(problem);
     place.scrollIntoView({ block: "nearest" });
   } else if (!isShownAlready(problem)) {
     alertOf(problem);
+  }
+}
+
+/**
+ * The service names an argument, and the reader knows it by its field's label.
+ * @param {DocumentFragment} problem
+ * @param {HTMLFormElement} form
+ */
+function nameByLabels(problem, form) {
+  for (const code of all("code", problem)) {
+    const control = form.querySelector(`[name="${CSS.escape(code.textContent ?? "")}"]`);
+    const label = around(".field", control)?.querySelector(".label")?.textContent;
+    if (label) code.replaceWith(`“${label}”`);
   }
 }
 

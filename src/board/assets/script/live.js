@@ -4,10 +4,12 @@ import { all, announce, on, one } from "./dom.js";
 import { morph } from "./morph.js";
 import { get } from "./requests.js";
 
-/** Between two refreshes, however much happens. */
 const PAUSE = 500;
-const PAUSE_WHEN_LOST = 1000;
+/** Files and branches change with no event, and times grow older. */
+const LONGEST_AGE = 30_000;
 
+/** When the page has to be read again, whatever the feed says. */
+let dueAt = Date.now() + LONGEST_AGE;
 let latestRefresh = 0;
 
 export function startLive() {
@@ -15,38 +17,23 @@ export function startLive() {
   on("click", "[data-reloads]", () => location.reload());
   // The back button may bring a page back as it was left, in the middle of an action.
   window.addEventListener("pageshow", ({ persisted }) => persisted && location.reload());
+  // The reader may have been editing the files meanwhile.
+  window.addEventListener("focus", () => (dueAt = 0));
   void follow();
 }
 
 async function follow() {
-  let isConnected = true;
   for (;;) {
-    if (isConnected) await news();
-    await untilVisible();
-    isConnected = await refresh();
-    await pause(isConnected ? PAUSE : PAUSE_WHEN_LOST);
+    await pause(PAUSE);
+    if (!document.hidden && (Date.now() >= dueAt || (await hasNews()))) await refresh();
   }
 }
 
-/** A hidden page gives up its wait, since a browser has only six connections for all its tabs. */
-async function news() {
-  if (document.hidden) return;
+/** Also true if the board cannot say. */
+async function hasNews() {
   const { bookmark = "", task = "" } = document.body.dataset;
-  const waiting = new AbortController();
-  const { signal } = waiting;
-  document.addEventListener("visibilitychange", () => waiting.abort(), { signal });
-  // The reader may have been editing the files meanwhile.
-  window.addEventListener("focus", () => waiting.abort(), { signal });
-  await get(`/news?${new URLSearchParams({ after: bookmark, task })}`, { signal });
-  waiting.abort();
-}
-
-async function untilVisible() {
-  while (document.hidden) {
-    await new Promise((resolve) => {
-      document.addEventListener("visibilitychange", resolve, { once: true });
-    });
-  }
+  const response = await get(`/news?${new URLSearchParams({ after: bookmark, task })}`);
+  return (await response?.text().catch(() => undefined)) !== "false";
 }
 
 /** @param {number} milliseconds */
@@ -54,18 +41,19 @@ function pause(milliseconds) {
   return new Promise((resolve) => setTimeout(resolve, milliseconds));
 }
 
-/** @returns {Promise<boolean>} false if the page could not be brought up to date */
 export async function refresh() {
   const number = ++latestRefresh;
   const response = await get(location.href, { headers: { "Board-Refresh": "true" } });
   const html = await response?.text().catch(() => undefined);
-  if (number !== latestRefresh) return true;
+  if (number !== latestRefresh) return;
   if (!response || html === undefined) return showConnection("offline");
   if (response.status === 401) return showConnection("shut-out");
-  const live = all("[data-live]");
-  if (!response.ok && live.length > 0) return showConnection("unreadable");
-
   const fresh = new DOMParser().parseFromString(html, "text/html");
+  const live = all("[data-live]");
+  if (!response.ok && live.length > 0) {
+    one("#connection [data-cause]").textContent = fresh.querySelector("main .message")?.textContent ?? "";
+    return showConnection("unreadable");
+  }
   // A new version's pages may not fit this script.
   if (fresh.body.dataset.assets !== document.body.dataset.assets) location.reload();
   document.body.dataset.bookmark = fresh.body.dataset.bookmark ?? "";
@@ -75,13 +63,13 @@ export async function refresh() {
     announce(shown);
   }
   compareFiles();
-  return showConnection("fine");
+  showConnection("fine");
 }
 
 /** @param {"fine" | "offline" | "shut-out" | "unreadable"} state */
 function showConnection(state) {
   for (const notice of all("#connection [data-when]")) notice.hidden = notice.dataset.when !== state;
-  return state === "fine";
+  dueAt = state === "fine" ? Date.now() + LONGEST_AGE : 0;
 }
 
 /** A diff never changes under its reader. It says so when it may be out of date. */

@@ -6,6 +6,7 @@ import { startDrafts } from "./drafts.js";
 import { startForms } from "./forms.js";
 import { startKeys } from "./keys.js";
 import { startLive } from "./live.js";
+import { startPlace } from "./place.js";
 import { startPreferences } from "./preferences.js";
 import { keepKey } from "./requests.js";
 import { startReview } from "./review.js";
@@ -20,7 +21,10 @@ if (key) {
   startDrafts();
   startForms();
   startKeys();
-  if (document.getElementById("files")) startDiff();
+  if (document.getElementById("files")) {
+    startDiff();
+    startPlace();
+  }
   if (document.getElementById("review")) {
     startComments();
     startReview();

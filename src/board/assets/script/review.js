@@ -22,8 +22,9 @@ import { forget, recall, remember } from "./storage.js";
 /** The service takes 8 KiB for a finding. */
 const LONGEST_QUOTE = 300;
 
+/** They are the chain's, so they are still there if the task is continued meanwhile. */
 function name() {
-  return `comments ${document.body.dataset.task}`;
+  return `comments ${one("#changes").dataset.chain}`;
 }
 
 /** @returns {Comment[]} */
@@ -36,7 +37,7 @@ export function save(comment) {
   const kept = comments();
   const position = kept.findIndex(({ id }) => id === comment.id);
   const others = position < 0 ? [...kept, comment] : kept.with(position, comment);
-  remember(name(), others.filter(({ text }) => text.trim()));
+  remember(name(), others.filter(({ text, check }) => (text + check).trim()));
   showList();
 }
 
@@ -68,7 +69,6 @@ export function startReview() {
     showList();
   });
   on("click", "[data-removes]", (button) => remove(around("[data-comment]", button)?.dataset.comment));
-  // Another tab may be open on the same task.
   window.addEventListener("storage", showList);
   showList();
 }
@@ -78,10 +78,10 @@ function showList() {
     const entry = one("li", fromTemplate("comment-entry"));
     entry.dataset.comment = comment.id;
     one("[data-place]", entry).textContent = placeOf(comment);
-    one("[data-text]", entry).textContent = comment.text;
+    one("[data-text]", entry).textContent = comment.text || comment.check;
     return entry;
   });
-  one("#comment-list ul").replaceChildren(...entries);
+  one("#comment-list ol").replaceChildren(...entries);
   one("#comment-list").hidden = entries.length === 0;
   one("#comment-count").hidden = entries.length === 0;
   one("#comment-count").textContent = String(entries.length);
@@ -91,10 +91,12 @@ function showList() {
  * A finding's line is one of the files as they now are. Any other is quoted instead.
  * @param {Comment} comment
  */
-function findingOf({ path, text, check, anchor }) {
+function findingOf(comment) {
+  const { path, check, anchor } = comment;
+  const text = comment.text.trim() || check;
   if (!anchor) return { path, text, check };
   if (isCurrent(path, anchor)) return { path, text, check, line: anchor.line };
-  const lead = fromTemplate("line-is-gone").textContent;
+  const lead = fromTemplate("line-is-gone").textContent?.replace("NUMBER", String(anchor.line));
   const quote = [...anchor.quote].slice(0, LONGEST_QUOTE).join("");
   return { path, text: `${text}\n${lead} ${quote}`, check };
 }

@@ -10,18 +10,27 @@ use crate::{
         visit::Visit,
     },
     domain::plan::{self, Readiness},
-    service::view::{BranchFate, NextAction, PlanView, RunStatus, RunView},
+    id::JobId,
+    service::view::{NextAction, PlanRecord, RunStatus, RunView},
     text::language::Language,
 };
 
-pub fn all(visit: &Visit, view: &PlanView, run: Option<&RunView>) -> Markup {
+pub fn all(visit: &Visit, record: &PlanRecord) -> Markup {
+    let (view, run) = (&record.view, record.latest_run());
     let (lang, plan) = (visit.lang, Address::plan(view.plan.id));
     // It is the text that the reader has before them that is run, or none.
     let standing = plan::current(&view.revisions).filter(|it| it.number == view.revision().number);
     let runnable = standing.filter(|it| it.draft.workplan.is_some()).map(|it| it.number);
     let is_under_way = run.is_some_and(|run| run.status.is_under_way());
-    let finished = run.filter(|run| run.status == RunStatus::Succeeded && !run.is_revised);
+    let finished = record
+        .run_of_revision()
+        .filter(|run| run.status == RunStatus::Succeeded && !run.is_revised);
     html! {
+        @if let Some(step) = run.and_then(waiting_step) {
+            a #to-step .button.primary href=(Address::task(step)) {
+                (lang.pick("Go to the step that waits", "前往等待中的步骤"))
+            }
+        }
         @if is_under_way {
             (cancel(lang, &plan))
         } @else if let Some(finished) = finished {
@@ -38,6 +47,15 @@ pub fn all(visit: &Visit, view: &PlanView, run: Option<&RunView>) -> Markup {
     }
 }
 
+fn waiting_step(run: &RunView) -> Option<JobId> {
+    match &run.next {
+        NextAction::ReviewSteps { tasks, .. } | NextAction::FixSteps { tasks, .. } => {
+            tasks.first().copied()
+        }
+        _ => None,
+    }
+}
+
 fn start(visit: &Visit, plan: &Address, revision: u32, earlier: Option<&RunView>) -> Markup {
     let lang = visit.lang;
     let gates = [
@@ -45,23 +63,24 @@ fn start(visit: &Visit, plan: &Address, revision: u32, earlier: Option<&RunView>
         ("checks", lang.pick("Its checks", "检查通过")),
         ("review", lang.pick("Your review", "经你评审")),
     ];
+    let needs_option = earlier.is_some_and(|run| {
+        matches!(run.next, NextAction::RaiseCapOfRun(_) | NextAction::AllowOldFailures(_))
+    });
     let fields = html! {
         (hidden("revision", revision))
         p { (lang.pick(
-            "Each step runs in a worktree, and is committed to a new branch. Its checks are shell commands, so read them first.",
-            "每个步骤在各自的工作树中运行，并提交到一个新分支。步骤的检查是 shell 命令，请先读一遍。",
+            "Each step runs in a worktree, and is committed to the run's branch. Its checks are shell commands, so read them first.",
+            "每个步骤在各自的工作树中运行，并提交到本次运行的分支。步骤的检查是 shell 命令，请先读一遍。",
         )) }
         (field("gate", lang.pick("What passes a step", "步骤的通过条件")).choice(gates))
-        details {
+        details open[needs_option] {
             summary { (lang.pick("Worker and limits", "执行者与限制")) }
-            div.fields { (worker_fields(visit)) }
+            (worker_fields(visit))
             (field("allowOldFailures", lang.pick("Accept tests that failed before too", "允许原先就失败的测试")).switch())
         }
     };
     let resumes = earlier.is_some_and(|run| !run.is_revised);
-    let waits_for_steps = earlier.is_some_and(|run| {
-        matches!(run.next, NextAction::ReviewSteps { .. } | NextAction::FixSteps { .. })
-    });
+    let waits_for_steps = earlier.and_then(waiting_step).is_some();
     let words = if resumes {
         lang.pick("Resume the run", "恢复运行")
     } else {
@@ -101,11 +120,7 @@ fn pull_request(lang: Language, plan: &Address, run: &RunView) -> Markup {
 
 fn judge(lang: Language, plan: &Address, run: &RunView) -> Markup {
     let (Some(base), Some(tip)) = (&run.base, &run.tip) else { return html! {} };
-    let head = if run.fate == BranchFate::Moved {
-        run.branch.clone()
-    } else {
-        format!("{:.12}", tip.as_str())
-    };
+    let head = format!("{:.12}", run.moved_to.as_ref().unwrap_or(tip));
     let fields = html! {
         (hidden("base_ref", format!("{:.12}", base.as_str())))
         (hidden("head_ref", head))

@@ -22,12 +22,25 @@ pub fn edit_plan(visit: &Visit) -> Result<Page> {
     let fields = html! {
         // A draft keeps this too, so that it cannot be saved over a revision that came after it.
         input type="hidden" name="revision" value=(revision) data-drafted;
+        div.notice.wary data-if-stale hidden {
+            a href=(Address::plan(id)) target="_blank" {
+                (say!(
+                    lang,
+                    "This is your draft of an earlier revision. Read revision {revision} first.",
+                    "这是你基于较早版本写的草稿。请先看看第 {revision} 版。",
+                ))
+            }
+            label.switch {
+                input type="checkbox" name="replaces" value=(revision);
+                (lang.pick("Save my text in its place", "用我的文本取代它"))
+            }
+        }
         label.field {
-            span.label { (say!(lang, "From revision {revision}", "基于第 {revision} 版")) }
+            span.label { (lang.pick("The plan's text", "计划的文本")) }
             textarea.source name="text" rows="28" spellcheck="false" required { (text) }
             small { (lang.pick(
                 "A step begins with ### 1. Title (`id`). Below its instructions it may have Files:, After:, criteria as - [ ] and Checks: with a ``` block. The next run keeps each step that you leave as it is.",
-                "步骤以 ### 1. 标题 (`id`) 开头，说明之后可写文件、依赖、- [ ] 形式的验收标准，以及放在 ``` 代码块里的检查。下次运行会保留你没有改动的步骤。",
+                "步骤以 ### 1. 标题 (`id`) 开头，说明之后可写“文件：”“依赖：”、- [ ] 形式的验收标准，以及后接 ``` 代码块的“检查：”。下次运行会保留你没有改动的步骤。",
             )) }
         }
     };

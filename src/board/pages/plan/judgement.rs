@@ -12,28 +12,34 @@ use crate::{
         },
         words::{Label, Tone},
     },
-    domain::{
-        plan::{Plan, Revision},
-        workplan::Judgement,
-    },
+    domain::workplan::Judgement,
+    service::view::PlanRecord,
     text::language::Language,
 };
 
-/// The newest in full, and a link to each.
-pub fn judgements(lang: Language, all: &[(Plan, Revision)]) -> Markup {
+/// A link to each, and the newest in full unless it is of other work.
+pub fn judgements(lang: Language, record: &PlanRecord) -> Markup {
     let body = html! {
-        @for (position, (plan, revision)) in all.iter().enumerate() {
+        @for (position, (plan, revision)) in record.judgements.iter().enumerate() {
             @let judgement = revision.draft.judgement.as_ref();
+            @let state = judgement.map_or(revision.readiness().into(), |it| Label::from(it.verdict));
+            @let is_of_other_work = record.is_of_other_work(revision);
             div.entry id={ "judgement-" (plan.id) } {
                 p.spread {
                     a href=(Address::plan(plan.id)) { (plain(&plan.title)) }
-                    (badge(lang, judgement.map_or(revision.readiness().into(), |it| Label::from(it.verdict))))
+                    @if is_of_other_work { span.muted { (state.words(lang)) } }
+                    @else { (badge(lang, state)) }
                 }
-                @if let Some(judgement) = judgement.filter(|_| position == 0) { (in_full(lang, judgement)) }
+                @if is_of_other_work {
+                    p.muted { (lang.pick("It is not of the branch as it now is.", "它评判的不是当前的分支。")) }
+                } @else if let Some(judgement) = judgement.filter(|_| position == 0) {
+                    (in_full(lang, judgement))
+                }
             }
         }
     };
-    html! { @if !all.is_empty() { (card("judgements", lang.pick("A model's judgement", "模型的评判"), &body)) } }
+    let title = lang.pick("A model's judgement", "模型的评判");
+    html! { @if !record.judgements.is_empty() { (card("judgements", title, &body)) } }
 }
 
 fn in_full(lang: Language, judgement: &Judgement) -> Markup {
@@ -49,7 +55,7 @@ fn in_full(lang: Language, judgement: &Judgement) -> Markup {
                 @let outcome = outcome(result.met);
                 li {
                     span.dotted.(outcome.tone) { (outcome.words(lang)) }
-                    span { (plain(&result.criterion)) " " span.muted { (plain(&result.evidence)) } }
+                    span { (plain(&result.criterion)) br; span.muted { (plain(&result.evidence)) } }
                 }
             }
         }

@@ -16,7 +16,10 @@ use crate::{
     domain::plan::Readiness,
     error::Result,
     id::PlanId,
-    service::{Listed, view::PlanSummary},
+    service::{
+        Listed,
+        view::{PlanSummary, RunStatus},
+    },
     text::language::Language,
 };
 
@@ -34,7 +37,9 @@ pub fn plans(visit: &Visit) -> Result<Page> {
             a.button.primary href="/plans/new" { (lang.pick("New plan", "新建计划")) }
         }
         div #plans data-live {
-            @if plans.is_empty() {
+            @if plans.is_empty() && before.is_some() {
+                a href="/plans" { (lang.pick("There are no older plans.", "没有更早的计划了。")) }
+            } @else if plans.is_empty() {
                 (empty(lang.pick("No plans yet", "还没有计划"), &html! { (lang.pick(
                     "A plan splits a request into steps, which run side by side and end as one checked branch.",
                     "计划把一个需求拆成若干步骤，并行执行，最终得到一个经过检查的分支。",
@@ -71,16 +76,21 @@ fn plan_row(lang: Language, entry: &Listed<PlanSummary, PlanId>) -> Markup {
             );
         }
     };
-    let state: Label = match (verdict, run) {
-        (Some(verdict), _) => (*verdict).into(),
-        (None, Some(run)) if *readiness != Readiness::Pending => (*run).into(),
-        _ => (*readiness).into(),
+    let state = match (verdict, run) {
+        (Some(verdict), _) => badge(lang, *verdict),
+        (None, Some(Ok(run))) if *readiness != Readiness::Pending => html! {
+            @if run.status == RunStatus::Succeeded { (badge(lang, run.proof())) }
+            (badge(lang, run.status))
+        },
+        (None, Some(Err(_))) => badge(lang, Label::UNREADABLE),
+        _ => badge(lang, *readiness),
     };
     let details = html! {
         span { (id) }
         (project(&plan.cwd))
         @if let Some(parent) = plan.parent { span { (say!(lang, "judges {parent}", "对 {parent} 的评判")) } }
+        @if let Some(Err(error)) = run { span { (plain(&error.message)) } }
         @if plan.publication.issue.is_some() { span { (plan.label()) } }
     };
-    row(&id, &address, &plan.title, &details, &badge(lang, state))
+    row(&id, &address, &plan.title, &details, &state)
 }

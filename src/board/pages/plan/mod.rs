@@ -24,41 +24,32 @@ use crate::{
     },
     domain::plan::{self, Call, Goal, Readiness, Revision},
     error::Result,
-    service::view::{PlanRecord, PlanView, RunView},
+    service::view::{PlanView, RunView},
     text::{self, language::Language},
 };
 
 pub fn plan(visit: &Visit) -> Result<Page> {
     let lang = visit.lang;
-    let PlanRecord { view, run, judgements } =
-        visit.service().plan_record(visit.plan()?, visit.parsed("revision")?)?;
-    let readable = run.as_ref().and_then(|run| run.as_ref().ok());
-    let is_judgement = view.plan.parent.is_some();
-    let buttons = if is_judgement {
-        html! {}
-    } else {
-        buttons::all(visit, &view, readable)
-    };
+    let record = visit.service().plan_record(visit.plan()?, visit.parsed("revision")?)?;
+    let (view, run) = (&record.view, record.run_of_revision());
     let body = html! {
         div #plan data-live {
-            (heading(lang, &view, readable))
-            @match readable {
-                Some(run) => (run::summary(lang, run, buttons)),
-                None => div #buttons .buttons { (buttons) },
+            (heading(lang, view, run))
+            @match (run, &record.run) {
+                _ if view.plan.parent.is_some() => {},
+                (Some(run), _) => (run::summary(lang, run, buttons::all(visit, &record))),
+                (None, Some(Err(error))) => (parts::error(lang, error)),
+                (None, _) => (run::none_yet(lang, &record, buttons::all(visit, &record))),
             }
-            @if let Some(Err(error)) = &run { (parts::error(lang, error)) }
+            (state_of_text(lang, view))
+            @match (run, &record.run, &view.revision().draft.workplan) {
+                (Some(run), ..) => (run::steps(lang, run)),
+                (None, None | Some(Ok(_)), Some(workplan)) => (run::planned_steps(lang, workplan)),
+                _ => {},
+            }
             div #content .with-aside {
-                div.stack {
-                    (state_of_text(lang, &view))
-                    @match (readable, &view.revision().draft.workplan) {
-                        (Some(run), _) if !run.is_revised || run.status.is_under_way() => (run::steps(lang, run)),
-                        (_, Some(workplan)) => (run::planned_steps(lang, workplan)),
-                        _ => {},
-                    }
-                    (judgement::judgements(lang, &judgements))
-                    (text(lang, &view))
-                }
-                div.stack { (revisions(lang, &view)) }
+                div.stack { (judgement::judgements(lang, &record)) (text(lang, view)) }
+                div.stack { (revisions(lang, view)) }
             }
         }
     };
@@ -72,7 +63,7 @@ fn heading(lang: Language, view: &PlanView, run: Option<&RunView>) -> Markup {
             h1 { (plain(&plan.title)) }
             p.details {
                 span.badges {
-                    @match (&revision.draft.judgement, run.filter(|run| !run.is_revised)) {
+                    @match (&revision.draft.judgement, run) {
                         (Some(judgement), _) => (badge(lang, judgement.verdict)),
                         (None, Some(run)) => (badge(lang, run.status)),
                         (None, None) => (badge(lang, revision.readiness())),

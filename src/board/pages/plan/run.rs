@@ -13,18 +13,24 @@ use crate::{
         pages::evidence::{self, Verdict, objection},
         words::{self, Label, Tone},
     },
-    domain::{evidence::some_of, proof::Proof, workplan::Workplan},
-    service::view::{BranchFate, RunFailure, RunView, StepStatus, StepView},
+    domain::{evidence::some_of, plan::Readiness, proof::Proof, workplan::Workplan},
+    service::view::{PlanRecord, RunFailure, RunView, StepStatus, StepView},
     text::language::Language,
 };
 
 pub fn summary(lang: Language, run: &RunView, buttons: Markup) -> Markup {
     let objections = html! {
         (evidence::failed_checks(lang, run.checks.iter().filter(|check| !check.passed())))
+        @if let Some(commit) = &run.moved_to {
+            (objection(
+                lang.pick("The branch has moved since the checks ran", "检查之后分支又有变动"),
+                &html! { code { (format!("{commit:.12}")) } },
+            ))
+        }
         @for given in &run.overrides {
             @let step = given.step.clone().unwrap_or_default();
             (objection(
-                lang.pick("Approved in spite of the evidence", "不顾证据而批准"),
+                lang.pick("Approved in spite of the evidence", "已强制批准"),
                 &printed(&format!("{step}: {}", given.reason)),
             ))
         }
@@ -32,13 +38,16 @@ pub fn summary(lang: Language, run: &RunView, buttons: Markup) -> Markup {
     let comparison = run.assessment.as_ref().map(|assessment| &assessment.comparison);
     let verdict = Verdict {
         label: evidence::label_of(run.proof(), run.status.is_under_way()),
-        comparison: comparison.filter(|_| run.fate != BranchFate::Moved),
+        comparison: comparison.filter(|_| run.moved_to.is_none()),
         objections,
         advice: html! {
             (words::advice(lang, &run.next)) " "
             @match run.pull_request_url() {
                 Some(url) => (outside_link(url)),
-                None => code { (plain(&run.branch)) },
+                None => code {
+                    (plain(&run.branch))
+                    @if let Some(tip) = &run.tip { (format!(" @ {tip:.8}")) }
+                },
             }
         },
         buttons,
@@ -56,6 +65,30 @@ pub fn summary(lang: Language, run: &RunView, buttons: Markup) -> Markup {
         }
         @if let Some(error) = &run.pull_request_error { (parts::error(lang, error)) }
     }
+}
+
+/// The proof of another revision's run says nothing of this one.
+pub fn none_yet(lang: Language, record: &PlanRecord, buttons: Markup) -> Markup {
+    let revision = record.view.revision();
+    let advice = match (revision.readiness(), &revision.draft.workplan) {
+        (Readiness::Pending, _) => lang.pick("Wait for the model.", "请等模型写完。"),
+        (_, Some(_)) => lang.pick("Read it before you run it.", "运行之前请先读一遍。"),
+        (_, None) => lang.pick(
+            "It has no steps to run. Edit it, or have it revised.",
+            "它还没有可运行的步骤。请编辑它，或让模型修订。",
+        ),
+    };
+    let advice = html! {
+        (advice)
+        @if let Some(RunView { plan, revision, .. }) = record.latest_run() {
+            " "
+            a href=(Address::plan(*plan).with("revision", revision)) {
+                (say!(lang, "The last run was of revision {revision}.", "上次运行的是第 {revision} 版。"))
+            }
+        }
+    };
+    let label = Label::new(Tone::Neutral, "No run of this revision", "此版本没有运行记录");
+    Verdict { label, comparison: None, objections: html! {}, advice, buttons }.show(lang)
 }
 
 pub fn steps(lang: Language, run: &RunView) -> Markup {

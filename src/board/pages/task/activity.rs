@@ -32,7 +32,8 @@ pub fn doing(lang: Language, task: &Task) -> Markup {
                 None => (lang.pick("Comparing the tests with the old code", "正在与旧代码对比测试结果")),
             }
         } @else if let Some(call) = task.report.latest_calls.last() {
-            (plain(&call.tool)) " " (plain(&call.summary))
+            @if call.ok.is_some() { (lang.pick("At work, after ", "工作中，上一步是 ")) }
+            (plain(&call.tool)) ": " (plain(&call.summary))
         } @else {
             (Label::from(task.job.status()).words(lang))
         }
@@ -57,7 +58,16 @@ pub fn section(lang: Language, task: &Task, activity: &[Activity]) -> Markup {
             }
         }
         @for sent in &task.messages { (message(lang, sent, is_live)) }
-        @if is_live { div #steer { (steering(lang, &address)) } }
+        // Once it is too late, the form shows only while it holds a text that was never sent.
+        div #steer .too-late[!is_live] {
+            (steering(lang, &address))
+            @if !is_live {
+                p.muted { (lang.pick(
+                    "The task ended before this was sent. Copy it into your review.",
+                    "消息发出之前任务已结束。请把它复制到评审意见里。",
+                )) }
+            }
+        }
     };
     card("activity", lang.pick("Activity", "动态"), &body)
 }

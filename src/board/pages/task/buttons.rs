@@ -7,6 +7,7 @@ use crate::{
     board::{
         address::Address,
         html::controls::{Action, field},
+        pages::new::limits,
     },
     service::view::{ChainView, NextAction},
     text::language::Language,
@@ -19,8 +20,8 @@ pub fn all(lang: Language, chain: &ChainView, tab: Tab) -> Markup {
         (way_on(lang, chain))
         @if chain.is_open() { (review(lang, chain, tab)) }
         @if chain.can_continue() { (continue_task(lang, chain)) }
-        (delivery::buttons(lang, chain))
         @if chain.can_check() { (check(lang, chain)) }
+        (delivery::buttons(lang, chain))
         @if is_busy { (cancel(lang, chain)) }
         @if task.reason_for_attention().is_some() && !task.is_step_of_run() { (dismiss(lang, chain)) }
     }
@@ -74,16 +75,13 @@ fn continue_task(lang: Language, chain: &ChainView) -> Markup {
         || matches!(chain.next(), SendFeedback(_) | FixAndContinue(_) | ContinueIfWanted(_));
     let fields = html! {
         (field("prompt", lang.pick("Anything to add", "补充说明"))
-            .help(lang.pick("The worker also gets your last review and the open findings.", "执行者还会收到你上次的评审意见和待解决的问题项。"))
+            .help(lang.pick("The worker also gets your last review and the open findings. Draft comments go only with a review.", "执行者还会收到你上次的评审意见和待解决的问题项。评论草稿只会随评审发出。"))
             .prose(3))
         details open[needs_limit] {
             summary { (lang.pick("Limits, model and checks", "限制、模型与检查")) }
             p.muted { (lang.pick("What you leave empty stays as it was.", "留空的项保持不变。")) }
             div.fields {
-                (field("timeoutSeconds", lang.pick("Seconds for the worker", "执行时限（秒）")).number())
-                (field("maxTurns", lang.pick("Turns", "回合数")).number())
-                (field("maxTokens", lang.pick("Cap in tokens", "token 上限")).number())
-                (field("maxCostUsd", lang.pick("Cap in US dollars", "费用上限（美元）")).number())
+                (limits(lang))
                 (field("maxReviewRounds", lang.pick("Rounds in all", "总轮数")).value(rounds).number())
                 (field("model", lang.pick("Model", "模型")).line())
             }

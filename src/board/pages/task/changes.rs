@@ -12,7 +12,7 @@ use crate::{
         html::{
             Page,
             controls::choice_link,
-            parts::{self, empty, names, notice, number},
+            parts::{self, card, empty, names, notice, number},
             plain,
         },
         visit::Visit,
@@ -36,7 +36,7 @@ const GROUP: usize = 50;
 pub fn changes(visit: &Visit) -> Result<Page> {
     let (lang, chain) = (visit.lang, visit.service().chain(&visit.id)?);
     if visit.is_refresh() {
-        return Ok(page(lang, &chain, Tab::Changes, &html! {}));
+        return Ok(page(lang, &chain, Tab::Changes, &review::dialog(lang, &chain, None)));
     }
     let (task, scope) = (chain.task(), visit.parsed("scope")?);
     let preferred = visit.preference("layout").and_then(|layout| layout.parse().ok());
@@ -56,14 +56,18 @@ pub fn changes(visit: &Visit) -> Result<Page> {
                 (changed_meanwhile(lang))
             }
             @match &diff {
-                Ok(diff) => { (caveats(lang, task, diff)) (files(visit, &chain, diff, layout)) },
+                Ok(diff) => {
+                    (caveats(lang, task, diff))
+                    (findings_elsewhere(lang, task, diff))
+                    (files(visit, &chain, diff, layout))
+                },
                 Err(_) if !task.job.has_ended() => (empty(
                     lang.pick("No diff yet", "还没有差异"),
                     &html! { (lang.pick("It appears here when the task ends.", "任务结束后会显示在这里。")) },
                 )),
                 Err(error) => (parts::error(lang, error)),
             }
-            @if chain.is_open() { (review::dialog(lang, &chain)) }
+            @if chain.is_open() { (review::dialog(lang, &chain, diff.as_ref().ok())) }
         }
     };
     Ok(page(lang, &chain, Tab::Changes, &content))
@@ -85,8 +89,8 @@ fn scope_words(lang: Language, scope: Scope) -> &'static str {
 fn choices(lang: Language, task: &Task, scope: Option<Scope>, layout: Layout) -> Markup {
     let of_worktree = task.spec.worktree.as_ref().map(|_| Scope::Delivery);
     let layouts = [
-        (Layout::Unified, lang.pick("Unified", "合并")),
-        (Layout::Split, lang.pick("Split", "并排")),
+        (Layout::Unified, lang.pick("Unified", "单栏")),
+        (Layout::Split, lang.pick("Split", "双栏")),
     ];
     html! {
         nav.choices aria-label=(lang.pick("Which changes", "改动范围")) {
@@ -108,7 +112,7 @@ fn totals(lang: Language, diff: &DiffView) -> Markup {
     html! {
         span.totals {
             span {
-                span #viewed { "0" } " / " (number(diff.files.len() as u64)) " " (lang.pick("files viewed", "个文件已看"))
+                span #viewed { "0" } " / " (number(diff.files.len() as u64)) " " (lang.pick("files viewed", "个文件已查看"))
             }
             (line_counts(sum(|file| file.change.added), sum(|file| file.change.removed)))
         }
@@ -127,13 +131,13 @@ fn changed_meanwhile(lang: Language) -> Markup {
 /// What a review covers, but this diff does not show.
 fn caveats(lang: Language, task: &Task, diff: &DiffView) -> Markup {
     let outdated = html! {
-        (names(lang, &diff.outdated))
+        (names(lang, &diff.left_out))
         p { a href=(address(task, Some(diff.complete_scope))) {
             (lang.pick("See them under: ", "到这里查看：")) (scope_words(lang, diff.complete_scope))
         } }
     };
     html! {
-        @if !diff.outdated.is_empty() {
+        @if !diff.left_out.is_empty() {
             (notice(
                 Tone::Wary,
                 lang.pick("A review also covers edits to these files that this diff leaves out", "评审还涵盖这些文件的改动，但当前差异中没有显示"),
@@ -148,6 +152,16 @@ fn caveats(lang: Language, task: &Task, diff: &DiffView) -> Markup {
             ))
         }
     }
+}
+
+/// A worker that has ignored a finding has not touched its file.
+fn findings_elsewhere(lang: Language, task: &Task, diff: &DiffView) -> Markup {
+    let is_shown = |path: &String| diff.files.iter().any(|file| file.change.path == *path);
+    let open = task.findings.iter().filter(|it| it.is_open());
+    let elsewhere = open.filter(|it| !it.remark.path.as_ref().is_some_and(is_shown));
+    let body = html! { @for one in elsewhere { (finding(lang, one)) } };
+    let title = lang.pick("Open findings outside this diff", "不在当前差异中的待解决问题项");
+    html! { @if !body.0.is_empty() { (card("findings", title, &body)) } }
 }
 
 fn files(visit: &Visit, chain: &ChainView, diff: &DiffView, layout: Layout) -> Markup {
@@ -199,6 +213,7 @@ fn section(
         [&file.old, &file.new].map(|it| it.as_ref().map_or("", |it| &it.blob.as_str()[..12]));
     html! {
         section.file id={ "file-" (position) } data-path=(path) data-old=(version[0]) data-new=(version[1])
+            data-executable[file.new.as_ref().is_some_and(|new| new.is_executable)]
             data-outdated[!file.is_current] {
             (content)
             @for one in findings { (finding(lang, one)) }

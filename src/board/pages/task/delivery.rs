@@ -53,7 +53,7 @@ fn due(next: &NextAction) -> Option<DeliveryAction> {
 fn words(lang: Language, task: &Task, delivery: DeliveryAction) -> &'static str {
     use DeliveryAction::*;
     match (delivery, task.delivered().next_back().map(|last| last.action)) {
-        (Apply, _) => lang.pick("Apply to the checkout", "应用到工作目录"),
+        (Apply, _) => lang.pick("Apply to the checkout", "应用到本地仓库"),
         (Commit, _) => lang.pick("Commit to a branch", "提交到分支"),
         (PullRequest, _) => lang.pick("Open a pull request", "发起拉取请求"),
         (Discard, _) => lang.pick("Remove the worktree", "移除工作树"),
@@ -69,11 +69,11 @@ fn warning(lang: Language, delivery: DeliveryAction) -> Option<&'static str> {
     Some(match delivery {
         DeliveryAction::Discard => lang.pick(
             "This closes the task, and sets its worktree aside with all that is in it. Your checkout is not touched, and you can undo this.",
-            "这会关闭任务，并把工作树连同其中的内容一起收起。你的工作目录不受影响，此操作可以撤销。",
+            "这会关闭任务，并把工作树连同其中的内容一起收起。你的本地仓库不受影响，此操作可以撤销。",
         ),
         DeliveryAction::Revert => lang.pick(
             "This takes the task's edits back out of your checkout, and keeps your own. You can undo it.",
-            "这会从你的工作目录中撤回该任务的改动，并保留你自己的改动。此操作可以撤销。",
+            "这会从你的本地仓库中撤回该任务的改动，并保留你自己的改动。此操作可以撤销。",
         ),
         DeliveryAction::PullRequest => lang.pick(
             "This pushes a branch, with any unpushed commits of yours that it lies on, and opens a pull request. It cannot be undone from here.",

@@ -12,7 +12,7 @@ use crate::{
 pub fn finding(lang: Language, finding: &Finding) -> Markup {
     let remark = &finding.remark;
     html! {
-        div.entry {
+        div.entry data-line=[remark.line] {
             p.details {
                 span.badges { strong { (finding.id) } (badge(lang, finding.status)) }
                 @if let Some(place) = remark.place() { span { code { (plain(place)) } } }

@@ -28,7 +28,7 @@ use crate::{
         },
         words,
     },
-    domain::evidence::some_of,
+    domain::{evidence::some_of, proof::Proof},
     service::view::ChainView,
     text::language::Language,
 };
@@ -88,7 +88,7 @@ fn verdict(lang: Language, chain: &ChainView, tab: Tab) -> Markup {
     let verdict = Verdict {
         label: evidence::label_of(chain.proof(), is_under_way),
         // Its counts would seem to be of files that it has not seen.
-        comparison: task.comparison().filter(|_| chain.proof() == task.proof()),
+        comparison: task.comparison().filter(|_| chain.proof() != Proof::None),
         objections: objections(lang, chain),
         advice: html! { (words::advice(lang, chain.next())) },
         buttons: buttons::all(lang, chain, tab),
@@ -115,11 +115,11 @@ fn objections(lang: Language, chain: &ChainView) -> Markup {
         @if task.spec.checks.is_empty() {
             (objection(
                 lang.pick("It has no checks", "没有设置检查"),
-                &html! { (lang.pick("Only the worker's word says that it works.", "能否工作，只有执行者的一面之词。")) },
+                &html! { (lang.pick("Only the worker's word says that it works.", "目前只有执行者自己声称它能正常工作。")) },
             ))
         }
         @if let Some(reason) = overridden {
-            (objection(lang.pick("Approved in spite of the evidence", "不顾证据而批准"), &printed(reason)))
+            (objection(lang.pick("Approved in spite of the evidence", "已强制批准"), &printed(reason)))
         }
     }
 }

@@ -158,7 +158,10 @@ fn facts(lang: Language, chain: &ChainView) -> Markup {
             dd {
                 @match &task.spec.worktree {
                     Some(worktree) => code { (plain(worktree.root.to_string_lossy())) },
-                    None => (lang.pick("Your checkout itself", "你的工作目录本身")),
+                    None => (lang.pick(
+                        "That directory itself. No edit outside it is recorded.",
+                        "就在该目录中。目录之外的改动不会被记录。",
+                    )),
                 }
             }
             @if !task.spec.protected_paths.is_empty() {

@@ -14,7 +14,7 @@ use crate::{
         words::Label,
     },
     domain::finding::Finding,
-    service::view::ChainView,
+    service::view::{ChainView, DiffView},
     text::{self, language::Language},
 };
 
@@ -26,36 +26,47 @@ pub fn button(lang: Language) -> Markup {
     }
 }
 
-pub fn dialog(lang: Language, chain: &ChainView) -> Markup {
+/// What it says of the evidence and the findings is live. The files that it is about are not.
+pub fn dialog(lang: Language, chain: &ChainView, diff: Option<&DiffView>) -> Markup {
     let task = chain.task();
+    let (evidence, reason) = lang.pick(
+        ("What you checked yourself", "A reason to approve in spite of the evidence"),
+        ("你亲自核对了什么", "强制批准的理由"),
+    );
     let fields = html! {
         (hidden("shown", ids::write_snapshot(chain.files())))
-        (reminder(lang, chain))
-        (field("feedback", lang.pick("Summary", "总结")).prose(3))
-        div #comment-list hidden {
-            span.label { (lang.pick("Your comments", "你的评论")) }
-            ul.comments {}
-            small { (lang.pick(
-                "Each becomes a finding, which is tracked until it is fixed. If you approve, it is recorded as accepted.",
-                "每条都会成为一个问题项，跟踪到修复为止。如果批准，则记为已接受。",
+        div #reminder .stack data-live { (reminder(lang, chain)) }
+        @if diff.is_some_and(|diff| !diff.left_out.is_empty() || !diff.unrecorded.is_empty()) {
+            p.dotted.wary { (lang.pick(
+                "It also covers changes that this diff does not show. They are named above it.",
+                "评审还涵盖当前差异中没有显示的改动，已在差异上方列出。",
             )) }
         }
-        @if !task.findings.is_empty() {
-            fieldset {
-                legend.label { (lang.pick("Earlier findings", "之前的问题项")) }
-                @for finding in &task.findings { (ruling(lang, finding)) }
-            }
+        (field("feedback", lang.pick("Summary", "总结")).prose(3))
+        div #comment-list hidden {
+            span.label { (lang.pick("Your comments, which become findings", "你的评论（将成为问题项）")) }
+            ol.comments {}
         }
         details open[task.objection().is_some()] {
             summary { (lang.pick("For the record", "留档说明")) }
-            (field("evidence", lang.pick("What you checked yourself", "你亲自核对了什么")).lines(1))
-            (field("override", lang.pick("A reason to approve in spite of the evidence", "不顾证据仍要批准的理由")).line())
+            (field("evidence", evidence).lines(1))
+            (field("override", reason).line())
         }
     };
-    let form =
-        controls::form(&Address::task(task.job.id).join("review"), &fields, &verdicts(lang, chain));
     html! {
-        (controls::dialog(lang, "review", lang.pick("Finish the review", "完成评审"), &form))
+        (controls::dialog(lang, "review", lang.pick("Finish the review", "完成评审"), &html! {
+            // The draft is the chain's, so it is still there if the task is continued meanwhile.
+            form.stack method="post" action=(Address::task(task.job.id).join("review"))
+                data-draft={ "review " (task.chain) } {
+                (fields)
+                div data-problem role="alert" {}
+                div #verdicts .buttons data-live { (verdicts(lang, chain)) }
+                small { (lang.pick(
+                    "An approval accepts the findings that are still open.",
+                    "批准后，仍未解决的问题项将记为已接受。",
+                )) }
+            }
+        }))
         (templates(lang))
     }
 }
@@ -66,9 +77,21 @@ fn reminder(lang: Language, chain: &ChainView) -> Markup {
     let doubts = task.doubt_kinds().into_iter().map(Label::from);
     let warnings = task.warnings().into_iter().map(|warning| Label::from(warning.kind));
     html! {
+        (hidden("entries", chain.entries()))
         p.details {
             (badge(lang, chain.proof()))
+            @if let Some(verdict) = task.verdict() { (badge(lang, verdict)) }
             @for label in doubts.chain(warnings) { span.dotted.wary { (label.words(lang)) } }
+        }
+        div {
+            span.label { (lang.pick("Acceptance criteria", "验收标准")) }
+            ul { @for criterion in &task.spec.criteria { li { (plain(criterion)) } } }
+        }
+        @if !task.findings.is_empty() {
+            fieldset {
+                legend.label { (lang.pick("Earlier findings", "之前的问题项")) }
+                @for finding in &task.findings { (ruling(lang, finding)) }
+            }
         }
     }
 }
@@ -98,9 +121,16 @@ fn ruling(lang: Language, finding: &Finding) -> Markup {
         ("reopen", say!(lang, "{id} has come back", "{id} 再次出现"))
     };
     html! {
-        label.switch {
+        // A tick must not come to mean the opposite if the finding's status changes.
+        label.switch id={ (name) "-" (id) } {
             input type="checkbox" name=(name) value=(id) data-listed;
-            span { strong { (words) } " " span.muted { (plain(text::one_line(&finding.remark.text, 200))) } }
+            span {
+                strong { (words) } " "
+                span.muted {
+                    @if let Some(place) = finding.remark.place() { code { (plain(place)) } " " }
+                    (plain(text::one_line(&finding.remark.text, 200)))
+                }
+            }
         }
     }
 }
@@ -111,7 +141,7 @@ fn templates(lang: Language) -> Markup {
         html! { button.quiet type="button" data-removes { (lang.pick("Remove", "删除")) } };
     let check = lang.pick(
         "Optional: a command that exits 0 once this is fixed",
-        "可选：修复后会以 0 退出的命令",
+        "可选：验证命令（修复后退出码应为 0）",
     );
     html! {
         template #comment-box {
@@ -123,14 +153,14 @@ fn templates(lang: Language) -> Markup {
                 div.buttons {
                     input type="text" placeholder=(check) aria-label=(check) spellcheck="false";
                     (remove)
-                    button type="button" data-finishes { (lang.pick("Done", "写好了")) }
+                    button type="button" data-finishes { (lang.pick("Done", "完成")) }
                 }
             }
         }
-        template #comment-entry { li { span { code data-place {} " " span data-text {} } (remove) } }
+        template #comment-entry { li { div.spread { span { code data-place {} " " span data-text {} } (remove) } } }
         template #line-is-gone { (lang.pick(
-            "This is about a line that has been removed or has moved:",
-            "这条意见针对的是已被删除或移动的一行：",
+            "This is about what was line NUMBER, which has been removed or has moved:",
+            "这条意见针对原来的第 NUMBER 行，该行已被删除或移动：",
         )) }
     }
 }
