@@ -47,7 +47,9 @@ await page.goto(link);
 await page.locator("#lists").waitFor();
 const [loads, jumps] = [/** @type {number[]} */ ([]), /** @type {number[]} */ ([])];
 for (let count = 0; count < LOADS; count++) {
-  await page.goto(new URL("/plans/new", link).href);
+  await page.goto(new URL("/plans/new", link).href, { waitUntil: "load" });
+  // On two cores, the page before would still be busy.
+  await page.waitForTimeout(300);
   await page.goto(new URL(address, link).href, { waitUntil: "domcontentloaded" });
   loads.push(await whenShown(selector));
   if (then) jumps.push(await jumpToLast());

@@ -25,6 +25,7 @@ INSERT INTO tasks (seq, cwd, chain, round, title, spec, report)
     SELECT copies.seq, dir, id, 1, title, spec, report FROM copies, tasks WHERE tasks.seq = 1;
 INSERT INTO prompts (task, request, message)
     SELECT id, request || id, message FROM copies, prompts WHERE prompts.rowid = 1;
+DROP TRIGGER task_reviewed; -- It needs a newer SQLite than Python may have.
 INSERT INTO reviews (task, review)
     SELECT id, review FROM copies, reviews WHERE reviews.seq = 1 AND NOT ({undecided});
 """

@@ -25,6 +25,7 @@ use std::{
     io,
     net::{Ipv4Addr, TcpListener},
     sync::Arc,
+    thread,
 };
 
 use access::Access;
@@ -79,6 +80,9 @@ impl Listener {
 
     /// Until a signal asks us to stop. Every job has a process of its own, and goes on.
     pub fn serve(self) -> Result<()> {
+        // The record is read while the browser starts. A failure comes up again in its first page.
+        let board = self.board.clone();
+        thread::spawn(move || board.service.projects().map(drop));
         let runtime = runtime::Builder::new_current_thread().enable_all().build();
         let runtime = runtime.map_err(Error::internal)?;
         let served = runtime.block_on(self.answer());

@@ -69,6 +69,7 @@ pub fn all(board: Arc<Board>) -> Router {
         .route("/plans/{id}/judge", action(actions::judge))
         .route("/usage", page(pages::usage))
         .route("/file", fragment(diff::fragment))
+        .route("/totals", fragment(diff::totals))
         .route("/news", fragment(news))
         .route("/assets/{*path}", get(asset))
         .fallback(page(|_| Err(no_such_page())))

@@ -11,9 +11,9 @@ use crate::{
     domain::{evidence::Snapshot, task::Task},
     error::Result,
     evidence::candidate::{PresentFiles, sweep_litter},
-    id::BlobId,
+    id::{BlobId, TreeId},
     text::file::{decode, is_binary},
-    workspace::{Change, Snapshots, Version},
+    workspace::{Change, LineCounts, Snapshots, Version},
 };
 
 impl Service {
@@ -46,10 +46,16 @@ impl Service {
         };
         Ok(DiffView {
             scope,
-            files: snapshots.changes(&work.base.tree, &work.work.tree)?.iter().map(file).collect(),
+            files: snapshots
+                .uncounted_changes(&work.base.tree, &work.work.tree)?
+                .iter()
+                .map(file)
+                .collect(),
             unrecorded: unrecorded.into_iter().collect(),
             left_out: area.names(left_out),
             complete_scope,
+            from: work.base.tree,
+            to: work.work.tree,
         })
     }
 
@@ -66,6 +72,11 @@ impl Service {
         let since = since.or_else(|_| self.work_given(task, Scope::Total, present))?;
         let before = differing(snapshots, &since.base, start)?;
         Ok(&before & &differing(snapshots, &since.base, &since.work)?)
+    }
+
+    /// Apart from the diff, since it reads every file.
+    pub fn line_counts(&self, from: &TreeId, to: &TreeId) -> Result<LineCounts> {
+        self.snapshots()?.line_counts(from, to)
     }
 
     pub fn file_contents(
@@ -104,7 +115,7 @@ fn complete_scope(task: &Task) -> Scope {
 }
 
 fn differing(snapshots: &Snapshots, from: &Snapshot, to: &Snapshot) -> Result<BTreeSet<PathBuf>> {
-    let changes = snapshots.changes(&from.tree, &to.tree)?;
+    let changes = snapshots.uncounted_changes(&from.tree, &to.tree)?;
     Ok(changes.iter().flat_map(Change::paths).map(PathBuf::from).collect())
 }
 

@@ -16,6 +16,7 @@ mod doctor;
 mod editing;
 mod garbage;
 mod handlers;
+mod heads;
 mod inbox;
 mod inspect;
 mod issues;
@@ -75,6 +76,7 @@ pub struct Service {
     jobs: Mutex<Option<Jobs>>,
     /// The tasks that end with this process.
     attached: Mutex<Vec<JobId>>,
+    heads: Mutex<heads::Heads>,
 }
 
 fn locked<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
@@ -83,7 +85,12 @@ fn locked<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
 
 impl Service {
     pub fn new(settings: Settings) -> Self {
-        Self { settings, jobs: Mutex::default(), attached: Mutex::default() }
+        Self {
+            settings,
+            jobs: Mutex::default(),
+            attached: Mutex::default(),
+            heads: Mutex::default(),
+        }
     }
 
     fn jobs(&self) -> Result<Jobs> {

@@ -8,7 +8,7 @@ use std::{
 use super::{
     Service,
     inbox::waiting_steps_of,
-    request,
+    locked, request,
     status::{PAGE, real_path},
     view::{Overview, Project},
 };
@@ -46,7 +46,7 @@ impl Filter {
         self.covers(dir) && self.words.iter().all(|word| text.contains(&word.to_lowercase()))
     }
 
-    fn narrow(&self, db: &Db, heads: &mut Vec<ChainHead>) -> Result<()> {
+    fn narrow(&self, db: &Db, heads: &mut Vec<&ChainHead>) -> Result<()> {
         heads.retain(|head| self.covers(&head.cwd));
         for word in &self.words {
             let found: HashSet<JobId> = db.chains_with(word)?.into_iter().collect();
@@ -67,17 +67,15 @@ impl Service {
         if before.is_none() {
             self.add_plans(&filter, &mut overview)?;
         }
-        let (heads, active, undecided) = store.read(|db| {
-            let mut heads = db.chain_heads()?;
-            overview.projects = projects_of(&heads);
-            if let Some(before) = before {
-                // That task may have been continued since, and be no head any more.
-                let position = db.position_of_task(before)?;
-                heads.retain(|head| head.position < position);
-            }
+        let mut known = locked(&self.heads);
+        let (heads, active) = store.read(|db| {
+            let all = known.current(db)?;
+            overview.projects = projects_of(all);
+            // That task may have been continued since, and be no head any more.
+            let end = before.map_or(Ok(i64::MAX), |before| db.position_of_task(before))?;
+            let mut heads: Vec<_> = all.iter().rev().filter(|head| head.position < end).collect();
             filter.narrow(db, &mut heads)?;
-            let undecided: HashSet<JobId> = db.undecided_tasks(None, before)?.into_iter().collect();
-            Ok((heads, active_tasks(db)?, undecided))
+            Ok((heads, active_tasks(db)?))
         })?;
 
         for head in heads {
@@ -88,8 +86,8 @@ impl Service {
                 continue;
             }
             let is_left_to_run = head.is_step && !waiting_steps.contains(&head.task);
-            let may_wait = undecided.contains(&head.task) && !is_left_to_run;
-            self.add_ended(&head, may_wait, &waiting_steps, &mut overview)?;
+            let may_wait = head.is_undecided && !is_left_to_run;
+            self.add_ended(head, may_wait, &waiting_steps, &mut overview)?;
         }
         Ok(overview)
     }
@@ -163,7 +161,8 @@ impl Service {
 
     /// The directories that tasks have worked in, the most lately used first.
     pub fn projects(&self) -> Result<Vec<Project>> {
-        Ok(projects_of(&self.store()?.read(|db| db.chain_heads())?))
+        let mut known = locked(&self.heads);
+        self.store()?.read(|db| known.current(db).map(projects_of))
     }
 }
 
@@ -177,7 +176,7 @@ fn active_tasks(db: &Db) -> Result<HashSet<JobId>> {
 
 fn projects_of(heads: &[ChainHead]) -> Vec<Project> {
     let (mut projects, mut positions) = (Vec::new(), HashMap::new());
-    for head in heads {
+    for head in heads.iter().rev() {
         let position = *positions.entry(head.cwd.as_os_str()).or_insert_with(|| {
             projects.push(Project { dir: head.cwd.clone(), chains: 0 });
             projects.len() - 1

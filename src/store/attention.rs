@@ -26,6 +26,16 @@ impl Db<'_> {
         under: Option<&Path>,
         older_than: Option<JobId>,
     ) -> Result<Vec<JobId>> {
+        self.undecided_from(0, under, older_than)
+    }
+
+    /// The same, among the tasks from this `position` on.
+    pub(super) fn undecided_from(
+        &self,
+        position: i64,
+        under: Option<&Path>,
+        older_than: Option<JobId>,
+    ) -> Result<Vec<JobId>> {
         let sql = "
             SELECT id, cwd, dir = cwd AS is_in_place,
                 (SELECT review FROM reviews WHERE task = id ORDER BY seq DESC LIMIT 1) AS review,
@@ -38,13 +48,14 @@ impl Db<'_> {
                 (SELECT max(its.created_at) FROM branch_deliveries JOIN jobs AS its ON its.id = job
                  WHERE task = jobs.id AND its.status = 'succeeded') AS committed_at
             FROM tasks INDEXED BY tasks_in_brief CROSS JOIN jobs USING (seq)
-            WHERE ended_at NOT NULL
+            WHERE ended_at NOT NULL AND tasks.seq >= :position
                 AND seq < coalesce((SELECT seq FROM jobs WHERE id = :older_than), 1 << 62)
                 AND NOT EXISTS (SELECT 1 FROM tasks AS later WHERE later.parent = id)
                 AND NOT EXISTS (SELECT 1 FROM deliveries JOIN jobs AS its ON its.id = job
                                 WHERE task = jobs.id AND its.status = 'succeeded')
             ORDER BY tasks.seq DESC";
-        let ids = self.all(sql, named_params! {":older_than": older_than}, |row| {
+        let values = named_params! {":position": position, ":older_than": older_than};
+        let ids = self.all(sql, values, |row| {
             // If it cannot be read, reading the task says so.
             let review = compat::read_review(row).unwrap_or(None);
             let used_at: Option<i64> = row.value("used_at")?;

@@ -1,6 +1,6 @@
 //! All chains in brief, for a list that sorts and searches them before it reads any whole.
 
-use std::path::PathBuf;
+use std::{collections::HashSet, path::PathBuf};
 
 use super::{Db, columns::Columns};
 use crate::{
@@ -15,6 +15,8 @@ pub struct ChainHead {
     pub position: i64,
     pub chain: JobId,
     pub cwd: PathBuf,
+    /// It has ended, and may need attention.
+    pub is_undecided: bool,
     pub is_reviewed: bool,
     pub is_from_plan: bool,
     /// False for a step that 0.1.0 ran.
@@ -22,18 +24,21 @@ pub struct ChainHead {
 }
 
 impl Db<'_> {
-    /// Newest first.
-    pub fn chain_heads(&self) -> Result<Vec<ChainHead>> {
+    /// Those from this `position` on, oldest first.
+    pub fn chain_heads(&self, position: i64) -> Result<Vec<ChainHead>> {
+        let undecided = HashSet::<JobId>::from_iter(self.undecided_from(position, None, None)?);
         let sql = "
             SELECT id, tasks.seq, chain, cwd, plan NOT NULL AS is_from_plan,
                 EXISTS (SELECT 1 FROM reviews WHERE task = id) AS is_reviewed,
                 plan NOT NULL AND EXISTS (SELECT 1 FROM run_history WHERE task = chain) AS is_step
             FROM tasks INDEXED BY tasks_in_brief CROSS JOIN jobs USING (seq)
-            WHERE NOT EXISTS (SELECT 1 FROM tasks AS later WHERE later.parent = id)
-            ORDER BY tasks.seq DESC";
-        self.all(sql, [], |row| {
+            WHERE tasks.seq >= ? AND NOT EXISTS (SELECT 1 FROM tasks AS later WHERE later.parent = id)
+            ORDER BY tasks.seq";
+        self.all(sql, [position], |row| {
+            let task = row.parsed("id")?;
             Ok(ChainHead {
-                task: row.parsed("id")?,
+                task,
+                is_undecided: undecided.contains(&task),
                 position: row.value("seq")?,
                 chain: row.parsed("chain")?,
                 cwd: row.parsed("cwd")?,
@@ -42,6 +47,14 @@ impl Db<'_> {
                 is_step: row.value("is_step")?,
             })
         })
+    }
+
+    /// That of the first task of the chain that this job works on, checks or delivers.
+    pub fn position_of_chain(&self, job: JobId) -> Result<Option<i64>> {
+        let Some(task) = self.task_of_job(job)? else { return Ok(None) };
+        let sql = "SELECT first.seq FROM jobs JOIN tasks USING (seq)
+                   JOIN jobs AS first ON first.id = chain WHERE jobs.id = ?";
+        self.first(sql, [task], |row| row.value("seq"))
     }
 
     pub fn position_of_task(&self, id: JobId) -> Result<i64> {

@@ -45,10 +45,10 @@ pub struct Change {
     lines: Option<LineCounts>,
 }
 
-#[derive(Clone, Copy)]
-struct LineCounts {
-    added: u64,
-    removed: u64,
+#[derive(Clone, Copy, Default)]
+pub struct LineCounts {
+    pub added: u64,
+    pub removed: u64,
 }
 
 impl Change {
@@ -102,14 +102,34 @@ impl Change {
 
 impl Snapshots {
     pub fn changes(&self, from: &TreeId, to: &TreeId) -> Result<Vec<Change>> {
+        self.diff_trees(from, to, &["--numstat"])
+    }
+
+    /// The same without their numbers of lines, for which every file has to be read.
+    pub fn uncounted_changes(&self, from: &TreeId, to: &TreeId) -> Result<Vec<Change>> {
+        self.diff_trees(from, to, &[])
+    }
+
+    fn diff_trees(&self, from: &TreeId, to: &TreeId, options: &[&str]) -> Result<Vec<Change>> {
         if from == to {
             return Ok(Vec::new());
         }
-        let (from, to) = (from.as_str(), to.as_str());
-        let output =
-            self.git().run(&["diff-tree", "-r", "-z", "-M", "--raw", "--numstat", from, to])?;
+        let trees = [from.as_str(), to.as_str()];
+        let output = self
+            .git()
+            .run(&[&["diff-tree", "-r", "-z", "-M", "--raw"], options, &trees].concat())?;
         parse_changes(&output)
             .ok_or_else(|| Error::internal("git diff-tree printed something unexpected"))
+    }
+
+    /// Of all the files that are text.
+    pub fn line_counts(&self, from: &TreeId, to: &TreeId) -> Result<LineCounts> {
+        let mut total = LineCounts::default();
+        for lines in self.changes(from, to)?.iter().filter_map(|change| change.lines) {
+            total.added += lines.added;
+            total.removed += lines.removed;
+        }
+        Ok(total)
     }
 
     /// `onto`, with every file that differs between `from` and `to` as it is in `to`.
@@ -117,7 +137,7 @@ impl Snapshots {
         if onto == from {
             return Ok(to.clone());
         }
-        self.with_changes(onto, &self.changes(from, to)?)
+        self.with_changes(onto, &self.uncounted_changes(from, to)?)
     }
 
     /// `onto`, with these files as the changes leave them.
@@ -210,7 +230,7 @@ fn split_object(output: &[u8]) -> Option<(&[u8], &[u8])> {
     Some((content, rest.get(1..)?))
 }
 
-/// All the `--raw` records come first, then a `--numstat` record for each.
+/// All the `--raw` records come first, then any `--numstat` record for each.
 fn parse_changes(output: &[u8]) -> Option<Vec<Change>> {
     let mut records = git::records(output).peekable();
     let mut changes = Vec::new();
@@ -228,6 +248,9 @@ fn parse_changes(output: &[u8]) -> Option<Vec<Change>> {
         let old = version(old_path, old_mode, old_id);
         let new = version(new_path, new_mode, new_id);
         changes.push(Change { old, new, lines: None });
+    }
+    if records.peek().is_none() {
+        return Some(changes);
     }
     for change in &mut changes {
         let mut fields = records.next()?.splitn(3, |&byte| byte == b'\t');

@@ -104,7 +104,7 @@ impl Snapshots {
 
     /// Every path that the candidate writes or removes.
     pub fn paths_of(&self, candidate: &Candidate) -> Result<Vec<PathBuf>> {
-        let changes = self.changes(&candidate.base.tree, &candidate.work.tree)?;
+        let changes = self.uncounted_changes(&candidate.base.tree, &candidate.work.tree)?;
         let mut paths = self.unrecorded_changes(&candidate.base, &candidate.work)?;
         paths.extend(changes.iter().flat_map(|change| change.paths()).map(Path::to_owned));
         paths.sort();

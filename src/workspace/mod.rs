@@ -29,7 +29,7 @@ pub mod worktree;
 pub use branches::{Branch, Branches};
 pub use commits::{Commit, Replayed};
 pub use content::Edits;
-pub use diff::{Change, Version};
+pub use diff::{Change, LineCounts, Version};
 pub use git::{is_repository, repository_root};
 pub use history::Repository;
 pub use journal::Journal;

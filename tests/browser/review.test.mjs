@@ -176,6 +176,7 @@ scenario("a diff hides no change, and gives the rest on request", async (world) 
   ]) {
     await sees(page, `.file[data-path="${path}"]`, text);
   }
+  await sees(page, ".totals", "+1,125 −3");
   const long = file(page, "a/long.py");
   assert.deepEqual(await long.locator("mark").allTextContents(), ["100", '"new"']);
   assert.equal(await long.locator("mark.string").count(), 1);

@@ -16,6 +16,10 @@ pub fn read_blob(text: &str) -> Result<BlobId> {
     hex("file", text).map(BlobId::new)
 }
 
+pub fn read_tree(text: &str) -> Result<TreeId> {
+    hex("tree", text).map(TreeId::new)
+}
+
 /// Empty for none.
 pub fn write_snapshot(snapshot: Option<&Snapshot>) -> String {
     match snapshot {

@@ -186,6 +186,13 @@ impl FileDiff {
     }
 }
 
-pub fn line_counts(added: u64, removed: u64) -> Markup {
+/// Answers `/totals`, which takes too long for a large diff's page to wait for.
+pub fn totals(visit: &Visit) -> Result<Markup> {
+    let tree = |name| ids::read_tree(visit.text(name).unwrap_or_default());
+    let counts = visit.service().line_counts(&tree("from")?, &tree("to")?)?;
+    Ok(line_counts(counts.added, counts.removed))
+}
+
+fn line_counts(added: u64, removed: u64) -> Markup {
     html! { span.counts { span.good { "+" (number(added)) } " " span.bad { "−" (number(removed)) } } }
 }

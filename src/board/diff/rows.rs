@@ -10,7 +10,7 @@ const CONTEXT: usize = 3;
 const SMALLEST_FOLD: usize = 3;
 const FARTHEST_DEFINITION: usize = 1000;
 /// What one answer may hold, so that a browser never has much to lay out at once.
-const MOST_ROWS: usize = 300;
+const MOST_ROWS: usize = 150;
 const MOST_BYTES: usize = 256 << 10;
 
 /// One version of the file.

@@ -103,7 +103,7 @@ impl<'a> Table<'a> {
             @match (self.layout, hunk) {
                 (Layout::Split, None) => @for row in run {
                     tr {
-                        td.number { (row.old.unwrap_or_default() + 1) }
+                        td.number.bare { (row.old.unwrap_or_default() + 1) }
                         (self.code(Version::New, row.new, None))
                         (self.cells(Version::New, row.new, None))
                     }
@@ -112,7 +112,7 @@ impl<'a> Table<'a> {
                     tr.changed { (self.cells(Version::Old, row.old, old)) (self.cells(Version::New, row.new, new)) }
                 },
                 (Layout::Unified, None) => @for row in run {
-                    tr { td.number { (row.old.unwrap_or_default() + 1) } (self.cells(Version::New, row.new, None)) }
+                    tr { td.number.bare { (row.old.unwrap_or_default() + 1) } (self.cells(Version::New, row.new, None)) }
                 },
                 (Layout::Unified, Some(_)) => {
                     @for line in run.iter().filter_map(|row| row.old) {

@@ -13,7 +13,7 @@ pub fn welcome(lang: Language, key: &str) -> Markup {
     let head = html! {
         meta name="board-key" content=(key);
         link rel="icon" href=(assets::address("icon.svg"));
-        script type="module" src=(assets::address("script/main.js")) {}
+        script type="module" src=(assets::address("main.js")) {}
     };
     let body =
         html! { noscript { (lang.pick("The board needs JavaScript.", "看板需要 JavaScript。")) } };

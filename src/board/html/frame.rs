@@ -16,6 +16,7 @@ pub struct Page {
     pub section: Option<Section>,
     /// The task that it is about, so that the progress of others does not concern it.
     pub task: Option<JobId>,
+    pub has_diff: bool,
     pub body: Markup,
 }
 
@@ -28,7 +29,7 @@ pub enum Section {
 
 impl Page {
     pub fn new(section: Section, title: impl Into<String>, body: Markup) -> Self {
-        Self { title: title.into(), section: Some(section), task: None, body }
+        Self { title: title.into(), section: Some(section), task: None, has_diff: false, body }
     }
 }
 
@@ -44,15 +45,15 @@ pub fn around(page: Page, visit: &Visit, bookmark: Option<Bookmark>) -> Markup {
                 meta name="viewport" content="width=device-width, initial-scale=1";
                 title { (page.title) " · workbuddy-mcp" }
                 link rel="icon" href=(assets::address("icon.svg"));
-                @for style in assets::all(".css") { link rel="stylesheet" href=(style); }
-                @for module in assets::all(".js") { link rel="modulepreload" href=(module); }
-                script type="module" src=(assets::address("script/main.js")) {}
+                link rel="stylesheet" href=(assets::address("style.css"));
+                script type="module" src=(assets::address("main.js")) {}
+                @if page.has_diff { script type="module" src=(assets::address("changes.js")) {} }
             }
             body data-assets=(*assets::FOLDER) data-bookmark=[bookmark] data-task=[page.task] {
                 a.skip href="#main" { (lang.pick("Skip to the content", "跳到正文")) }
                 (masthead(lang, page.section))
                 (connection(lang))
-                main #main { (page.body) }
+                main #main .wide[page.has_diff] { (page.body) }
                 div #alert role="alert" {}
                 (shortcuts(lang))
                 (messages(lang))

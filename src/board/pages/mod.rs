@@ -15,7 +15,7 @@ pub use task::{changes, output, task};
 pub use usage::usage;
 
 use super::{
-    html::{Page, parts},
+    html::{Page, Section, parts},
     words::Label,
 };
 use crate::{error::Error, text::language::Language};
@@ -29,5 +29,5 @@ pub fn problem(lang: Language, error: &Error) -> Page {
             p { a.button href="/" { (lang.pick("Go to the inbox", "前往收件箱")) } }
         }
     };
-    Page { title: Label::from(error.code).words(lang).into(), section: None, task: None, body }
+    Page { section: None, ..Page::new(Section::Inbox, Label::from(error.code).words(lang), body) }
 }

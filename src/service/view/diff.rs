@@ -1,9 +1,15 @@
 //! The view of a diff, file by file. The files' texts are read one at a time.
 
-use crate::{domain::evidence::FileChange, id::BlobId, service::request::Scope};
+use crate::{
+    domain::evidence::FileChange,
+    id::{BlobId, TreeId},
+    service::request::Scope,
+};
 
 pub struct DiffView {
     pub scope: Scope,
+    pub from: TreeId,
+    pub to: TreeId,
     pub files: Vec<DiffFile>,
     /// These have changed too, but no snapshot holds them.
     pub unrecorded: Vec<String>,
@@ -14,6 +20,7 @@ pub struct DiffView {
 }
 
 pub struct DiffFile {
+    /// With no numbers of lines.
     pub change: FileChange,
     pub old: Option<FileVersion>,
     pub new: Option<FileVersion>,

@@ -18,6 +18,8 @@ fn rows(board: &Board, first: &str, part: &str) -> Vec<String> {
 fn every_chain_is_in_one_part_however_many_pages_there_are() {
     let world = World::new().repository(&[]).editing(&["echo more >>a"]);
     let mut server = world.serve();
+    // It is open all along, so that it has to follow each change.
+    let board = Board::start(&world);
     let (mut waiting, mut history) = (Vec::new(), Vec::new());
     for number in 0..45 {
         if number == 7 {
@@ -26,12 +28,14 @@ fn every_chain_is_in_one_part_however_many_pages_there_are() {
         let place = if number == 7 { isolated(json!({})) } else { json!({}) };
         let mut task =
             server.run(merged(place, json!({"prompt": format!("Tâche\nnumber_{number}.")})));
+        assert_eq!(rows(&board, "/", "waiting")[0], text(&task["taskId"]));
         if number == 2 {
             server.request_changes(&task, "More");
             task = server.resume(&task, json!({}));
         }
         if number % 2 == 1 {
             server.approve(&task).unwrap();
+            board.page("/");
         }
         if number == 7 {
             server.deliver(&task, "commit").unwrap();
@@ -39,7 +43,6 @@ fn every_chain_is_in_one_part_however_many_pages_there_are() {
         let part = if number % 2 == 1 { &mut history } else { &mut waiting };
         part.insert(0, text(&task["taskId"]).to_owned());
     }
-    let board = Board::start(&world);
     assert_eq!(rows(&board, "/", "waiting"), waiting);
     assert_eq!(rows(&board, "/", "history"), history);
     // By the request of its first round, and with no wildcard in the word.
@@ -47,6 +50,9 @@ fn every_chain_is_in_one_part_however_many_pages_there_are() {
     assert!(rows(&board, "/?search=n%3Fmber", "waiting").is_empty());
     assert_eq!(rows(&board, &format!("/?search={:.8}", history[3]), "history"), history[3..4]);
     assert!(rows(&board, "/?project=/elsewhere", "waiting").is_empty());
+
+    world.run(&["cancel", &waiting[22]]);
+    assert_eq!(rows(&board, "/", "history").last(), waiting.last());
 
     let spoil = "UPDATE tasks SET spec = '[' WHERE chain = ?";
     world.database().execute(spoil, [&waiting[0]]).unwrap();

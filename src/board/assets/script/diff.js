@@ -1,28 +1,17 @@
-// Reading a diff: fetching its parts as they come near, and getting about in it.
+// Reading a diff: which files are shown, and the keys that lead through them.
 
-import { all, announce, around, on, onContent, one, parse } from "./dom.js";
+import { all, announce, around, on, onContent, one } from "./dom.js";
 import { bind, moveAmong } from "./keys.js";
 import { placeFindings } from "./lines.js";
-import { alertOf, get, problemOf } from "./requests.js";
 import { recall, remember } from "./storage.js";
 
-const NEAR = { rootMargin: "1500px 0px" };
-const RETRY_AFTER = 3000;
-
-const nearParts = new IntersectionObserver(whenNear(load), NEAR);
-// Thousands of files are watched by the group, until that comes near.
-const nearGroups = new IntersectionObserver(whenNear(watchParts), NEAR);
-
 export function startDiff() {
-  for (const group of all("#files .group")) nearGroups.observe(group);
   onContent((element) => {
     if (!element.matches(".file")) return;
-    watchParts(element);
     placeFindings(element);
     const box = element.querySelector("[data-viewed]");
     if (box instanceof HTMLInputElement) box.checked = element.classList.contains("viewed");
   });
-  on("click", "[data-unfolds]", unfold);
   on("click", "[data-folds]", (button) => {
     const file = around(".file", button);
     if (file) collapse(file, !file.classList.contains("collapsed"));
@@ -32,57 +21,6 @@ export function startDiff() {
   bindKeys();
   all(".file:has(> .entry)").forEach(placeFindings);
   showViewed();
-}
-
-/**
- * @param {(element: HTMLElement) => unknown} action
- * @returns {IntersectionObserverCallback}
- */
-function whenNear(action) {
-  return (entries, observer) => {
-    for (const { target, isIntersecting } of entries) {
-      if (!isIntersecting || !(target instanceof HTMLElement)) continue;
-      observer.unobserve(target);
-      action(target);
-    }
-  };
-}
-
-/** @param {HTMLElement} within */
-function watchParts(within) {
-  for (const part of all(".lazy", within)) nearParts.observe(part);
-}
-
-/** @param {HTMLElement} placeholder */
-async function load(placeholder) {
-  if (await replace(placeholder, placeholder.dataset.src)) return;
-  setTimeout(() => nearParts.observe(placeholder), RETRY_AFTER);
-}
-
-/** @param {HTMLElement} button */
-async function unfold(button) {
-  const row = around("tr", button);
-  const [before, table] = [row?.previousElementSibling, row?.parentElement];
-  if (!row || !(await replace(row, button.dataset.unfolds))) return;
-  const first = before ? before.nextElementSibling : table?.firstElementChild;
-  if (first) all("button", first)[0]?.focus({ preventScroll: true });
-}
-
-/**
- * @param {HTMLElement} element
- * @param {string} address of what takes its place
- */
-async function replace(element, address = "") {
-  const response = await get(address);
-  const html = response?.ok ? await response.text().catch(() => undefined) : undefined;
-  if (html === undefined) {
-    alertOf(await problemOf(response?.ok ? undefined : response));
-    return false;
-  }
-  const file = around(".file", element);
-  element.replaceWith(parse(html));
-  if (file) announce(file);
-  return true;
 }
 
 /**

@@ -8,7 +8,7 @@ use super::{Tab, findings::finding, page, review, tree::tree};
 use crate::{
     board::{
         address::Address,
-        diff::{FileDiff, Layout, ids, line_counts},
+        diff::{FileDiff, Layout, ids},
         html::{
             Page,
             controls::choice_link,
@@ -29,7 +29,7 @@ use crate::{
 
 /// How much the page shows by itself. The script fetches the other files as they come near.
 const FIRST_FILES: usize = 20;
-const FIRST_BYTES: usize = 200 << 10;
+const FIRST_BYTES: usize = 150 << 10;
 /// The browser passes over a whole group of files that is out of sight.
 const GROUP: usize = 50;
 
@@ -108,13 +108,12 @@ fn choices(lang: Language, task: &Task, scope: Option<Scope>, layout: Layout) ->
 }
 
 fn totals(lang: Language, diff: &DiffView) -> Markup {
-    let sum = |lines: fn(&DiffFile) -> Option<u64>| diff.files.iter().filter_map(lines).sum();
     html! {
         span.totals {
             span {
                 span #viewed { "0" } " / " (number(diff.files.len() as u64)) " " (lang.pick("files viewed", "个文件已查看"))
             }
-            (line_counts(sum(|file| file.change.added), sum(|file| file.change.removed)))
+            span #lines data-src=(Address::of("/totals").with("from", &diff.from).with("to", &diff.to)) {}
         }
     }
 }
@@ -170,15 +169,15 @@ fn files(visit: &Visit, chain: &ChainView, diff: &DiffView, layout: Layout) -> M
         let help = html! { (lang.pick("Another choice above may show more.", "可以试试上方的其他范围。")) };
         return empty(lang.pick("No file differs here", "这个范围内没有文件改动"), &help);
     }
-    let mut bytes_read = 0;
+    let mut bytes = 0;
     let mut sections = Vec::new();
     for (position, file) in diff.files.iter().enumerate() {
         let file_diff = FileDiff::new(file, layout);
-        let is_among_first = position < FIRST_FILES && bytes_read < FIRST_BYTES;
+        let is_among_first = position < FIRST_FILES && bytes < FIRST_BYTES;
         // If it cannot be read, the script's request will say why.
         let content = match is_among_first.then(|| file_diff.show(visit)) {
             Some(Ok(shown)) => {
-                bytes_read += shown.bytes_read;
+                bytes += shown.bytes_read + shown.markup.0.len();
                 shown.markup
             }
             _ => html! { div.lazy data-src=(file_diff.address()) { (plain(&file.change.path)) } },

@@ -53,7 +53,11 @@ fn page(lang: Language, chain: &ChainView, tab: Tab, content: &Markup) -> Page {
         }
         (content)
     };
-    Page { task: Some(task.job.id), ..Page::new(Section::Inbox, &task.title, body) }
+    Page {
+        task: Some(task.job.id),
+        has_diff: tab == Tab::Changes,
+        ..Page::new(Section::Inbox, &task.title, body)
+    }
 }
 
 fn heading(lang: Language, chain: &ChainView) -> Markup {
