@@ -30,7 +30,9 @@ function whenShown(wanted) {
 /** From a click on the tree's last file until its lines are shown. */
 async function jumpToLast() {
   const { start, id } = await page.evaluate(() => {
-    const last = /** @type {HTMLAnchorElement} */ ([...document.querySelectorAll(".tree a")].at(-1));
+    const last = /** @type {HTMLAnchorElement} */ (
+      [...document.querySelectorAll(".tree a")].at(-1)
+    );
     const now = performance.now();
     last.click();
     return { start: now, id: last.hash };

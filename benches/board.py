@@ -67,7 +67,9 @@ def inbox(label: str, undecided: str, with_runs: bool = False) -> None:
         with place.serve() as server:
             request = "Retry an upload that fails. " * 70
             brief = {"prompt": request, "acceptanceCriteria": "c", "checks": "true"}
-            task = server.wait(server.call("workbuddy_start", cwd=str(place.repository("project", 1)), **brief))
+            task = server.wait(
+                server.call("workbuddy_start", cwd=str(place.repository("project", 1)), **brief)
+            )
             server.call("workbuddy_review", taskId=task["taskId"], verdict="approve", evidence="e")
         if with_runs:
             add_runs(place)

@@ -1,8 +1,8 @@
 //! Who may read the board, and who may act through it.
 //!
-//! The link's secret buys a pass of two halves. A cookie lets a browser read. It cannot be enough to
-//! act, because browsers send it to every port of this host, and so to any server that a worker has
-//! written. That takes the other half, which the script keeps where only our own port can read it.
+//! The link's secret buys a pass of two halves. A cookie lets a browser read. It cannot be enough
+//! to act, because browsers send it to every port of this host, and so to any server that a worker
+//! has written. That takes the other half, which the script keeps where only our port can read it.
 
 use std::{
     sync::{Mutex, PoisonError},

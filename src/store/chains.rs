@@ -32,7 +32,8 @@ impl Db<'_> {
                 EXISTS (SELECT 1 FROM reviews WHERE task = id) AS is_reviewed,
                 plan NOT NULL AND EXISTS (SELECT 1 FROM run_history WHERE task = chain) AS is_step
             FROM tasks INDEXED BY tasks_in_brief CROSS JOIN jobs USING (seq)
-            WHERE tasks.seq >= ? AND NOT EXISTS (SELECT 1 FROM tasks AS later WHERE later.parent = id)
+            WHERE tasks.seq >= ?
+                AND NOT EXISTS (SELECT 1 FROM tasks AS later WHERE later.parent = id)
             ORDER BY tasks.seq";
         self.all(sql, [position], |row| {
             let task = row.parsed("id")?;

@@ -7,7 +7,14 @@ import { press, scenario, sees } from "./world.mjs";
 scenario("a task from the form is watched, steered, cancelled and continued", async (world) => {
   world.repository();
   const go = `${world.root}/go`;
-  const first = [{ bash: "echo one" }, { await: go }, { bash: "echo two" }, "listen", { bash: "echo three" }, { await: "never" }];
+  const first = [
+    { bash: "echo one" },
+    { await: go },
+    { bash: "echo two" },
+    "listen",
+    { bash: "echo three" },
+    { await: "never" },
+  ];
   world.script({ "": [first, [{ write: ["new.txt", "new\n"] }, { say: "Done." }]] });
   const [inbox, page] = [await world.open(), await world.open()];
   await sees(inbox, ".empty", "No tasks yet");
@@ -19,7 +26,10 @@ scenario("a task from the form is watched, steered, cancelled and continued", as
   await page.reload();
   await press(page, "Start the task");
   await sees(page, "#steps", "echo one");
-  assert.deepEqual(await page.locator("#request li").allTextContents(), ["It is there", "It is new"]);
+  assert.deepEqual(await page.locator("#request li").allTextContents(), [
+    "It is there",
+    "It is new",
+  ]);
   await sees(inbox, "#running", "写一个 file");
 
   // An update takes away neither the focus nor what has been typed.
@@ -80,7 +90,9 @@ scenario("the inbox is searched and filtered at addresses of its own", async (wo
 scenario("a page outlives its board, and so does a task", async (world) => {
   world.repository();
   const go = `${world.root}/go`;
-  world.script({ "": [[{ bash: "echo one" }, { await: go }, { write: ["new.txt", "new\n"] }, { say: "Done." }]] });
+  world.script({
+    "": [[{ bash: "echo one" }, { await: go }, { write: ["new.txt", "new\n"] }, { say: "Done." }]],
+  });
   const page = await world.open("/tasks/new");
   await page.getByLabel("Request").fill("Write a file");
   await page.getByLabel("Acceptance criteria").fill("It is there");

@@ -24,7 +24,9 @@ scenario("a plan is written, edited, run and judged", async (world) => {
   await sees(page, "[data-step=two]", "Not begun");
 
   const other = await world.open("/plans/wp-1/edit");
-  await other.locator("textarea").fill((await other.locator("textarea").inputValue()).replace("The first", "Mine"));
+  await other
+    .locator("textarea")
+    .fill((await other.locator("textarea").inputValue()).replace("The first", "Mine"));
   await page.getByRole("link", { name: "Edit" }).click();
   const text = await page.locator("textarea").inputValue();
   await page.locator("textarea").fill(text.replace("After: `one`", "After: `none`"));
@@ -51,7 +53,9 @@ scenario("a plan is written, edited, run and judged", async (world) => {
   world.write(go, "");
   for (const step of ["one", "two"]) {
     await sees(page, `[data-step=${step}]`, "Needs review");
-    await other.goto(`${world.origin}${await page.locator(`[data-step=${step}]`).getAttribute("href")}/changes`);
+    await other.goto(
+      `${world.origin}${await page.locator(`[data-step=${step}]`).getAttribute("href")}/changes`,
+    );
     await press(other, "Finish the review");
     await press(other, "Approve");
     await sees(page, `[data-step=${step}]`, "On the branch");
@@ -72,10 +76,16 @@ scenario("a plan is written, edited, run and judged", async (world) => {
 
   await page.getByRole("link", { name: "Usage" }).click();
   const { usage } = world.cli("usage");
-  for (const [kind, series] of [["task", "tasks"], ["planning", "planning"]]) {
+  for (const [kind, series] of [
+    ["task", "tasks"],
+    ["planning", "planning"],
+  ]) {
     const { inputTokens, outputTokens } = usage.find((row) => row.kind === kind);
     const titles = await page.locator(`rect.${series} title`).allTextContents();
-    const drawn = titles.reduce((sum, title) => sum + Number(title.split(": ")[1].replaceAll(",", "")), 0);
+    const drawn = titles.reduce(
+      (sum, title) => sum + Number(title.split(": ")[1].replaceAll(",", "")),
+      0,
+    );
     assert.equal(drawn, inputTokens + outputTokens);
   }
 });

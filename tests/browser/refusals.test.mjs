@@ -10,7 +10,10 @@ import { PLAN, press, scenario, sees, until } from "./world.mjs";
 scenario("only the link lets a browser in, and its secret does not stay", async (world) => {
   world.repository();
   // The real xdg-open, with a browser that only notes its command line.
-  world.env.BROWSER = world.write("../../browser", `#!/bin/sh\necho "$1" >'${world.root}/opened'\n`);
+  world.env.BROWSER = world.write(
+    "../../browser",
+    `#!/bin/sh\necho "$1" >'${world.root}/opened'\n`,
+  );
   fs.chmodSync(world.env.BROWSER, 0o755);
   await world.startBoard();
   const page = await world.stranger();
@@ -46,24 +49,36 @@ scenario("a page on another port can neither read the board nor act through it",
   neighbour.closeAllConnections();
   const [deliver, body] = [`${world.origin}${task}/deliver`, JSON.stringify({ action: "revert" })];
 
-  const outcomes = await page.evaluate(async ([origin, deliver, body]) => {
-    const attempt = (address, options) =>
-      fetch(address, { credentials: "include", ...options }).then((it) => it.status, () => "refused");
-    return [
-      await attempt(origin),
-      await attempt(deliver, { method: "POST", mode: "no-cors", body }),
-      localStorage.length,
-    ];
-  }, [world.origin, deliver, body]);
+  const outcomes = await page.evaluate(
+    async ([origin, deliver, body]) => {
+      const attempt = (address, options) =>
+        fetch(address, { credentials: "include", ...options }).then(
+          (it) => it.status,
+          () => "refused",
+        );
+      return [
+        await attempt(origin),
+        await attempt(deliver, { method: "POST", mode: "no-cors", body }),
+        localStorage.length,
+      ];
+    },
+    [world.origin, deliver, body],
+  );
   assert.deepEqual(outcomes, ["refused", "refused", 0]);
-  const framed = page.waitForEvent("console", (message) => message.text().includes("frame-ancestors"));
+  const framed = page.waitForEvent("console", (message) =>
+    message.text().includes("frame-ancestors"),
+  );
   await page.setContent(`<iframe src="${world.origin}${task}"></iframe>`);
   await framed;
   assert.equal(world.faults.splice(0).length, 1);
 
   // The browser has handed that server our cookie, which is why it is not enough.
   assert.match(cookie, /board-pass/);
-  const replayed = await fetch(deliver, { method: "POST", body, headers: { cookie, origin: world.origin } });
+  const replayed = await fetch(deliver, {
+    method: "POST",
+    body,
+    headers: { cookie, origin: world.origin },
+  });
   assert.equal(replayed.status, 401);
   assert.equal(world.read("new.txt"), "new\n");
 });
@@ -76,7 +91,9 @@ scenario("hostile text stays text on every page", async (world) => {
   Object.assign(plan, { summary: markdown, details: markdown });
   Object.assign(plan.steps[0], { title: attack, instructions: markdown });
   world.repository();
-  world.script({ "": [[{ write: [name, `# ${attack}\nadmin = "\u202Eresu"\n`] }, { say: markdown }]] });
+  world.script({
+    "": [[{ write: [name, `# ${attack}\nadmin = "\u202Eresu"\n`] }, { say: markdown }]],
+  });
   const check = `printf '%s\\033]0;title\\007' '<img src=x onerror=alert(5)>'; false`;
   const task = `/tasks/${world.run(markdown, "--check", check, "--criteria", attack).taskId}`;
   world.cli("plan", "import", world.write("../plan.json", JSON.stringify(plan)), "--title", attack);
@@ -93,7 +110,17 @@ scenario("hostile text stays text on every page", async (world) => {
 
   const search = `/?${new URLSearchParams({ search: "<img", project: attack })}`;
   const output = ["checks", "result", "log", "prompt"].map((view) => `${task}/output?view=${view}`);
-  for (const address of ["/", search, task, `${task}/changes`, ...output, "/plans", "/plans/wp-1", "/plans/wp-1/edit", `/tasks/${encodeURIComponent(attack)}`]) {
+  for (const address of [
+    "/",
+    search,
+    task,
+    `${task}/changes`,
+    ...output,
+    "/plans",
+    "/plans/wp-1",
+    "/plans/wp-1/edit",
+    `/tasks/${encodeURIComponent(attack)}`,
+  ]) {
     await page.goto(world.origin + address);
     assert.match(await page.content(), /(&lt;|<)img src=x/, address);
     const live = "main :is(img, script, iframe, [onerror], a[href^='javascript'])";
@@ -102,22 +129,27 @@ scenario("hostile text stays text on every page", async (world) => {
 
   // And if some did get through, the policy would still keep it from running.
   const refused = page.waitForEvent("console", (message) => message.text().includes("script-src"));
-  await page.evaluate(() => document.body.insertAdjacentHTML("beforeend", "<img src=x onerror=alert(6)>"));
+  await page.evaluate(() =>
+    document.body.insertAdjacentHTML("beforeend", "<img src=x onerror=alert(6)>"),
+  );
   await refused;
   assert.equal(world.faults.splice(0).length, 1);
 });
 
-scenario("a directory outside the allowed roots is refused, and the form keeps its text", async (world) => {
-  world.repository();
-  const page = await world.open("/tasks/new");
-  await page.getByLabel("Project directory").fill("~");
-  await page.getByLabel("Request").fill("Anything");
-  await page.getByLabel("Acceptance criteria").fill("None");
-  await press(page, "Start the task");
-  await sees(page, "[data-problem]", "outside the allowed roots");
-  await page.getByLabel("Project directory").fill("here");
-  await press(page, "Start the task");
-  await sees(page, "[data-problem]", /“Project directory” .*here cannot be used/);
-  assert.equal(await page.getByLabel("Request").inputValue(), "Anything");
-  assert.deepEqual(world.cli("list").tasks, []);
-});
+scenario(
+  "a directory outside the allowed roots is refused, and the form keeps its text",
+  async (world) => {
+    world.repository();
+    const page = await world.open("/tasks/new");
+    await page.getByLabel("Project directory").fill("~");
+    await page.getByLabel("Request").fill("Anything");
+    await page.getByLabel("Acceptance criteria").fill("None");
+    await press(page, "Start the task");
+    await sees(page, "[data-problem]", "outside the allowed roots");
+    await page.getByLabel("Project directory").fill("here");
+    await press(page, "Start the task");
+    await sees(page, "[data-problem]", /“Project directory” .*here cannot be used/);
+    assert.equal(await page.getByLabel("Request").inputValue(), "Anything");
+    assert.deepEqual(world.cli("list").tasks, []);
+  },
+);

@@ -14,7 +14,8 @@ async function comment(page, path, button, text) {
 }
 
 async function finish(page, verdict) {
-  if (!(await page.locator("#review").isVisible())) await page.locator("[data-opens=review]").click();
+  if (!(await page.locator("#review").isVisible()))
+    await page.locator("[data-opens=review]").click();
   await press(page, verdict);
 }
 
@@ -37,16 +38,30 @@ scenario("comments become findings, and the mended work is applied and undone", 
   await page.getByLabel("Summary").fill("Two things.");
 
   await page.reload();
-  assert.equal(await file(page, "test_calc.py").locator("tr textarea").inputValue(), "不要跳过 this test");
+  assert.equal(
+    await file(page, "test_calc.py").locator("tr textarea").inputValue(),
+    "不要跳过 this test",
+  );
   await finish(page, "Request changes and continue");
   await sees(page, ".title", "round 2 of 3");
   await sees(page, "#verdict h2", "Checks passed");
-  for (const part of ["Two things.", "test_calc.py:10", "不要跳过", "@unittest.skip('later')", "return a // 2"]) {
+  for (const part of [
+    "Two things.",
+    "test_calc.py:10",
+    "不要跳过",
+    "@unittest.skip('later')",
+    "return a // 2",
+  ]) {
     assert.ok(world.prompts().includes(part), part);
   }
   const second = new URL(page.url()).pathname.split("/")[2];
-  const findings = world.cli("show", second).findings.map(({ path, line, status }) => [path, line ?? null, status]);
-  assert.deepEqual(findings, [["test_calc.py", 10, "fixed"], ["calc.py", null, "open"]]);
+  const findings = world
+    .cli("show", second)
+    .findings.map(({ path, line, status }) => [path, line ?? null, status]);
+  assert.deepEqual(findings, [
+    ["test_calc.py", 10, "fixed"],
+    ["calc.py", null, "open"],
+  ]);
 
   await page.getByRole("link", { name: "Review the changes" }).click();
   await sees(page, ".choices [aria-current]", "Since the last review");
@@ -66,77 +81,88 @@ scenario("comments become findings, and the mended work is applied and undone", 
   assert.equal(world.read("calc.py"), PROJECT["calc.py"]);
   await press(page, "Commit to a branch");
   await sees(page, ".notice", "On a branch");
-  assert.match(world.sh("git show $(git for-each-ref --format='%(refname)' refs/heads/workbuddy):calc.py"), /a \/ 2/);
+  assert.match(
+    world.sh("git show $(git for-each-ref --format='%(refname)' refs/heads/workbuddy):calc.py"),
+    /a \/ 2/,
+  );
   await page.getByRole("link", { name: "Inbox" }).click();
   await sees(page, "#history", /Halve exactly.*Committed/);
   assert.equal(await page.locator(".rows a").count(), 1);
 });
 
-scenario("a review of files that have changed since is refused, and loses no draft", async (world) => {
-  world.repository();
-  world.script({ "": [[{ edit: ["calc.py", "a // 2", "a / 2"] }, { say: "Done." }]] });
-  const task = world.run("Halve exactly", "--worktree", "--check", CHECK);
-  const page = await world.open(`/tasks/${task.taskId}/changes`);
-  await comment(page, "calc.py", "Comment on line 6", "Fine");
+scenario(
+  "a review of files that have changed since is refused, and loses no draft",
+  async (world) => {
+    world.repository();
+    world.script({ "": [[{ edit: ["calc.py", "a // 2", "a / 2"] }, { say: "Done." }]] });
+    const task = world.run("Halve exactly", "--worktree", "--check", CHECK);
+    const page = await world.open(`/tasks/${task.taskId}/changes`);
+    await comment(page, "calc.py", "Comment on line 6", "Fine");
 
-  world.write(`${task.worktree}/calc.py`, `import os\n${world.read(`${task.worktree}/calc.py`)}`);
-  await finish(page, "Approve");
-  await sees(page, "#review [data-problem]", /changed since you were shown them: calc\.py/);
-  assert.equal(world.cli("show", task.taskId).review ?? null, null);
-  assert.equal(await page.locator("td.code", { hasText: "import os" }).count(), 0);
-  // Asking again does not help, though the page has heard of the change by now.
-  await page.locator("#changed-meanwhile").waitFor();
-  await Promise.all([page.waitForResponse((it) => it.status() === 409), finish(page, "Approve")]);
+    world.write(`${task.worktree}/calc.py`, `import os\n${world.read(`${task.worktree}/calc.py`)}`);
+    await finish(page, "Approve");
+    await sees(page, "#review [data-problem]", /changed since you were shown them: calc\.py/);
+    assert.equal(world.cli("show", task.taskId).review ?? null, null);
+    assert.equal(await page.locator("td.code", { hasText: "import os" }).count(), 0);
+    // Asking again does not help, though the page has heard of the change by now.
+    await page.locator("#changed-meanwhile").waitFor();
+    await Promise.all([page.waitForResponse((it) => it.status() === 409), finish(page, "Approve")]);
 
-  await page.reload();
-  await sees(page, "#verdict", /Not proved.*Edited since the checks ran calc\.py/);
-  await sees(page, "td.code.new", "import os");
-  await sees(page, ".drafts .comment-box", "return a / 2");
-  await page.getByRole("link", { name: "This round" }).click();
-  await sees(page, "#changes .notice", /also covers edits.*calc\.py/);
-  await press(page, "Check again");
-  await sees(page, "#verdict h2", "Checks passed");
-  await finish(page, "Approve");
-  await sees(page, ".title", "Approved");
-  // Its line has moved, so the finding quotes it, and points at no other.
-  const [finding] = world.cli("show", task.taskId).findings;
-  assert.equal(finding.line ?? null, null);
-  assert.match(finding.text, /^Fine\n.*line 6.*return a \/ 2$/);
-});
+    await page.reload();
+    await sees(page, "#verdict", /Not proved.*Edited since the checks ran calc\.py/);
+    await sees(page, "td.code.new", "import os");
+    await sees(page, ".drafts .comment-box", "return a / 2");
+    await page.getByRole("link", { name: "This round" }).click();
+    await sees(page, "#changes .notice", /also covers edits.*calc\.py/);
+    await press(page, "Check again");
+    await sees(page, "#verdict h2", "Checks passed");
+    await finish(page, "Approve");
+    await sees(page, ".title", "Approved");
+    // Its line has moved, so the finding quotes it, and points at no other.
+    const [finding] = world.cli("show", task.taskId).findings;
+    assert.equal(finding.line ?? null, null);
+    assert.match(finding.text, /^Fine\n.*line 6.*return a \/ 2$/);
+  },
+);
 
-scenario("an open review hears of new evidence, and its drafts outlast tabs and rounds", async (world) => {
-  world.repository();
-  world.script({ "": [[{ write: ["new.py", "x = 1\n"] }, { say: "Done." }]] });
-  const { taskId } = world.run("Add a file", "--worktree", "--check", CHECK);
-  const page = await world.open(`/tasks/${taskId}/changes`);
-  await comment(page, "new.py", "Comment on line 1", "Name it");
-  const tab = await page.context().newPage();
-  await tab.goto(page.url());
-  await tab.getByLabel("Your comment", { exact: true }).fill("Name it better");
-  const box = page.getByLabel("Your comment", { exact: true });
-  await until("the other tab's text", async () => (await box.inputValue()) === "Name it better");
-  await tab.close();
+scenario(
+  "an open review hears of new evidence, and its drafts outlast tabs and rounds",
+  async (world) => {
+    world.repository();
+    world.script({ "": [[{ write: ["new.py", "x = 1\n"] }, { say: "Done." }]] });
+    const { taskId } = world.run("Add a file", "--worktree", "--check", CHECK);
+    const page = await world.open(`/tasks/${taskId}/changes`);
+    await comment(page, "new.py", "Comment on line 1", "Name it");
+    const tab = await page.context().newPage();
+    await tab.goto(page.url());
+    await tab.getByLabel("Your comment", { exact: true }).fill("Name it better");
+    const box = page.getByLabel("Your comment", { exact: true });
+    await until("the other tab's text", async () => (await box.inputValue()) === "Name it better");
+    await tab.close();
 
-  await page.locator("[data-opens=review]").click();
-  await page.getByLabel("Summary").fill("Nearly");
-  world.cli("check", taskId, "--check", "false");
-  await sees(page, "#reminder", "Checks failed");
-  const findings = ["--finding", "calc.py:2: A hole", "--finding", "new.py:1: Too small"];
-  world.cli("review", taskId, "request-changes", "-e", "Read it", ...findings);
-  await sees(page, "#reminder", "F1 is fixed calc.py:2 A hole");
+    await page.locator("[data-opens=review]").click();
+    await page.getByLabel("Summary").fill("Nearly");
+    world.cli("check", taskId, "--check", "false");
+    await sees(page, "#reminder", "Checks failed");
+    const findings = ["--finding", "calc.py:2: A hole", "--finding", "new.py:1: Too small"];
+    world.cli("review", taskId, "request-changes", "-e", "Read it", ...findings);
+    await sees(page, "#reminder", "F1 is fixed calc.py:2 A hole");
 
-  const next = world.cli("continue", taskId, "--drop-check", "false");
-  await page.goto(`${world.origin}/tasks/${next.taskId}/changes?scope=total`);
-  await sees(page, "#findings", "A hole");
-  await sees(page, "tr .entry", "Too small");
-  await finish(page, "Only request changes");
-  await sees(page, "#findings", /F3.*new\.py:1.*Name it better/);
-  assert.equal(world.cli("show", next.taskId).review.feedback, "Nearly");
-});
+    const next = world.cli("continue", taskId, "--drop-check", "false");
+    await page.goto(`${world.origin}/tasks/${next.taskId}/changes?scope=total`);
+    await sees(page, "#findings", "A hole");
+    await sees(page, "tr .entry", "Too small");
+    await finish(page, "Only request changes");
+    await sees(page, "#findings", /F3.*new\.py:1.*Name it better/);
+    assert.equal(world.cli("show", next.taskId).review.feedback, "Nearly");
+  },
+);
 
 scenario("failed checks need a reason, and a conflict changes nothing", async (world) => {
   world.repository();
-  world.script({ "": [[{ write: ["calc.py", "def add(a, b):\n    return 0\n"] }, { say: "All pass." }]] });
+  world.script({
+    "": [[{ write: ["calc.py", "def add(a, b):\n    return 0\n"] }, { say: "All pass." }]],
+  });
   const task = world.run("Break it", "--worktree", "--check", CHECK);
   const page = await world.open(`/tasks/${task.taskId}`);
   await sees(page, "#verdict h2", "Checks failed");
@@ -158,10 +184,15 @@ scenario("failed checks need a reason, and a conflict changes nothing", async (w
 });
 
 scenario("a diff hides no change, and gives the rest on request", async (world) => {
-  const numbered = (count) => Array.from({ length: count }, (_, at) => `value_${at + 1} = ${at + 1}\n`).join("");
+  const numbered = (count) =>
+    Array.from({ length: count }, (_, at) => `value_${at + 1} = ${at + 1}\n`).join("");
   world.repository({
-    "a/long.py": numbered(200), "a/endings.txt": "one\r\ntwo\r\n", "a/tool.sh": "echo\n",
-    "a/old name.txt": numbered(9), "a/picture.bin": "\0a", "a/中文.txt": Buffer.from("c9cfb4abcaa7b0dc0a", "hex"),
+    "a/long.py": numbered(200),
+    "a/endings.txt": "one\r\ntwo\r\n",
+    "a/tool.sh": "echo\n",
+    "a/old name.txt": numbered(9),
+    "a/picture.bin": "\0a",
+    "a/中文.txt": Buffer.from("c9cfb4abcaa7b0dc0a", "hex"),
   });
   const edits = `cd a; sed -i 's/^value_100 = 100/value_100 = "new"/' long.py; printf 'one\\r\\ntwo\\n' >endings.txt
     chmod +x tool.sh; mv 'old name.txt' 'new name.txt'; printf '\\0ab' >picture.bin; ln -s /etc/passwd link
@@ -171,8 +202,12 @@ scenario("a diff hides no change, and gives the rest on request", async (world) 
   const page = await world.open(`/tasks/${world.run("Edit").taskId}/changes`);
 
   for (const [path, text] of [
-    ["a/endings.txt", "twoCRLF"], ["a/tool.sh", "now executable"], ["a/new name.txt", "a/old name.txt →"],
-    ["a/picture.bin", "2 bytes before, and 3 now"], ["a/link", /symbolic link.*\/etc\/passwd/], ["a/中文.txt", "上传成功"],
+    ["a/endings.txt", "twoCRLF"],
+    ["a/tool.sh", "now executable"],
+    ["a/new name.txt", "a/old name.txt →"],
+    ["a/picture.bin", "2 bytes before, and 3 now"],
+    ["a/link", /symbolic link.*\/etc\/passwd/],
+    ["a/中文.txt", "上传成功"],
   ]) {
     await sees(page, `.file[data-path="${path}"]`, text);
   }

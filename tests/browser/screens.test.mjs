@@ -20,19 +20,38 @@ function screensOf(world) {
   world.script({
     "Judge a change": [[{ say: JSON.stringify(JUDGEMENT) }]],
     "Write one.txt": [[{ write: ["one.txt", "text\n"] }, { say: "Done." }]],
-    "Halve": [CHEAT, MEND],
-    "Sign": [["signed_out"]],
-    "Break": [[{ edit: ["calc.py", "a + b", "a - b"] }, { say: "All tests pass." }]],
+    Halve: [CHEAT, MEND],
+    Sign: [["signed_out"]],
+    Break: [[{ edit: ["calc.py", "a + b", "a - b"] }, { say: "All tests pass." }]],
     "": [[{ bash: "ls" }, { await: "never" }]],
   });
-  const run = (prompt, ...more) => world.run(prompt, "--worktree", "--check", CHECK, ...more).taskId;
+  const run = (prompt, ...more) =>
+    world.run(prompt, "--worktree", "--check", CHECK, ...more).taskId;
   const first = run("Halve exactly");
-  world.cli("review", first, "request-changes", "-e", "Read it", "--finding", "test_calc.py:10: 不要跳过测试");
+  world.cli(
+    "review",
+    first,
+    "request-changes",
+    "-e",
+    "Read it",
+    "--finding",
+    "test_calc.py:10: 不要跳过测试",
+  );
   const applied = world.cli("continue", first).taskId;
   world.cli("review", applied, "approve", "-e", "Read it");
-  const [doubtful, broken, failed] = ["Halve 一半，不要取整", "Break the sum", "Sign the release"].map((it) => run(it));
+  const [doubtful, broken, failed] = [
+    "Halve 一半，不要取整",
+    "Break the sum",
+    "Sign the release",
+  ].map((it) => run(it));
   const running = run("Write the manual", "--detach");
-  world.cli("plan", "import", world.write("../plan.json", JSON.stringify(PLAN)), "--title", "Two files");
+  world.cli(
+    "plan",
+    "import",
+    world.write("../plan.json", JSON.stringify(PLAN)),
+    "--title",
+    "Two files",
+  );
   world.cli("plan", "run", "wp-1", "--gate", "review");
   world.cli("plan", "judge", "wp-1", "--task", doubtful);
   world.cli("deliver", applied, "apply");
@@ -61,8 +80,12 @@ function screensOf(world) {
 
 async function faultsOf(page) {
   await page.evaluate(axe);
-  const { violations } = await page.evaluate(() => window.axe.run({ runOnly: ["wcag2a", "wcag2aa", "wcag21a", "wcag21aa"] }));
-  const faults = violations.flatMap(({ id, nodes }) => nodes.map(({ target }) => `${id}: ${target}`));
+  const { violations } = await page.evaluate(() =>
+    window.axe.run({ runOnly: ["wcag2a", "wcag2aa", "wcag21a", "wcag21aa"] }),
+  );
+  const faults = violations.flatMap(({ id, nodes }) =>
+    nodes.map(({ target }) => `${id}: ${target}`),
+  );
   const isTooWide = await page.evaluate(() => document.documentElement.scrollWidth > innerWidth);
   return isTooWide ? [...faults, "it is too wide"] : faults;
 }
@@ -74,7 +97,10 @@ scenario("every screen is fit to use in every look", async (world) => {
     for (const [name, [address, control]] of Object.entries(screens)) {
       await page.goto(world.origin + address);
       if (control) await page.locator(control).first().click();
-      assert.equal(await page.locator("html").getAttribute("lang"), look.endsWith("zh") ? "zh-CN" : "en");
+      assert.equal(
+        await page.locator("html").getAttribute("lang"),
+        look.endsWith("zh") ? "zh-CN" : "en",
+      );
       world.faults.push(...(await faultsOf(page)).map((fault) => `${name}, ${look}: ${fault}`));
       if (!folder) continue;
       await page.evaluate(() => scrollTo(0, 0));

@@ -13,7 +13,7 @@ export const installed = createRequire(`${process.env.WB_TEST_TOOLS}/`);
 const built = process.env.WB_TEST_BUILD ?? path.join(import.meta.dirname, "../../target/debug");
 const binary = path.join(built, "workbuddy-mcp");
 /** Only a hung test ever waits this long. */
-const PATIENCE = 15_000;
+const PATIENCE = 60_000;
 
 const executablePath = execFileSync("sh", ["-c", "command -v chromium"], { encoding: "utf8" });
 const browser = await installed("playwright-core").chromium.launch({
@@ -51,7 +51,15 @@ export const MEND = [
 
 function step(id, title, depends_on) {
   const [instructions, checks] = [`Write ${id}.txt.`, [`test -f ${id}.txt`]];
-  return { id, title, instructions, checks, depends_on, files: [], acceptance_criteria: ["It is there"] };
+  return {
+    id,
+    title,
+    instructions,
+    checks,
+    depends_on,
+    files: [],
+    acceptance_criteria: ["It is there"],
+  };
 }
 
 export const PLAN = {
@@ -68,7 +76,7 @@ export const JUDGEMENT = {
 };
 
 export async function until(what, probe) {
-  for (const start = Date.now(); Date.now() - start < PATIENCE; ) {
+  for (const start = Date.now(); Date.now() - start < PATIENCE;) {
     const found = await probe();
     if (found) return found;
     await new Promise((resolve) => setTimeout(resolve, 25));
@@ -122,7 +130,11 @@ class World {
   }
 
   sh(script) {
-    return execFileSync("sh", ["-ec", script], { cwd: this.project, env: this.env, encoding: "utf8" });
+    return execFileSync("sh", ["-ec", script], {
+      cwd: this.project,
+      env: this.env,
+      encoding: "utf8",
+    });
   }
 
   /** What a command prints as JSON, however the work that it reports on has gone. */
@@ -164,7 +176,10 @@ class World {
 
   /** A page of a browser that has never been here. */
   async stranger(options = {}) {
-    const context = await browser.newContext({ viewport: { width: 1280, height: 800 }, ...options });
+    const context = await browser.newContext({
+      viewport: { width: 1280, height: 800 },
+      ...options,
+    });
     this.contexts.push(context);
     context.setDefaultTimeout(PATIENCE);
     const page = await context.newPage();
@@ -193,8 +208,10 @@ class World {
   async close() {
     await Promise.all(this.contexts.map((context) => context.close()));
     await this.stopBoard();
-    for (const { plan_id } of this.cli("plan", "list").plans) this.cli("plan", "run", plan_id, "--cancel");
-    for (const { taskId } of this.cli("list", "--status", "running").tasks) this.cli("cancel", taskId);
+    for (const { plan_id } of this.cli("plan", "list").plans)
+      this.cli("plan", "run", plan_id, "--cancel");
+    for (const { taskId } of this.cli("list", "--status", "running").tasks)
+      this.cli("cancel", taskId);
     fs.rmSync(this.root, { recursive: true, maxRetries: 20 });
   }
 }

@@ -37,7 +37,9 @@ const STYLE: &str = concat!(
 );
 
 fn files() -> impl Iterator<Item = (&'static str, &'static str)> {
-    [("style.css", STYLE), ("icon.svg", include_str!("icon.svg"))].into_iter().chain(SCRIPTS.iter().copied())
+    [("style.css", STYLE), ("icon.svg", include_str!("icon.svg"))]
+        .into_iter()
+        .chain(SCRIPTS.iter().copied())
 }
 
 /// It is named after their content, so a browser may keep them for ever.

@@ -1,4 +1,4 @@
-//! The ids of files and snapshots on their way to a page and back. Git gets them, so they are checked.
+//! The ids of files and snapshots in a page. Git gets those that come back, so they are checked.
 
 use crate::{
     board::visit::bad_address,

@@ -33,7 +33,9 @@ impl Line<'_> {
         html! {
             (self.code(self.bytes.start..self.bytes.start + shown))
             @if shown < content.len() {
-                span.unseen.aside { (say!(lang, "{cut} more bytes are not shown", "另有 {cut} 字节未显示")) }
+                span.unseen.aside {
+                    (say!(lang, "{cut} more bytes are not shown", "另有 {cut} 字节未显示"))
+                }
             }
             @if self.shows_ending && whole.ends_with("\r\n") { span.ending.aside { "CRLF" } }
             @if self.shows_ending && !whole.ends_with('\n') {

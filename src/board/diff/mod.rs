@@ -194,5 +194,7 @@ pub fn totals(visit: &Visit) -> Result<Markup> {
 }
 
 fn line_counts(added: u64, removed: u64) -> Markup {
-    html! { span.counts { span.good { "+" (number(added)) } " " span.bad { "−" (number(removed)) } } }
+    html! {
+        span.counts { span.good { "+" (number(added)) } " " span.bad { "−" (number(removed)) } }
+    }
 }

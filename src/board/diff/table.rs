@@ -79,7 +79,9 @@ impl<'a> Table<'a> {
             @for piece in self.rows.pieces(window) {
                 @match piece {
                     Piece::Shown(rows) => {
-                        @for run in self.rows.rows[rows].chunk_by(|a, b| a.hunk == b.hunk) { (self.run(run)) }
+                        @for run in self.rows.rows[rows].chunk_by(|a, b| a.hunk == b.hunk) {
+                            (self.run(run))
+                        }
                     },
                     Piece::Folded(rows) => (self.fold(rows)),
                     Piece::Later(rest) => tr.lazy data-src=(self.address.with("rows", rest)) {
@@ -109,10 +111,16 @@ impl<'a> Table<'a> {
                     }
                 },
                 (Layout::Split, Some(_)) => @for row in run {
-                    tr.changed { (self.cells(Version::Old, row.old, old)) (self.cells(Version::New, row.new, new)) }
+                    tr.changed {
+                        (self.cells(Version::Old, row.old, old))
+                        (self.cells(Version::New, row.new, new))
+                    }
                 },
                 (Layout::Unified, None) => @for row in run {
-                    tr { td.number.bare { (row.old.unwrap_or_default() + 1) } (self.cells(Version::New, row.new, None)) }
+                    tr {
+                        td.number.bare { (row.old.unwrap_or_default() + 1) }
+                        (self.cells(Version::New, row.new, None))
+                    }
                 },
                 (Layout::Unified, Some(_)) => {
                     @for line in run.iter().filter_map(|row| row.old) {
@@ -148,7 +156,7 @@ impl<'a> Table<'a> {
 
     /// The button that comments on the line. The arrow keys reach it, so Tab need not.
     fn number(&self, version: Version, line: usize, is_changed: bool) -> Markup {
-        let number = line + 1;
+        let (number, changed) = (line + 1, is_changed.then_some(version));
         let label = match version {
             Version::Old => {
                 say!(self.lang, "Comment on removed line {number}", "评论被删除的第 {number} 行")
@@ -156,7 +164,7 @@ impl<'a> Table<'a> {
             Version::New => say!(self.lang, "Comment on line {number}", "评论第 {number} 行"),
         };
         html! {
-            td.number.old[is_changed && version == Version::Old].new[is_changed && version == Version::New] {
+            td.number.old[changed == Some(Version::Old)].new[changed == Some(Version::New)] {
                 button type="button" tabindex="-1" data-side=(version) data-line=(number)
                     aria-label=(label) { (number) }
             }
@@ -193,16 +201,24 @@ impl<'a> Table<'a> {
         let (lang, count, window) =
             (self.lang, number(rows.len() as u64), Window::over(rows.clone()));
         let button = |window: Window, words: String| {
-            html! { button type="button" data-unfolds=(self.address.with("rows", window)) { (words) } }
+            html! {
+                button type="button" data-unfolds=(self.address.with("rows", window)) { (words) }
+            }
         };
         html! {
             tr.folded {
                 td colspan=(self.columns()) {
                     @if rows.len() > STEP && rows.start > 0 {
-                        (button(Window { open_top: STEP, ..window }, say!(lang, "↓ Next {STEP}", "↓ 向下 {STEP} 行")))
+                        (button(
+                            Window { open_top: STEP, ..window },
+                            say!(lang, "↓ Next {STEP}", "↓ 向下 {STEP} 行"),
+                        ))
                     }
                     @if rows.len() > STEP && rows.end < self.rows.rows.len() {
-                        (button(Window { open_bottom: STEP, ..window }, say!(lang, "↑ Previous {STEP}", "↑ 向上 {STEP} 行")))
+                        (button(
+                            Window { open_bottom: STEP, ..window },
+                            say!(lang, "↑ Previous {STEP}", "↑ 向上 {STEP} 行"),
+                        ))
                     }
                     (button(
                         Window { open_top: rows.len(), ..window },

@@ -114,7 +114,9 @@ pub fn dialog(lang: Language, id: &str, title: &str, body: &Markup) -> Markup {
         dialog id=(id) aria-label=(title) {
             header {
                 h2 { (title) }
-                button.quiet type="button" data-closes aria-label=(lang.pick("Close", "关闭")) { "✕" }
+                button.quiet type="button" data-closes aria-label=(lang.pick("Close", "关闭")) {
+                    "✕"
+                }
             }
             (body)
         }

@@ -26,7 +26,10 @@ pub fn refusal(lang: Language, refusal: Refusal) -> (String, Markup) {
         margin: 18vh auto; padding: 0 1.5rem } h1 { font-size: 1.4rem }";
     let (title, remedy) = match refusal {
         Refusal::Foreign => lang.pick(
-            ("This request came from elsewhere", "The board answers only its own pages, at its own address."),
+            (
+                "This request came from elsewhere",
+                "The board answers only its own pages, at its own address.",
+            ),
             ("这个请求来自别处", "看板只在自己的地址上响应自己的页面。"),
         ),
         Refusal::NoPass => lang.pick(
@@ -41,8 +44,8 @@ pub fn refusal(lang: Language, refusal: Refusal) -> (String, Markup) {
             ),
             (
                 "这个链接已失效",
-                "它来自之前的看板，或者只能使用一次。如果它是看板刚刚打开的，可能已被别的程序抢先使用：\
-                 请加上 --sign-out 重新启动。",
+                "它来自之前的看板，或者只能使用一次。如果它是看板刚刚打开的，\
+                 可能已被别的程序抢先使用：请加上 --sign-out 重新启动。",
             ),
         ),
     };
@@ -53,7 +56,10 @@ pub fn refusal(lang: Language, refusal: Refusal) -> (String, Markup) {
             h1 { (title) }
             p { (remedy) }
             p {
-                (lang.pick("Open the link that this command prints: ", "请打开这条命令输出的链接："))
+                (lang.pick(
+                    "Open the link that this command prints: ",
+                    "请打开这条命令输出的链接：",
+                ))
                 code { "workbuddy-mcp board" }
             }
         }

@@ -85,7 +85,9 @@ fn masthead(lang: Language, current: Option<Section>) -> Markup {
             div.tools {
                 a.button href="/tasks/new" data-keys="g n" { (lang.pick("New task", "新建任务")) }
                 button.quiet type="button" lang=(lang.pick("zh-CN", "en"))
-                    data-prefer=(lang.pick("language=zh", "language=en")) { (lang.pick("中文", "English")) }
+                    data-prefer=(lang.pick("language=zh", "language=en")) {
+                    (lang.pick("中文", "English"))
+                }
                 button.quiet #theme type="button" aria-label=(theme) title=(theme) { "◐" }
                 button.quiet.for-keys type="button" data-opens="shortcuts" data-keys="?"
                     aria-label=(keys) title=(keys) { "?" }
@@ -99,7 +101,8 @@ fn connection(lang: Language) -> Markup {
         div #connection role="status" {
             p data-when="offline" hidden {
                 (lang.pick(
-                    "The board does not answer, so this page may be out of date. Tasks go on, and it will catch up by itself.",
+                    "The board does not answer, so this page may be out of date. Tasks go on, \
+                     and it will catch up by itself.",
                     "看板没有响应，此页可能已过时。任务仍在继续，恢复后此页会自动更新。",
                 ))
             }
@@ -113,7 +116,8 @@ fn connection(lang: Language) -> Markup {
 
 fn shut_out(lang: Language) -> &'static str {
     lang.pick(
-        "This browser has no pass for the board. Open the link that it printed; your drafts are kept.",
+        "This browser has no pass for the board. Open the link that it printed; your drafts are \
+         kept.",
         "这个浏览器没有看板的通行凭证。请打开看板输出的链接，草稿仍然保留。",
     )
 }
@@ -123,7 +127,8 @@ fn messages(lang: Language) -> Markup {
     html! {
         template #no-answer {
             div.notice.bad { p { (lang.pick(
-                "The board did not answer. Once it is back, see whether this was done before you try again.",
+                "The board did not answer. Once it is back, see whether this was done before you \
+                 try again.",
                 "看板没有响应。恢复后请先确认这一步是否已完成，再决定是否重试。",
             )) } }
         }

@@ -1,7 +1,7 @@
 //! Markdown from a model or a worker. It can hold no HTML, load nothing, and link only to the web.
 //!
-//! A worker gets a plan's source, so the page may not show less than that. What Markdown would hide,
-//! such as a link's target or a definition, is shown as it was written, and so are signs that are
+//! A worker gets a plan's source, so the page may not show less than that. What Markdown would
+//! hide, such as a link's target or a definition, is shown as it was written. So are signs that are
 //! more likely part of a name than emphasis.
 
 use std::ops::Range;

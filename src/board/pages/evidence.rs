@@ -33,7 +33,8 @@ impl Verdict<'_> {
     pub fn show(&self, lang: Language) -> Markup {
         let doubts = self.comparison.map_or(&[][..], |found| &found.doubts);
         html! {
-            section #verdict .verdict.(self.label.tone) aria-label=(lang.pick("Proof", "证据结论")) {
+            section #verdict .verdict.(self.label.tone)
+                aria-label=(lang.pick("Proof", "证据结论")) {
                 div.proof {
                     h2 { (self.label.words(lang)) }
                     @if let Some(found) = self.comparison { (tally(lang, found)) }
@@ -42,7 +43,10 @@ impl Verdict<'_> {
                     ul.objections {
                         (self.objections)
                         @for doubt in doubts {
-                            (objection(Label::from(doubt.kind).words(lang), &message(&doubt.message)))
+                            (objection(
+                                Label::from(doubt.kind).words(lang),
+                                &message(&doubt.message),
+                            ))
                         }
                     }
                 }
@@ -62,7 +66,9 @@ pub fn failed_checks<'a>(
     failed: impl IntoIterator<Item = &'a CheckResult>,
 ) -> Markup {
     html! {
-        @for check in failed { (objection(&ending(lang, check), &html! { code { (plain(&check.command)) } })) }
+        @for check in failed {
+            (objection(&ending(lang, check), &html! { code { (plain(&check.command)) } }))
+        }
     }
 }
 
@@ -88,7 +94,9 @@ fn tally(lang: Language, found: &Comparison) -> Markup {
             } @else {
                 span { (lang.pick("No tests were counted", "未能统计测试数量")) }
             }
-            @if fixed > 0 { span { (say!(lang, "{fixed} fixed by this work", "其中 {fixed} 个由本次改动修好")) } }
+            @if fixed > 0 {
+                span { (say!(lang, "{fixed} fixed by this work", "其中 {fixed} 个由本次改动修好")) }
+            }
         }
     }
 }
@@ -110,7 +118,9 @@ pub fn details(
     more: &Markup,
 ) -> Markup {
     let body = html! {
-        @for (position, check) in checks.iter().enumerate() { (check_result(lang, position, check)) }
+        @for (position, check) in checks.iter().enumerate() {
+            (check_result(lang, position, check))
+        }
         @if let Some(found) = found {
             @for &list in found.lists.keys() { (test_list(lang, found, list)) }
             @for note in &found.notes { p.muted { (message(note)) } }
@@ -153,7 +163,9 @@ fn test_list(lang: Language, found: &Comparison, list: TestList) -> Markup {
             }
             ul.names {
                 @for name in found.names(list) { li { code { (plain(name)) } } }
-                @if let Some(more) = found.omitted.get(&list) { li { (say!(lang, "and {more} more", "另有 {more} 个")) } }
+                @if let Some(more) = found.omitted.get(&list) {
+                    li { (say!(lang, "and {more} more", "另有 {more} 个")) }
+                }
             }
         }
     }

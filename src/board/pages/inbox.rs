@@ -57,9 +57,12 @@ pub fn inbox(visit: &Visit) -> Result<Page> {
                 header.heading {
                     h1 { (title) }
                     form #search role="search" action="/" {
-                        @if let Some(chosen) = chosen { input type="hidden" name="project" value=(chosen); }
-                        input type="search" name="search" value=[search] maxlength="160" data-keys="/"
-                            placeholder=(search_words) aria-label=(search_words) autocomplete="off";
+                        @if let Some(chosen) = chosen {
+                            input type="hidden" name="project" value=(chosen);
+                        }
+                        input type="search" name="search" value=[search] maxlength="160"
+                            data-keys="/" placeholder=(search_words) aria-label=(search_words)
+                            autocomplete="off";
                     }
                 }
                 div #lists data-live { (lists(lang, &overview, only, &here)) }
@@ -73,7 +76,9 @@ fn projects(lang: Language, all: &[Project], chosen: Option<&str>, search: Optio
     let link = |dir: Option<&str>, name: Markup, chains: usize| {
         html! {
             a href=(Address::of("/").with_any("project", dir).with_any("search", search))
-                aria-current=[(dir == chosen).then_some("page")] { (name) span.count { (number(chains as u64)) } }
+                aria-current=[(dir == chosen).then_some("page")] {
+                    (name) span.count { (number(chains as u64)) }
+                }
         }
     };
     let shown = &all[..all.len().min(MOST_PROJECTS)];
@@ -82,7 +87,9 @@ fn projects(lang: Language, all: &[Project], chosen: Option<&str>, search: Optio
         (link(None, everything, all.iter().map(|it| it.chains).sum()))
         @for it in shown { (link(it.dir.to_str(), name_among(shown, &it.dir), it.chains)) }
         @if all.len() > shown.len() {
-            small { (lang.pick("Search for the name of an older one.", "更早的项目请按名称搜索。")) }
+            small {
+                (lang.pick("Search for the name of an older one.", "更早的项目请按名称搜索。"))
+            }
         }
     }
 }
@@ -92,7 +99,9 @@ fn name_among(all: &[Project], dir: &Path) -> Markup {
     let is_shared =
         all.iter().any(|other| other.dir != dir && other.dir.file_name() == dir.file_name());
     let above = dir.parent().and_then(Path::file_name).filter(|_| is_shared);
-    html! { span { @if let Some(above) = above { (plain(above.to_string_lossy())) "/" } (project(dir)) } }
+    html! {
+        span { @if let Some(above) = above { (plain(above.to_string_lossy())) "/" } (project(dir)) }
+    }
 }
 
 fn lists(lang: Language, overview: &Overview, only: Option<Part>, here: &Address) -> Markup {
@@ -124,7 +133,8 @@ fn lists(lang: Language, overview: &Overview, only: Option<Part>, here: &Address
 fn welcome(lang: Language) -> Markup {
     let help = html! {
         (lang.pick(
-            "Tasks that a host or your terminal starts appear here, with what they changed and what their checks proved.",
+            "Tasks that a host or your terminal starts appear here, with what they changed and \
+             what their checks proved.",
             "宿主或终端发起的任务会出现在这里，连同它们的改动和检查所证实的结果。",
         ))
         span.buttons {
@@ -139,16 +149,27 @@ fn waiting_list(lang: Language, inbox: &Inbox, here: &Address) -> Markup {
     let count = inbox.runs.len() + inbox.tasks.len();
     html! {
         section #waiting {
-            h2 { (lang.pick("Needs you", "需要你处理")) span.count { (count) @if inbox.has_more { "+" } } }
+            h2 {
+                (lang.pick("Needs you", "需要你处理"))
+                span.count { (count) @if inbox.has_more { "+" } }
+            }
             ul.rows {
-                @for run in &inbox.runs { (run_row(lang, &run.view, reason(lang, run.reason.into()))) }
+                @for run in &inbox.runs {
+                    (run_row(lang, &run.view, reason(lang, run.reason.into())))
+                }
                 @for entry in &inbox.tasks {
                     @match entry {
-                        Listed::Readable(it) => (task_row(lang, &it.view.task, why(lang, &it.view.task, it.reason.into()))),
+                        Listed::Readable(it) => (task_row(
+                            lang,
+                            &it.view.task,
+                            why(lang, &it.view.task, it.reason.into()),
+                        )),
                         Listed::Unreadable { id, error } => (unreadable_row(lang, *id, error)),
                     }
                 }
-                @if count == 0 { li.none { (lang.pick("Nothing waits for a decision.", "没有等待决定的事项。")) } }
+                @if count == 0 {
+                    li.none { (lang.pick("Nothing waits for a decision.", "没有等待决定的事项。")) }
+                }
             }
             (older(lang, here, Part::Waiting, inbox.next_cursor()))
         }
@@ -170,7 +191,9 @@ fn running_list(lang: Language, under_way: &UnderWay) -> Markup {
                 h2 { (lang.pick("Running", "进行中")) span.count { (under_way.count()) } }
                 ul.rows {
                     @for plan in &under_way.plans { (plan_row(lang, plan)) }
-                    @for run in &under_way.runs { (run_row(lang, run, reason(lang, run.status.into()))) }
+                    @for run in &under_way.runs {
+                        (run_row(lang, run, reason(lang, run.status.into())))
+                    }
                     (task_rows(lang, &under_way.tasks, doing))
                 }
             }
@@ -183,7 +206,13 @@ fn history_list(lang: Language, history: &TaskList, here: &Address) -> Markup {
         @if !history.tasks.is_empty() {
             section #history {
                 h2 { (lang.pick("History", "历史")) }
-                ul.rows { (task_rows(lang, &history.tasks, |task| html! { span { (fate(task).words(lang)) } })) }
+                ul.rows {
+                    (task_rows(
+                        lang,
+                        &history.tasks,
+                        |task| html! { span { (fate(task).words(lang)) } },
+                    ))
+                }
                 (older(lang, here, Part::History, history.next_cursor()))
             }
         }
@@ -201,7 +230,9 @@ fn fate(task: &Task) -> Label {
 fn older(lang: Language, here: &Address, part: Part, cursor: Option<JobId>) -> Markup {
     html! {
         @if let Some(cursor) = cursor {
-            a.more href=(here.with("only", part).with("before", cursor)) { (lang.pick("Older", "更早的")) " →" }
+            a.more href=(here.with("only", part).with("before", cursor)) {
+                (lang.pick("Older", "更早的")) " →"
+            }
         }
     }
 }
@@ -214,7 +245,9 @@ fn why(lang: Language, task: &Task, label: Label) -> Markup {
     html! {
         (reason(lang, label))
         @for kind in task.doubt_kinds() { span { (Label::from(kind).words(lang)) } }
-        @if let Some(failure) = task.job.failure() { span { (Label::from(failure.kind).words(lang)) } }
+        @if let Some(failure) = task.job.failure() {
+            span { (Label::from(failure.kind).words(lang)) }
+        }
     }
 }
 
@@ -259,9 +292,15 @@ fn run_row(lang: Language, run: &RunView, state: Markup) -> Markup {
     let all = run.steps.len();
     let details = html! {
         (state)
-        @if !run.is_revised { span { (say!(lang, "{done} of {all} steps done", "已完成 {done}/{all} 步")) } }
+        @if !run.is_revised {
+            span { (say!(lang, "{done} of {all} steps done", "已完成 {done}/{all} 步")) }
+        }
     };
-    let aside = html! { @if run.assessment.is_some() && !run.is_revised { (badge(lang, run.proof())) } (project(&run.cwd)) span.when { (run.plan) } };
+    let aside = html! {
+        @if run.assessment.is_some() && !run.is_revised { (badge(lang, run.proof())) }
+        (project(&run.cwd))
+        span.when { (run.plan) }
+    };
     row(&format!("run-{}", run.plan), &Address::plan(run.plan), &run.title, &details, &aside)
 }
 

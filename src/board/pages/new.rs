@@ -30,14 +30,18 @@ pub fn new_task(visit: &Visit) -> Result<Page> {
     let fields = html! {
         (directory(visit)?)
         (field("prompt", lang.pick("Request", "请求"))
-            .help(lang.pick("Its first line becomes the title. The worker knows only this.", "第一行会成为标题。执行者只知道这里写的内容。"))
+            .help(lang.pick(
+                "Its first line becomes the title. The worker knows only this.",
+                "第一行会成为标题。执行者只知道这里写的内容。",
+            ))
             .required().prose(6))
         (field("acceptanceCriteria", lang.pick("Acceptance criteria", "验收标准"))
             .help(lang.pick("One testable statement on each line.", "每行一条可验证的陈述。"))
             .required().lines(3))
         (field("checks", lang.pick("Checks", "检查"))
             .help(lang.pick(
-                "One shell command on each line, such as the tests. With none, those of .workbuddy.toml run.",
+                "One shell command on each line, such as the tests. With none, those of \
+                 .workbuddy.toml run.",
                 "每行一条 shell 命令，例如测试命令。留空则运行 .workbuddy.toml 中的检查。",
             ))
             .lines(2))
@@ -45,7 +49,8 @@ pub fn new_task(visit: &Visit) -> Result<Page> {
         details {
             summary { (lang.pick("Worker and limits", "执行者与限制")) }
             (worker_fields(visit))
-            (field("queue", lang.pick("Wait if the directory is busy", "目录被占用时排队等候")).switch())
+            (field("queue", lang.pick("Wait if the directory is busy", "目录被占用时排队等候"))
+                .switch())
         }
     };
     let form =
@@ -60,12 +65,17 @@ pub fn worker_fields(visit: &Visit) -> Markup {
     let workers = worker::names(&visit.service().settings).into_iter().map(|name| (name, name));
     html! {
         div.fields {
-            (field("worker", lang.pick("Worker", "执行者")).choice([usual].into_iter().chain(workers)))
+            (field("worker", lang.pick("Worker", "执行者"))
+                .choice([usual].into_iter().chain(workers)))
             (field("model", lang.pick("Model", "模型")).line())
             (limits(lang))
         }
-        (field("protectedPaths", lang.pick("Paths that must not change", "不得改动的路径")).lines(1))
-        (field("sandbox", lang.pick("Confine its writes to its directory", "只允许写入它自己的目录")).switch())
+        (field("protectedPaths", lang.pick("Paths that must not change", "不得改动的路径"))
+            .lines(1))
+        (field(
+            "sandbox",
+            lang.pick("Confine its writes to its directory", "只允许写入它自己的目录"),
+        ).switch())
     }
 }
 
@@ -91,12 +101,14 @@ pub fn new_plan(visit: &Visit) -> Result<Page> {
         (field("title", lang.pick("Title", "标题")).required().line())
         (field("detailed_description", lang.pick("What is wanted", "需求描述"))
             .help(lang.pick(
-                "A model reads the project, and writes steps with their checks. Nothing runs until you say so.",
+                "A model reads the project, and writes steps with their checks. Nothing runs \
+                 until you say so.",
                 "模型会阅读项目，写出各个步骤及其检查。在你确认之前，什么都不会运行。",
             ))
             .required().prose(8))
         div.fields {
-            (field("codebase_reasoning", lang.pick("What the model sees", "模型看到的内容")).choice(modes))
+            (field("codebase_reasoning", lang.pick("What the model sees", "模型看到的内容"))
+                .choice(modes))
             (field("model", lang.pick("Model, if not the usual one", "模型（留空为默认）")).line())
         }
     };
@@ -114,7 +126,9 @@ fn directory(visit: &Visit) -> Result<Markup> {
     Ok(html! {
         (field("cwd", lang.pick("Project directory", "项目目录"))
             .value(usual.map(|dir| dir.display())).required().suggesting("projects"))
-        datalist #projects { @for project in projects.iter().take(100) { option value=(project.dir.display()) {} } }
+        datalist #projects {
+            @for project in projects.iter().take(100) { option value=(project.dir.display()) {} }
+        }
     })
 }
 

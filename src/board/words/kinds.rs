@@ -35,13 +35,21 @@ labels! {
         Broken => (Bad, "Broken: passing before, failing now", "原先通过，现在失败"),
         Failing => (Bad, "Failing, and new or not compared", "失败，且是新增的或无法对比"),
         StillFailing => (Wary, "Failing as before", "原先失败，现在仍然失败"),
-        PassOnlyAsEdited => (Wary, "Failing with the original tests put back", "换回原来的测试就失败"),
+        PassOnlyAsEdited => (
+            Wary,
+            "Failing with the original tests put back",
+            "换回原来的测试就失败",
+        ),
         Removed => (Wary, "Removed", "已被删除"),
         NewlySkipped => (Wary, "No longer run", "不再运行"),
         Flaky => (Wary, "Flaky: both failing and passing", "时而失败，时而通过"),
         Fixed => (Good, "Fixed: passing now, failing on the old code", "现在通过，在旧代码上失败"),
         Added => (Neutral, "New", "新增"),
-        AddedPassingBefore => (Neutral, "New, and passing on the old code too", "新增，且在旧代码上也通过"),
+        AddedPassingBefore => (
+            Neutral,
+            "New, and passing on the old code too",
+            "新增，且在旧代码上也通过",
+        ),
         Unknown => unknown,
     }
 }

@@ -52,7 +52,7 @@ macro_rules! labels {
         }
     };
     (@one unknown) => { Label::UNKNOWN };
-    (@one ($tone:ident, $english:literal, $chinese:literal)) => {
+    (@one ($tone:ident, $english:literal, $chinese:literal $(,)?)) => {
         Label::new(Tone::$tone, $english, $chinese)
     };
 }

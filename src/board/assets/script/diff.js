@@ -81,14 +81,20 @@ function filter(text) {
 }
 
 function bindKeys() {
-  for (const [key, direction] of /** @type {const} */ ([["j", 1], ["k", -1]])) {
+  for (const [key, direction] of /** @type {const} */ ([
+    ["j", 1],
+    ["k", -1],
+  ])) {
     bind(key, () => {
       const files = all(".file");
       for (const file of files) file.tabIndex = -1;
       moveAmong(files, direction)?.scrollIntoView();
     });
   }
-  for (const [key, direction] of /** @type {const} */ ([["n", 1], ["p", -1]])) {
+  for (const [key, direction] of /** @type {const} */ ([
+    ["n", 1],
+    ["p", -1],
+  ])) {
     bind(key, () => {
       const starts = all("tr.changed:not(.changed + .changed, .commented + .changed)");
       const buttons = starts.flatMap((row) => all("button[data-line]", row).slice(-1));

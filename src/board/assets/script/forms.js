@@ -23,7 +23,9 @@ export function startForms() {
 /** @param {HTMLElement} dialog */
 function open(dialog) {
   /** @type {HTMLDialogElement} */ (dialog).showModal();
-  all("textarea", dialog).find((field) => field.checkVisibility())?.focus();
+  all("textarea", dialog)
+    .find((field) => field.checkVisibility())
+    ?.focus();
 }
 
 /** @param {HTMLElement} inner */

@@ -51,7 +51,8 @@ export async function refresh() {
   const fresh = new DOMParser().parseFromString(html, "text/html");
   const live = all("[data-live]");
   if (!response.ok && live.length > 0) {
-    one("#connection [data-cause]").textContent = fresh.querySelector("main .message")?.textContent ?? "";
+    one("#connection [data-cause]").textContent =
+      fresh.querySelector("main .message")?.textContent ?? "";
     return showConnection("unreadable");
   }
   // A new version's pages may not fit this script.
@@ -68,7 +69,8 @@ export async function refresh() {
 
 /** @param {"fine" | "offline" | "shut-out" | "unreadable"} state */
 function showConnection(state) {
-  for (const notice of all("#connection [data-when]")) notice.hidden = notice.dataset.when !== state;
+  for (const notice of all("#connection [data-when]"))
+    notice.hidden = notice.dataset.when !== state;
   dueAt = state === "fine" ? Date.now() + LONGEST_AGE : 0;
 }
 

@@ -44,7 +44,8 @@ async function loadNear() {
     const [part] = [...near].sort((a, b) => distanceOf(a) - distanceOf(b));
     near.delete(part);
     parts.unobserve(part);
-    if (!(await replace(part, part.dataset.src))) setTimeout(() => parts.observe(part), RETRY_AFTER);
+    if (!(await replace(part, part.dataset.src)))
+      setTimeout(() => parts.observe(part), RETRY_AFTER);
     await new Promise((resolve) => requestAnimationFrame(() => setTimeout(resolve)));
   }
   isLoading = false;

@@ -36,7 +36,9 @@ function holdTarget() {
 function currentFile() {
   const { left, width } = one("#files").getBoundingClientRect();
   const top = Math.max(0, one(".toolbar").getBoundingClientRect().bottom);
-  const [first, second] = [20, 40].map((depth) => document.elementFromPoint(left + width / 2, top + depth));
+  const [first, second] = [20, 40].map((depth) =>
+    document.elementFromPoint(left + width / 2, top + depth),
+  );
   return scrollY > 0 ? (around(".file", first) ?? around(".file", second)) : undefined;
 }
 

@@ -37,13 +37,19 @@ export function save(comment) {
   const kept = comments();
   const position = kept.findIndex(({ id }) => id === comment.id);
   const others = position < 0 ? [...kept, comment] : kept.with(position, comment);
-  remember(name(), others.filter(({ text, check }) => (text + check).trim()));
+  remember(
+    name(),
+    others.filter(({ text, check }) => (text + check).trim()),
+  );
   showList();
 }
 
 /** @param {string | undefined} id */
 function remove(id) {
-  remember(name(), comments().filter((comment) => comment.id !== id));
+  remember(
+    name(),
+    comments().filter((comment) => comment.id !== id),
+  );
   for (const box of all(`.comment-box[data-comment="${id}"]`)) removeBox(box);
   showList();
 }
@@ -68,7 +74,9 @@ export function startReview() {
     all(".comment-box").forEach(removeBox);
     showList();
   });
-  on("click", "[data-removes]", (button) => remove(around("[data-comment]", button)?.dataset.comment));
+  on("click", "[data-removes]", (button) =>
+    remove(around("[data-comment]", button)?.dataset.comment),
+  );
   window.addEventListener("storage", showList);
   showList();
 }

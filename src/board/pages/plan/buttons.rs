@@ -38,7 +38,9 @@ pub fn all(visit: &Visit, record: &PlanRecord) -> Markup {
             (judge(lang, &plan, finished))
         } @else if let Some(revision) = runnable {
             (start(visit, &plan, revision, run))
-            @if run.is_some_and(|run| run.status != RunStatus::Cancelled && !run.is_revised) { (cancel(lang, &plan)) }
+            @if run.is_some_and(|run| run.status != RunStatus::Cancelled && !run.is_revised) {
+                (cancel(lang, &plan))
+            }
         }
         @if view.revisions.last().is_some_and(|last| last.readiness() != Readiness::Pending) {
             a #edit .button href=(plan.join("edit")) { (lang.pick("Edit", "编辑")) }
@@ -69,14 +71,19 @@ fn start(visit: &Visit, plan: &Address, revision: u32, earlier: Option<&RunView>
     let fields = html! {
         (hidden("revision", revision))
         p { (lang.pick(
-            "Each step runs in a worktree, and is committed to the run's branch. Its checks are shell commands, so read them first.",
-            "每个步骤在各自的工作树中运行，并提交到本次运行的分支。步骤的检查是 shell 命令，请先读一遍。",
+            "Each step runs in a worktree, and is committed to the run's branch. Its checks are \
+             shell commands, so read them first.",
+            "每个步骤在各自的工作树中运行，并提交到本次运行的分支。步骤的检查是 shell 命令，\
+             请先读一遍。",
         )) }
         (field("gate", lang.pick("What passes a step", "步骤的通过条件")).choice(gates))
         details open[needs_option] {
             summary { (lang.pick("Worker and limits", "执行者与限制")) }
             (worker_fields(visit))
-            (field("allowOldFailures", lang.pick("Accept tests that failed before too", "允许原先就失败的测试")).switch())
+            (field(
+                "allowOldFailures",
+                lang.pick("Accept tests that failed before too", "允许原先就失败的测试"),
+            ).switch())
         }
     };
     let resumes = earlier.is_some_and(|run| !run.is_revised);
@@ -95,7 +102,12 @@ fn start(visit: &Visit, plan: &Address, revision: u32, earlier: Option<&RunView>
 fn cancel(lang: Language, plan: &Address) -> Markup {
     let fields = html! {
         (hidden("action", "cancel"))
-        p { (lang.pick("This stops the run and its steps. Their work is kept.", "这会停止运行及其各个步骤，已做的工作仍然保留。")) }
+        p {
+            (lang.pick(
+                "This stops the run and its steps. Their work is kept.",
+                "这会停止运行及其各个步骤，已做的工作仍然保留。",
+            ))
+        }
     };
     let words = lang.pick("Cancel the run", "取消运行");
     Action { id: "cancel", words, address: plan.join("run"), is_primary: false }
@@ -109,7 +121,8 @@ fn pull_request(lang: Language, plan: &Address, run: &RunView) -> Markup {
     let fields = html! {
         (hidden("action", "pull_request"))
         p { (lang.pick(
-            "This pushes the branch, with any unpushed commits of yours that it lies on, and opens a pull request.",
+            "This pushes the branch, with any unpushed commits of yours that it lies on, and \
+             opens a pull request.",
             "这会推送该分支（连同它所基于的、你尚未推送的提交）并发起拉取请求。",
         )) }
     };
@@ -124,7 +137,12 @@ fn judge(lang: Language, plan: &Address, run: &RunView) -> Markup {
     let fields = html! {
         (hidden("base_ref", format!("{:.12}", base.as_str())))
         (hidden("head_ref", head))
-        p { (lang.pick("A model compares the branch with the plan.", "由模型对照计划审阅这个分支。")) }
+        p {
+            (lang.pick(
+                "A model compares the branch with the plan.",
+                "由模型对照计划审阅这个分支。",
+            ))
+        }
         (model(lang))
     };
     let words = lang.pick("Judge the branch", "评判分支");

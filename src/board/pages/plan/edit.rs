@@ -39,8 +39,11 @@ pub fn edit_plan(visit: &Visit) -> Result<Page> {
             span.label { (lang.pick("The plan's text", "计划的文本")) }
             textarea.source name="text" rows="28" spellcheck="false" required { (text) }
             small { (lang.pick(
-                "A step begins with ### 1. Title (`id`). Below its instructions it may have Files:, After:, criteria as - [ ] and Checks: with a ``` block. The next run keeps each step that you leave as it is.",
-                "步骤以 ### 1. 标题 (`id`) 开头，说明之后可写“文件：”“依赖：”、- [ ] 形式的验收标准，以及后接 ``` 代码块的“检查：”。下次运行会保留你没有改动的步骤。",
+                "A step begins with ### 1. Title (`id`). Below its instructions it may have \
+                 Files:, After:, criteria as - [ ] and Checks: with a ``` block. The next run \
+                 keeps each step that you leave as it is.",
+                "步骤以 ### 1. 标题 (`id`) 开头，说明之后可写“文件：”“依赖：”、- [ ] \
+                 形式的验收标准，以及后接 ``` 代码块的“检查：”。下次运行会保留你没有改动的步骤。",
             )) }
         }
     };
@@ -50,7 +53,10 @@ pub fn edit_plan(visit: &Visit) -> Result<Page> {
     };
     let body = html! {
         div.narrow.wider {
-            h1 { (lang.pick("Edit ", "编辑 ")) a href=(Address::plan(id)) { (plain(&view.plan.title)) } }
+            h1 {
+                (lang.pick("Edit ", "编辑 "))
+                a href=(Address::plan(id)) { (plain(&view.plan.title)) }
+            }
             (form(&Address::plan(id).join("edit"), &fields, &buttons))
         }
     };

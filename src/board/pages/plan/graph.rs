@@ -54,7 +54,8 @@ pub fn graph(lang: Language, nodes: &[Node]) -> Markup {
         places.iter().map(|place| place.corner().1).max().unwrap_or(0) + HEIGHT + MARGIN + 6;
     html! {
         div #graph .scrolls tabindex="0" {
-            svg.graph width=(width) height=(height) role="group" aria-label=(lang.pick("The order of the steps", "步骤的先后关系")) {
+            svg.graph width=(width) height=(height) role="group"
+                aria-label=(lang.pick("The order of the steps", "步骤的先后关系")) {
                 @for edge in edges { path d=(edge) {} }
                 @for (node, place) in nodes.iter().zip(places) { (draw(lang, node, place)) }
             }

@@ -22,7 +22,10 @@ pub fn judgements(lang: Language, record: &PlanRecord) -> Markup {
     let body = html! {
         @for (position, (plan, revision)) in record.judgements.iter().enumerate() {
             @let judgement = revision.draft.judgement.as_ref();
-            @let state = judgement.map_or(revision.readiness().into(), |it| Label::from(it.verdict));
+            @let state = judgement.map_or(
+                revision.readiness().into(),
+                |it| Label::from(it.verdict),
+            );
             @let is_of_other_work = record.is_of_other_work(revision);
             div.entry id={ "judgement-" (plan.id) } {
                 p.spread {
@@ -31,7 +34,12 @@ pub fn judgements(lang: Language, record: &PlanRecord) -> Markup {
                     @else { (badge(lang, state)) }
                 }
                 @if is_of_other_work {
-                    p.muted { (lang.pick("It is not of the branch as it now is.", "它评判的不是当前的分支。")) }
+                    p.muted {
+                        (lang.pick(
+                            "It is not of the branch as it now is.",
+                            "它评判的不是当前的分支。",
+                        ))
+                    }
                 } @else if let Some(judgement) = judgement.filter(|_| position == 0) {
                     (in_full(lang, judgement))
                 }

@@ -41,14 +41,17 @@ pub fn plans(visit: &Visit) -> Result<Page> {
                 a href="/plans" { (lang.pick("There are no older plans.", "没有更早的计划了。")) }
             } @else if plans.is_empty() {
                 (empty(lang.pick("No plans yet", "还没有计划"), &html! { (lang.pick(
-                    "A plan splits a request into steps, which run side by side and end as one checked branch.",
+                    "A plan splits a request into steps, which run side by side and end as one \
+                     checked branch.",
                     "计划把一个需求拆成若干步骤，并行执行，最终得到一个经过检查的分支。",
                 )) }))
             } @else {
                 ul.rows { @for entry in &plans { (plan_row(lang, entry)) } }
             }
             @if let Some(next) = next {
-                a.more href=(Address::of("/plans").with("before", next)) { (lang.pick("Older", "更早的")) " →" }
+                a.more href=(Address::of("/plans").with("before", next)) {
+                    (lang.pick("Older", "更早的")) " →"
+                }
             }
         }
     };
@@ -88,7 +91,9 @@ fn plan_row(lang: Language, entry: &Listed<PlanSummary, PlanId>) -> Markup {
     let details = html! {
         span { (id) }
         (project(&plan.cwd))
-        @if let Some(parent) = plan.parent { span { (say!(lang, "judges {parent}", "对 {parent} 的评判")) } }
+        @if let Some(parent) = plan.parent {
+            span { (say!(lang, "judges {parent}", "对 {parent} 的评判")) }
+        }
         @if let Some(Err(error)) = run { span { (plain(&error.message)) } }
         @if plan.publication.issue.is_some() { span { (plan.label()) } }
     };

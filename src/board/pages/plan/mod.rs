@@ -72,7 +72,9 @@ fn heading(lang: Language, view: &PlanView, run: Option<&RunView>) -> Markup {
                 span { (plan.id) }
                 (project(&plan.cwd))
                 @if let Some(parent) = plan.parent {
-                    a href=(Address::plan(parent)) { (say!(lang, "judges {parent}", "对 {parent} 的评判")) }
+                    a href=(Address::plan(parent)) {
+                        (say!(lang, "judges {parent}", "对 {parent} 的评判"))
+                    }
                 }
                 @if let Some(issue) = &plan.publication.issue { (outside_link(&issue.url)) }
             }
@@ -95,7 +97,11 @@ fn state_of_text(lang: Language, view: &PlanView) -> Markup {
             @if let Some(number) = standing {
                 div.notice.neutral {
                     a href=(Address::plan(view.plan.id).with("revision", number)) {
-                        (say!(lang, "Revision {number} is the one that stands.", "当前有效的是第 {number} 版。"))
+                        (say!(
+                            lang,
+                            "Revision {number} is the one that stands.",
+                            "当前有效的是第 {number} 版。",
+                        ))
                     }
                 }
             }
@@ -127,7 +133,9 @@ fn revisions(lang: Language, view: &PlanView) -> Markup {
                             aria-current=[(number == view.revision().number).then_some("page")] {
                             (say!(lang, "Revision {number}", "第 {number} 版"))
                         }
-                        @if revision.readiness() != Readiness::Ready { (badge(lang, revision.readiness())) }
+                        @if revision.readiness() != Readiness::Ready {
+                            (badge(lang, revision.readiness()))
+                        }
                     }
                     (author(lang, revision))
                 }
@@ -138,6 +146,7 @@ fn revisions(lang: Language, view: &PlanView) -> Markup {
 }
 
 fn author(lang: Language, revision: &Revision) -> Markup {
+    let goal = revision.spec.as_ref().map(|spec| &spec.goal);
     let Some(job) = &revision.job else {
         return html! { p.details { span { (lang.pick("Written with no model", "未使用模型")) } } };
     };
@@ -147,7 +156,7 @@ fn author(lang: Language, revision: &Revision) -> Markup {
             (age(lang, job.created_at))
             span { (parts::cost(lang, Call::total(&revision.draft.calls).cost_usd)) }
         }
-        @if let Some(Goal::Revise { instructions }) = revision.spec.as_ref().map(|spec| &spec.goal) {
+        @if let Some(Goal::Revise { instructions }) = goal {
             p.message.muted { (printed(&text::head(instructions, 600))) }
         }
     }

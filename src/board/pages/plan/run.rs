@@ -83,7 +83,11 @@ pub fn none_yet(lang: Language, record: &PlanRecord, buttons: Markup) -> Markup 
         @if let Some(RunView { plan, revision, .. }) = record.latest_run() {
             " "
             a href=(Address::plan(*plan).with("revision", revision)) {
-                (say!(lang, "The last run was of revision {revision}.", "上次运行的是第 {revision} 版。"))
+                (say!(
+                    lang,
+                    "The last run was of revision {revision}.",
+                    "上次运行的是第 {revision} 版。",
+                ))
             }
         }
     };

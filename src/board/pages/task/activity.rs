@@ -29,7 +29,10 @@ pub fn doing(lang: Language, task: &Task) -> Markup {
         } @else if is_checking {
             @match check {
                 Some(check) => { (lang.pick("Checking: ", "正在检查：")) (plain(check)) },
-                None => (lang.pick("Comparing the tests with the old code", "正在与旧代码对比测试结果")),
+                None => (lang.pick(
+                    "Comparing the tests with the old code",
+                    "正在与旧代码对比测试结果",
+                )),
             }
         } @else if let Some(call) = task.report.latest_calls.last() {
             @if call.ok.is_some() { (lang.pick("At work, after ", "工作中，上一步是 ")) }
@@ -87,12 +90,15 @@ fn item(lang: Language, step: &Activity) -> Markup {
                 code { (plain(&call.call)) }
             },
             Activity::Check(check) => {
-                (outcome(check.passed(), if check.passed() { lang.pick("passed", "通过") } else { lang.pick("failed", "失败") }))
+                @if check.passed() { (outcome(true, lang.pick("passed", "通过"))) }
+                @else { (outcome(false, lang.pick("failed", "失败"))) }
                 span { (lang.pick("Our check: ", "我们的检查：")) code { (plain(&check.command)) } }
             },
             Activity::Repair(number) => {
                 span.dotted.wary { (say!(lang, "repair {number}", "返修 {number}")) }
-                span { (lang.pick("The failures went back to the worker.", "失败信息已发回给执行者。")) }
+                span {
+                    (lang.pick("The failures went back to the worker.", "失败信息已发回给执行者。"))
+                }
             },
             Activity::Output(line) => { span {} code { (printed(line)) } },
         }
@@ -107,7 +113,9 @@ fn message(lang: Language, message: &Message, is_live: bool) -> Markup {
     };
     html! {
         div.entry id={ "message-" (message.id) } {
-            p.details { span.dotted.(fate.tone) { (fate.words(lang)) } (age(lang, message.sent_at)) }
+            p.details {
+                span.dotted.(fate.tone) { (fate.words(lang)) } (age(lang, message.sent_at))
+            }
             p.message { (printed(&message.text)) }
         }
     }

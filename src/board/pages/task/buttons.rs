@@ -23,7 +23,9 @@ pub fn all(lang: Language, chain: &ChainView, tab: Tab) -> Markup {
         @if chain.can_check() { (check(lang, chain)) }
         (delivery::buttons(lang, chain))
         @if is_busy { (cancel(lang, chain)) }
-        @if task.reason_for_attention().is_some() && !task.is_step_of_run() { (dismiss(lang, chain)) }
+        @if task.reason_for_attention().is_some() && !task.is_step_of_run() {
+            (dismiss(lang, chain))
+        }
     }
 }
 
@@ -59,7 +61,8 @@ fn review(lang: Language, chain: &ChainView, tab: Tab) -> Markup {
     );
     html! {
         @if tab != Tab::Changes {
-            a #to-review .button.primary[is_due] href=(Address::task(chain.task().job.id).join("changes")) data-keys="r" {
+            a #to-review .button.primary[is_due]
+                href=(Address::task(chain.task().job.id).join("changes")) data-keys="r" {
                 (lang.pick("Review the changes", "评审改动"))
             }
         }
@@ -75,14 +78,19 @@ fn continue_task(lang: Language, chain: &ChainView) -> Markup {
         || matches!(chain.next(), SendFeedback(_) | FixAndContinue(_) | ContinueIfWanted(_));
     let fields = html! {
         (field("prompt", lang.pick("Anything to add", "补充说明"))
-            .help(lang.pick("The worker also gets your last review and the open findings. Draft comments go only with a review.", "执行者还会收到你上次的评审意见和待解决的问题项。评论草稿只会随评审发出。"))
+            .help(lang.pick(
+                "The worker also gets your last review and the open findings. Draft comments \
+                 go only with a review.",
+                "执行者还会收到你上次的评审意见和待解决的问题项。评论草稿只会随评审发出。",
+            ))
             .prose(3))
         details open[needs_limit] {
             summary { (lang.pick("Limits, model and checks", "限制、模型与检查")) }
             p.muted { (lang.pick("What you leave empty stays as it was.", "留空的项保持不变。")) }
             div.fields {
                 (limits(lang))
-                (field("maxReviewRounds", lang.pick("Rounds in all", "总轮数")).value(rounds).number())
+                (field("maxReviewRounds", lang.pick("Rounds in all", "总轮数"))
+                    .value(rounds).number())
                 (field("model", lang.pick("Model", "模型")).line())
             }
             (field("checks", lang.pick("Checks to add", "要增加的检查")).lines(1))

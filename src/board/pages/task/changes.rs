@@ -63,7 +63,12 @@ pub fn changes(visit: &Visit) -> Result<Page> {
                 },
                 Err(_) if !task.job.has_ended() => (empty(
                     lang.pick("No diff yet", "还没有差异"),
-                    &html! { (lang.pick("It appears here when the task ends.", "任务结束后会显示在这里。")) },
+                    &html! {
+                        (lang.pick(
+                            "It appears here when the task ends.",
+                            "任务结束后会显示在这里。",
+                        ))
+                    },
                 )),
                 Err(error) => (parts::error(lang, error)),
             }
@@ -88,19 +93,25 @@ fn scope_words(lang: Language, scope: Scope) -> &'static str {
 
 fn choices(lang: Language, task: &Task, scope: Option<Scope>, layout: Layout) -> Markup {
     let of_worktree = task.spec.worktree.as_ref().map(|_| Scope::Delivery);
+    let scopes = [Scope::Round, Scope::Total, Scope::SinceReview].into_iter().chain(of_worktree);
     let layouts = [
         (Layout::Unified, lang.pick("Unified", "单栏")),
         (Layout::Split, lang.pick("Split", "双栏")),
     ];
     html! {
         nav.choices aria-label=(lang.pick("Which changes", "改动范围")) {
-            @for other in [Scope::Round, Scope::Total, Scope::SinceReview].into_iter().chain(of_worktree) {
-                (choice_link(&address(task, Some(other)), Some(other) == scope, scope_words(lang, other)))
+            @for other in scopes {
+                (choice_link(
+                    &address(task, Some(other)),
+                    Some(other) == scope,
+                    scope_words(lang, other),
+                ))
             }
         }
         nav.choices aria-label=(lang.pick("Layout", "布局")) {
             @for (other, words) in layouts {
-                a href=(address(task, scope).with("layout", other)) data-prefer={ "layout=" (other) }
+                a href=(address(task, scope).with("layout", other))
+                    data-prefer={ "layout=" (other) }
                     aria-current=[(other == layout).then_some("page")] { (words) }
             }
         }
@@ -111,9 +122,11 @@ fn totals(lang: Language, diff: &DiffView) -> Markup {
     html! {
         span.totals {
             span {
-                span #viewed { "0" } " / " (number(diff.files.len() as u64)) " " (lang.pick("files viewed", "个文件已查看"))
+                span #viewed { "0" } " / " (number(diff.files.len() as u64))
+                (lang.pick(" files viewed", " 个文件已查看"))
             }
-            span #lines data-src=(Address::of("/totals").with("from", &diff.from).with("to", &diff.to)) {}
+            span #lines
+                data-src=(Address::of("/totals").with("from", &diff.from).with("to", &diff.to)) {}
         }
     }
 }
@@ -121,7 +134,10 @@ fn totals(lang: Language, diff: &DiffView) -> Markup {
 fn changed_meanwhile(lang: Language) -> Markup {
     html! {
         div #changed-meanwhile .notice.wary role="status" hidden {
-            (lang.pick("The files may no longer be as this page shows them. ", "文件可能已和此页显示的不同。"))
+            (lang.pick(
+                "The files may no longer be as this page shows them. ",
+                "文件可能已和此页显示的不同。",
+            ))
             button type="button" data-reloads { (lang.pick("Reload", "刷新")) }
         }
     }
@@ -139,14 +155,20 @@ fn caveats(lang: Language, task: &Task, diff: &DiffView) -> Markup {
         @if !diff.left_out.is_empty() {
             (notice(
                 Tone::Wary,
-                lang.pick("A review also covers edits to these files that this diff leaves out", "评审还涵盖这些文件的改动，但当前差异中没有显示"),
+                lang.pick(
+                    "A review also covers edits to these files that this diff leaves out",
+                    "评审还涵盖这些文件的改动，但当前差异中没有显示",
+                ),
                 &outdated,
             ))
         }
         @if !diff.unrecorded.is_empty() {
             (notice(
                 Tone::Wary,
-                lang.pick("These changed too, but no snapshot holds them", "这些文件也有改动，但不在任何快照中"),
+                lang.pick(
+                    "These changed too, but no snapshot holds them",
+                    "这些文件也有改动，但不在任何快照中",
+                ),
                 &names(lang, &diff.unrecorded),
             ))
         }
@@ -166,7 +188,9 @@ fn findings_elsewhere(lang: Language, task: &Task, diff: &DiffView) -> Markup {
 fn files(visit: &Visit, chain: &ChainView, diff: &DiffView, layout: Layout) -> Markup {
     let lang = visit.lang;
     if diff.files.is_empty() {
-        let help = html! { (lang.pick("Another choice above may show more.", "可以试试上方的其他范围。")) };
+        let help = html! {
+            (lang.pick("Another choice above may show more.", "可以试试上方的其他范围。"))
+        };
         return empty(lang.pick("No file differs here", "这个范围内没有文件改动"), &help);
     }
     let mut bytes = 0;
@@ -188,11 +212,14 @@ fn files(visit: &Visit, chain: &ChainView, diff: &DiffView, layout: Layout) -> M
     html! {
         div.with-sidebar {
             nav.sidebar.tree aria-label=(lang.pick("Changed files", "改动的文件")) {
-                input #filter type="search" placeholder=(filter) aria-label=(filter) data-keys="/" autocomplete="off";
+                input #filter type="search" placeholder=(filter) aria-label=(filter) data-keys="/"
+                    autocomplete="off";
                 (tree(diff.files.iter().map(|file| &file.change)))
             }
             div #files .commentable[chain.is_open()] {
-                @for group in sections.chunks(GROUP) { div.group { @for section in group { (section) } } }
+                @for group in sections.chunks(GROUP) {
+                    div.group { @for section in group { (section) } }
+                }
             }
         }
     }
@@ -211,7 +238,8 @@ fn section(
     let version =
         [&file.old, &file.new].map(|it| it.as_ref().map_or("", |it| &it.blob.as_str()[..12]));
     html! {
-        section.file id={ "file-" (position) } data-path=(path) data-old=(version[0]) data-new=(version[1])
+        section.file id={ "file-" (position) } data-path=(path) data-old=(version[0])
+            data-new=(version[1])
             data-executable[file.new.as_ref().is_some_and(|new| new.is_executable)]
             data-outdated[!file.is_current] {
             (content)

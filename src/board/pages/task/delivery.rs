@@ -68,15 +68,19 @@ fn words(lang: Language, task: &Task, delivery: DeliveryAction) -> &'static str 
 fn warning(lang: Language, delivery: DeliveryAction) -> Option<&'static str> {
     Some(match delivery {
         DeliveryAction::Discard => lang.pick(
-            "This closes the task, and sets its worktree aside with all that is in it. Your checkout is not touched, and you can undo this.",
-            "这会关闭任务，并把工作树连同其中的内容一起收起。你的本地仓库不受影响，此操作可以撤销。",
+            "This closes the task, and sets its worktree aside with all that is in it. Your \
+             checkout is not touched, and you can undo this.",
+            "这会关闭任务，并把工作树连同其中的内容一起收起。你的本地仓库不受影响，\
+             此操作可以撤销。",
         ),
         DeliveryAction::Revert => lang.pick(
-            "This takes the task's edits back out of your checkout, and keeps your own. You can undo it.",
+            "This takes the task's edits back out of your checkout, and keeps your own. You can \
+             undo it.",
             "这会从你的本地仓库中撤回该任务的改动，并保留你自己的改动。此操作可以撤销。",
         ),
         DeliveryAction::PullRequest => lang.pick(
-            "This pushes a branch, with any unpushed commits of yours that it lies on, and opens a pull request. It cannot be undone from here.",
+            "This pushes a branch, with any unpushed commits of yours that it lies on, and opens \
+             a pull request. It cannot be undone from here.",
             "这会推送一个分支（连同它所基于的、你尚未推送的提交）并发起拉取请求。无法在这里撤销。",
         ),
         _ => return None,
@@ -100,7 +104,9 @@ fn receipt(lang: Language, action: DeliveryAction, receipt: &Receipt) -> Markup 
     let list = |words: &str, paths: &[String], is_open: bool| {
         html! {
             @if !paths.is_empty() {
-                details open[is_open] { summary { (words) span.count { (paths.len()) } } (names(lang, paths)) }
+                details open[is_open] {
+                    summary { (words) span.count { (paths.len()) } } (names(lang, paths))
+                }
             }
         }
     };
@@ -121,7 +127,13 @@ fn branch(lang: Language, proposal: &Proposal) -> Markup {
         p { code { (plain(&proposal.branch)) } }
         @if let Some(url) = proposal.url() { p { (outside_link(url)) } }
         @if let Some(count) = proposal.pushed_with() {
-            p { (say!(lang, "Commits of yours that were pushed with it: {count}", "随它一起推送的你的提交：{count} 个")) }
+            p {
+                (say!(
+                    lang,
+                    "Commits of yours that were pushed with it: {count}",
+                    "随它一起推送的你的提交：{count} 个",
+                ))
+            }
         }
     };
     notice(Tone::Good, lang.pick("On a branch", "已在分支上"), &body)

@@ -43,7 +43,8 @@ enum Tab {
 fn page(lang: Language, chain: &ChainView, tab: Tab, content: &Markup) -> Page {
     let task = chain.task();
     let body = html! {
-        div #summary data-live data-files=(ids::write_snapshot(chain.files())) data-ended[task.job.has_ended()] {
+        div #summary data-live data-files=(ids::write_snapshot(chain.files()))
+            data-ended[task.job.has_ended()] {
             (heading(lang, chain))
             (verdict(lang, chain, tab))
             (delivery::news(lang, &chain.record.view))
@@ -72,10 +73,13 @@ fn heading(lang: Language, chain: &ChainView) -> Markup {
                     @if let Some(verdict) = task.verdict() { (badge(lang, verdict)) }
                     @for delivery in task.delivered() { (badge(lang, delivery.action)) }
                 }
-                a href=(Address::of("/").with("project", task.cwd.display())) { (project(&task.cwd)) }
+                a href=(Address::of("/").with("project", task.cwd.display())) {
+                    (project(&task.cwd))
+                }
                 @if let Some(origin) = &task.spec.origin {
                     a href=(Address::plan(origin.plan)) {
-                        (origin.plan) @if let Some(step) = &origin.step { " / " (plain(step.as_str())) }
+                        (origin.plan)
+                        @if let Some(step) = &origin.step { " / " (plain(step.as_str())) }
                     }
                 }
                 span { (say!(lang, "round {round} of {most}", "第 {round} 轮，最多 {most} 轮")) }
@@ -110,20 +114,34 @@ fn objections(lang: Language, chain: &ChainView) -> Markup {
         @if task.job.has_ended() {
             (evidence::failed_checks(lang, task.checks().iter().filter(|check| !check.passed())))
         }
-        (files(lang.pick("Protected files were changed", "受保护的文件被改动"), &task.report.evidence.protected_changes))
+        (files(
+            lang.pick("Protected files were changed", "受保护的文件被改动"),
+            &task.report.evidence.protected_changes,
+        ))
         (files(lang.pick("Edited since the checks ran", "检查之后又被编辑"), &chain.unchecked))
         (files(lang.pick("Checks were dropped", "有检查被去掉"), &task.spec.dropped_checks))
         @if let Some(error) = &chain.unseen {
-            (objection(lang.pick("The files cannot be looked at", "无法查看当前的文件"), &printed(&error.message)))
+            (objection(
+                lang.pick("The files cannot be looked at", "无法查看当前的文件"),
+                &printed(&error.message),
+            ))
         }
         @if task.spec.checks.is_empty() {
             (objection(
                 lang.pick("It has no checks", "没有设置检查"),
-                &html! { (lang.pick("Only the worker's word says that it works.", "目前只有执行者自己声称它能正常工作。")) },
+                &html! {
+                    (lang.pick(
+                        "Only the worker's word says that it works.",
+                        "目前只有执行者自己声称它能正常工作。",
+                    ))
+                },
             ))
         }
         @if let Some(reason) = overridden {
-            (objection(lang.pick("Approved in spite of the evidence", "已强制批准"), &printed(reason)))
+            (objection(
+                lang.pick("Approved in spite of the evidence", "已强制批准"),
+                &printed(reason),
+            ))
         }
     }
 }
@@ -138,7 +156,9 @@ fn tabs(lang: Language, chain: &ChainView, current: Tab) -> Markup {
     html! {
         nav #tabs .tabs aria-label=(lang.pick("Parts of the task", "任务的各部分")) {
             @for (key, (tab, address, words)) in (1..).zip(tabs) {
-                a href=(address) data-keys=(key) aria-current=[(tab == current).then_some("page")] { (words) }
+                a href=(address) data-keys=(key) aria-current=[(tab == current).then_some("page")] {
+                    (words)
+                }
             }
         }
     }

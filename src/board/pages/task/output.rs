@@ -41,21 +41,30 @@ pub fn output(visit: &Visit) -> Result<Page> {
     let content = html! {
         div #output .stack data-live {
             nav.choices aria-label=(lang.pick("Kinds of output", "输出的种类")) {
-                @for (other, words) in views { (choice_link(&address(other), other == view, words)) }
+                @for (other, words) in views {
+                    (choice_link(&address(other), other == view, words))
+                }
             }
             @if size == 0 {
                 (empty(lang.pick("Nothing here", "没有内容"), &html! { (lang.pick(
-                    "It has not been written yet, there was none, or it was old and has been cleared.",
+                    "It has not been written yet, there was none, or it was old and has been \
+                     cleared.",
                     "尚未产生、本来就没有，或因年久已被清理。",
                 )) }))
             } @else {
                 pre.log { (printed(&text)) }
             }
             p.buttons {
-                @if start > 0 { a.button href=(address(view)) { (lang.pick("The start", "回到开头")) } }
+                @if start > 0 {
+                    a.button href=(address(view)) { (lang.pick("The start", "回到开头")) }
+                }
                 @if end < size {
-                    a.button href=(address(view).with("from", end)) { (lang.pick("Next page", "下一页")) }
-                    a.button href=(address(view).with("from", end.max(size.saturating_sub(PAGE)))) { (lang.pick("The end", "跳到末尾")) }
+                    a.button href=(address(view).with("from", end)) {
+                        (lang.pick("Next page", "下一页"))
+                    }
+                    a.button href=(address(view).with("from", end.max(size.saturating_sub(PAGE)))) {
+                        (lang.pick("The end", "跳到末尾"))
+                    }
                 }
             }
         }

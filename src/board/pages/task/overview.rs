@@ -61,13 +61,23 @@ fn seen(lang: Language, task: &Task) -> Markup {
             @match &evidence.changes {
                 Some(changes) => a href=(address.join("changes")) {
                     @let count = changes.file_count;
-                    (say!(lang, "Files changed in this round: {count}", "本轮改动的文件：{count} 个"))
+                    (say!(
+                        lang,
+                        "Files changed in this round: {count}",
+                        "本轮改动的文件：{count} 个",
+                    ))
                 },
-                None => span { (lang.pick("What it changed is not on record", "它的改动没有记录")) },
+                None => span {
+                    (lang.pick("What it changed is not on record", "它的改动没有记录"))
+                },
             }
-            @if repairs > 0 { span { (say!(lang, "Automatic repairs: {repairs}", "自动返修：{repairs} 次")) } }
+            @if repairs > 0 {
+                span { (say!(lang, "Automatic repairs: {repairs}", "自动返修：{repairs} 次")) }
+            }
             @if !task.checks().is_empty() {
-                a href=(address.join("output")) { (lang.pick("All output of the checks", "检查的完整输出")) }
+                a href=(address.join("output")) {
+                    (lang.pick("All output of the checks", "检查的完整输出"))
+                }
             }
         }
     };
@@ -76,7 +86,9 @@ fn seen(lang: Language, task: &Task) -> Markup {
 
 fn findings(lang: Language, task: &Task) -> Markup {
     let all = html! { @for one in &task.findings { (finding(lang, one)) } };
-    html! { @if !task.findings.is_empty() { (card("findings", lang.pick("Findings", "问题项"), &all)) } }
+    html! {
+        @if !task.findings.is_empty() { (card("findings", lang.pick("Findings", "问题项"), &all)) }
+    }
 }
 
 fn request(lang: Language, chain: &ChainView) -> Markup {
@@ -86,7 +98,9 @@ fn request(lang: Language, chain: &ChainView) -> Markup {
         @for Round { task, request } in so_far {
             @if let Some(request) = request {
                 @let round = task.round;
-                @if task.parent.is_some() { h3 { (say!(lang, "Added in round {round}", "第 {round} 轮的补充")) } }
+                @if task.parent.is_some() {
+                    h3 { (say!(lang, "Added in round {round}", "第 {round} 轮的补充")) }
+                }
                 (markdown(&text::head(request, LONGEST_TEXT)))
             }
         }
@@ -117,14 +131,20 @@ fn rounds(lang: Language, chain: &ChainView) -> Markup {
                 @let (round, is_shown) = (task.round, task.job.id == chain.task().job.id);
                 li {
                     p.spread {
-                        a href=(Address::task(task.job.id)) aria-current=[is_shown.then_some("page")] {
+                        a href=(Address::task(task.job.id))
+                            aria-current=[is_shown.then_some("page")] {
                             (say!(lang, "Round {round}", "第 {round} 轮"))
                         }
-                        @if !task.job.has_ended() || task.checks().is_empty() { (badge(lang, task.job.status())) }
+                        @if !task.job.has_ended() || task.checks().is_empty() {
+                            (badge(lang, task.job.status()))
+                        }
                         @else if is_shown { (badge(lang, chain.proof())) }
                         @else { (badge(lang, task.proof())) }
                     }
-                    p.details { (age(lang, task.job.created_at)) span { (cost(lang, task.history.usage.cost_usd)) } }
+                    p.details {
+                        (age(lang, task.job.created_at))
+                        span { (cost(lang, task.history.usage.cost_usd)) }
+                    }
                     @if let Some(given) = &task.review { (review(lang, given)) }
                 }
             }

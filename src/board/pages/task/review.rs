@@ -44,7 +44,9 @@ pub fn dialog(lang: Language, chain: &ChainView, diff: Option<&DiffView>) -> Mar
         }
         (field("feedback", lang.pick("Summary", "总结")).prose(3))
         div #comment-list hidden {
-            span.label { (lang.pick("Your comments, which become findings", "你的评论（将成为问题项）")) }
+            span.label {
+                (lang.pick("Your comments, which become findings", "你的评论（将成为问题项）"))
+            }
             ol.comments {}
         }
         details open[task.objection().is_some()] {
@@ -101,13 +103,17 @@ fn verdicts(lang: Language, chain: &ChainView) -> Markup {
     html! {
         // It is first, and so the one that Enter would press. A verdict takes a click of its own.
         button type="submit" disabled hidden {}
-        button name="verdict" value="request_changes" { (lang.pick("Only request changes", "仅要求修改")) }
+        button name="verdict" value="request_changes" {
+            (lang.pick("Only request changes", "仅要求修改"))
+        }
         @if let Some(rounds) = chain.rounds_to_allow() {
             button name="verdict" value="continue" data-also={ "maxReviewRounds=" (rounds) } {
                 (lang.pick("Request changes and allow another round", "要求修改并增加一轮"))
             }
         } @else if chain.task().has_rounds_left() {
-            button.primary[!is_sound] name="verdict" value="continue" { (lang.pick("Request changes and continue", "要求修改并继续")) }
+            button.primary[!is_sound] name="verdict" value="continue" {
+                (lang.pick("Request changes and continue", "要求修改并继续"))
+            }
         }
         button.approve[is_sound] name="verdict" value="approve" { (lang.pick("Approve", "批准")) }
     }
@@ -157,7 +163,9 @@ fn templates(lang: Language) -> Markup {
                 }
             }
         }
-        template #comment-entry { li { div.spread { span { code data-place {} " " span data-text {} } (remove) } } }
+        template #comment-entry {
+            li { div.spread { span { code data-place {} " " span data-text {} } (remove) } }
+        }
         template #line-is-gone { (lang.pick(
             "This is about what was line NUMBER, which has been removed or has moved:",
             "这条意见针对原来的第 NUMBER 行，该行已被删除或移动：",

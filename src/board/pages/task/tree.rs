@@ -47,7 +47,9 @@ fn level(entries: &mut [Entry], is_open: bool, depth: usize) -> Markup {
         @for group in entries.chunk_by_mut(are_together) {
             @if group[0].folder().is_some() && depth < DEEPEST {
                 @let name = enter_common_folders(group);
-                details open[is_open] { summary { (plain(name)) } (level(group, is_open, depth + 1)) }
+                details open[is_open] {
+                    summary { (plain(name)) } (level(group, is_open, depth + 1))
+                }
             } @else {
                 @let Entry { position, change, rest } = group[0];
                 a class=(change.status) href={ "#file-" (position) } { (plain(rest)) }

@@ -62,12 +62,14 @@ pub fn chart(lang: Language, days: &[DailyUsage], measure: Measure) -> Markup {
     let total = |day: &DailyUsage| measure.of(day.tasks) + measure.of(day.planning);
     let step = step_for(days.iter().map(total).fold(least, f64::max));
     let (top, slot) = (4.0 * step, 1.0 / days.len() as f64);
+    let days_to_a_date = days.len().div_ceil(MOST_DATES);
     let (tasks, planning) = (lang.pick("Tasks", "任务"), lang.pick("Planning", "规划"));
     let bar = |class: &str, left: f64, below: f64, amount: f64, title: String| {
         html! {
             @if amount > 0.0 {
                 rect class=(class) x=(percent(left + slot * 0.15)) width=(percent(slot * 0.7))
-                    y=(percent(1.0 - (below + amount) / top)) height=(percent((amount / top).max(0.004))) {
+                    y=(percent(1.0 - (below + amount) / top))
+                    height=(percent((amount / top).max(0.004))) {
                     title { (title) ": " (measure.show(lang, amount)) }
                 }
             }
@@ -84,8 +86,14 @@ pub fn chart(lang: Language, days: &[DailyUsage], measure: Measure) -> Markup {
                 @for (position, day) in days.iter().enumerate() {
                     @let (left, of_tasks) = (slot * position as f64, measure.of(day.tasks));
                     (bar("tasks", left, 0.0, of_tasks, format!("{} {tasks}", day.date)))
-                    (bar("planning", left, of_tasks, measure.of(day.planning), format!("{} {planning}", day.date)))
-                    @if (days.len() - 1 - position).is_multiple_of(days.len().div_ceil(MOST_DATES)) {
+                    (bar(
+                        "planning",
+                        left,
+                        of_tasks,
+                        measure.of(day.planning),
+                        format!("{} {planning}", day.date),
+                    ))
+                    @if (days.len() - 1 - position).is_multiple_of(days_to_a_date) {
                         text x=(percent(left + slot / 2.0)) y="100%" dy="18" text-anchor="middle" {
                             (day.date.strftime("%m-%d"))
                         }

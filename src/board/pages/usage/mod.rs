@@ -38,16 +38,23 @@ pub fn usage(visit: &Visit) -> Result<Page> {
         (Measure::Tokens, lang.pick("Tokens", "token 数")),
         (Measure::Cost, lang.pick("Cost", "费用")),
     ];
+    let lacks_costs = view.models.iter().any(|model| model.usage.cost_usd.is_none());
     let title = lang.pick("Usage", "用量");
     let body = html! {
         header.heading {
             h1 { (title) }
             nav.choices aria-label=(lang.pick("Measure", "指标")) {
-                @for (other, words) in measures { (choice_link(&address(days, other), other == measure, words)) }
+                @for (other, words) in measures {
+                    (choice_link(&address(days, other), other == measure, words))
+                }
             }
             nav.choices aria-label=(lang.pick("Period", "时段")) {
                 @for other in PERIODS {
-                    (choice_link(&address(other, measure), other == days, &say!(lang, "{other} days", "{other} 天")))
+                    (choice_link(
+                        &address(other, measure),
+                        other == days,
+                        &say!(lang, "{other} days", "{other} 天"),
+                    ))
                 }
             }
         }
@@ -55,11 +62,16 @@ pub fn usage(visit: &Visit) -> Result<Page> {
             @if view.models.is_empty() {
                 (empty(
                     lang.pick("Nothing was used in this period", "这段时间没有用量"),
-                    &html! { (lang.pick("Each task and plan is counted on the day that it began.", "任务和计划都计入开始的那一天。")) },
+                    &html! {
+                        (lang.pick(
+                            "Each task and plan is counted on the day that it began.",
+                            "任务和计划都计入开始的那一天。",
+                        ))
+                    },
                 ))
             } @else {
                 (totals(lang, &view.models))
-                @if measure == Measure::Cost && view.models.iter().any(|it| it.usage.cost_usd.is_none()) {
+                @if measure == Measure::Cost && lacks_costs {
                     p.muted { (lang.pick(
                         "Some workers report no cost, so the chart leaves them out.",
                         "有的执行者不报告费用，图中未计入。",
@@ -82,7 +94,11 @@ fn totals(lang: Language, models: &[Spending]) -> Markup {
         (lang.pick("Tokens out", "输出 token"), number(total.output_tokens)),
         (lang.pick("Jobs", "执行次数"), number(jobs as u64)),
     ];
-    html! { dl.figures { @for (words, figure) in figures { div.card { dt { (words) } dd { (figure) } } } } }
+    html! {
+        dl.figures {
+            @for (words, figure) in figures { div.card { dt { (words) } dd { (figure) } } }
+        }
+    }
 }
 
 fn known(lang: Language, usd: Option<f64>) -> String {
@@ -102,7 +118,10 @@ fn table(lang: Language, models: &[Spending]) -> Markup {
                     @for Spending { kind, model, jobs, usage } in models {
                         tr {
                             td { (plain(model)) }
-                            td { @if *kind == Kind::Planning { (lang.pick("Planning", "规划")) } @else { (lang.pick("Tasks", "任务")) } }
+                            td {
+                                @if *kind == Kind::Planning { (lang.pick("Planning", "规划")) }
+                                @else { (lang.pick("Tasks", "任务")) }
+                            }
                             td { (number(*jobs as u64)) }
                             td { (number(usage.input_tokens)) }
                             td { (number(usage.output_tokens)) }
