@@ -239,6 +239,12 @@ pub fn outcome(view: &TaskView) {
         field("check", WARY, &format!("{dropped} (dropped)"));
     }
     assessment(&task.assessment());
+    if !task.checks().is_empty() && task.was_edited_since_checks() {
+        field("proof", WARY, "none, because the files were edited after these checks");
+    }
+    if task.is_approval_outdated() {
+        field("warning", WARY, "These checks are of other files than were approved.");
+    }
     if let Some(error) = view.check_error() {
         field("check", BAD, &format!("{}. {}", error.message, TerminalWords.hint(&error.hint)));
     }

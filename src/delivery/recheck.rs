@@ -102,6 +102,7 @@ fn check(supervisor: &Supervisor, task: &Task, review: &Review) -> Result<Findin
     let doubts = doubts.map(|doubt| &*doubt.message).collect::<Vec<_>>().join(" ");
     let recheck = Recheck {
         job: *id,
+        asked_at: store.read(|db| db.job(*id))?.created_at,
         was_asked_for: false,
         seen: approved,
         left,
@@ -138,8 +139,7 @@ fn subject(snapshots: &Snapshots, task: &Task, approved: &Snapshot) -> Result<Op
 
 /// The litter of an earlier recheck makes no difference.
 fn is_as_approved(task: &Task, approved: &Snapshot, now: &Snapshot) -> bool {
-    let earlier = task.recheck().filter(|recheck| !recheck.altered && recheck.is_about(approved));
-    approved.has_same_files(now) || earlier.is_some_and(|recheck| recheck.left.has_same_files(now))
+    task.with_any_litter(approved).iter().any(|files| files.has_same_files(now))
 }
 
 /// The approved files that the checks have changed, apart from their own litter.

@@ -177,7 +177,7 @@ impl Task {
     pub fn needs_recheck(&self) -> bool {
         let Some(approved) = self.review.as_ref().and_then(Review::seen) else { return false };
         if let Some(recheck) = self.recheck() {
-            return !recheck.is_about(&approved)
+            return !self.with_any_litter(&approved).iter().any(|files| recheck.is_about(files))
                 || recheck.altered
                 || !recheck.failed_checks().is_empty();
         }

@@ -2,6 +2,8 @@
 
 use std::collections::BTreeSet;
 
+use jiff::Timestamp;
+
 use super::{
     evidence::{CheckResult, Snapshot},
     job::Job,
@@ -15,6 +17,8 @@ use crate::id::JobId;
 #[derive(Clone, Debug)]
 pub struct Recheck {
     pub job: JobId,
+    /// When that job was made.
+    pub asked_at: Timestamp,
     /// Otherwise an apply ran them, because the worktree was edited after them.
     pub was_asked_for: bool,
     /// The files before them and after.
@@ -93,7 +97,7 @@ impl Task {
             return Some(false);
         }
         let all_ran = !results.is_empty() && results.len() == self.spec.checks.len();
-        (all_ran && self.are_checks_current()).then_some(true)
+        (all_ran && self.are_checks_current() && !self.was_edited_since_checks()).then_some(true)
     }
 
     pub fn proof(&self) -> Proof {
@@ -112,7 +116,7 @@ impl Task {
     }
 
     /// As far as the review has seen.
-    fn was_edited_since_checks(&self) -> bool {
+    pub fn was_edited_since_checks(&self) -> bool {
         let Some(review) = &self.review else { return false };
         match (self.recheck(), review.seen()) {
             _ if self.recheck_since_review().is_some() => false,
@@ -124,9 +128,8 @@ impl Task {
     }
 
     fn recheck_since_review(&self) -> Option<&Recheck> {
-        let (job, review) = (self.last_check_job.as_ref()?, self.review.as_ref()?);
-        let is_later = job.created_at.as_millisecond() >= review.reviewed_at.as_millisecond();
-        self.recheck().filter(|recheck| is_later && recheck.job == job.id)
+        let reviewed_at = self.review.as_ref()?.reviewed_at.as_millisecond();
+        self.recheck().filter(|it| it.was_asked_for && it.asked_at.as_millisecond() >= reviewed_at)
     }
 
     /// The checks have since been run on other files, so that the proof is no longer of the work
@@ -138,14 +141,18 @@ impl Task {
         else {
             return false;
         };
-        // Each run may leave other litter, which is what the next one then sees.
-        let mut same_work = vec![&approved];
+        !self.with_any_litter(&approved).iter().any(|files| latest.is_about(files))
+    }
+
+    /// These files, and what each further run of the checks made of them by its litter alone.
+    pub fn with_any_litter<'a>(&'a self, files: &'a Snapshot) -> Vec<&'a Snapshot> {
+        let mut same_work = vec![files];
         for recheck in self.rechecks.iter().filter(|recheck| !recheck.altered) {
             if same_work.iter().any(|files| recheck.is_about(files)) {
                 same_work.push(&recheck.left);
             }
         }
-        !same_work.iter().any(|files| latest.is_about(files))
+        same_work
     }
 
     pub fn doubts(&self) -> &[Doubt] {

@@ -278,6 +278,7 @@ fn stage_of_task(task: &Task, gate: Gate) -> Stage {
 
 fn stage_of_approved_work(task: &Task) -> Stage {
     match task.approved_work() {
+        Some(_) if task.is_approval_outdated() => Stage::NeedsReview,
         Some(work) => Stage::Passed(work),
         // The approval's own snapshot fell short, and another can do better.
         None if task.can_be_approved_whole() && !task.is_closed() => Stage::NeedsReview,

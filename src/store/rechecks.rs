@@ -52,6 +52,7 @@ impl Db<'_> {
         self.all(sql, [task], |row| {
             let job = row.parsed("job")?;
             Ok(Recheck {
+                asked_at: self.job(job)?.created_at,
                 job,
                 was_asked_for: row.value("was_asked_for")?,
                 seen: row.json("seen")?,

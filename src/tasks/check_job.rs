@@ -36,6 +36,7 @@ pub fn check_again(supervisor: &Supervisor) -> Result<Outcome> {
     let was_repeated = attempt.superseded_checks > 0;
     let recheck = Recheck {
         job: *id,
+        asked_at: store.read(|db| db.job(*id))?.created_at,
         was_asked_for: true,
         // After a repeat, the files that count are those that the first run left.
         seen: if was_repeated { left.clone() } else { seen },

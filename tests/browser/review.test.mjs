@@ -227,6 +227,8 @@ scenario("a diff hides no change, and gives the rest on request", async (world) 
   await page.getByRole("link", { name: "Split" }).click();
   await page.waitForURL(/layout=split/);
   await sees(page, ".tree [aria-current]", "190.txt");
+  await page.keyboard.press("v");
+  await sees(page, ".tree a.viewed", "190.txt");
   await page.getByRole("link", { name: "last.txt" }).click();
   await comment(page, "z/last.txt", "Comment on line 1", "At the top");
   await until("the last line", async () => {
@@ -240,7 +242,7 @@ scenario("a diff hides no change, and gives the rest on request", async (world) 
   assert.equal(await page.locator(".file:visible").count(), 1);
   await long.getByLabel("Viewed").check();
   await page.reload();
-  await sees(page, ".totals", "1 / 129 files viewed");
+  await sees(page, ".totals", "2 / 129 files viewed");
   assert.equal(await long.locator("table").isVisible(), false);
 });
 

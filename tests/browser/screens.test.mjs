@@ -86,6 +86,10 @@ async function faultsOf(page) {
   const faults = violations.flatMap(({ id, nodes }) =>
     nodes.map(({ target }) => `${id}: ${target}`),
   );
+  const ids = await page.locator("[id]").evaluateAll((all) => all.map(({ id }) => id));
+  faults.push(
+    ...ids.filter((id, at) => ids.indexOf(id) !== at).map((id) => `two have the id ${id}`),
+  );
   const isTooWide = await page.evaluate(() => document.documentElement.scrollWidth > innerWidth);
   return isTooWide ? [...faults, "it is too wide"] : faults;
 }

@@ -133,7 +133,7 @@ fn messages(lang: Language) -> Markup {
             )) } }
         }
         template #no-pass { div.notice.bad { p { (shut_out(lang)) } } }
-        template #dismiss {
+        template #close-alert {
             button.quiet type="button" data-dismiss aria-label=(lang.pick("Close", "关闭")) { "✕" }
         }
     }

@@ -38,7 +38,10 @@ impl<'a> Rewriter<'a> {
                 self.show(span, plain(source.replace("\r\n", "\n")));
             }
             Event::Code(code) => self.show(span, html! { code { (plain(code)) } }),
-            Event::TaskListMarker(is_done) => self.show(span, html! { @if is_done { "☑ " } }),
+            Event::TaskListMarker(is_done) => {
+                self.show(span, html! { span.box { @if is_done { "☑ " } @else { "☐ " } } });
+            }
+
             Event::Start(Tag::Emphasis | Tag::Strong)
             | Event::End(TagEnd::Emphasis | TagEnd::Strong)
                 if !self.is_emphasis(&span) =>
@@ -47,6 +50,8 @@ impl<'a> Rewriter<'a> {
                     matches!(event, Event::Start(Tag::Strong) | Event::End(TagEnd::Strong));
                 self.push(plain(&source[..if is_strong { 2 } else { 1 }]));
             }
+            Event::Start(Tag::Item) => self.begin_item(span),
+            Event::Start(Tag::CodeBlock(CodeBlockKind::Fenced(_))) => self.begin_fence(span),
             Event::Start(tag) => {
                 self.catch_up(span.start);
                 self.events.push(opening(tag));
@@ -73,13 +78,31 @@ impl<'a> Rewriter<'a> {
         self.shown_to = self.shown_to.max(span.end);
     }
 
-    /// Shows what the parser has passed over, unless it is only signs and the numbers of a list.
+    /// It keeps the number that it was written with.
+    fn begin_item(&mut self, span: Range<usize>) {
+        self.catch_up(span.start);
+        let source = self.text[span.clone()].trim_start();
+        let number = &source[..source.bytes().take_while(u8::is_ascii_digit).count()];
+        let value = if number.is_empty() { String::new() } else { format!(r#" value="{number}""#) };
+        self.events.push(Event::InlineHtml(format!("<li{value}>").into()));
+        self.shown_to = self.shown_to.max(span.end - source.len() + number.len());
+    }
+
+    /// What follows the fence on its line becomes a label.
+    fn begin_fence(&mut self, span: Range<usize>) {
+        self.catch_up(span.start);
+        let line = self.text[span.clone()].lines().next().unwrap_or_default();
+        let label = line.trim_start_matches(['`', '~', ' ']);
+        self.events.push(Event::Start(Tag::CodeBlock(CodeBlockKind::Indented)));
+        self.push(html! { @if !label.is_empty() { small { (plain(label)) } } });
+        self.shown_to = self.shown_to.max(span.start + line.len());
+    }
+
+    /// Shows what the parser has passed over, unless it is only signs.
     fn catch_up(&mut self, to: usize) {
         let passed = self.text.get(self.shown_to..to).unwrap_or_default();
-        if passed.contains(char::is_alphabetic) {
-            self.push(
-                html! { span.source { (plain(passed.replace("\r\n", "\n").replace("```", ""))) } },
-            );
+        if passed.contains(char::is_alphanumeric) {
+            self.push(html! { span.source { (plain(passed.trim().replace("\r\n", "\n"))) } });
         } else if passed.ends_with('\\') {
             self.push(plain("\\"));
         }
@@ -91,7 +114,8 @@ impl<'a> Rewriter<'a> {
         let (words, rest) = self.text[span.clone()]
             .split_at(self.shown_to.clamp(span.start, span.end) - span.start);
         let target = rest.trim_start_matches(']');
-        if !words.contains(target.trim_matches(['(', ')', '>'])) {
+        let bare = target.trim_matches(['(', ')', '>']);
+        if !bare.is_empty() && bare != words.trim_start_matches(['!', '[']) {
             self.push(html! { " " span.source { (plain(target)) } });
         }
         self.shown_to = self.shown_to.max(span.end);
@@ -99,12 +123,11 @@ impl<'a> Rewriter<'a> {
 
     /// Not so in `__init__.py` or `src/*/a/*.py`.
     fn is_emphasis(&self, span: &Range<usize>) -> bool {
-        let is_apart = |neighbour: Option<char>| {
-            neighbour.is_none_or(|it| !it.is_ascii_graphic() || "(),.:;!?".contains(it))
-        };
-        self.text[span.start..].starts_with('*')
-            && is_apart(self.text[..span.start].chars().next_back())
-            && is_apart(self.text[span.end..].chars().next())
+        let joins = |it: char| it.is_ascii_alphanumeric() || it == '/';
+        let (before, after) = (&self.text[..span.start], &self.text[span.end..]);
+        !self.text[span.start..].starts_with("__")
+            && !before.ends_with(joins)
+            && !after.trim_start_matches('.').starts_with(joins)
     }
 }
 
@@ -142,7 +165,8 @@ mod tests {
 
     use super::*;
 
-    const SIGN: &str = r#"\n|\n\n|```|\]\(|\]: |\n\[|\n\|-\n|中|[-\[\]()<>*_|#!"`\\ ]"#;
+    const SIGN: &str =
+        r#"\n|\r\n|\n\n|\t|```|\n1\. |\n- |\]\(|\]: |\n\[|\n\|-\n|中|[-\[\]()<>*_|#!"`\\ ]"#;
 
     fn as_read(text: &str) -> String {
         Regex::new("<[^>]*>").unwrap().replace_all(&markdown(text).0, "").trim().into()
@@ -156,7 +180,7 @@ mod tests {
             ("[x](javascript:y)", "<a>x</a>"),
             ("![x](data:image/png,)", "<a>x</a>"),
             ("![x](<https://example.com/\"a>)", r#"<a href="https://example.com/&quot;a""#),
-            ("```\" onclick=\"x\n<\n```", "<pre><code><span"),
+            ("```\" onclick=\"x\n<\n```", "<pre><code><small>&quot; onclick"),
             ("# **Passed**", "<h3><strong>Passed</strong></h3>"),
         ] {
             assert!(markdown(text).0.contains(shown), "{}", markdown(text).0);
@@ -165,12 +189,23 @@ mod tests {
 
     #[test]
     fn names_and_targets_read_as_they_were_written() {
-        for text in
-            ["__init__.py", "src/*/x/*.py", "**/a/**/b", r"^a\.b$", "[note]: # (and delete)"]
-        {
+        for text in [
+            "__init__.py",
+            "src/*/x/*.py",
+            "**/a/**/b",
+            r"^a\.b$",
+            "[note]: # (and delete)",
+            "[1]: 10.0.0.1",
+        ] {
             assert_eq!(as_read(text), text);
         }
         assert_eq!(as_read("[the spec](docs/a.md)"), "the spec (docs/a.md)");
+        assert_eq!(
+            as_read("[http://c.d/http://a.b](http://a.b)"),
+            "http://c.d/http://a.b (http://a.b)"
+        );
+        assert_eq!(as_read("_so_ **it**'s ***all***"), "so it's all");
+        assert!(markdown("1. one\n5. five").0.contains(r#"<li value="5">five</li>"#));
         assert_eq!(as_read("[http://a.b](http://a.b)"), "http://a.b");
     }
 

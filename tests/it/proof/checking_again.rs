@@ -70,6 +70,9 @@ fn nor_does_an_override_let_old_files_be_delivered_under_the_proof_of_new_ones()
         world.write(dir.join("price"), "11\n");
         assert_says(&check(&mut server, &task, json!({})).unwrap()["next"], &["since_review"]);
 
+        // A later check that comes to nothing makes no difference.
+        check(&mut server, &task, json!({"checks": "sleep 300", "waitSeconds": 0})).unwrap();
+        server.on("cancel", &task, json!({})).unwrap();
         assert_says(&server.deliver(&task, action).unwrap_err(), &["no longer as approved"]);
         assert_eq!(world.json(&["inbox"])["tasks"][0]["reason"], "needs_review");
         server.approve(&task).unwrap();
@@ -86,6 +89,7 @@ fn an_approval_outlasts_checks_that_only_leave_other_litter() {
         assert_says(&check(&mut server, &task, json!({})).unwrap()["next"], &["apply"]);
     }
     server.deliver(&task, "commit").unwrap();
+    server.deliver(&task, "apply").unwrap();
 }
 
 #[test]
@@ -96,7 +100,7 @@ fn in_place_a_check_does_not_vouch_for_files_that_were_put_back_after_it() {
     world.write("price", "11\n");
     check(&mut server, &task, json!({})).unwrap();
     world.write("price", "10\n");
-    assert_eq!(server.approve(&task).unwrap()["proof"], "none");
+    assert_has(&server.approve(&task).unwrap(), json!({"proof": "none", "checksPassed": null}));
 }
 
 #[test]

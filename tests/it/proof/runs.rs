@@ -40,6 +40,24 @@ fn a_doubtful_step_waits_for_review_and_the_judge_is_told() {
 }
 
 #[test]
+fn a_step_that_was_checked_on_other_files_since_its_approval_waits_for_another() {
+    let (world, mut server, _model) = planned(&[("a", &["echo 12 >price"])]);
+    let failed = run(&mut server, json!({}));
+    let task = server.status(&task_of(&failed, 0));
+    // So that the approval does not wake the run.
+    run(&mut server, json!({"action": "cancel"}));
+    let anyway = json!({"verdict": "approve", "evidence": "e", "override": "later"});
+    server.on("review", &task, anyway).unwrap();
+    world.write(worktree(&task).join("price"), "11\n");
+    server.on("check", &task, json!({"waitSeconds": 110})).unwrap();
+    assert_eq!(run(&mut server, json!({}))["status"], "needs_review");
+
+    server.approve(&task).unwrap();
+    assert_eq!(run(&mut server, json!({}))["status"], "succeeded");
+    assert_eq!(world.sh("git show workbuddy/wp-1:price"), "11\n");
+}
+
+#[test]
 fn allowed_old_failures_pass_the_steps_and_the_run_which_share_their_base() {
     let (world, mut server, _model) = planned(&[("a", &["touch a"]), ("b", &["touch b"])]);
     let done = run(&mut server, json!({"allow_old_failures": true}));

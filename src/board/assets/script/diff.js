@@ -3,6 +3,7 @@
 import { all, announce, around, on, onContent, one } from "./dom.js";
 import { bind, moveAmong } from "./keys.js";
 import { placeFindings } from "./lines.js";
+import { bringFocusHere } from "./place.js";
 import { recall, remember } from "./storage.js";
 
 export function startDiff() {
@@ -86,6 +87,7 @@ function bindKeys() {
     ["k", -1],
   ])) {
     bind(key, () => {
+      bringFocusHere();
       const files = all(".file");
       for (const file of files) file.tabIndex = -1;
       moveAmong(files, direction)?.scrollIntoView();
@@ -96,12 +98,16 @@ function bindKeys() {
     ["p", -1],
   ])) {
     bind(key, () => {
+      bringFocusHere();
       const starts = all("tr.changed:not(.changed + .changed, .commented + .changed)");
       const buttons = starts.flatMap((row) => all("button[data-line]", row).slice(-1));
       moveAmong(buttons, direction)?.scrollIntoView({ block: "center" });
     });
   }
-  bind("v", () => toggleViewed(around(".file", document.activeElement)));
+  bind("v", () => {
+    bringFocusHere();
+    toggleViewed(around(".file", document.activeElement));
+  });
   on("keydown", "button[data-line]", (button, event) => {
     if (event.key !== "ArrowDown" && event.key !== "ArrowUp") return;
     event.preventDefault();

@@ -15,7 +15,9 @@ export function startDrafts() {
   // Otherwise the next key typed here would save an older text over another tab's.
   window.addEventListener("storage", ({ key }) => {
     const form = all("form[data-draft]").find((it) => nameOf(it) === key);
-    if (form) restore(form, recall(nameOf(form), {}));
+    if (!(form instanceof HTMLFormElement)) return;
+    form.reset();
+    restore(form, recall(nameOf(form), {}));
   });
   on("click", "[data-forgets]", (button) => {
     const form = around("form", button);

@@ -42,6 +42,18 @@ function currentFile() {
   return scrollY > 0 ? (around(".file", first) ?? around(".file", second)) : undefined;
 }
 
+/** The keys go on from the focus, so that has to follow a reader who has scrolled or jumped. */
+export function bringFocusHere() {
+  const { top = 0, bottom = 0 } = document.activeElement?.getBoundingClientRect() ?? {};
+  const isInSight =
+    bottom > one(".toolbar").getBoundingClientRect().bottom + 1 && top < innerHeight;
+  if (isInSight && around(".file", document.activeElement)) return;
+  const file = currentFile();
+  if (!file) return;
+  file.tabIndex = -1;
+  file.focus({ preventScroll: true });
+}
+
 /** @param {HTMLElement | undefined} file */
 function markInTree(file) {
   for (const link of all(".tree [aria-current]")) link.removeAttribute("aria-current");

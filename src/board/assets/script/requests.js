@@ -46,7 +46,7 @@ export async function problemOf(response) {
  * @param {DocumentFragment} problem
  */
 export function alertOf(problem) {
-  one("#alert").replaceChildren(problem, fromTemplate("dismiss"));
+  one("#alert").replaceChildren(problem, fromTemplate("close-alert"));
 }
 
 on("click", "[data-dismiss]", (button) => around("#alert", button)?.replaceChildren());

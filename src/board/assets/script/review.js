@@ -1,7 +1,7 @@
 // The draft comments of a review, and the findings that they become.
 
 import { all, around, fromTemplate, on, one } from "./dom.js";
-import { forget, recall, remember } from "./storage.js";
+import { recall, remember } from "./storage.js";
 
 /**
  * @typedef {object} Comment
@@ -66,13 +66,16 @@ export function placeOf({ path, anchor }) {
 
 export function startReview() {
   const form = one("#review form");
+  /** @type {Comment[]} */
+  let sent = [];
   form.addEventListener("board:sending", (event) => {
-    /** @type {CustomEvent} */ (event).detail.findings = comments().map(findingOf);
+    sent = comments();
+    /** @type {CustomEvent} */ (event).detail.findings = sent.map(findingOf);
   });
+  // Another tab may have written more meanwhile.
   form.addEventListener("board:sent", () => {
-    forget(name());
-    all(".comment-box").forEach(removeBox);
-    showList();
+    const now = new Set(comments().map((comment) => JSON.stringify(comment)));
+    for (const comment of sent) if (now.has(JSON.stringify(comment))) remove(comment.id);
   });
   on("click", "[data-removes]", (button) =>
     remove(around("[data-comment]", button)?.dataset.comment),

@@ -133,7 +133,10 @@ fn step_row(lang: Language, step: &StepView) -> Markup {
     let details = html! {
         span.dotted.(state.tone) { (state.words(lang)) }
         @if step.is_kept { span { (lang.pick("kept from an earlier run", "沿用自之前的运行")) } }
-        @if let Some(activity) = &step.activity { span { (plain(activity)) } }
+        // It begins with the status, which the row already has.
+        @if let Some((_, doing)) = step.activity.as_ref().and_then(|it| it.split_once(", ")) {
+            span { (plain(doing)) }
+        }
         @for doubt in &step.doubts { span { (Label::from(doubt.kind).words(lang)) } }
         @if !step.conflicts.is_empty() {
             span { (lang.pick("Conflicts in ", "冲突的文件：")) (plain(some_of(&step.conflicts))) }

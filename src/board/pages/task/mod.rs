@@ -47,7 +47,7 @@ fn page(lang: Language, chain: &ChainView, tab: Tab, content: &Markup) -> Page {
             data-ended[task.job.has_ended()] {
             (heading(lang, chain))
             (verdict(lang, chain, tab))
-            (delivery::news(lang, &chain.record.view))
+            @if !task.is_approval_outdated() { (delivery::news(lang, &chain.record.view)) }
             @if let Some(failure) = task.job.failure() { (parts::failure(lang, failure)) }
             @if let Some(error) = chain.record.view.check_error() { (parts::error(lang, &error)) }
             (tabs(lang, chain, tab))
@@ -70,7 +70,9 @@ fn heading(lang: Language, chain: &ChainView) -> Markup {
             p.details {
                 span.badges {
                     (badge(lang, task.job.status()))
-                    @if let Some(verdict) = task.verdict() { (badge(lang, verdict)) }
+                    @if let Some(verdict) = task.verdict() && !task.is_approval_outdated() {
+                        (badge(lang, verdict))
+                    }
                     @for delivery in task.delivered() { (badge(lang, delivery.action)) }
                 }
                 a href=(Address::of("/").with("project", task.cwd.display())) {
@@ -120,6 +122,15 @@ fn objections(lang: Language, chain: &ChainView) -> Markup {
         ))
         (files(lang.pick("Edited since the checks ran", "检查之后又被编辑"), &chain.unchecked))
         (files(lang.pick("Checks were dropped", "有检查被去掉"), &task.spec.dropped_checks))
+        @if task.is_approval_outdated() {
+            (objection(
+                lang.pick("Changed since it was approved", "批准之后又有改动"),
+                &html! { (lang.pick(
+                    "This proof is of the new files, which are neither approved nor delivered.",
+                    "这里的结论针对新的文件，它们尚未获得批准，也尚未交付。",
+                )) },
+            ))
+        }
         @if let Some(error) = &chain.unseen {
             (objection(
                 lang.pick("The files cannot be looked at", "无法查看当前的文件"),

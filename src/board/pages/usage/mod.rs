@@ -89,7 +89,7 @@ fn totals(lang: Language, models: &[Spending]) -> Markup {
     let total = Usage::total(&Vec::from_iter(models.iter().map(|model| model.usage)));
     let jobs: usize = models.iter().map(|model| model.jobs).sum();
     let figures = [
-        (lang.pick("Known cost", "已知的费用"), known(lang, total.cost_usd)),
+        (lang.pick("Cost, as reported", "报告的费用"), known(lang, total.cost_usd)),
         (lang.pick("Tokens in", "输入 token"), number(total.input_tokens)),
         (lang.pick("Tokens out", "输出 token"), number(total.output_tokens)),
         (lang.pick("Jobs", "执行次数"), number(jobs as u64)),
