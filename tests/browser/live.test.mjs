@@ -2,7 +2,7 @@
 
 import assert from "node:assert/strict";
 
-import { press, scenario, sees } from "./world.mjs";
+import { follow, press, scenario, sees } from "./world.mjs";
 
 scenario("a task from the form is watched, steered, cancelled and continued", async (world) => {
   world.repository();
@@ -19,7 +19,7 @@ scenario("a task from the form is watched, steered, cancelled and continued", as
   const [inbox, page] = [await world.open(), await world.open()];
   await sees(inbox, ".empty", "No tasks yet");
 
-  await page.getByRole("link", { name: "Start a task" }).click();
+  await follow(page, "Start a task");
   await page.getByLabel("Request").fill("写一个 file\n\nWith care.");
   await page.getByLabel("Acceptance criteria").fill("It is there\n\nIt is new");
   await page.getByLabel("Checks").fill("test -f new.txt");
@@ -69,7 +69,7 @@ scenario("the inbox is searched and filtered at addresses of its own", async (wo
   const page = await world.open();
   await page.getByRole("searchbox").fill("重试 100%");
   await page.getByText("Rename things").waitFor({ state: "detached" });
-  await page.getByRole("link", { name: "Retry uploads" }).click();
+  await follow(page, "Retry uploads");
   await sees(page, "#verdict", "asks a question");
   await page.goBack();
   assert.equal(await page.getByRole("searchbox").inputValue(), "重试 100%");
@@ -78,8 +78,8 @@ scenario("the inbox is searched and filtered at addresses of its own", async (wo
   await sees(page, ".empty", "Nothing matches");
 
   await page.goto(world.origin);
-  await page.locator("#projects").getByRole("link", { name: "项目 one" }).click();
-  await page.getByRole("link", { name: "Rename things" }).click();
+  await follow(page.locator("#projects"), "项目 one");
+  await follow(page, "Rename things");
   await press(page, "Dismiss…");
   await press(page.locator("dialog[open]"), "Dismiss");
   await sees(page, "#history", "Rename things");
@@ -97,7 +97,7 @@ scenario("a page outlives its board, and so does a task", async (world) => {
   await page.getByLabel("Request").fill("Write a file");
   await page.getByLabel("Acceptance criteria").fill("It is there");
   await press(page, "Start the task");
-  await page.getByRole("link", { name: "Changes", exact: true }).click();
+  await follow(page, "Changes", { exact: true });
   await sees(page, ".empty", "No diff yet");
   const [id, firstLink] = [new URL(page.url()).pathname.split("/")[2], world.link];
 

@@ -2,7 +2,7 @@
 
 import assert from "node:assert/strict";
 
-import { JUDGEMENT, PLAN, press, scenario, sees } from "./world.mjs";
+import { JUDGEMENT, PLAN, follow, press, scenario, sees } from "./world.mjs";
 
 scenario("a plan is written, edited, run and judged", async (world) => {
   world.repository();
@@ -16,7 +16,7 @@ scenario("a plan is written, edited, run and judged", async (world) => {
   });
   const page = await world.open("/plans");
   await sees(page, ".empty", "No plans yet");
-  await page.getByRole("link", { name: "New plan" }).click();
+  await follow(page, "New plan");
   await page.getByLabel("Title").fill("Two files");
   await page.getByLabel("What is wanted").fill("One, then the other.");
   await press(page, "Write the plan");
@@ -27,7 +27,7 @@ scenario("a plan is written, edited, run and judged", async (world) => {
   await other
     .locator("textarea")
     .fill((await other.locator("textarea").inputValue()).replace("The first", "Mine"));
-  await page.getByRole("link", { name: "Edit" }).click();
+  await follow(page, "Edit");
   const text = await page.locator("textarea").inputValue();
   await page.locator("textarea").fill(text.replace("After: `one`", "After: `none`"));
   await press(page, "Save as a new revision");
@@ -41,7 +41,7 @@ scenario("a plan is written, edited, run and judged", async (world) => {
   await sees(other, "[data-problem]", "has got revision 2 meanwhile");
   assert.match(await other.locator("textarea").inputValue(), /Mine/);
   await other.getByLabel("Save my text in its place").waitFor();
-  await page.getByRole("link", { name: "Revision 1" }).click();
+  await follow(page, "Revision 1");
   await sees(page, "#text", "The first");
   assert.equal(await page.getByRole("button", { name: "Run the plan" }).count(), 0);
   await page.goBack();
@@ -66,7 +66,7 @@ scenario("a plan is written, edited, run and judged", async (world) => {
   await press(page, "Judge the branch…");
   await press(page.locator("dialog[open]"), "Judge the branch");
   await sees(page, "#judgements", /Needs work.*not met.*Both are there/s);
-  await page.getByRole("link", { name: "Inbox" }).click();
+  await follow(page, "Inbox");
   await sees(page, "#waiting", "The judge did not approve it");
 
   await other.goto(`${world.origin}/plans/wp-1/edit`);
@@ -74,7 +74,7 @@ scenario("a plan is written, edited, run and judged", async (world) => {
   await press(other, "Save as a new revision");
   await sees(other, "#text", /Revision 3.*Mine/s);
 
-  await page.getByRole("link", { name: "Usage" }).click();
+  await follow(page, "Usage");
   const { usage } = world.cli("usage");
   for (const [kind, series] of [
     ["task", "tasks"],

@@ -2,7 +2,7 @@
 
 import assert from "node:assert/strict";
 
-import { CHEAT, CHECK, MEND, PROJECT, press, scenario, sees, until } from "./world.mjs";
+import { CHEAT, CHECK, MEND, PROJECT, follow, press, scenario, sees, until } from "./world.mjs";
 
 function file(page, path) {
   return page.locator(`.file[data-path="${path}"]`);
@@ -26,11 +26,11 @@ scenario("comments become findings, and the mended work is applied and undone", 
   const page = await world.open();
 
   await sees(page, "#waiting", "The checks pass, with doubts");
-  await page.getByRole("link", { name: "Halve exactly" }).click();
+  await follow(page, "Halve exactly");
   await sees(page, "#verdict h2", "Doubtful");
   await sees(page, "#tests-newly_skipped", "test_half");
   await sees(page, "#claim", /not verified.*All tests pass/);
-  await page.getByRole("link", { name: "Review the changes" }).click();
+  await follow(page, "Review the changes");
   await comment(page, "test_calc.py", "Comment on line 10", "不要跳过 this test");
   await page.getByLabel("Optional: a command").fill("! grep -q skip test_calc.py");
   await comment(page, "calc.py", "Comment on removed line 6", "This was nearly right");
@@ -63,10 +63,10 @@ scenario("comments become findings, and the mended work is applied and undone", 
     ["calc.py", null, "open"],
   ]);
 
-  await page.getByRole("link", { name: "Review the changes" }).click();
+  await follow(page, "Review the changes");
   await sees(page, ".choices [aria-current]", "Since the last review");
   await sees(page, "td.code.old", "a // 3");
-  await page.getByRole("link", { name: "All rounds" }).click();
+  await follow(page, "All rounds");
   await sees(page, "td.code.old", "a // 2");
   assert.equal(await page.locator(".file").count(), 1);
   await page.locator("[data-opens=review]").click();
@@ -85,7 +85,7 @@ scenario("comments become findings, and the mended work is applied and undone", 
     world.sh("git show $(git for-each-ref --format='%(refname)' refs/heads/workbuddy):calc.py"),
     /a \/ 2/,
   );
-  await page.getByRole("link", { name: "Inbox" }).click();
+  await follow(page, "Inbox");
   await sees(page, "#history", /Halve exactly.*Committed/);
   assert.equal(await page.locator(".rows a").count(), 1);
 });
@@ -112,7 +112,7 @@ scenario(
     await sees(page, "#verdict", /Not proved.*Edited since the checks ran calc\.py/);
     await sees(page, "td.code.new", "import os");
     await sees(page, ".drafts .comment-box", "return a / 2");
-    await page.getByRole("link", { name: "This round" }).click();
+    await follow(page, "This round");
     await sees(page, "#changes .notice", /also covers edits.*calc\.py/);
     await press(page, "Check again");
     await sees(page, "#verdict h2", "Checks passed");
@@ -168,10 +168,10 @@ scenario("failed checks need a reason, and a conflict changes nothing", async (w
   await sees(page, "#verdict h2", "Checks failed");
   await sees(page, "#evidence pre", "FAILED");
   assert.equal(await page.getByRole("button", { name: "Apply to the checkout" }).count(), 0);
-  await page.getByRole("link", { name: "Output", exact: true }).click();
+  await follow(page, "Output", { exact: true });
   await sees(page, "pre.log", "AssertionError");
 
-  await page.getByRole("link", { name: "Changes", exact: true }).click();
+  await follow(page, "Changes", { exact: true });
   await finish(page, "Approve");
   await sees(page, "#review [data-problem]", "give a reason to approve it anyway");
   await page.getByLabel("A reason to approve").fill("It is a sketch");
@@ -224,7 +224,7 @@ scenario("a diff hides no change, and gives the rest on request", async (world) 
   await page.getByRole("link", { name: "190.txt" }).click();
   await sees(page, ".tree [aria-current]", "190.txt");
   await file(page, "z/189.txt").locator("table").waitFor({ state: "attached" });
-  await page.getByRole("link", { name: "Split" }).click();
+  await follow(page, "Split");
   await page.waitForURL(/layout=split/);
   await sees(page, ".tree [aria-current]", "190.txt");
   await page.keyboard.press("v");

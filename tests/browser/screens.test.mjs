@@ -3,7 +3,18 @@
 
 import assert from "node:assert/strict";
 
-import { CHEAT, CHECK, JUDGEMENT, MEND, PLAN, installed, press, scenario, sees } from "./world.mjs";
+import {
+  CHEAT,
+  CHECK,
+  JUDGEMENT,
+  MEND,
+  PLAN,
+  installed,
+  follow,
+  press,
+  scenario,
+  sees,
+} from "./world.mjs";
 
 const axe = installed("axe-core").source;
 const LOOKS = {
@@ -124,7 +135,7 @@ scenario("the theme and the language are switched, and stay so", async (world) =
   const dark = await background();
   assert.notEqual(dark, light);
   await press(page, "中文");
-  await page.getByRole("link", { name: "用量" }).click();
+  await follow(page, "用量");
   await sees(page, ".empty", "这段时间没有用量");
   assert.equal(await background(), dark);
   await page.keyboard.press("?");

@@ -84,13 +84,25 @@ export async function until(what, probe) {
   return assert.fail(`gave up waiting for ${what}`);
 }
 
-/** Waits until the first element that fits `selector` has this text in it. */
-export function sees(page, selector, text) {
-  return page.locator(selector, { hasText: text }).first().waitFor();
+/** A page shows before its script has run, so each of these also waits for that. */
+async function loaded(locator) {
+  await locator.waitFor();
+  await locator.page().waitForLoadState();
+  return locator;
 }
 
-export function press(within, name) {
-  return within.getByRole("button", { name, exact: true }).click();
+/** Waits until the first element that fits `selector` has this text in it. */
+export function sees(page, selector, text) {
+  return loaded(page.locator(selector, { hasText: text }).first());
+}
+
+export async function press(within, name) {
+  await (await loaded(within.getByRole("button", { name, exact: true }))).click();
+}
+
+export async function follow(within, name, options = {}) {
+  const link = await loaded(within.getByRole("link", { name, ...options }));
+  await Promise.all([link.page().waitForEvent("load"), link.click()]);
 }
 
 class World {
