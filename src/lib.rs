@@ -29,6 +29,7 @@ mod planning;
 mod project;
 mod publishing;
 mod reply;
+mod runner;
 mod runs;
 mod service;
 mod setup;

@@ -5,20 +5,18 @@ use std::path::PathBuf;
 use super::Checkout;
 use crate::{
     domain::{
+        delivery::Worktree,
         proof::Comparison,
         proposal::Verification,
         task::{Report, Spec},
         test_results::CheckRun,
     },
     error::{Code, Result},
-    evidence::{
-        checks::Shell,
-        furnish::Furnishing,
-        proof::{Prover, Subject},
-    },
+    evidence::proof::Subject,
     id::{CommitId, TreeId},
     jobs::Supervisor,
     project::Site,
+    runner::{Halt, Need, Question, Runner, check_all, remote::Remover, unless_stopped},
     workspace::{Repository, Snapshots},
 };
 
@@ -44,17 +42,28 @@ impl Checkout<'_> {
         spec: &Spec,
         setup: Option<&str>,
     ) -> Result<Option<Checked>> {
-        let Supervisor { store, .. } = self.supervisor;
-        let (snapshots, leash) = (Snapshots::open(store.dir.root())?, self.supervisor.leash());
-        let worktree = &self.worktree_at(at)?;
-        let site = Site::in_worktree(worktree, self.cwd);
-        let (shell, mut report) =
-            (Shell { supervisor: self.supervisor, site, spec }, Report::default());
-        let set_up = Furnishing { shell: &shell, worktree, setup, checks: &spec.checks }.run(
-            &mut report,
-            || self.check_out(at, &snapshots).map(drop),
-            |script, log, _| shell.run(script, log),
-        )?;
+        let worktree = Worktree { setup: setup.map(String::from), ..self.worktree_at(at)? };
+        let checked = unless_stopped(self.check_in(&worktree, at, base, spec));
+        if spec.runner.is_some() {
+            Remover::of(self.supervisor).remove_all_of(self.supervisor.id)?;
+        }
+        checked
+    }
+
+    fn check_in(
+        &self,
+        worktree: &Worktree,
+        at: &CommitId,
+        base: Option<&TreeId>,
+        spec: &Spec,
+    ) -> Result<Checked, Halt> {
+        let (supervisor, site) = (self.supervisor, Site::in_worktree(worktree, self.cwd));
+        let (snapshots, leash) =
+            (Snapshots::open(supervisor.store.dir.root())?, supervisor.leash());
+        let report = &mut Report::default();
+        let need = Need { supervisor, site, spec, owner: supervisor.id, runs_worker: false };
+        let mut runner = need.open(report, &mut |_| {})?;
+        let set_up = runner.furnish(&|| self.check_out(at, &snapshots).map(drop), report)?;
         let ours = Repository::around(&worktree.root, "Run it again.")?;
         let by_setup = ours.edited_since(at, &leash)?;
         let subject = base.and_then(|base| {
@@ -62,33 +71,36 @@ impl Checkout<'_> {
                 root: worktree.root.clone(),
                 base: base.clone(),
                 work: snapshots.take(&worktree.root, None).ok()?.snapshot,
-                setup: setup.map(String::from),
-                warnings: report.warnings,
+                setup: worktree.setup.clone(),
+                warnings: report.warnings.clone(),
                 ..Subject::default()
             })
         });
 
-        let prover = Prover { shell, subject, attempt: 0, trusts_cache: true };
-        let Some((runs, comparison)) = self.prove(&prover, &spec.checks) else { return Ok(None) };
+        let question = Question { subject, trusts_cache: true };
+        let (runs, comparison) = self.prove(&mut *runner, &question, &spec.checks)?;
+        runner.collect_files(report)?;
         let results = set_up.into_iter().chain(runs.into_iter().map(|run| run.result)).collect();
         let mut rewritten = ours.edited_since(at, &leash)?;
         rewritten.retain(|path| !by_setup.contains(path));
-        Ok(Some(Checked { verification: Verification { results, comparison }, rewritten }))
+        Ok(Checked { verification: Verification { results, comparison }, rewritten })
     }
 
-    /// `None` after a stop.
-    fn prove(&self, prover: &Prover, checks: &[String]) -> Option<(Vec<CheckRun>, Comparison)> {
-        let run_all = || -> Option<Vec<CheckRun>> {
-            let log = |position| self.supervisor.files.check_log(0, position);
-            (0..).zip(checks).map(|(at, script)| prover.shell.check(script, log(at))).collect()
-        };
-        let mut runs = run_all()?;
-        let mut findings = prover.compare(&runs, None)?;
+    fn prove(
+        &self,
+        runner: &mut dyn Runner,
+        question: &Question,
+        checks: &[String],
+    ) -> Result<(Vec<CheckRun>, Comparison), Halt> {
+        let Supervisor { files, settings, .. } = self.supervisor;
+        let mut runs = check_all(runner, checks, files)?;
+        let mut findings = runner.compare(question.clone(), &runs, None)?;
         if !findings.flaky_checks.is_empty() {
-            runs = run_all()?;
-            findings = prover.compare(&runs, Some(findings))?;
+            runs = check_all(runner, checks, files)?;
+            findings = runner.compare(question.clone(), &runs, Some(findings))?;
         }
-        Some((runs, findings.comparison))
+        findings.save_details(&files.tests(0), &settings.secrets);
+        Ok((runs, findings.comparison))
     }
 
     /// The same for a commit that is to be offered as it is, with its tests compared with `base`.

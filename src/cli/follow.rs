@@ -72,6 +72,9 @@ fn wait_of(view: &TaskView) -> Option<String> {
     if let Some(holder) = view.held_by {
         return Some(format!("until task {} has its quota back", words::short(holder)));
     }
+    if let Some(reason) = view.task.waits_for_runner() {
+        return Some(format!("for its runner: {reason}"));
+    }
     let limit = view.task.limit().filter(|_| !view.task.job.has_ended())?;
     Some(format!("on {}", limit.describe()))
 }

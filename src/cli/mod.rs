@@ -25,6 +25,7 @@ use std::{
     path::{Path, PathBuf},
     process::ExitCode,
     str::FromStr,
+    time::Duration,
 };
 
 use clap::{
@@ -40,6 +41,7 @@ use crate::{
     id::JobId,
     mcp,
     reply::ErrorReply,
+    runner::far,
     service::{self, Service, request::Request},
     worker,
 };
@@ -103,6 +105,15 @@ enum Command {
     },
     #[command(hide = true)]
     Notify { job: JobId },
+    #[command(hide = true, subcommand)]
+    Runner(FarCommand),
+}
+
+/// What another copy of this program starts on a runner.
+#[derive(Subcommand)]
+enum FarCommand {
+    Serve,
+    Hold { idle_seconds: u64 },
 }
 
 /// What every command for people has to hand.
@@ -174,6 +185,10 @@ fn run(cli: Cli) -> Result<bool> {
         }
         Command::Supervise { job, attached } => {
             service::supervise(Settings::inherited(worker::NAMES)?, job, attached).map(|()| true)
+        }
+        Command::Runner(FarCommand::Serve) => far::serve().map(|()| true),
+        Command::Runner(FarCommand::Hold { idle_seconds }) => {
+            far::hold(Duration::from_secs(idle_seconds)).map(|()| true)
         }
         Command::Notify { job } => inbox::notify(&app(Settings::inherited(worker::NAMES)?), job),
     }

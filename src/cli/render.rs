@@ -192,6 +192,10 @@ pub fn heading(task: &Task) {
         .or(task.spec.model.as_ref())
         .map_or("its default model", String::as_str);
     field("worker", PLAIN, &format!("{}, with {model}", task.spec.worker));
+    if let Some(runner) = &task.spec.runner {
+        let place = task.place().map(|place| format!(", on {place}")).unwrap_or_default();
+        field("runner", PLAIN, &format!("{runner}{place}"));
+    }
     field(
         "criteria",
         PLAIN,

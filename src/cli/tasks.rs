@@ -113,6 +113,9 @@ pub struct RunArgs {
     /// Work in place, whatever .workbuddy.toml says
     #[arg(long, conflicts_with_all = ["worktree", "setup"])]
     in_place: bool,
+    /// Run on this runner from config.toml, or `local`
+    #[arg(long, value_name = "NAME")]
+    runner: Option<String>,
     /// A shell command that prepares the worktree
     #[arg(long, value_name = "CMD")]
     setup: Option<String>,
@@ -240,6 +243,7 @@ fn start(app: &App, args: RunArgs) -> Result<bool> {
         protect,
         worktree,
         in_place,
+        runner,
         setup,
         sandbox,
         no_baseline,
@@ -255,6 +259,7 @@ fn start(app: &App, args: RunArgs) -> Result<bool> {
             checks: Some(checks),
             protected_paths: Some(protect),
             isolation,
+            runner,
             setup,
             sandbox: Some(sandbox),
             baseline: no_baseline.then_some(false),

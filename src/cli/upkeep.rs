@@ -116,7 +116,10 @@ pub fn gc(app: &App, args: Gc) -> Result<bool> {
             None => "Nothing was removed. Add --yes to remove these.".into(),
         });
         if garbage.len() < offered {
-            term::note("Some of them have been changed or used meanwhile, and were kept.");
+            term::note(
+                "Some of them were kept: they have been changed or used meanwhile, or their runner \
+                 does not answer.",
+            );
         }
         if !kept.is_empty() {
             term::note("Add --abandoned to discard the worktrees whose work was never delivered.");
@@ -129,6 +132,7 @@ fn garbage_table(heading: &str, items: &[Garbage]) {
     let row = |item: &Garbage| {
         let size = match item.kind {
             GarbageKind::Snapshots => "shared".into(),
+            GarbageKind::Runner => "elsewhere".into(),
             _ => HumanBytes(item.bytes).to_string(),
         };
         [item.kind.to_string(), words::short(item.job), size, item.title.clone()]

@@ -2,9 +2,10 @@
 
 use std::{collections::BTreeMap, path::Path};
 
-use serde::Deserialize;
+use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
+use super::is_name;
 use crate::{
     error::{Error, Result},
     text,
@@ -16,7 +17,7 @@ const EXAMPLE: &str = r#"Write [workers.NAME], with command = ["my-agent", "--ac
 /// No other worker or check could run without these.
 const SHARED: &[&str] = &["PATH", "HOME", "USER", "SHELL", "LANG", "TMPDIR"];
 
-#[derive(Clone, Deserialize)]
+#[derive(Clone, Serialize, Deserialize)]
 pub struct Agent {
     pub command: Vec<String>,
     /// The variables that it alone gets.
@@ -50,11 +51,6 @@ pub fn parse(json: &str, origin: &str, built_in: &[&str]) -> Result<BTreeMap<Str
 }
 
 fn agent(name: &str, table: &Value) -> Result<Agent, String> {
-    let is_name = |text: &str, others: &[char]| {
-        text.starts_with(|first: char| first.is_alphabetic() || first == '_')
-            && text.len() <= 64
-            && text.chars().all(|it| it.is_alphanumeric() || others.contains(&it))
-    };
     if !is_name(name, &['_', '-', '.']) {
         return Err("is no name: use up to 64 letters, digits, `-`, `.` and `_`".into());
     }

@@ -1,6 +1,7 @@
 //! Settings, resolved once at start-up into values that the rest of the program trusts.
 
 mod agents;
+mod runners;
 mod values;
 
 use std::{
@@ -13,13 +14,14 @@ use std::{
 
 pub use agents::Agent;
 use directories::BaseDirs;
+pub use runners::{Cluster, Container, Runner, RunnerKind};
 use values::Values;
 pub use values::is_setting_key;
 
 use crate::{
-    domain::{named_enum, plan::MOST_CONTEXT_TOKENS, task::Effort},
+    domain::{named_enum, placement::LOCAL, plan::MOST_CONTEXT_TOKENS, task::Effort},
     error::{Code, Error, Result},
-    text::redact::Secrets,
+    text::{self, redact::Secrets},
 };
 
 const FOLDER: &str = "workbuddy-mcp";
@@ -45,6 +47,9 @@ pub struct Settings {
     pub model: Option<String>,
     /// The workers that the user has added.
     pub agents: BTreeMap<String, Agent>,
+    pub runners: BTreeMap<String, Runner>,
+    /// The one for a task that names none.
+    pub runner: Option<String>,
     /// A shell command.
     pub notify: Option<String>,
     pub sandbox: bool,
@@ -88,6 +93,9 @@ impl Settings {
         let agents = values.agents(workers)?;
         let workers: Vec<&str> =
             workers.iter().copied().chain(agents.keys().map(String::as_str)).collect();
+        let runners = values.runners()?;
+        let places: Vec<&str> = runners.keys().map(String::as_str).chain([LOCAL]).collect();
+        let runner = values.one_of("WB_RUNNER", &places)?.filter(|name| name != LOCAL);
         let search = values.switch("WB_PLAN_SEARCH")?.or(values.switch("YELLHORN_MCP_SEARCH")?);
         let effort = values.choice("WB_PLAN_EFFORT")?;
         let idle_seconds = number(&values, "WB_PLAN_IDLE_SECONDS", 1..=86_400)?;
@@ -95,6 +103,8 @@ impl Settings {
             model: values.word("WB_MODEL")?,
             worker: values.one_of("WB_WORKER", &workers)?.unwrap_or(workers[0].into()),
             agents,
+            runners,
+            runner,
             notify: values.get("WB_NOTIFY").map(String::from),
             sandbox: values.switch("WB_SANDBOX")?.unwrap_or(false),
             sandbox_writable: values.paths("WB_SANDBOX_WRITABLE")?.unwrap_or_default(),
@@ -143,6 +153,29 @@ impl Settings {
         if name != self.worker {
             (self.worker, self.model) = (name.into(), None);
         }
+    }
+
+    /// The runner for a caller who has asked for this one, or for none in particular.
+    pub fn choose_runner(&self, given: Option<&str>) -> Result<Option<String>> {
+        match given.map(str::to_lowercase) {
+            None => Ok(self.runner.clone()),
+            Some(name) if name == LOCAL => Ok(None),
+            Some(name) => self.runner_named(&name).map(|_| Some(name.clone())),
+        }
+    }
+
+    pub fn runner_named(&self, name: &str) -> Result<&Runner> {
+        self.runners.get(name).ok_or_else(|| {
+            let names: Vec<&str> = self.runners.keys().map(String::as_str).chain([LOCAL]).collect();
+            Error::invalid(
+                format!("there is no runner `{}`", text::head(name, 100)),
+                format!(
+                    "Add it to [runners] in {}, and restart the server. There are `{}`.",
+                    self.config_dir.join("config.toml").display(),
+                    names.join("`, `")
+                ),
+            )
+        })
     }
 
     /// A setting as it was given.
@@ -272,6 +305,13 @@ pub fn parse_destination(text: &str) -> Option<bool> {
 /// Whether `text` is safe as the value of another program's option.
 pub fn is_word(text: &str) -> bool {
     text.len() <= 200 && !text.starts_with('-') && !text.contains(char::is_control)
+}
+
+/// Whether `text` is a name of letters, digits and these `others`.
+fn is_name(text: &str, others: &[char]) -> bool {
+    text.starts_with(|first: char| first.is_alphabetic() || first == '_')
+        && text.len() <= 64
+        && text.chars().all(|it| it.is_alphanumeric() || others.contains(&it))
 }
 
 /// Makes a path absolute. Hosts pass settings without a shell, so `~` is ours to expand.

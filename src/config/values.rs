@@ -10,7 +10,7 @@ use std::{
 use strum::VariantNames;
 use toml::{Spanned, Value};
 
-use super::{Agent, KEYS, agents, expand, is_word, parse_switch};
+use super::{Agent, KEYS, Runner, agents, expand, is_word, parse_switch, runners};
 use crate::{
     error::{Error, Result},
     text,
@@ -22,6 +22,8 @@ const NAMES: &[&str] = &[
     "WB_MODEL",
     "WB_WORKER",
     "WB_WORKERS",
+    "WB_RUNNER",
+    "WB_RUNNERS",
     "WB_NOTIFY",
     "WB_ALLOWED_ROOTS",
     "WB_STATE_DIR",
@@ -136,6 +138,13 @@ impl Values {
         agents::parse(value, origin, built_in)
     }
 
+    pub fn runners(&self) -> Result<BTreeMap<String, Runner>> {
+        let Some(Given { value, origin }) = self.0.get("WB_RUNNERS") else {
+            return Ok(BTreeMap::new());
+        };
+        runners::parse(value, origin)
+    }
+
     /// A supervisor is then given an empty variable, in place of any that it would inherit.
     pub fn blank(&mut self, name: &str) {
         self.0.insert(name.into(), Given { value: String::new(), origin: String::new() });
@@ -167,7 +176,7 @@ impl Values {
             };
             match value {
                 Value::String(text) => self.set(&name, &text, origin),
-                Value::Table(_) if name != "WB_WORKERS" => {
+                Value::Table(_) if name != "WB_WORKERS" && name != "WB_RUNNERS" => {
                     let message = format!("{origin} is a table");
                     return Err(Error::invalid(message, "Give it a plain value."));
                 }

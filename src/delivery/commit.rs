@@ -158,10 +158,7 @@ impl<'a> Committer<'a> {
 
     /// Whether the task's checks saw just what a checkout of the approved files has.
     fn has_seen_a_checkout(&self) -> bool {
-        let has_ignored_work = self.task.report.evidence.trees.as_ref().is_none_or(|trees| {
-            !trees.ignored_work.is_empty() || !trees.changed_dependencies.is_empty()
-        });
-        !has_ignored_work
+        !self.task.report.has_unrecorded_work()
             && !self.task.needs_recheck()
             && self.task.destination() == self.proposer.repository.root()
     }

@@ -25,6 +25,7 @@ use crate::{
     error::{Code, Error, IoContext, Result},
     evidence::leftovers,
     jobs::{JobHandler, Supervisor},
+    runner::remote::Remover,
     store::{StateDir, Store},
     workspace::{Journal, Merge, Snapshots, worktree::Shelf},
 };
@@ -39,10 +40,13 @@ impl JobHandler for DeliveryJob {
         let (task, action) = store.read(|db| db.delivery(*id))?;
         let mut error = match deliver(supervisor, &task, action) {
             Ok(Some(receipt)) => {
-                store.write(|db| {
+                let placements = store.write(|db| {
                     db.append_receipt(*id, &receipt)?;
-                    db.end_job(*id, Outcome::Succeeded)
+                    db.end_job(*id, Outcome::Succeeded)?;
+                    db.give_up_placements(task.chain)
                 })?;
+                // Afterwards, so that a slow runner keeps nobody waiting.
+                Remover::of(supervisor).try_to_remove(&placements);
                 return Ok(Outcome::Succeeded);
             }
             Ok(None) => return Ok(Outcome::Stopped),

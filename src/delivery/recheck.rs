@@ -8,13 +8,10 @@ use crate::{
         task::Task,
     },
     error::{Code, Error, Hint, Result},
-    evidence::{
-        candidate::present_files,
-        checks::Shell,
-        proof::{Prover, Subject},
-    },
+    evidence::{candidate::present_files, proof::Subject},
     jobs::Supervisor,
     project::Site,
+    runner::{Halt, Need, Question, check_all, unless_stopped},
     workspace::Snapshots,
 };
 
@@ -22,8 +19,8 @@ use crate::{
 /// leaves no record.
 pub(super) fn run(supervisor: &Supervisor, task: &Task) -> Result<bool> {
     let (Some(review), id) = (&task.review, task.job.id) else { return Ok(true) };
-    let (problem, hint) = match check(supervisor, task, review)? {
-        Finding::Stopped => return Ok(false),
+    let Some(finding) = unless_stopped(check(supervisor, task, review))? else { return Ok(false) };
+    let (problem, hint) = match finding {
         Finding::Clear => return Ok(true),
         _ if !review.is_plain_approval() => return Ok(true),
         Finding::Failed(commands) => (
@@ -58,11 +55,10 @@ enum Finding {
     Doubted(String),
     Gone,
     OutOfReach,
-    Stopped,
 }
 
-fn check(supervisor: &Supervisor, task: &Task, review: &Review) -> Result<Finding> {
-    let Supervisor { id, store, files, .. } = supervisor;
+fn check(supervisor: &Supervisor, task: &Task, review: &Review) -> Result<Finding, Halt> {
+    let Supervisor { id, store, files, settings, .. } = supervisor;
     let snapshots = Snapshots::open(store.dir.root())?;
     let look = || -> Result<Snapshot> {
         let present = present_files(&snapshots, task)?;
@@ -72,27 +68,21 @@ fn check(supervisor: &Supervisor, task: &Task, review: &Review) -> Result<Findin
     if !task.dir().is_dir() {
         return Ok(Finding::Gone);
     }
+    let (report, site, spec) = (&mut task.report.clone(), Site::of(task), &task.spec);
+    let need = Need { supervisor, site, spec, owner: task.chain, runs_worker: false };
+    let mut runner = need.open(report, &mut |_| {})?;
+    runner.exchange_files(report)?;
     if !is_as_approved(task, &approved, &look()?) {
         return Ok(Finding::OutOfReach);
     }
 
-    let shell = Shell { supervisor, site: Site::of(task), spec: &task.spec };
-    let mut runs = Vec::new();
-    for (position, script) in task.spec.checks.iter().enumerate() {
-        let Some(run) = shell.check(script, files.check_log(0, position)) else {
-            return Ok(Finding::Stopped);
-        };
-        runs.push(run);
-    }
+    let runs = check_all(&mut *runner, &spec.checks, files)?;
+    runner.collect_files(report)?;
     let left = look()?;
     let altered = altered_files(&snapshots, task, &approved, &left)?;
-    let prover = Prover {
-        shell,
-        subject: subject(&snapshots, task, &approved)?,
-        attempt: 0,
-        trusts_cache: true,
-    };
-    let Some(findings) = prover.compare(&runs, None) else { return Ok(Finding::Stopped) };
+    let question = Question { subject: subject(&snapshots, task, &approved)?, trusts_cache: true };
+    let findings = runner.compare(question, &runs, None)?;
+    findings.save_details(&files.tests(0), &settings.secrets);
     // Checks that change a file each time would otherwise never be done.
     let is_second_time = task
         .rechecks

@@ -1,5 +1,5 @@
-//! Whose turn it is: no two jobs in overlapping directories, a cap on running tasks, and no new
-//! task for a worker that waits for its quota.
+//! Whose turn it is: no two jobs in overlapping directories, a cap on the tasks that run here and on
+//! each runner, and no new task for a worker that waits for its quota.
 
 use std::path::Path;
 
@@ -15,6 +15,8 @@ pub struct QueueEntry {
     /// Its limit on running tasks. Known if its supervisor will wake those behind it when it starts.
     pub slots: Option<usize>,
     pub worker: Option<String>,
+    /// Each runner has slots of its own.
+    pub runner: Option<String>,
     pub waits_for_quota: bool,
 }
 
@@ -58,7 +60,10 @@ pub fn turn(queue: &[QueueEntry], id: JobId, slots: usize) -> Turn {
     }
     // An older task with a limit at least as high always gets a slot first.
     for index in (0..position).rev() {
-        if queue[index].slots >= Some(slots) && awaits_only_a_slot(queue, index) {
+        if queue[index].runner == queue[position].runner
+            && queue[index].slots >= Some(slots)
+            && awaits_only_a_slot(queue, index)
+        {
             return Turn::Behind(queue[index].job.id);
         }
     }
@@ -98,9 +103,12 @@ fn awaits_only_a_slot(queue: &[QueueEntry], position: usize) -> bool {
 /// Up to `slots` tasks that have a slot, or get one before the task at `position`.
 fn slot_claims(queue: &[QueueEntry], position: usize, slots: usize) -> Vec<JobId> {
     let mut claims = Vec::new();
-    for (index, QueueEntry { job, .. }) in queue.iter().enumerate() {
+    for (index, QueueEntry { job, runner, .. }) in queue.iter().enumerate() {
         if claims.len() == slots {
             break;
+        }
+        if *runner != queue[position].runner {
+            continue;
         }
         let has_one = takes_a_slot(job) && job.status() == Status::Running;
         if has_one || (index < position && awaits_only_a_slot(queue, index)) {
@@ -125,6 +133,7 @@ mod tests {
                 job,
                 slots: Some(slots),
                 worker: Some("one".into()),
+                runner: None,
                 waits_for_quota: false,
             }
         };
@@ -161,6 +170,17 @@ mod tests {
         queue[2].worker = Some("other".into());
         assert_eq!(turn(&queue, queue[1].job.id, 2), Turn::Behind(queue[0].job.id));
         assert_eq!(turn(&queue, queue[2].job.id, 2), Turn::Now);
+    }
+
+    #[test]
+    fn a_runner_has_slots_of_its_own() {
+        let mut queue = queue(&["*/a", "/b", "/c", "/d"], 1);
+        for entry in &mut queue[2..] {
+            entry.runner = Some("big".into());
+        }
+        let id = |index: usize| queue[index].job.id;
+        let turns: Vec<Turn> = (1..4).map(|index| turn(&queue, id(index), 1)).collect();
+        assert_eq!(turns, [Turn::After(vec![id(0)]), Turn::Now, Turn::Behind(id(2))]);
     }
 
     #[test]

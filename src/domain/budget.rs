@@ -6,7 +6,7 @@ use serde::{Deserialize, Serialize};
 
 use super::{history::Usage, task::Task};
 
-#[derive(Clone, Copy, Debug, Default, PartialEq)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct Tokens {
     pub input: u64,
     /// The part of the input that came from the provider's cache.

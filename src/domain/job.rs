@@ -49,7 +49,7 @@ impl Status {
 stored_enum! {
     pub enum FailureKind {
         Auth, Quota, Model, MaxTurns, Stalled, SessionLost, Spawn, Crashed, NoResult, WorkerError,
-        CutOff, Refused, Conflict, ChecksFailed, Budget,
+        CutOff, Refused, Conflict, ChecksFailed, Budget, Runner,
     }
 }
 

@@ -12,6 +12,7 @@ pub mod history;
 pub mod job;
 pub mod limit;
 pub mod overrides;
+pub mod placement;
 pub mod plan;
 pub mod plan_text;
 pub mod project;

@@ -52,6 +52,8 @@ pub struct Run {
 #[serde(default)]
 pub struct RunOptions {
     pub worker: WorkerOptions,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub runner: Option<String>,
     pub gate: Option<Gate>,
     pub max_parallel: Option<u32>,
     pub setup: Option<String>,

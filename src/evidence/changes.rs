@@ -22,26 +22,25 @@ use crate::{
         task::{Report, Task, WarningKind},
     },
     error::Result,
-    project::is_in_dependencies,
-    store::Store,
+    store::StateDir,
     workspace::{Change, Repository, Snapshots, Taken},
 };
 
 pub struct ChangeRecorder<'a> {
-    store: &'a Store,
+    state: &'a StateDir,
     task: &'a Task,
     area: Area,
 }
 
 impl<'a> ChangeRecorder<'a> {
-    pub fn new(store: &'a Store, task: &'a Task) -> Self {
-        Self { store, task, area: task.area() }
+    pub fn new(state: &'a StateDir, task: &'a Task) -> Self {
+        Self { state, task, area: task.area() }
     }
 
     /// With `anew`, the earlier rounds of the chain no longer count: their directory is gone.
-    pub fn before_worker(&self, report: &mut Report, anew: bool) {
+    pub fn before_worker(&self, report: &mut Report, chain: Result<Vec<Task>>, anew: bool) {
         self.record(report, |snapshots, report| {
-            let mut earlier = self.store.read(|db| db.chain(self.task.chain))?;
+            let mut earlier = chain?;
             earlier.retain(|task| task.job.id != self.task.job.id);
             if let Some(parent) = earlier.last() {
                 let conflicts = &parent.report.evidence.unmarked_conflicts;
@@ -186,29 +185,6 @@ impl<'a> ChangeRecorder<'a> {
         altered
     }
 
-    /// Runs `set_up`, and warns if it adds or changes a file of the project. The chain begins after
-    /// it, so the checks would rely on a change that no delivery makes.
-    pub fn around_setup<T>(&self, report: &mut Report, set_up: impl FnOnce() -> T) -> T {
-        let Ok(snapshots) = Snapshots::open(self.store.dir.root()) else { return set_up() };
-        let before = snapshots.take(&self.area.root, None);
-        let outcome = set_up();
-        // If a snapshot fails here, so does the chain's first, which says so.
-        let changes = before.and_then(|Taken { snapshot, .. }| {
-            let after = snapshots.take(&self.area.root, Some(&snapshot))?.snapshot;
-            snapshots.changes(&snapshot.tree, &after.tree)
-        });
-        let is_installed = |change: &&Change| {
-            change.old.is_none() && is_in_dependencies(&self.area.root, change.path())
-        };
-        let edited = changes.iter().flatten().filter(|change| !is_installed(change));
-        report.warn_of(
-            WarningKind::SetupChangedFiles,
-            "`setup` changed these files, which the checks see, but that change is not delivered",
-            &self.area.names(edited.map(Change::path)),
-        );
-        outcome
-    }
-
     /// In place they stay where they are, so they matter only if the worker has hidden them.
     fn ignored_work(
         &self,
@@ -228,7 +204,7 @@ impl<'a> ChangeRecorder<'a> {
         report: &mut Report,
         work: impl FnOnce(&Snapshots, &mut Report) -> Result<()>,
     ) {
-        let snapshots = Snapshots::open(self.store.dir.root());
+        let snapshots = Snapshots::open(self.state.root());
         if let Err(error) = snapshots.and_then(|snapshots| work(&snapshots, report)) {
             report.evidence.changes = None;
             let message =
@@ -324,6 +300,7 @@ impl<'a> ChangeRecorder<'a> {
             trees.candidate = Some(choice.candidate);
         }
         gaps::warn(snapshots, self.task, &trees, taken, report)?;
+        report.add_what_the_runner_saw();
         (report.evidence.trees, report.evidence.changes) = (Some(trees), Some(round));
         Ok(())
     }

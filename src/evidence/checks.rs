@@ -14,7 +14,10 @@ use crate::{
         test_results::{CheckRun, TestResults},
     },
     error::IoContext,
-    jobs::{Supervisor, log::CappedLog},
+    jobs::{
+        JobContext,
+        log::{CHECK_CAP, CappedLog},
+    },
     os::{
         child::{self, Ended, Exit, Stream, Sweep, Watcher},
         clock,
@@ -25,11 +28,12 @@ use crate::{
     text::{Tail, shell, stream::ConsoleDecoder},
 };
 
-const LOG_CAP: usize = 1 << 20;
-const TAIL: usize = 6000;
+/// How much of its output the record of a check keeps.
+pub const TAIL: usize = 6000;
 
+#[derive(Clone)]
 pub struct Shell<'a> {
-    pub supervisor: &'a Supervisor,
+    pub job: JobContext<'a>,
     pub site: Site,
     pub spec: &'a Spec,
 }
@@ -46,9 +50,9 @@ impl Shell<'_> {
     }
 
     pub(super) fn check_at(&self, place: Place, script: &str, log: PathBuf) -> Option<CheckRun> {
-        let Self { supervisor, site, .. } = self;
+        let Self { job, site, .. } = self;
         let started_at = clock::boundary();
-        let mut collector = supervisor.temp_dir().and_then(|temp| {
+        let mut collector = job.temp_dir().and_then(|temp| {
             Collector::new(script, &site.dir, &temp, started_at).cannot("write to", &temp)
         });
         let mut command = command_for(script);
@@ -57,9 +61,7 @@ impl Shell<'_> {
         }
         let result = self.watch(command, script, log, collector.as_mut().ok())?;
         let tests = match collector {
-            Ok(collector) => {
-                collector.finish(result.passed(), site.top(), &supervisor.settings.secrets)
-            }
+            Ok(collector) => collector.finish(result.passed(), site.top(), &job.settings.secrets),
             Err(error) => TestResults::unknown(error.message),
         };
         Some(CheckRun { result, tests, started_at })
@@ -72,25 +74,26 @@ impl Shell<'_> {
         log: PathBuf,
         collector: Option<&mut Collector>,
     ) -> Option<CheckResult> {
-        let Self { supervisor, site, spec } = self;
+        let Self { job, site, spec } = self;
         let started = Instant::now();
         let mut check = CheckWatcher {
-            supervisor,
+            job: *job,
             deadline: started + Duration::from_secs(spec.check_timeout_seconds.into()),
-            decoders: [(); 2].map(|()| ConsoleDecoder::new(supervisor.settings.secrets.clone())),
-            log: CappedLog::create(log, LOG_CAP),
+            decoders: [(); 2].map(|()| ConsoleDecoder::new(job.settings.secrets.clone())),
+            log: CappedLog::create(log.clone(), CHECK_CAP),
+            log_path: log,
             tail: Tail::default(),
             collector,
         };
-        check.log.write(&format!("$ {script}\n"));
-        let command = supervisor.prepare(command, site, spec, None).map_err(std::io::Error::other);
+        check.write_log(&format!("$ {script}\n"));
+        let command = job.prepare(command, site, spec, None).map_err(std::io::Error::other);
         let ended = command.and_then(|command| {
-            child::run(command, &[], Sweep::Everything(&supervisor.id.to_string()), &mut check)
+            child::run(command, &[], Sweep::Everything(&job.id.to_string()), &mut check)
         });
         check.output(Stream::Stdout, &[]);
         check.output(Stream::Stderr, &[]);
         let (exit_code, timed_out) = match ended {
-            Ok(Ended { stopped: true, .. }) => (None, !supervisor.stop.is_requested()),
+            Ok(Ended { stopped: true, .. }) => (None, !job.stop.is_requested()),
             Ok(Ended { exit: Exit::Code(code), .. }) => (Some(code), false),
             Ok(Ended { exit: Exit::Killed, .. }) => (None, false),
             Err(error) => {
@@ -107,9 +110,9 @@ impl Shell<'_> {
             seconds,
             output_tail: check.tail.text(TAIL),
         };
-        check.log.write(&format!("\n[{} after {seconds} s]\n\n", result.ending()));
+        check.write_log(&format!("\n[{} after {seconds} s]\n\n", result.ending()));
         check.log.close();
-        if supervisor.stop.is_requested() { None } else { Some(result) }
+        if job.stop.is_requested() { None } else { Some(result) }
     }
 }
 
@@ -126,33 +129,43 @@ fn command_for(script: &str) -> Command {
     command
 }
 
-/// Only in bash can we see past the end of a pipeline.
+pub fn has_bash() -> bool {
+    search::executable("bash").is_some()
+}
+
+/// For a machine with no bash, in which alone we can see past the end of a pipeline.
 pub fn warn_of_pipes(checks: &[String], report: &mut Report) {
-    if search::executable("bash").is_none() {
-        let mut piped = checks.to_vec();
-        piped.retain(|check| shell::with_visible_failures(check).is_some());
-        let lead = "There is no bash, so the end of a pipe may hide a failure in these checks";
-        report.warn_of(WarningKind::PipeHidesFailure, lead, &piped);
-    }
+    let mut piped = checks.to_vec();
+    piped.retain(|check| shell::with_visible_failures(check).is_some());
+    let lead = "There is no bash, so the end of a pipe may hide a failure in these checks";
+    report.warn_of(WarningKind::PipeHidesFailure, lead, &piped);
 }
 
 struct CheckWatcher<'a> {
-    supervisor: &'a Supervisor,
+    job: JobContext<'a>,
     deadline: Instant,
     decoders: [ConsoleDecoder; 2],
     log: CappedLog,
+    log_path: PathBuf,
     tail: Tail,
     collector: Option<&'a mut Collector>,
 }
 
+impl CheckWatcher<'_> {
+    fn write_log(&mut self, text: &str) {
+        self.log.write(text);
+        self.job.owner.logged(&self.log_path, text);
+    }
+}
+
 impl Watcher for CheckWatcher<'_> {
     fn started(&mut self, child: &ProcessId) {
-        self.supervisor.record_child(child);
+        self.job.owner.record_child(child);
     }
 
     fn output(&mut self, stream: Stream, bytes: &[u8]) {
         let text = self.decoders[stream as usize].decode(bytes);
-        self.log.write(&text);
+        self.write_log(&text);
         for line in text.split_inclusive('\n') {
             if self.collector.as_mut().is_none_or(|collector| collector.read(line)) {
                 self.tail.push(line.as_bytes());
@@ -161,6 +174,6 @@ impl Watcher for CheckWatcher<'_> {
     }
 
     fn should_stop(&mut self) -> bool {
-        self.supervisor.stop.is_requested() || Instant::now() >= self.deadline
+        self.job.stop.is_requested() || Instant::now() >= self.deadline
     }
 }

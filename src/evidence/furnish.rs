@@ -6,7 +6,7 @@ use crate::{
     domain::{delivery::Worktree, evidence::CheckResult, task::Report},
     error::{Code, Result},
     evidence::checks::Shell,
-    project::Supplies,
+    project::{Supplies, given},
     workspace::{Snapshots, worktree},
 };
 
@@ -33,7 +33,7 @@ impl<'a> Furnishing<'a> {
             Code::Unavailable
                 .error("it was stopped before the worktree was ready", "Continue the task.")
         };
-        let files = &self.shell.supervisor.files;
+        let files = self.shell.job.files;
         make()?;
         let mut supplies = self.supply(true)?;
         let mut outcome = None;
@@ -50,12 +50,13 @@ impl<'a> Furnishing<'a> {
                 }
             }
             if result.passed() {
+                self.add_given_files()?;
                 supplies.bring(None)?;
             }
             outcome = Some(result);
         }
         // A stop also makes a copy fail, and the next round has to make the worktree anew.
-        if self.shell.supervisor.stop.is_requested() {
+        if self.shell.job.stop.is_requested() {
             return Err(stopped());
         }
         supplies.warn(&self.shell.site, self.checks, report);
@@ -63,16 +64,22 @@ impl<'a> Furnishing<'a> {
     }
 
     fn supply(&self, with_copies: bool) -> Result<Supplies<'a>> {
-        let Shell { supervisor, site, spec } = self.shell;
-        let snapshots = Snapshots::open(supervisor.store.dir.root())?;
+        let Shell { job, site, spec } = self.shell;
+        let snapshots = Snapshots::open(job.state.root())?;
         let copy = spec.project.as_ref().map_or(&[][..], |project| &project.copy);
-        let mut supplies = Supplies::find(self.worktree, copy, &snapshots, supervisor.leash())?;
+        let mut supplies = Supplies::find(self.worktree, copy, &snapshots, job.leash())?;
         supplies.prepare_annex()?;
         if with_copies {
+            self.add_given_files()?;
             supplies.make_way()?;
             supplies.bring(self.setup)?;
         }
         supplies.isolate_python(site, self.checks)?;
         Ok(supplies)
+    }
+
+    fn add_given_files(&self) -> Result<()> {
+        let Some(folder) = self.shell.job.given_files else { return Ok(()) };
+        given::copy(folder, &given::list(folder), &self.worktree.root)
     }
 }

@@ -11,6 +11,9 @@ use crate::{
     },
 };
 
+const NOT_INSTALLED: &str =
+    "A check needs these programs, which are not installed or not on this server's PATH";
+
 /// Notes the checks that lack a program, and names it in a warning.
 pub fn note(task: &Task, results: &[CheckResult], report: &mut Report) {
     let (mut unrunnable, mut programs) = (Vec::new(), Vec::new());
@@ -23,13 +26,16 @@ pub fn note(task: &Task, results: &[CheckResult], report: &mut Report) {
     }
     programs.dedup();
     report.evidence.unrunnable_checks = unrunnable;
-    let mut lead =
-        "A check needs these programs, which are not installed or not on this server's PATH"
-            .to_owned();
-    if task.spec.worktree.is_some() {
-        lead += " (the worktree keeps its own copy of the project's dependencies, so have the \
-                 worker install any that belongs among those)";
-    }
+    let lead = match (&task.spec.runner, &task.spec.worktree) {
+        (Some(runner), _) => {
+            format!("A check needs these programs, which the runner `{runner}` does not have")
+        }
+        (None, None) => NOT_INSTALLED.into(),
+        (None, Some(_)) => format!(
+            "{NOT_INSTALLED} (the worktree keeps its own copy of the project's dependencies, so \
+             have the worker install any that belongs among those)"
+        ),
+    };
     report.warn_of(WarningKind::CheckNotRunnable, &lead, &programs);
 }
 

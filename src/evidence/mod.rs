@@ -14,6 +14,7 @@ pub mod missing;
 pub mod proof;
 pub mod protection;
 mod reports;
+pub mod setup_changes;
 mod sight;
 mod stale;
 mod tests_changed;

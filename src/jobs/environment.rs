@@ -6,7 +6,7 @@ use std::{
     process::Command,
 };
 
-use super::Supervisor;
+use super::JobContext;
 use crate::{
     config::Settings,
     domain::task::Spec,
@@ -85,7 +85,7 @@ pub fn withhold_keys(
     }
 }
 
-impl Supervisor {
+impl JobContext<'_> {
     /// Readies a child to run at `site`. Of all the keys that we know, only a `worker` gets any.
     pub fn prepare(
         &self,
@@ -94,22 +94,22 @@ impl Supervisor {
         spec: &Spec,
         worker: Option<&(dyn Worker + 'static)>,
     ) -> Result<Command> {
-        withhold_keys(&mut command, &self.settings, worker);
+        withhold_keys(&mut command, self.settings, worker);
         command.current_dir(&site.dir);
         site.set_variables(&mut command);
-        if let Some(port) = self.store.read(|db| db.first_port(self.id))? {
+        if let Some(port) = self.owner.first_port()? {
             command.env("WB_PORT", port.to_string());
         }
         if !spec.sandbox {
             return Ok(command);
         }
-        let worker = worker::named(&spec.worker, &self.settings)?;
+        let worker = worker::named(&spec.worker, self.settings)?;
         // A rule can only name what exists, and the worker could not make its folders from inside.
         for folder in worker.state_dirs() {
             fs::create_dir_all(&folder).cannot("create", &folder)?;
         }
         let temp = self.temp_dir()?;
-        let mut paths = writable(&self.settings, self.store.dir.root(), &site.dir, &*worker)?;
+        let mut paths = writable(self.settings, self.state.root(), &site.dir, &*worker)?;
         paths.extend(site.annex());
         command.envs(
             ["TMPDIR", "TMP", "TEMP"]
@@ -145,7 +145,7 @@ fn temp_name(id: JobId) -> String {
     format!("workbuddy-{}", id.prefix(8))
 }
 
-pub(super) fn remove_temp_dir(files: &JobFiles, id: JobId) {
+pub fn remove_temp_dir(files: &JobFiles, id: JobId) {
     if let Ok(temp) = fs::read_link(files.temp_link())
         && temp.ends_with(temp_name(id))
     {

@@ -10,6 +10,7 @@ use std::{
 };
 
 pub const STREAM_CAP: usize = 32 << 20;
+pub const CHECK_CAP: usize = 1 << 20;
 const GAP: &str = "\n[output cut here: the log keeps only its start and its end]\n";
 
 pub struct CappedLog {

@@ -5,6 +5,7 @@
 //! 3. meanwhile others send it commands through its [`inbox`], and follow it in the [`feed`];
 //! 4. if the supervisor dies, [`recovery`] cleans up after it.
 
+mod context;
 pub mod environment;
 pub mod feed;
 mod inbox;
@@ -13,13 +14,14 @@ pub mod log;
 mod neighbours;
 mod nesting;
 mod notice;
-mod ports;
+pub mod ports;
 mod queue;
 mod recovery;
 pub mod supervisor;
 
 use std::sync::Arc;
 
+pub use context::{JobContext, Owner};
 pub use supervisor::Supervisor;
 
 use crate::{

@@ -4,6 +4,7 @@ use std::time::Duration;
 
 use super::{ports, supervisor::Supervisor};
 use crate::{
+    config::Runner,
     domain::{
         admission::{self, Turn},
         job::{JobCommand, Status},
@@ -56,7 +57,8 @@ impl Supervisor {
 
     /// One transaction, so that two jobs never take the same slot or directory.
     fn try_to_start(&self, db: &Db) -> Result<Admission> {
-        let slots = self.settings.max_concurrent;
+        let runner = db.runner_of(self.id)?.and_then(|name| self.settings.runners.get(&name));
+        let slots = runner.map_or(self.settings.max_concurrent, Runner::total_slots);
         db.register_supervisor(self.id, ProcessId::of(std::process::id()).as_ref(), slots)?;
         if db.job(self.id)?.cancel_requested {
             return Ok(Admission::Refused);

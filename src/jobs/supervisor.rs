@@ -8,7 +8,7 @@ use crate::{
     domain::job::{FailureKind, Outcome},
     error::{Error, Result},
     id::JobId,
-    os::{capture::Leash, daemon, process::ProcessId, signals::Signals, stop::Stop},
+    os::{daemon, signals::Signals, stop::Stop},
     store::{JobFiles, Store},
 };
 
@@ -62,17 +62,5 @@ impl Supervisor {
         }
         self.store.dir.fill_reserve();
         handler.run(self)
-    }
-
-    /// For git commands that may run the user's filters, and so may take long or start others.
-    pub fn leash(&self) -> Leash {
-        Leash { job: self.id.to_string(), stop: self.stop.clone() }
-    }
-
-    /// Records the child, so that recovery can find it even if it drops the marker variable.
-    pub fn record_child(&self, child: &ProcessId) {
-        if let Err(error) = self.store.write(|db| db.set_child(self.id, child)) {
-            tracing::warn!(job = %self.id, ?error, "cannot record the child");
-        }
     }
 }

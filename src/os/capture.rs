@@ -10,6 +10,7 @@ use super::{
     child::{self, Exit, Stream, Sweep, Watcher},
     stop::Stop,
 };
+use crate::text;
 
 const LIMIT: usize = 256 << 20;
 
@@ -33,7 +34,31 @@ pub fn capture(
     timeout: Duration,
     leash: Option<&Leash>,
 ) -> io::Result<Captured> {
-    run(command, input, timeout, leash, None)
+    let sweep = leash.map_or(Sweep::Nothing, |leash| Sweep::Traceable(&leash.job));
+    run(command, input, sweep, Output::new(timeout, leash.map(|leash| &leash.stop)))
+}
+
+/// The same for a command that may leave something running, as a container engine does.
+pub fn capture_unswept(
+    command: Command,
+    input: &[u8],
+    timeout: Duration,
+    stop: &Stop,
+) -> io::Result<Captured> {
+    run(command, input, Sweep::Nothing, Output::new(timeout, Some(stop)))
+}
+
+/// The first line that a program prints with these arguments, or else what it does instead.
+pub fn first_line(mut command: Command, args: &[&str]) -> Result<String, String> {
+    command.args(args);
+    match capture(command, &[], Duration::from_secs(30), None) {
+        Ok(ran) if ran.exit == Exit::Code(0) => {
+            let printed = String::from_utf8_lossy(&ran.stdout);
+            Ok(text::one_line(printed.lines().next().unwrap_or_default(), 100))
+        }
+        Ok(ran) => Err(format!("fails: {}", text::tail(&ran.stderr, 400))),
+        Err(error) => Err(format!("cannot run: {error}")),
+    }
 }
 
 /// For a server: its input stays open, and it is stopped once its output `is_enough`.
@@ -43,19 +68,11 @@ pub fn capture_until(
     timeout: Duration,
     is_enough: fn(&[u8]) -> bool,
 ) -> io::Result<Captured> {
-    run(command, input, timeout, None, Some(is_enough))
+    let output = Output { is_enough: Some(is_enough), ..Output::new(timeout, None) };
+    run(command, input, Sweep::Nothing, output)
 }
 
-fn run(
-    command: Command,
-    input: &[u8],
-    timeout: Duration,
-    leash: Option<&Leash>,
-    is_enough: Option<fn(&[u8]) -> bool>,
-) -> io::Result<Captured> {
-    let deadline = Instant::now() + timeout;
-    let mut output = Output { stdout: Vec::new(), stderr: Vec::new(), deadline, leash, is_enough };
-    let sweep = leash.map_or(Sweep::Nothing, |leash| Sweep::Traceable(&leash.job));
+fn run(command: Command, input: &[u8], sweep: Sweep, mut output: Output) -> io::Result<Captured> {
     let ended = child::run(command, input, sweep, &mut output)?;
     if output.stdout.len() > LIMIT {
         return Err(io::Error::other("its output is over the limit of 256 MiB"));
@@ -64,7 +81,7 @@ fn run(
         return Err(io::Error::new(ErrorKind::Interrupted, "it was stopped"));
     }
     if ended.stopped && !output.has_enough() {
-        let message = format!("it did not finish in {} s", timeout.as_secs());
+        let message = format!("it did not finish in {} s", output.timeout.as_secs());
         return Err(io::Error::new(ErrorKind::TimedOut, message));
     }
     let stderr = String::from_utf8_lossy(&output.stderr).trim().into();
@@ -74,18 +91,24 @@ fn run(
 struct Output<'a> {
     stdout: Vec<u8>,
     stderr: Vec<u8>,
-    deadline: Instant,
-    leash: Option<&'a Leash>,
+    started: Instant,
+    timeout: Duration,
+    stop: Option<&'a Stop>,
     is_enough: Option<fn(&[u8]) -> bool>,
 }
 
-impl Output<'_> {
+impl<'a> Output<'a> {
+    fn new(timeout: Duration, stop: Option<&'a Stop>) -> Self {
+        let (stdout, stderr) = (Vec::new(), Vec::new());
+        Self { stdout, stderr, started: Instant::now(), timeout, stop, is_enough: None }
+    }
+
     fn has_enough(&self) -> bool {
         self.is_enough.is_some_and(|is_enough| is_enough(&self.stdout))
     }
 
     fn is_job_stopped(&self) -> bool {
-        self.leash.is_some_and(|leash| leash.stop.is_requested())
+        self.stop.is_some_and(Stop::is_requested)
     }
 }
 
@@ -105,7 +128,7 @@ impl Watcher for Output<'_> {
     }
 
     fn should_stop(&mut self) -> bool {
-        let is_over_limit = Instant::now() > self.deadline || self.stdout.len() > LIMIT;
+        let is_over_limit = self.started.elapsed() > self.timeout || self.stdout.len() > LIMIT;
         is_over_limit || self.is_job_stopped() || self.has_enough()
     }
 }

@@ -1,4 +1,4 @@
-//! The one way to run a child. One loop feeds it, reads it and stops it.
+//! The one way to run a child to its end. One loop feeds it, reads it and stops it.
 
 use std::{
     borrow::Cow,
@@ -22,6 +22,7 @@ use nix::{
     },
     unistd::Pid,
 };
+use serde::{Deserialize, Serialize};
 
 use super::{
     Backoff,
@@ -35,7 +36,7 @@ const GRACE: Duration = Duration::from_secs(1);
 const DRAIN: Duration = Duration::from_millis(500);
 const TICK_MS: u8 = 50;
 
-#[derive(Clone, Copy, PartialEq, Eq)]
+#[derive(Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
 pub enum Stream {
     Stdout,
     Stderr,

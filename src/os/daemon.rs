@@ -1,6 +1,8 @@
-//! Starts this binary again, cut loose from the caller's session and stdio.
+//! Starts this binary again, cut loose from the caller's session and stdio, and readies it to
+//! supervise others.
 
 use std::{
+    ffi::OsStr,
     fs::File,
     io,
     os::unix::process::CommandExt,
@@ -35,4 +37,25 @@ pub fn adopt_orphans() -> io::Result<()> {
         nix::sys::prctl::set_child_subreaper(true)?;
     }
     Ok(())
+}
+
+/// Collects the orphans that have ended, as the first process of a container has to.
+pub fn reap_orphans() {
+    use nix::sys::wait::{WaitPidFlag, WaitStatus, waitpid};
+
+    while waitpid(None, Some(WaitPidFlag::WNOHANG)).is_ok_and(|it| it != WaitStatus::StillAlive) {}
+}
+
+/// Gives new files the permissions that most people's get.
+pub fn use_usual_umask() {
+    nix::sys::stat::umask(nix::sys::stat::Mode::from_bits_truncate(0o022));
+}
+
+/// Sets variables of this very process. Call it only before any thread has been started.
+#[expect(unsafe_code)]
+pub fn set_variables<V: AsRef<OsStr>>(variables: impl IntoIterator<Item = (impl AsRef<OsStr>, V)>) {
+    for (name, value) in variables {
+        // SAFETY: there is no other thread to read the environment meanwhile.
+        unsafe { std::env::set_var(name, value) };
+    }
 }

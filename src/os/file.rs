@@ -147,6 +147,11 @@ impl Mode {
         }
     }
 
+    /// Whether it would let a program run as its file's owner or group.
+    pub fn is_privileged(self) -> bool {
+        self.0 > 0o777
+    }
+
     /// For a folder whose owner has to add or remove entries.
     pub fn unlocked(self) -> Self {
         Self(self.0 | 0o700)

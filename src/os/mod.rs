@@ -8,6 +8,7 @@ pub mod daemon;
 pub mod editor;
 pub mod file;
 pub mod lock;
+pub mod peer;
 pub mod process;
 pub mod sandbox;
 pub mod search;

@@ -17,9 +17,11 @@ use crate::{
         task::{Report, Spec},
     },
     error::{IoContext, Result},
+    evidence::checks::Shell,
     jobs::Supervisor,
     llm::{Answer, AskError, Planner, Prompt, Watcher},
     project::Site,
+    runner::Here,
     tasks::Recording,
     worker::{self, ProjectFolders},
 };
@@ -121,7 +123,10 @@ impl<'a> JobResponder<'a> {
             prompt.system,
             prompt.message()
         );
-        let answer = recording.ask_worker(&spec, &Site::bare(&self.project_copy), &message);
+        let (job, site) = (self.supervisor.context(), Site::bare(&self.project_copy));
+        let shell = Shell { job, site, spec: &spec };
+        let mut here = Here { shell, project: recording.project.clone() };
+        let answer = recording.ask_worker(&spec, &mut here, &message);
         let Usage { input_tokens, output_tokens, cost_usd } =
             mem::take(&mut recording.history.usage);
         calls.push(Call { input_tokens, output_tokens, cost_usd, ..Call::default() });

@@ -23,4 +23,4 @@ pub use annex::outside_venv;
 pub use node::is_cache as is_bundler_cache;
 pub use python::is_in_venv;
 pub use site::Site;
-pub use supplies::{Supplies, is_dependency_folder, is_in_dependencies};
+pub use supplies::{Supplies, given, is_dependency_folder, is_in_dependencies};

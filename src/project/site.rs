@@ -13,6 +13,7 @@ use super::{
 };
 use crate::{
     domain::{
+        area::Area,
         delivery::Worktree,
         task::{Spec, Task},
     },
@@ -53,9 +54,18 @@ impl Site {
 
     /// The same place in a copy of the files under test.
     pub fn in_copy(&self, copy: &Worktree) -> Self {
-        let inside = self.dir.strip_prefix(self.top()).unwrap_or(Path::new(""));
-        let site = Self::in_worktree(copy, &self.checkout().join(inside));
+        let site = Self::in_worktree(copy, &self.checkout().join(self.area().prefix));
         Self { stands_in: !self.is_in_worktree(), ..site }
+    }
+
+    pub fn worktree(&self) -> Option<&Worktree> {
+        self.worktree.as_ref()
+    }
+
+    /// Its commands' directory, within all the files that they work on.
+    pub fn area(&self) -> Area {
+        let prefix = self.dir.strip_prefix(self.top()).unwrap_or(Path::new(""));
+        Area { root: self.top().into(), prefix: prefix.into() }
     }
 
     pub fn is_in_worktree(&self) -> bool {

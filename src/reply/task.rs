@@ -54,6 +54,8 @@ pub struct TaskReply {
     pub next_task_id: Option<JobId>,
     pub acceptance_criteria: Vec<String>,
     pub worker: String,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub runner: Option<RunnerReply>,
     pub sandbox: bool,
     pub model: Option<String>,
     pub model_source: ModelSource,
@@ -140,6 +142,7 @@ impl TaskReply {
             next_task_id: task.continued_as,
             acceptance_criteria: spec.criteria.clone(),
             worker: spec.worker.clone(),
+            runner: RunnerReply::of(task),
             sandbox: spec.sandbox,
             model: spec.model.clone(),
             model_source: spec.model_source,
@@ -174,6 +177,24 @@ impl TaskReply {
             started_at: job.started_at(),
             ended_at: job.ended_at(),
         }
+    }
+}
+
+#[derive(Clone, Serialize)]
+pub struct RunnerReply {
+    name: String,
+    place: Option<String>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    waiting: Option<String>,
+}
+
+impl RunnerReply {
+    fn of(task: &Task) -> Option<Self> {
+        Some(Self {
+            name: task.spec.runner.clone()?,
+            place: task.place().map(String::from),
+            waiting: task.waits_for_runner().map(String::from),
+        })
     }
 }
 

@@ -18,6 +18,7 @@ use crate::{
     id::CommitId,
     jobs::Supervisor,
     project::is_in_venv,
+    runner::remote::Remover,
     store::StateDir,
     text,
     workspace::{Commit, Repository, Snapshots, worktree},
@@ -102,6 +103,9 @@ impl<'a> Branch<'a> {
             return Ok(());
         }
         self.checkout.repository()?.set_branch(&self.run.branch, &commit)?;
+        if task.spec.runner.is_some() {
+            Remover::of(self.supervisor).remove_all_of(task.chain)?;
+        }
         remove_if_unchanged(&Snapshots::open(store.dir.root())?, &task)
     }
 

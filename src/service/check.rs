@@ -43,7 +43,7 @@ impl Service {
         self.require_nothing_half_done(task)?;
         require_something_to_check(task, checks)?;
         let jobs = self.jobs_for_host()?;
-        options::require_sandbox(&task.spec, task.dir(), &jobs.store.dir, &self.settings)?;
+        options::require_checkable(&task.spec, task.dir(), &jobs.store.dir, &self.settings)?;
         let launch = Launch::prepare(&jobs)?;
         let id = launch.id;
         jobs.store.write(|db| {

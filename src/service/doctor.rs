@@ -6,16 +6,16 @@ use serde_json::Value;
 
 use super::{Service, request};
 use crate::{
-    domain::{job::Status, named_enum, project::PROJECT_FILE, task::Spec},
+    domain::{job::Status, named_enum, placement::LOCAL, project::PROJECT_FILE, task::Spec},
     error::{Code, Error, Hint, IoContext, Result},
     jobs::environment,
     json::string,
     llm::Planner,
     os::{
-        capture::{capture, capture_until},
-        child::Exit,
+        capture::{capture_until, first_line},
         sandbox, search,
     },
+    runner::remote::{Remover, try_runner},
     tasks::abilities,
     text, worker,
 };
@@ -51,11 +51,12 @@ impl Service {
         if let Ok(store) = self.store() {
             store.dir.forget_workers();
         }
-        let mut diagnoses = vec![diagnosis("worker", true, self.examine_worker())];
+        let is_used_here = settings.runner.is_none();
+        let mut diagnoses = vec![diagnosis("worker", is_used_here, self.examine_worker())];
         let program =
             worker::named(&settings.worker, settings).and_then(|worker| worker.locate(settings));
         if let Some(node) = program.ok().and_then(|program| program.node) {
-            diagnoses.push(diagnosis("node", true, examine_node(&node)));
+            diagnoses.push(diagnosis("node", is_used_here, examine_node(&node)));
         }
         if live && diagnoses.iter().all(|diagnosis| diagnosis.health == Health::Ok) {
             diagnoses.push(diagnosis("login", true, self.examine_login()));
@@ -69,8 +70,9 @@ impl Service {
             diagnosis("roots", true, self.examine_roots()),
             diagnosis("state", true, self.examine_state()),
             self.examine_planner(),
-            diagnosis("sandbox", settings.sandbox, examine_sandbox()),
+            diagnosis("sandbox", settings.sandbox && is_used_here, examine_sandbox()),
         ]);
+        diagnoses.extend(self.examine_runners());
         diagnoses.extend(self.examine_project().map(|found| diagnosis("project", true, found)));
         for diagnosis in &mut diagnoses {
             diagnosis.detail = settings.secrets.redact(std::mem::take(&mut diagnosis.detail));
@@ -112,6 +114,20 @@ impl Service {
         })
     }
 
+    /// A line for each host, engine or cluster.
+    fn examine_runners(&self) -> Vec<Diagnosis> {
+        let (Ok(store), settings) = (self.store(), &self.settings) else { return Vec::new() };
+        let mut diagnoses = Vec::new();
+        for (name, runner) in &settings.runners {
+            for result in try_runner(name, runner, Remover { store: &store, settings }) {
+                let mut found = diagnosis("runner", true, result);
+                found.detail = format!("{name}: {}", found.detail);
+                diagnoses.push(found);
+            }
+        }
+        diagnoses
+    }
+
     fn other_workers(&self) -> String {
         let settings = &self.settings;
         let is_found =
@@ -133,6 +149,7 @@ impl Service {
             acceptance_criteria: Some(vec!["The reply is ok".into()]),
             max_turns: Some(3),
             timeout_seconds: Some(120),
+            runner: Some(LOCAL.into()),
             detach: Some(false),
             ..Default::default()
         })?;
@@ -194,19 +211,9 @@ impl Service {
 }
 
 /// The first line that a program prints, if it runs and succeeds.
-fn output(mut command: Command, args: &[&str], subject: &str, fix: &str) -> Result<String> {
-    command.args(args);
-    let problem = match capture(command, &[], Duration::from_secs(30), None) {
-        Ok(ran) if ran.exit == Exit::Code(0) => {
-            return Ok(text::one_line(
-                String::from_utf8_lossy(&ran.stdout).lines().next().unwrap_or_default(),
-                100,
-            ));
-        }
-        Ok(ran) => format!("fails: {}", text::tail(&ran.stderr, 400)),
-        Err(error) => format!("cannot run: {error}"),
-    };
-    Err(Code::Unavailable.error(format!("{subject} {problem}"), fix))
+fn output(command: Command, args: &[&str], subject: &str, fix: &str) -> Result<String> {
+    first_line(command, args)
+        .map_err(|problem| Code::Unavailable.error(format!("{subject} {problem}"), fix))
 }
 
 /// The name and version that an ACP agent gives. It need not have `--version`, nor exit by itself.

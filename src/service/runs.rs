@@ -14,6 +14,7 @@ use super::{
 use crate::{
     branches::pull_request::Destination,
     domain::{
+        placement::LOCAL,
         plan::{self, Draft, Plan, Revision},
         run::{Gate, Run, RunOptions},
         task::{Spec, Task, WorkerOptions},
@@ -26,6 +27,9 @@ use crate::{
     worker,
     workspace::{Branch, Branches, Commit, Repository},
 };
+
+/// For a run with no runner.
+const USUAL_PARALLEL: u32 = 4;
 
 /// By the directory of the project.
 pub(super) type KnownBranches = HashMap<PathBuf, Branches>;
@@ -126,6 +130,7 @@ impl Service {
     ) -> Result<Run> {
         let defaults = self.defaults_in(&cwd)?;
         let mut run = new_run(view, cwd, defaults)?;
+        run.template.runner.clone_from(&self.settings.runner);
         for options in last.into_iter().flat_map(|last| last.options).chain([given]) {
             run = self.with_options(run, options)?;
         }
@@ -154,8 +159,9 @@ impl Service {
         Ok(())
     }
 
-    /// The same for a worker that is unknown, or could not keep to the caps of a first run.
+    /// The same for a runner or a worker that is unknown, or could not keep to the caps of a first run.
     pub fn require_cappable(&self, request: &RunPlan) -> Result<()> {
+        self.settings.choose_runner(request.runner.as_deref())?;
         let given = WorkerOptions { protected_paths: None, ..request.worker_options() };
         let spec = options::apply(Spec::default(), given, Path::new("/"), &self.settings)?;
         abilities::require_cappable(
@@ -181,10 +187,20 @@ impl Service {
         let mut template =
             options::apply(run.template, given.worker.clone(), &cwd, &self.settings)?;
         template.checks = given.checks.unwrap_or(template.checks);
+        if given.runner.is_some() {
+            template.runner = self.settings.choose_runner(given.runner.as_deref())?;
+        }
+        let asked = run.options.iter().rev().find_map(|options| options.max_parallel);
+        let max_parallel = match (asked, &template.runner) {
+            (Some(asked), _) => asked,
+            (None, Some(runner)) => self.settings.runner_named(runner)?.total_slots() as u32,
+            (None, None) if given.runner.is_some() => USUAL_PARALLEL,
+            (None, None) => run.max_parallel,
+        };
         Ok(Run {
             template,
             gate: given.gate.unwrap_or(run.gate),
-            max_parallel: given.max_parallel.unwrap_or(run.max_parallel),
+            max_parallel,
             setup: given.setup.or(run.setup),
             retry_stopped: true,
             retry_options: given.worker,
@@ -245,6 +261,13 @@ fn require_no_stricter(live: &Run, given: &RunOptions) -> Result<()> {
     if given.worker.sandbox == Some(true) {
         require_sandboxed(live)?;
     }
+    let runner = live.template.runner.as_deref().unwrap_or(LOCAL);
+    if given.runner.as_ref().is_some_and(|given| given.to_lowercase() != runner) {
+        return Err(Code::InvalidState.error(
+            format!("{} is already running, on the runner `{runner}`", live.plan),
+            "Cancel it, then run it again with this one. Steps that have begun stay where they are.",
+        ));
+    }
     if given.worker.budget.or(live.template.budget) != live.template.budget {
         return Err(Code::InvalidState.error(
             format!("{} is already running with another cap, or with none", live.plan),
@@ -282,7 +305,7 @@ fn new_run(view: &PlanView, cwd: PathBuf, defaults: Defaults) -> Result<Run> {
         branch,
         cwd,
         gate: Gate::Checks,
-        max_parallel: 4,
+        max_parallel: USUAL_PARALLEL,
         template: Spec { detach: true, ..defaults.spec },
         setup: defaults.setup,
         retry_stopped: true,

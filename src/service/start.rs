@@ -52,11 +52,14 @@ impl Service {
         if spec.criteria.is_empty() {
             return Err(request::missing("acceptanceCriteria", &request::LINES));
         }
-        let repository = repository_to_copy(
-            &cwd,
-            request.isolation.or(defaults.isolation),
-            request.setup.is_some(),
-        )?;
+        spec.runner = self.settings.choose_runner(request.runner.as_deref())?;
+        let repository = match &spec.runner {
+            Some(runner) => Some(repository_to_send(&cwd, request.isolation, runner)?),
+            None => {
+                let isolation = request.isolation.or(defaults.isolation);
+                repository_to_copy(&cwd, isolation, request.setup.is_some())?
+            }
+        };
         let setup = request.setup.or(defaults.setup);
         self.submit(key, request.queue, |_, launch| {
             if let Some(repository) = &repository {
@@ -236,6 +239,21 @@ fn repository_to_copy(
         return Err(Error::invalid("`setup` prepares a worktree", Hint::AskForWorktree));
     }
     Ok(None)
+}
+
+fn repository_to_send<'a>(
+    cwd: &'a Path,
+    isolation: Option<request::Isolation>,
+    runner: &str,
+) -> Result<Repository<'a>> {
+    if isolation == Some(request::Isolation::None) {
+        let message = format!("a task on the runner `{runner}` cannot work in place");
+        return Err(Error::invalid(
+            message,
+            "Let it use a worktree, or give `local` as its runner.",
+        ));
+    }
+    Repository::around(cwd, "A runner needs one. Run `git init`, or give `local` as the runner.")
 }
 
 fn request_key(request_id: Option<&str>, arguments: &impl Serialize) -> Result<Option<RequestKey>> {

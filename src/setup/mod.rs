@@ -47,6 +47,13 @@ const OTHER_VARIABLES: &[&str] = &[
     // A desktop notification needs these.
     "DBUS_SESSION_BUS_ADDRESS",
     "XDG_RUNTIME_DIR",
+    // The programs that lead to a runner need these.
+    "SSH_AUTH_SOCK",
+    "KUBECONFIG",
+    "DOCKER_HOST",
+    "DOCKER_CONTEXT",
+    "CONTAINER_HOST",
+    "CONTAINER_CONNECTION",
 ];
 
 #[derive(Clone, Copy, PartialEq, clap::ValueEnum)]

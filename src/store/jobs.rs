@@ -150,6 +150,7 @@ impl Db<'_> {
                 job: job_from(row)?,
                 slots: slots.map(usize::from),
                 worker: row.value("worker")?,
+                runner: row.value("runner")?,
                 waits_for_quota: row.value("waits_for_quota")?,
             })
         })

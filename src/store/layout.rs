@@ -8,7 +8,7 @@ use std::{
 use crate::{
     error::{IoContext, Result},
     id::{JobId, PlanId, RunId},
-    os,
+    os, text,
 };
 
 #[derive(Clone)]
@@ -22,7 +22,7 @@ const RESERVE: usize = 512 << 10;
 const RESERVE_NAME: &str = "state.db-reserve";
 
 impl StateDir {
-    pub(super) fn prepare(root: &Path, worktrees: Option<&Path>) -> Result<Self> {
+    pub fn prepare(root: &Path, worktrees: Option<&Path>) -> Result<Self> {
         let root = prepare_folder(root)?;
         let worktrees = match worktrees {
             Some(folder) => prepare_folder(folder)?,
@@ -71,6 +71,13 @@ impl StateDir {
 
     pub fn forget_workers(&self) {
         let _ = os::file::remove_tree(&self.worker_note(""));
+    }
+
+    /// Whoever holds this lock has that slot of an SSH host.
+    pub fn host_slot(&self, host: &str, number: usize) -> Result<PathBuf> {
+        let folder = self.root.join("slots");
+        fs::create_dir_all(&folder).cannot("create", &folder)?;
+        Ok(folder.join(format!("{}-{number}", text::digest(host))))
     }
 
     pub fn outlines(&self) -> PathBuf {

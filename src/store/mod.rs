@@ -13,6 +13,7 @@ mod jobs;
 mod layout;
 mod messages;
 mod passes;
+mod placements;
 mod plans;
 mod proposals;
 mod rechecks;

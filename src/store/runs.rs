@@ -7,6 +7,7 @@ use super::{Db, columns::bad_row, compat};
 use crate::{
     domain::{
         job::Job,
+        placement::LOCAL,
         proposal::Home,
         run::{FinalChecks, Run, RunEntry, RunHistory, StepEvent},
         stored_enum,
@@ -22,9 +23,10 @@ impl Db<'_> {
     /// The run's job must have been inserted first.
     pub fn insert_run(&self, job: JobId, run: &Run) -> Result<()> {
         let json = compat::run_json(run, &self.run_history(run)?)?;
+        let runner = run.template.runner.as_deref().unwrap_or(LOCAL);
         self.execute(
-            "INSERT INTO runs (job, plan, run) VALUES (?, ?, ?)",
-            params![job, run.plan.0, json],
+            "INSERT INTO runs (job, plan, run, runner) VALUES (?, ?, ?, ?)",
+            params![job, run.plan.0, json, runner],
         )
         .map(drop)
     }

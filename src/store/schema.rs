@@ -27,6 +27,7 @@ const MIGRATIONS: &[&str] = &[
     include_str!("../../migrations/0009_converge.sql"),
     include_str!("../../migrations/0010_steer.sql"),
     include_str!("../../migrations/0011_board.sql"),
+    include_str!("../../migrations/0012_runners.sql"),
 ];
 
 pub const FORMAT: u32 = MIGRATIONS.len() as u32;

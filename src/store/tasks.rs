@@ -108,6 +108,9 @@ impl Db<'_> {
 
     /// The task's job must have been inserted first.
     pub fn insert_task(&self, id: JobId, task: &NewTask, key: Option<&RequestKey>) -> Result<()> {
+        // First, since a trigger on the task reads its runner.
+        let values = params![task.spec.worker, task.spec.runner, id];
+        self.execute("UPDATE jobs SET worker = ?, runner = ? WHERE id = ?", values)?;
         self.execute(
             "INSERT INTO tasks
                  (seq, cwd, area, chain, parent, round, request_id, fingerprint, title, spec,
@@ -128,7 +131,6 @@ impl Db<'_> {
                 task.spec.origin.as_ref().map(|origin| origin.plan.0),
             ],
         )?;
-        self.execute("UPDATE jobs SET worker = ? WHERE id = ?", params![task.spec.worker, id])?;
         let prompt = params![id, task.request, task.message];
         self.execute("INSERT INTO prompts (task, request, message) VALUES (?, ?, ?)", prompt)
             .map(drop)
@@ -217,6 +219,12 @@ impl Db<'_> {
     pub fn message(&self, id: JobId) -> Result<String> {
         let sql = "SELECT message FROM prompts WHERE task = ?";
         Ok(self.first(sql, [id], |row| row.parsed("message"))?.unwrap_or_default())
+    }
+
+    /// For a task whose worker has not been told anything yet.
+    pub fn replace_message(&self, id: JobId, message: &str) -> Result<()> {
+        self.execute("UPDATE prompts SET message = ? WHERE task = ?", params![message, id])
+            .map(drop)
     }
 
     /// Records a further message to the worker within the same task.

@@ -6,7 +6,7 @@ use serde_json::Value;
 
 use super::{Db, compat, jobs::job_from};
 use crate::{
-    domain::{evidence::InUse, job::Job, review::Review, task::Spec},
+    domain::{evidence::InUse, job::Job, placement::PlacementState, review::Review, task::Spec},
     error::Result,
     id::JobId,
     store::columns::Columns,
@@ -58,6 +58,12 @@ impl Db<'_> {
             if let Some(trees) = trees {
                 in_use.add(&trees, review.as_ref());
                 in_use.trees.extend(run_base);
+            }
+        }
+        for placement in self.placements()? {
+            if let PlacementState::Ready(shared) = placement.state {
+                in_use.trees.insert(shared.tree);
+                in_use.manifests.extend(shared.manifest);
             }
         }
         Ok(in_use)

@@ -6,7 +6,6 @@ use std::time::Duration;
 use super::{
     brief,
     recording::{Recording, cannot_record},
-    two_way,
     worker_run::{RunEnd, WorkerRun},
 };
 use crate::{
@@ -18,8 +17,8 @@ use crate::{
         task::Spec,
     },
     error::Error,
-    project::Site,
-    worker::{self, Invocation, Program, Worker},
+    runner::{Runner, Turn},
+    worker::{self, Worker},
 };
 
 fn cannot_start(error: Error) -> Outcome {
@@ -31,16 +30,16 @@ impl Recording<'_> {
     pub fn ask_worker(
         &mut self,
         spec: &Spec,
-        site: &Site,
+        runner: &mut dyn Runner,
         message: &str,
     ) -> Result<String, Outcome> {
         let supervisor = self.supervisor;
         let worker = worker::named(&spec.worker, &supervisor.settings).map_err(cannot_start)?;
-        let program = worker.locate(&supervisor.settings).map_err(cannot_start)?;
-        self.two_way
-            .get_or_insert_with(|| two_way::is_supported(supervisor, spec, &*worker, &program));
-        let answer =
-            Asking { recording: self, spec, site, worker, program }.until_answered(message);
+        if self.two_way.is_none() {
+            self.two_way = Some(runner.is_two_way().map_err(|halt| self.ended_by(halt))?);
+        }
+        let mut asking = Asking { recording: self, spec, runner, worker, has_fallen_back: false };
+        let answer = asking.until_answered(message);
         if answer.is_err() {
             self.mailbox.announce(Steering::TooLate);
         }
@@ -55,23 +54,18 @@ impl Recording<'_> {
 struct Asking<'a, 'b> {
     recording: &'a mut Recording<'b>,
     spec: &'a Spec,
-    site: &'a Site,
+    runner: &'a mut dyn Runner,
     worker: Box<dyn Worker>,
-    program: Program,
+    has_fallen_back: bool,
 }
 
 impl Asking<'_, '_> {
     fn until_answered(&mut self, message: &str) -> Result<String, Outcome> {
         let timeout = Duration::from_secs(self.spec.timeout_seconds.into());
         let (mut message, mut time_left, mut answers) = (message, timeout, Vec::new());
-        let mut has_fallen_back = false;
         loop {
             let may_fall_back = self.recording.may_fall_back(&*self.worker);
             let end = self.run(message, time_left)?;
-            // Only now is it clear that the two-way session was what failed.
-            if has_fallen_back && end.has_begun {
-                two_way::remember(self.recording.supervisor, &*self.worker, &self.program, false);
-            }
             let failure = match end.result {
                 Ok(answer) => {
                     answers.push(answer);
@@ -87,7 +81,7 @@ impl Asking<'_, '_> {
             match (failure.kind, self.recording.report.limit) {
                 (FailureKind::Spawn, _) if may_fall_back && !end.has_begun => {
                     self.recording.two_way = Some(false);
-                    has_fallen_back = true;
+                    self.has_fallen_back = true;
                 }
                 (FailureKind::Quota, Some(limit)) => {
                     if end.time_left.is_zero() || !self.recording.wait_on(limit)? {
@@ -105,14 +99,14 @@ impl Asking<'_, '_> {
     }
 
     fn run(&mut self, message: &str, time_left: Duration) -> Result<RunEnd, Outcome> {
-        let Self { recording, spec, site, worker, program } = self;
+        let Self { recording, spec, runner, worker, has_fallen_back } = self;
         let supervisor = recording.supervisor;
         if supervisor.stop.is_requested() {
             return Err(Outcome::Stopped);
         }
         let spent = recording.require_budget()?;
-        let two_way = recording.two_way == Some(true);
-        let is_live = two_way && worker.profile().abilities.steering;
+        let is_two_way = recording.two_way == Some(true);
+        let is_live = is_two_way && worker.profile().abilities.steering;
         let messages = recording.mailbox.open(is_live).map_err(cannot_record)?;
         let prompt = recording.prompt(message, messages).map_err(cannot_record)?;
         for path in recording.project.left_behind(worker.profile().rule_files) {
@@ -122,25 +116,15 @@ impl Asking<'_, '_> {
                 path.display()
             ));
         }
-        let invocation = Invocation {
-            prompt: &prompt,
-            session: &recording.report.session,
-            project: &recording.project,
-            model: spec.model.as_deref(),
-            effort: spec.effort,
-            max_turns: spec.max_turns,
-            is_capped: !spec.budget.is_unlimited(),
+        let turn = Turn {
+            prompt,
+            session: recording.report.session.clone(),
             max_cost_usd: spec.budget.cost_left(spent),
-            read_only: spec.read_only,
-            confined: spec.sandbox,
-            first_on_path: site.venv().map(|venv| venv.join("bin")),
-            two_way,
+            is_two_way,
+            is_live,
+            is_fallback: *has_fallen_back,
         };
-        let mut command = program.command();
-        let session = worker.open(&mut command, &invocation).map_err(cannot_start)?;
-        let command =
-            supervisor.prepare(command, site, spec, Some(&**worker)).map_err(cannot_start)?;
-        Ok(WorkerRun::new(recording, spec, &**worker, session, time_left).run(command, program))
+        WorkerRun::new(recording, spec, &**worker, time_left).run(*runner, turn)
     }
 }
 

@@ -24,8 +24,6 @@ questions, because nobody can answer them. Leave no process running. Do not weak
 Finish with a short account of what you changed, what you ran and what is still open, in the \
 language of the request. A reviewer will check it against the files.";
 
-/// Between the parts of one prompt.
-pub const DIVIDER: &str = "\n---\n\n";
 /// For a worker that has answered, and has messages waiting.
 pub const AFTER_TURN: &str = "You are not done yet. Act on what follows, then finish as before.\n";
 pub const AFTER_WAIT: &str =

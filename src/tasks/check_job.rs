@@ -22,13 +22,22 @@ pub fn check_again(supervisor: &Supervisor) -> Result<Outcome> {
     let task = &store.read(|db| db.task_to_check(*id))?;
     let mut recording = Recording::beside(supervisor, task);
     recording.report = task.report.clone();
-    ChangeRecorder::new(store, task).before_recheck(&mut recording.report, &task.history);
+    let mut runner = match recording.open_runner(task) {
+        Ok(runner) => runner,
+        Err(outcome) => return Ok(outcome),
+    };
+    if let Err(halt) = runner.exchange_files(&mut recording.report) {
+        return Ok(recording.ended_by(halt));
+    }
+    ChangeRecorder::new(&store.dir, task).before_recheck(&mut recording.report, &task.history);
     let seen = last_seen(&recording.report);
     let end = AttemptEnd { at: Some(Timestamp::now()), ..AttemptEnd::default() };
     recording.history.attempts.push(Attempt { end: Some(end), ..Attempt::default() });
-    if let Err(outcome) = (Checking { task, recording: &mut recording }).run() {
+    if let Err(outcome) = (Checking { task, recording: &mut recording, runner: &mut *runner }).run()
+    {
         return Ok(outcome);
     }
+    drop(runner);
 
     let (report, mut history) = recording.close();
     let attempt = history.attempts.remove(0);

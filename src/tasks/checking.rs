@@ -10,29 +10,33 @@ use crate::{
     },
     evidence::{
         changes::ChangeRecorder,
-        checks::{self, Shell},
-        missing,
-        proof::{Prover, Subject},
+        checks, missing,
+        proof::{Findings, Subject},
     },
-    project::Site,
+    runner::{Halt, Question, Runner},
 };
 
-/// Where a method returns `Result<_, Outcome>`, the error is how the job ends instead.
 pub(super) struct Checking<'a, 'b> {
     pub task: &'a Task,
     pub recording: &'a mut Recording<'b>,
+    pub runner: &'a mut dyn Runner,
 }
 
-impl<'a, 'b: 'a> Checking<'a, 'b> {
+impl Checking<'_, '_> {
+    /// The error is how the job ends instead.
     pub fn run(&mut self) -> Result<(), Outcome> {
         if self.task.spec.checks.is_empty() {
             return Ok(());
         }
+        self.check_and_compare().map_err(|halt| self.recording.ended_by(halt))
+    }
+
+    fn check_and_compare(&mut self) -> Result<(), Halt> {
         let mut runs = self.run_until_settled()?;
-        let mut findings = self.prover().compare(&runs, None).ok_or(Outcome::Stopped)?;
+        let mut findings = self.compare(&runs, None)?;
         if !findings.flaky_checks.is_empty() {
             runs = self.run_until_settled()?;
-            findings = self.prover().compare(&runs, Some(findings)).ok_or(Outcome::Stopped)?;
+            findings = self.compare(&runs, Some(findings))?;
         }
         if findings.has_only_added_tests() {
             self.recording.report.warn_of(WarningKind::TestsChanged, "", &[]);
@@ -43,7 +47,7 @@ impl<'a, 'b: 'a> Checking<'a, 'b> {
 
     /// Checks that pass but change the work, as a formatter does after the tests, have passed on
     /// other files than those that they leave. So they run once more.
-    fn run_until_settled(&mut self) -> Result<Vec<CheckRun>, Outcome> {
+    fn run_until_settled(&mut self) -> Result<Vec<CheckRun>, Halt> {
         let (mut runs, mut altered) = self.run_once()?;
         let allows_failures = self.task.spec.allow_old_failures;
         if !runs
@@ -60,48 +64,50 @@ impl<'a, 'b: 'a> Checking<'a, 'b> {
         let lead = "The checks change these files each time, so their last version is untested";
         report.warn_of(WarningKind::ChecksChangedFiles, lead, &altered);
         missing::note(self.task, &results, report);
-        checks::warn_of_pipes(&self.task.spec.checks, report);
+        if !self.runner.has_bash() {
+            checks::warn_of_pipes(&self.task.spec.checks, report);
+        }
         self.recording.save();
         Ok(runs)
     }
 
     /// Runs every check, even after one has failed. Also returns the files that they changed.
-    fn run_once(&mut self) -> Result<(Vec<CheckRun>, Vec<String>), Outcome> {
-        let (supervisor, scripts) = (self.recording.supervisor, &self.task.spec.checks);
+    fn run_once(&mut self) -> Result<(Vec<CheckRun>, Vec<String>), Halt> {
         self.attempt().superseded_checks = self.attempt().checks.len();
-        let mut runs = Vec::new();
-        for script in scripts {
+        let runs = self.run_each();
+        let Recording { supervisor, report, history, .. } = &mut *self.recording;
+        let collected = self.runner.collect_files(report);
+        let recorder = ChangeRecorder::new(&supervisor.store.dir, self.task);
+        let altered = recorder.after_checks(report, history);
+        Ok((runs?, collected.map(|()| altered)?))
+    }
+
+    fn run_each(&mut self) -> Result<Vec<CheckRun>, Halt> {
+        let (files, mut runs) = (&self.recording.supervisor.files, Vec::new());
+        for script in &self.task.spec.checks {
             self.recording.save();
             let position = self.attempt().checks.len();
-            let log = supervisor.files.check_log(self.recording.history.repairs(), position);
-            let Some(run) = self.shell().check(script, log) else { break };
+            let log = files.check_log(self.recording.history.repairs(), position);
+            let run = self.runner.check(script, log)?;
             self.attempt().checks.push(run.result.clone());
             runs.push(run);
         }
-        let Recording { report, history, .. } = &mut *self.recording;
-        let altered =
-            ChangeRecorder::new(&supervisor.store, self.task).after_checks(report, history);
-        if runs.len() < scripts.len() { Err(Outcome::Stopped) } else { Ok((runs, altered)) }
+        Ok(runs)
+    }
+
+    fn compare(&mut self, runs: &[CheckRun], earlier: Option<Findings>) -> Result<Findings, Halt> {
+        let Recording { supervisor, report, history, .. } = &*self.recording;
+        let question = Question {
+            subject: Subject::of_task(self.task, report),
+            trusts_cache: self.task.check_under_way().is_none(),
+        };
+        let findings = self.runner.compare(question, runs, earlier)?;
+        findings
+            .save_details(&supervisor.files.tests(history.repairs()), &supervisor.settings.secrets);
+        Ok(findings)
     }
 
     fn attempt(&mut self) -> &mut Attempt {
         self.recording.history.attempts.last_mut().expect("an attempt has begun")
-    }
-
-    fn shell(&self) -> Shell<'a> {
-        Shell {
-            supervisor: self.recording.supervisor,
-            site: Site::of(self.task),
-            spec: &self.task.spec,
-        }
-    }
-
-    fn prover(&self) -> Prover<'a> {
-        Prover {
-            shell: self.shell(),
-            subject: Subject::of_task(self.task, &self.recording.report),
-            attempt: self.recording.history.repairs(),
-            trusts_cache: self.task.check_under_way().is_none(),
-        }
     }
 }

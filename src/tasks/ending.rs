@@ -2,12 +2,7 @@
 
 use std::time::{Duration, Instant};
 
-use crate::{
-    domain::job::{FailureKind, Outcome},
-    os::{capture::capture, child::Exit},
-    text,
-    worker::{self, Program},
-};
+use crate::domain::job::{FailureKind, Outcome};
 
 /// How long a worker may take to exit once it has given its result.
 const LINGER: Duration = Duration::from_secs(3);
@@ -54,28 +49,5 @@ impl Ending {
 
     pub fn is_due(&self) -> bool {
         self.stop_at.is_some_and(|due| due <= Instant::now())
-    }
-}
-
-/// Explains an exit that came with no result, by the worker's `last_words`.
-pub fn diagnose(exit: Exit, last_words: &str, program: &Program) -> (FailureKind, String) {
-    let (kind, what) = match (exit, worker::classify(last_words)) {
-        (Exit::Killed, _) => (FailureKind::Crashed, "was killed by a signal".into()),
-        (_, Some(FailureKind::Spawn)) => {
-            (FailureKind::Spawn, format!("is version {}, which lacks an option", version(program)))
-        }
-        (_, Some(kind)) => (kind, "gave up".into()),
-        (Exit::Code(0), None) => (FailureKind::NoResult, "exited without a result".into()),
-        (Exit::Code(code), None) => (FailureKind::WorkerError, format!("exited with code {code}")),
-    };
-    (kind, format!("the worker {what}: {last_words}").trim_end_matches(": ").into())
-}
-
-fn version(program: &Program) -> String {
-    let mut command = program.command();
-    command.arg("--version");
-    match capture(command, &[], Duration::from_secs(10), None) {
-        Ok(output) => text::one_line(&String::from_utf8_lossy(&output.stdout), 80),
-        Err(_) => "unknown".into(),
     }
 }

@@ -7,6 +7,7 @@ use jiff::Timestamp;
 use super::{
     brief,
     checking::Checking,
+    new,
     recording::{ANSWER_PREVIEW, Recording},
     worktree,
 };
@@ -20,11 +21,11 @@ use crate::{
         task::{Report, Task, WarningKind},
     },
     error::{IoContext, Result},
-    evidence::{changes::ChangeRecorder, checks::Shell, furnish::Furnishing},
+    evidence::changes::ChangeRecorder,
     jobs::Supervisor,
     os::clock,
-    project::Site,
-    text,
+    runner::{Halt, Runner},
+    text, worker,
     workspace::Repository,
 };
 
@@ -34,12 +35,12 @@ pub fn run(supervisor: &Supervisor) -> Result<Outcome> {
     let mut execution = Execution {
         supervisor,
         task: &task,
-        changes: ChangeRecorder::new(store, &task),
+        changes: ChangeRecorder::new(&store.dir, &task),
         recording: Recording::of_task(supervisor, &task),
     };
     let outcome = match execution.prepare() {
         Err(outcome) => outcome,
-        Ok(()) => execution.work(message)?,
+        Ok(mut runner) => execution.work(&mut *runner, message)?,
     };
 
     let (mut report, history) = execution.recording.close();
@@ -80,8 +81,8 @@ struct Execution<'a> {
 }
 
 impl<'a> Execution<'a> {
-    /// Readies the directory, and takes the first snapshot.
-    fn prepare(&mut self) -> Result<(), Outcome> {
+    /// Readies the directory and the runner, and takes the first snapshot.
+    fn prepare(&mut self) -> Result<Box<dyn Runner + 'a>, Outcome> {
         // A run may start many steps after its cap is reached, and each would make a worktree. A
         // later round needs its snapshot all the same, since it stands for the chain's work.
         if self.task.parent.is_none() {
@@ -90,33 +91,56 @@ impl<'a> Execution<'a> {
         if !self.task.is_step_of_run() {
             self.recording.report.evidence.home = self.home();
         }
-        let worktree = match &self.task.spec.worktree {
-            Some(worktree) if !self.recording.report.worktree_ready => worktree,
-            _ => {
-                self.changes.before_worker(&mut self.recording.report, false);
-                return Ok(());
-            }
+        let to_make = self.task.spec.worktree.as_ref().filter(|_| !self.task.report.worktree_ready);
+        if to_make.is_none() {
+            self.take_first_snapshot(false);
+        }
+        let mut runner = self.recording.open_runner(self.task)?;
+        let prepared = match to_make {
+            Some(worktree) => self.furnish(&mut *runner, worktree),
+            None => runner.send_files(&mut self.recording.report),
         };
+        prepared.map(|()| runner).map_err(|halt| self.recording.ended_by(halt))
+    }
+
+    fn furnish(&mut self, runner: &mut dyn Runner, worktree: &Worktree) -> Result<(), Halt> {
         let (supervisor, task) = (self.supervisor, self.task);
-        let failed = |error| {
-            if supervisor.stop.is_requested() {
-                return Outcome::Stopped;
-            }
-            Outcome::Failed(FailureKind::Spawn.caused_by(error))
-        };
-        if let Some(setup) = self.furnish(worktree).map_err(failed)?
+        let make = || worktree::make(supervisor, task, worktree);
+        if let Some(setup) = runner.furnish(&make, &mut self.recording.report)?
             && !setup.passed()
         {
-            return Err(Outcome::Failed(setup_failure(&setup)));
+            return Err(Halt::Failed(setup_failure(&setup)));
         }
         // Before the carried work goes in, so that it counts as this chain's.
-        self.changes.before_worker(&mut self.recording.report, true);
+        self.take_first_snapshot(true);
         if let Some(work) = worktree.carry.candidate() {
-            let unmarked = worktree::lay_in(supervisor, task, worktree, &work).map_err(failed)?;
+            let laid_in = worktree::lay_in(supervisor, task, worktree, &work);
+            let unmarked = laid_in.map_err(|error| Halt::after(error, &supervisor.stop))?;
             self.recording.report.note_unmarked_conflicts(unmarked);
+            runner.send_files(&mut self.recording.report)?;
         }
         self.recording.report.worktree_ready = true;
         Ok(())
+    }
+
+    fn take_first_snapshot(&mut self, anew: bool) {
+        let chain = self.supervisor.store.read(|db| db.chain(self.task.chain));
+        self.changes.before_worker(&mut self.recording.report, chain, anew);
+    }
+
+    /// A session stays where its worker ran. If that place is gone, a new one is told everything.
+    fn first_message(&mut self, mut message: String) -> Result<String> {
+        let (Supervisor { store, settings, .. }, report) =
+            (self.supervisor, &mut self.recording.report);
+        let placement = report.runner.as_ref().and_then(|runner| runner.placement);
+        let is_left_behind = report.session.started && report.session.placement != placement;
+        if is_left_behind {
+            report.session = worker::named(&self.task.spec.worker, settings)?.new_session();
+            message = store.write(|db| new::retell(db, self.task))?;
+            report.note_new_session();
+        }
+        report.session.placement = placement;
+        Ok(message)
     }
 
     /// Where the user's checkout is. A task needs no repository, so a failure here stops nothing.
@@ -140,29 +164,25 @@ impl<'a> Execution<'a> {
         }
     }
 
-    fn furnish(&mut self, worktree: &Worktree) -> Result<Option<CheckResult>> {
-        let (supervisor, task, shell) = (self.supervisor, self.task, &self.shell());
-        let (setup, checks) = (worktree.setup.as_deref(), &task.spec.checks);
-        Furnishing { shell, worktree, setup, checks }.run(
-            &mut self.recording.report,
-            || worktree::make(supervisor, task, worktree),
-            |script, log, report| self.changes.around_setup(report, || shell.run(script, log)),
-        )
-    }
-
     /// The first attempt, and a repair after each that leaves faults.
-    fn work(&mut self, mut message: String) -> Result<Outcome> {
-        let (Task { job, spec, .. }, site) = (self.task, Site::of(self.task));
+    fn work(&mut self, runner: &mut dyn Runner, message: String) -> Result<Outcome> {
+        let (Task { job, spec, .. }, mut message) = (self.task, self.first_message(message)?);
         loop {
             self.begin_attempt();
-            let ended = self.recording.ask_worker(spec, &site, &message);
-            // If it fails, the snapshot shows the files.
-            let _ = site.hide_venv();
+            let ended = self.recording.ask_worker(spec, runner, &message);
+            // An answer counts only with the files that it speaks of.
+            let ended = match runner.exchange_files(&mut self.recording.report) {
+                Ok(()) => ended,
+                Err(halt) => {
+                    let outcome = self.recording.ended_by(halt);
+                    ended.and(Err(outcome))
+                }
+            };
             self.note_commit_in_place();
             let has_changed =
                 self.changes.after_worker(&mut self.recording.report, &self.recording.history);
             self.end_attempt(ended.as_deref().ok())?;
-            let mut checking = Checking { task: self.task, recording: &mut self.recording };
+            let mut checking = Checking { task: self.task, recording: &mut self.recording, runner };
             if let Err(outcome) = ended.and_then(|_| checking.run()) {
                 return Ok(outcome);
             }
@@ -206,10 +226,6 @@ impl<'a> Execution<'a> {
 
     fn attempt(&mut self) -> &mut Attempt {
         self.recording.history.attempts.last_mut().expect("an attempt has begun")
-    }
-
-    fn shell(&self) -> Shell<'a> {
-        Shell { supervisor: self.supervisor, site: Site::of(self.task), spec: &self.task.spec }
     }
 }
 

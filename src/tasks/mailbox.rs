@@ -10,8 +10,8 @@ use crate::{
     domain::steering::{Message, MessageId, Steering},
     error::Result,
     jobs::Supervisor,
+    runner::Order,
     store::Db,
-    worker::{Event, Session},
 };
 
 pub struct Mailbox<'a> {
@@ -22,18 +22,11 @@ pub struct Mailbox<'a> {
     last_in_prompt: MessageId,
     /// The newest that this run has been given in any way.
     last_passed_on: MessageId,
-    is_live: bool,
 }
 
 impl<'a> Mailbox<'a> {
     pub fn new(supervisor: &'a Supervisor) -> Self {
-        Self {
-            supervisor,
-            waiting: Vec::new(),
-            last_in_prompt: 0,
-            last_passed_on: 0,
-            is_live: false,
-        }
+        Self { supervisor, waiting: Vec::new(), last_in_prompt: 0, last_passed_on: 0 }
     }
 
     fn unarrived(&self, db: &Db) -> Result<Vec<Message>> {
@@ -50,7 +43,7 @@ impl<'a> Mailbox<'a> {
             self.unarrived(db)
         })?;
         self.last_in_prompt = self.waiting.last().map_or(0, |message| message.id);
-        (self.last_passed_on, self.is_live) = (self.last_in_prompt, is_live);
+        self.last_passed_on = self.last_in_prompt;
         Ok(self.waiting.iter().map(brief::steering).collect())
     }
 
@@ -66,37 +59,33 @@ impl<'a> Mailbox<'a> {
     }
 
     /// If this fails, a sender is told the wrong time of delivery, and the record stays true.
-    pub fn announce(&mut self, steering: Steering) {
+    pub fn announce(&self, steering: Steering) {
         let Supervisor { id, store, .. } = self.supervisor;
-        self.is_live = steering == Steering::Live;
         if let Err(error) = store.write(|db| db.set_steering(*id, steering)) {
             tracing::warn!(job = %id, ?error, "cannot record how messages are delivered");
         }
     }
 
-    /// Gives new messages to a worker that can take them now.
-    pub fn pass_on(&mut self, session: &mut dyn Session) -> Vec<Event> {
+    /// The messages that this run of the worker has yet to be given.
+    pub fn pass_on(&mut self) -> Vec<Order> {
         if self.supervisor.inbox.wait(&[], Duration::ZERO)
             && let Ok(waiting) = self.supervisor.store.read(|db| self.unarrived(db))
         {
             self.waiting = waiting;
         }
-        let (mut events, passed_on) = (Vec::new(), self.last_passed_on);
-        for message in self.waiting.iter().filter(|message| message.id > passed_on) {
-            if let Some(prompt) = session.unsent_prompt() {
-                *prompt += &format!("{}{}", brief::DIVIDER, brief::steering(message));
-                self.last_in_prompt = message.id;
-                events.push(Event::Queued);
-            } else if self.is_live
-                && let Some(sent) = session.steer(message.id, &brief::steering(message))
-            {
-                events.extend(sent);
-            } else {
-                break;
+        let mut orders = Vec::new();
+        for message in &self.waiting {
+            if message.id > self.last_passed_on {
+                orders.push(Order::Steer(message.id, brief::steering(message)));
+                self.last_passed_on = message.id;
             }
-            self.last_passed_on = message.id;
         }
-        events
+        orders
+    }
+
+    /// The message was in time to go with the prompt.
+    pub fn went_with_prompt(&mut self, id: MessageId) {
+        self.last_in_prompt = id.min(self.last_passed_on);
     }
 
     /// The model has answered, so it has had the prompt.

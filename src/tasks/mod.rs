@@ -3,7 +3,7 @@
 //! In the caller's process, [`new`] records a task, with the [`options`] given and a [`brief`] for
 //! the worker. In its supervisor, [`execute`] makes the attempts and gathers the evidence. Each
 //! attempt is [`asking`] the worker, which may take more than one [`worker_run`], and then
-//! [`checking`]. A [`check_job`] does only the latter.
+//! [`checking`]. A [`check_job`] does only the latter. Both go through the task's runner.
 
 pub mod abilities;
 mod asking;
@@ -16,11 +16,9 @@ mod mailbox;
 mod meter;
 pub mod new;
 pub mod options;
-mod output;
 mod quota;
 mod recording;
 mod trace;
-mod two_way;
 mod worker_run;
 mod worktree;
 
@@ -34,6 +32,7 @@ use crate::{
     error::Result,
     evidence::changes::ChangeRecorder,
     jobs::{JobHandler, Supervisor},
+    runner::remote,
     store::Store,
 };
 
@@ -48,7 +47,12 @@ impl JobHandler for TaskJob {
     fn salvage(&self, store: &Store, job: &Job) -> Result<()> {
         let task = store.read(|db| db.task(job.id))?;
         let mut report = task.report.clone();
-        if ChangeRecorder::new(store, &task).after_worker(&mut report, &task.history) {
+        if task.spec.runner.is_some() {
+            // If it fails, the next job tries again, and the snapshot shows the files meanwhile.
+            let _ = task.spec.worktree.as_ref().map(|it| remote::journal_of(it).roll_back());
+            report.note_lost_runner("its supervisor died, which closed the link");
+        }
+        if ChangeRecorder::new(&store.dir, &task).after_worker(&mut report, &task.history) {
             report.forbid_revert(
                 "its supervisor died, so its diff may hold edits that others made afterwards"
                     .into(),

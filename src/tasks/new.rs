@@ -14,7 +14,7 @@ use crate::{
         task::{Report, Spec, Task},
     },
     error::Result,
-    id::CommitId,
+    id::{CommitId, JobId},
     jobs::launch::Launch,
     store::{Db, NewTask, RequestKey},
     text, worker,
@@ -92,10 +92,7 @@ pub fn continued(
         worker::named(&spec.worker, settings)?.new_session()
     };
 
-    let mut chain = Vec::new();
-    for task in db.chain(parent.chain)? {
-        chain.push(EarlierTask { request: db.request(task.job.id)?, task });
-    }
+    let chain = with_requests(db, parent.chain)?;
     let worktree_ready =
         parent.report.worktree_ready && spec.starting_commit() == parent.starting_commit();
     let report = Report { session, worktree_ready, ..Report::default() };
@@ -113,6 +110,20 @@ pub fn continued(
         request,
         spec,
     })
+}
+
+/// Replaces the message of a task that was to resume a session with one for a new session.
+pub(super) fn retell(db: &Db, task: &Task) -> Result<String> {
+    let (id, mut chain) = (task.job.id, with_requests(db, task.chain)?);
+    chain.retain(|earlier| earlier.task.job.id != id);
+    let message = brief::follow_up(&chain, db.request(id)?.as_deref(), &task.spec, false);
+    db.replace_message(id, &message)?;
+    Ok(message)
+}
+
+fn with_requests(db: &Db, chain: JobId) -> Result<Vec<EarlierTask>> {
+    let with_request = |task: Task| Ok(EarlierTask { request: db.request(task.job.id)?, task });
+    db.chain(chain)?.into_iter().map(with_request).collect()
 }
 
 fn with_caveats(

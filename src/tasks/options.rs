@@ -73,17 +73,22 @@ pub fn require_runnable(
 ) -> Result<()> {
     let worker = worker::named(&spec.worker, settings)?;
     abilities::require_cappable(spec, &*worker, settings)?;
-    worker.locate(settings)?;
-    require_sandbox(spec, dir, state, settings)
+    if spec.runner.is_none() {
+        worker.locate(settings)?;
+    }
+    require_checkable(spec, dir, state, settings)
 }
 
-pub fn require_sandbox(
+/// Only a runner itself can tell whether it has the sandbox.
+pub fn require_checkable(
     spec: &Spec,
     dir: &Path,
     state: &StateDir,
     settings: &Settings,
 ) -> Result<()> {
-    if spec.sandbox {
+    if let Some(runner) = &spec.runner {
+        settings.runner_named(runner)?;
+    } else if spec.sandbox {
         environment::writable(
             settings,
             state.root(),

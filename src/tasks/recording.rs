@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use super::{brief, mailbox::Mailbox, quota::QuotaWait, trace::Trace};
+use super::{mailbox::Mailbox, quota::QuotaWait, trace::Trace};
 use crate::{
     domain::{
         budget::Budget,
@@ -16,7 +16,8 @@ use crate::{
         log::{CappedLog, STREAM_CAP},
     },
     project::Site,
-    worker::ProjectFolders,
+    runner::{Halt, Need, Runner},
+    worker::{DIVIDER, ProjectFolders},
 };
 
 /// More of the answer than any reply has room for. The whole of it is a file.
@@ -31,7 +32,7 @@ pub struct Recording<'a> {
     /// Its stdout and stderr.
     pub(super) logs: [CappedLog; 2],
     pub(super) trace: Trace,
-    pub(super) project: ProjectFolders,
+    pub project: ProjectFolders,
     pub(super) mailbox: Mailbox<'a>,
     pub(super) quota: QuotaWait,
     /// Whether the worker's program can hold a two-way session, once that is known.
@@ -48,7 +49,7 @@ impl<'a> Recording<'a> {
             report: Report::default(),
             history: History::default(),
             logs: [files.stdout(), files.stderr()].map(|path| CappedLog::create(path, STREAM_CAP)),
-            trace: Trace::create(files.trace(), project.dir().into()),
+            trace: Trace::create(files.trace()),
             project,
             mailbox: Mailbox::new(supervisor),
             quota: QuotaWait::default(),
@@ -72,6 +73,33 @@ impl<'a> Recording<'a> {
         Self::new(supervisor, ProjectFolders::new(task.dir(), site.top(), site.checkout()))
     }
 
+    /// The `task`'s own, which this job may have to wait for.
+    pub(super) fn open_runner(&mut self, task: &'a Task) -> Result<Box<dyn Runner + 'a>, Outcome> {
+        let Self { supervisor, report, history, .. } = self;
+        let (site, spec, is_own_job) = (Site::of(task), &task.spec, self.task.is_some());
+        let need = Need { supervisor, site, spec, owner: task.chain, runs_worker: is_own_job };
+        let opened = need.open(report, &mut |report| {
+            if is_own_job {
+                save(supervisor, task, report, history);
+            }
+        });
+        opened.map_err(|halt| self.ended_by(halt))
+    }
+
+    /// How the job ends when its runner has given no result.
+    pub(super) fn ended_by(&mut self, halt: Halt) -> Outcome {
+        match halt {
+            Halt::Stopped => Outcome::Stopped,
+            Halt::Failed(failure) => Outcome::Failed(failure),
+            Halt::Lost(cause) if self.task.is_some() => {
+                self.report.note_lost_runner(&cause);
+                Outcome::Stopped
+            }
+            // Nothing of this report is saved, so only a failure can give the cause.
+            Halt::Lost(cause) => Outcome::Failed(FailureKind::Runner.failure(cause, "Try again.")),
+        }
+    }
+
     /// `message` and the `steering`, after all that was said before if no session remembers that.
     pub(super) fn prompt(&self, message: &str, steering: Vec<String>) -> Result<String> {
         let mut parts = Vec::new();
@@ -81,7 +109,7 @@ impl<'a> Recording<'a> {
         if !parts.iter().any(|said| said.contains(message)) {
             parts.push(message.into());
         }
-        Ok([parts, steering].concat().join(brief::DIVIDER))
+        Ok([parts, steering].concat().join(DIVIDER))
     }
 
     /// Fails unless the caps leave room for another call. Returns what counts against them.
@@ -108,13 +136,9 @@ impl<'a> Recording<'a> {
         Err(Outcome::Failed(FailureKind::Budget.failure(task.overspent(&cap), Hint::RaiseCap)))
     }
 
-    /// Shows the progress to readers. The work goes on even if that fails.
     pub(super) fn save(&self) {
-        let Some(task) = self.task else { return };
-        let saved =
-            self.supervisor.store.write(|db| db.save_progress(task, &self.report, &self.history));
-        if let Err(error) = saved {
-            tracing::warn!(job = %task.job.id, ?error, "cannot save progress");
+        if let Some(task) = self.task {
+            save(self.supervisor, task, &self.report, &self.history);
         }
     }
 
@@ -127,6 +151,13 @@ impl<'a> Recording<'a> {
             self.report.warn(WarningKind::LogTruncated, message);
         }
         (self.report, self.history)
+    }
+}
+
+/// Shows the progress to readers. The work goes on even if that fails.
+fn save(supervisor: &Supervisor, task: &Task, report: &Report, history: &History) {
+    if let Err(error) = supervisor.store.write(|db| db.save_progress(task, report, history)) {
+        tracing::warn!(job = %task.job.id, ?error, "cannot save progress");
     }
 }
 

@@ -1,9 +1,6 @@
 //! The worker's tool calls: the latest few in the report, and all of them in a file.
 
-use std::{
-    collections::VecDeque,
-    path::{Component, Path, PathBuf},
-};
+use std::{collections::VecDeque, path::PathBuf};
 
 use crate::{
     domain::{
@@ -37,7 +34,6 @@ impl TraceLine {
 
 pub struct Trace {
     file: CappedLog,
-    dir: PathBuf,
     open: VecDeque<OpenCall>,
     written_outside: Vec<String>,
 }
@@ -51,10 +47,9 @@ struct OpenCall {
 }
 
 impl Trace {
-    pub fn create(path: PathBuf, dir: PathBuf) -> Self {
+    pub fn create(path: PathBuf) -> Self {
         Self {
             file: CappedLog::create(path, STREAM_CAP),
-            dir,
             open: VecDeque::new(),
             written_outside: Vec::new(),
         }
@@ -70,11 +65,9 @@ impl Trace {
         id: &str,
         tool: &str,
         summary: &str,
-        writes: &[String],
+        targets_outside: &[String],
     ) {
-        let inside = Path::new(summary).strip_prefix(&self.dir).ok().and_then(Path::to_str);
-        let (tool, summary) =
-            (text::one_line(tool, 64), text::one_line(inside.unwrap_or(summary), 2000));
+        let (tool, summary) = (text::one_line(tool, 64), text::one_line(summary, 2000));
         report.tool_calls += 1;
         report.latest_calls.push(ToolCall {
             tool: tool.clone(),
@@ -83,11 +76,8 @@ impl Trace {
         });
         report.latest_calls.drain(..report.latest_calls.len().saturating_sub(LATEST));
 
-        let targets = writes.iter().map(|path| resolve(&self.dir.join(text::head(path, 4096))));
-        let targets_outside = targets
-            .filter(|path| !path.starts_with(&self.dir))
-            .map(|path| path.display().to_string())
-            .collect();
+        let targets_outside =
+            targets_outside.iter().take(LISTED).map(|path| text::head(path, 4096)).collect();
         self.open.push_back(OpenCall {
             id: text::head(id, 200),
             number: report.tool_calls,
@@ -141,15 +131,4 @@ impl Trace {
     pub fn close(self) -> bool {
         self.file.close()
     }
-}
-
-/// Where a write to `path` lands, although its last parts may not exist yet.
-fn resolve(path: &Path) -> PathBuf {
-    path.components().fold(PathBuf::new(), |mut resolved, part| {
-        match part {
-            Component::ParentDir => drop(resolved.pop()),
-            part => resolved.push(part),
-        }
-        resolved.canonicalize().unwrap_or(resolved)
-    })
 }

@@ -2,16 +2,14 @@
 
 use std::{
     mem,
-    process::Command,
     time::{Duration, Instant},
 };
 
 use jiff::Timestamp;
 
 use super::{
-    ending::{Ending, diagnose},
+    ending::Ending,
     meter::Meter,
-    output::Output,
     recording::{ANSWER_PREVIEW, Recording, cannot_record},
 };
 use crate::{
@@ -22,12 +20,9 @@ use crate::{
         task::{Spec, WarningKind},
     },
     error::Result,
-    os::{
-        child::{self, Stream, Sweep, Watcher},
-        process::ProcessId,
-    },
+    runner::{Halt, Listener, News, Order, Runner, Turn, TurnEnd},
     text,
-    worker::{Event, Program, Session, Worker},
+    worker::{Event, Worker},
 };
 
 /// How long an interrupted worker has to finish writing a file and its session.
@@ -50,11 +45,9 @@ pub struct WorkerRun<'a, 'b> {
     recording: &'a mut Recording<'b>,
     spec: &'a Spec,
     worker: &'a (dyn Worker + 'static),
-    session: Box<dyn Session>,
-    output: Output,
-    /// What waits to be written to the worker.
-    input: Vec<u8>,
-    is_input_open: bool,
+    /// Those that the runner has yet to be given.
+    orders: Vec<Order>,
+    is_told_to_stop: bool,
     meter: Meter,
     has_begun: bool,
     has_worked: bool,
@@ -73,7 +66,6 @@ impl<'a, 'b> WorkerRun<'a, 'b> {
         recording: &'a mut Recording<'b>,
         spec: &'a Spec,
         worker: &'a (dyn Worker + 'static),
-        session: Box<dyn Session>,
         time_left: Duration,
     ) -> Self {
         let settings = &recording.supervisor.settings;
@@ -82,9 +74,8 @@ impl<'a, 'b> WorkerRun<'a, 'b> {
             meter.use_price_of(model, settings);
         }
         Self {
-            output: Output::new(&settings.secrets, session.unlogged()),
-            input: Vec::new(),
-            is_input_open: true,
+            orders: Vec::new(),
+            is_told_to_stop: false,
             meter,
             has_begun: false,
             has_worked: false,
@@ -98,54 +89,31 @@ impl<'a, 'b> WorkerRun<'a, 'b> {
             recording,
             spec,
             worker,
-            session,
         }
     }
 
-    pub fn run(mut self, command: Command, program: &Program) -> RunEnd {
-        let job = self.recording.supervisor.id.to_string();
-        let dir =
-            command.get_current_dir().map(|dir| dir.display().to_string()).unwrap_or_default();
-        if self.recording.may_fall_back(self.worker)
-            && self.recording.report.last_event_at.is_none()
-        {
-            self.time_to_answer = Some(program.time_to_answer());
-        }
-        let opening = self.session.begin();
-        self.handle(opening);
-        let result = match child::run(command, &[], Sweep::Everything(&job), &mut self) {
-            Ok(ended) => {
-                let is_stopped = ended.stopped || self.ending.is_interrupted;
-                self.conclude(if is_stopped { 0 } else { ended.leftovers });
-                self.ending.result.take().unwrap_or_else(|| {
-                    let (kind, message) = diagnose(ended.exit, &self.output.last_words(), program);
-                    Err(self.failed(kind, &message))
-                })
+    pub fn run(mut self, runner: &mut dyn Runner, turn: Turn) -> Result<RunEnd, Outcome> {
+        let end = runner.work(turn, &mut self);
+        self.conclude(end.as_ref().map_or(0, |end| end.leftovers));
+        let result = match (end, self.ending.result.take()) {
+            // Our own reason stands, and so does an answer that came just before the stop.
+            (Ok(_) | Err(Halt::Stopped), Some(result)) => result,
+            (Ok(TurnEnd { diagnosis, .. }), None) => {
+                let unexplained = (FailureKind::NoResult, "the worker gave no result".into());
+                let (kind, message) = diagnosis.unwrap_or(unexplained);
+                Err(self.failed(kind, &message))
             }
-            Err(error) => {
-                let message = format!("cannot run {} in {dir}: {error}", program.path.display());
-                Err(self.failed(FailureKind::Spawn, &message))
-            }
+            (Err(halt), _) => return Err(self.recording.ended_by(halt)),
         };
         let Self { has_begun, has_worked, time_left, .. } = self;
-        RunEnd { result, has_begun, has_worked, time_left }
-    }
-
-    fn handle(&mut self, events: Vec<Event>) {
-        for event in events {
-            self.event(event);
-        }
+        Ok(RunEnd { result, has_begun, has_worked, time_left })
     }
 
     fn event(&mut self, event: Event) {
         let Recording { supervisor, report, trace, mailbox, .. } = &mut *self.recording;
-        // Text that came in pieces, or with escapes, may hold a key that the stream did not show.
-        let redact = |text| supervisor.settings.secrets.redact(text);
-        self.save_at.get_or_insert_with(|| Instant::now() + SAVE_EVERY);
         match event {
-            Event::Send(text) if self.is_input_open => self.input.extend(text.as_bytes()),
-            Event::Send(_) | Event::Queued => {}
-            Event::EndInput => self.is_input_open = false,
+            // The runner has dealt with these.
+            Event::Send(_) | Event::EndInput | Event::Queued | Event::Said(_) => {}
             Event::Session(id) => self.session_opened(id),
             Event::Model(model) => {
                 let model = text::head(&model, 200);
@@ -153,12 +121,11 @@ impl<'a, 'b> WorkerRun<'a, 'b> {
                 report.reported_model = Some(model);
             }
             Event::ToolStarted { id, tool, summary, writes } => {
-                trace.started(report, &id, &tool, &redact(summary), &writes);
+                trace.started(report, &id, &tool, &summary, &writes);
                 self.model_answered();
             }
             Event::ToolEnded { id, ok, denied } => trace.ended(report, &id, ok, denied),
             Event::Denied(tool) => report.warn_of_denial(&text::head(&tool, 64)),
-            Event::Said(text) => self.output.add_message(&redact(text)),
             Event::Tokens(tokens) => {
                 if self.meter.count(tokens) {
                     self.model_answered();
@@ -176,21 +143,20 @@ impl<'a, 'b> WorkerRun<'a, 'b> {
             Event::Unsteerable => mailbox.announce(Steering::AfterTurn),
             Event::Limited(limit) if !self.ending.is_settled() => self.recording.note_limit(limit),
             Event::Limited(_) => {}
-            Event::Caveat(caveat) => report.add_caveat(&caveat),
+            Event::Caveat(caveat) => report.add_caveat(&text::head(&caveat, 2000)),
             Event::Answered(answer) => {
                 if !self.ending.is_settled() {
                     self.model_answered();
                 }
-                let answer = redact(answer);
                 // It shows even if a cap or a further turn then fails the task.
                 self.recording.report.result = Some(text::head(&answer, ANSWER_PREVIEW));
-                self.finish(Ok(answer));
+                self.ending.by_worker(Ok(answer));
             }
             Event::Failed(kind, message) => {
-                let failed = self.failed(kind, &redact(message));
-                self.finish(Err(failed));
+                let failed = self.failed(kind, &message);
+                self.ending.by_worker(Err(failed));
             }
-            Event::Fatal(kind, message) => self.abort(kind, &redact(message)),
+            Event::Fatal(kind, message) => self.abort(kind, &message),
         }
     }
 
@@ -248,11 +214,6 @@ impl<'a, 'b> WorkerRun<'a, 'b> {
         Outcome::Failed(self.worker.explain(kind, message))
     }
 
-    fn finish(&mut self, result: Result<String, Outcome>) {
-        self.is_input_open = false;
-        self.ending.by_worker(result);
-    }
-
     fn abort(&mut self, kind: FailureKind, message: &str) {
         let outcome = self.failed(kind, message);
         self.abort_with(outcome);
@@ -270,16 +231,8 @@ impl<'a, 'b> WorkerRun<'a, 'b> {
         if self.ending.is_settled() {
             return;
         }
-        let request = self.session.interrupt();
-        self.ending.by_us(outcome, if request.is_empty() { Duration::ZERO } else { patience });
-        self.handle(request);
-    }
-
-    fn pass_messages_on(&mut self) {
-        if !self.ending.is_settled() {
-            let sent = self.recording.mailbox.pass_on(&mut *self.session);
-            self.handle(sent);
-        }
+        self.ending.by_us(outcome, patience);
+        self.orders.push(Order::Interrupt);
     }
 
     /// Counts the time since the last tick against the wait for a quota, or else the timeout.
@@ -312,13 +265,9 @@ impl<'a, 'b> WorkerRun<'a, 'b> {
     }
 
     fn conclude(&mut self, leftovers: usize) {
-        self.output(Stream::Stdout, &[]);
-        self.output(Stream::Stderr, &[]);
-        let news = self.session.poll();
-        self.handle(news);
         let Recording { report, trace, .. } = &mut *self.recording;
         trace.abandon_all_but(0);
-        if leftovers > 0 {
+        if leftovers > 0 && !self.ending.is_interrupted {
             let message = format!("The worker left processes running; {leftovers} were stopped.");
             report.warn(WarningKind::LeftoverProcesses, message);
         }
@@ -328,38 +277,28 @@ impl<'a, 'b> WorkerRun<'a, 'b> {
     }
 }
 
-impl Watcher for WorkerRun<'_, '_> {
-    fn started(&mut self, child: &ProcessId) {
-        self.recording.supervisor.record_child(child);
-    }
-
-    fn output(&mut self, stream: Stream, bytes: &[u8]) {
-        let text = self.output.decode(stream, bytes);
+impl Listener for WorkerRun<'_, '_> {
+    fn hear(&mut self, news: News) {
         self.save_at.get_or_insert_with(|| Instant::now() + SAVE_EVERY);
-        if stream == Stream::Stderr {
-            self.recording.logs[stream as usize].write(&text);
-            let events = self.session.read_stderr(&text);
-            return self.handle(events);
+        let recording = &mut *self.recording;
+        match news {
+            News::Starting(time_to_answer) => {
+                if recording.may_fall_back(self.worker) && recording.report.last_event_at.is_none()
+                {
+                    self.time_to_answer = Some(time_to_answer);
+                }
+            }
+            News::Line => {
+                (self.silent_for, self.time_to_answer) = (Duration::ZERO, None);
+                recording.report.last_event_at = Some(Timestamp::now());
+            }
+            News::Event(event) => self.event(event),
+            News::Log(stream, text) => recording.logs[stream as usize].write(&text),
+            News::InPrompt(id) => recording.mailbox.went_with_prompt(id),
         }
-        // This output may be what the prompt waits for.
-        self.pass_messages_on();
-        for piece in text.split_inclusive('\n').chain(bytes.is_empty().then_some("")) {
-            let Some(line) = self.output.push(piece) else { continue };
-            (self.silent_for, self.time_to_answer) = (Duration::ZERO, None);
-            self.recording.report.last_event_at = Some(Timestamp::now());
-            let events = self.session.read(&line);
-            self.handle(events);
-        }
-        self.output.write_to(&mut self.recording.logs[stream as usize]);
     }
 
-    fn more_input(&mut self) -> Option<Vec<u8>> {
-        (self.is_input_open || !self.input.is_empty()).then(|| mem::take(&mut self.input))
-    }
-
-    fn should_stop(&mut self) -> bool {
-        let news = self.session.poll();
-        self.handle(news);
+    fn orders(&mut self) -> Vec<Order> {
         if self.recording.supervisor.stop.is_requested() {
             self.interrupt(Outcome::Stopped, WIND_DOWN_ON_STOP);
             self.ending.stop_within(WIND_DOWN_ON_STOP);
@@ -372,10 +311,15 @@ impl Watcher for WorkerRun<'_, '_> {
         if !self.ending.is_settled() && is_capped && self.budget_checked_at.elapsed() > SAVE_EVERY {
             self.check_budget();
         }
-        self.pass_messages_on();
+        if !self.ending.is_settled() {
+            self.orders.extend(self.recording.mailbox.pass_on());
+        }
         if self.save_at.take_if(|due| *due <= Instant::now()).is_some() {
             self.recording.save();
         }
-        self.ending.is_due()
+        if self.ending.is_due() && !mem::replace(&mut self.is_told_to_stop, true) {
+            self.orders.push(Order::Stop);
+        }
+        mem::take(&mut self.orders)
     }
 }

@@ -22,7 +22,7 @@ pub use acp::greeting;
 pub use failure::{classify, limit_by_wording};
 pub use locate::Program;
 pub use project::ProjectFolders;
-pub use session::{Event, Invocation, Session};
+pub use session::{DIVIDER, Event, Invocation, Session};
 
 use crate::{
     config::Settings,

@@ -12,7 +12,7 @@ use crate::{
 };
 
 /// Where a worker looks for a project's settings.
-#[derive(Default)]
+#[derive(Clone, Default)]
 pub struct ProjectFolders {
     /// The worker's directory, and those above it up to the top of the project.
     pub own: Vec<PathBuf>,

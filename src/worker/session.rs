@@ -3,6 +3,7 @@
 use std::{path::PathBuf, time::Duration};
 
 use jiff::Timestamp;
+use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
 use super::ProjectFolders;
@@ -15,7 +16,11 @@ use crate::{
         task::{self, Effort},
     },
     json,
+    text::redact::Secrets,
 };
+
+/// Between the parts of one prompt.
+pub const DIVIDER: &str = "\n---\n\n";
 
 /// What one run of a worker is asked for.
 pub struct Invocation<'a> {
@@ -81,7 +86,7 @@ pub trait Session {
     }
 }
 
-#[derive(Debug, PartialEq)]
+#[derive(Debug, PartialEq, Serialize, Deserialize)]
 pub enum Event {
     /// Text for the worker's input.
     Send(String),
@@ -131,6 +136,19 @@ pub enum Event {
 impl Event {
     pub fn line(message: &Value) -> Self {
         Self::Send(json::line(message))
+    }
+
+    /// Text that came in pieces, or with escapes, may hold a key that the stream did not show.
+    pub fn redacted(mut self, secrets: &Secrets) -> Self {
+        if let Self::ToolStarted { summary: text, .. }
+        | Self::Said(text)
+        | Self::Answered(text)
+        | Self::Failed(_, text)
+        | Self::Fatal(_, text) = &mut self
+        {
+            *text = secrets.redact(std::mem::take(text));
+        }
+        self
     }
 
     /// The worker has met a rate limit, and waits this long by itself.

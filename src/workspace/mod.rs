@@ -1,7 +1,8 @@
 //! The user's files, seen through git. All use of git is here.
 //!
 //! [`Snapshots`] records files, [`Merge`] works out the edits that carry a change into a directory,
-//! and [`Journal`] alone makes such edits. [`worktree`] makes and sets aside whole worktrees.
+//! and [`Journal`] alone makes such edits. [`worktree`] makes and sets aside whole worktrees,
+//! and a [`parcel`] takes a snapshot to another machine.
 
 mod branches;
 mod commits;
@@ -14,6 +15,7 @@ mod journal;
 mod listing;
 mod manifest;
 mod merge;
+mod parcel;
 mod patch;
 mod patterns;
 mod probe;
@@ -34,6 +36,7 @@ pub use git::{is_repository, repository_root};
 pub use history::Repository;
 pub use journal::Journal;
 pub use merge::{CONFLICTS_FOLDER, MARKERS, Merge, Merged};
+pub use parcel::{Incoming, Label, Outgoing, Unpacked, is_plain_path};
 pub use patch::sections;
 pub use patterns::Patterns;
 pub use probe::{Found, Prober};

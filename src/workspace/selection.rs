@@ -18,8 +18,8 @@ use crate::{
     text,
 };
 
-const MOST_FILES: usize = 100_000;
-const MOST_BYTES: u64 = 2 << 30;
+pub(super) const MOST_FILES: usize = 100_000;
+pub(super) const MOST_BYTES: u64 = 2 << 30;
 
 /// What an earlier snapshot covered, and what it did not. Empty if there is none.
 #[derive(Default)]

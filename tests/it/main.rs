@@ -20,6 +20,7 @@ mod real;
 mod release;
 mod resuming;
 mod rounds;
+mod runners;
 mod runs;
 mod sandbox;
 mod setup;

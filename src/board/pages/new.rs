@@ -13,6 +13,7 @@ use crate::{
         },
         visit::Visit,
     },
+    domain::placement::LOCAL,
     error::Result,
     text::language::Language,
     worker,
@@ -63,11 +64,18 @@ pub fn worker_fields(visit: &Visit) -> Markup {
     let lang = visit.lang;
     let usual = ("", lang.pick("The usual one", "默认"));
     let workers = worker::names(&visit.service().settings).into_iter().map(|name| (name, name));
+    let runners = &visit.service().settings.runners;
+    let places = runners.keys().map(|name| (&**name, &**name));
+    let here = (LOCAL, lang.pick("This machine", "本机"));
     html! {
         div.fields {
             (field("worker", lang.pick("Worker", "执行者"))
                 .choice([usual].into_iter().chain(workers)))
             (field("model", lang.pick("Model", "模型")).line())
+            @if !runners.is_empty() {
+                (field("runner", lang.pick("Runner", "运行器"))
+                    .choice([usual, here].into_iter().chain(places)))
+            }
             (limits(lang))
         }
         (field("protectedPaths", lang.pick("Paths that must not change", "不得改动的路径"))

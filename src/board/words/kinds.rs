@@ -88,6 +88,8 @@ labels! {
         ContextReduced => (Wary, "Less code was sent", "发送的代码有所缩减"),
         NotPublished => (Wary, "It is not published", "尚未发布"),
         NotJudged => (Wary, "Some files are not judged", "部分文件未经评判"),
+        RunnerLost => (Bad, "The runner was lost", "与运行器的连接已中断"),
+        RunnerReplaced => (Wary, "It began anew on the runner", "已在运行器上重新开始"),
         Unknown => unknown,
     }
 }
@@ -109,6 +111,7 @@ labels! {
         Conflict => (Bad, "There is a conflict", "存在冲突"),
         ChecksFailed => (Bad, "The checks failed", "检查未通过"),
         Budget => (Bad, "It reached its cap", "已达用量上限"),
+        Runner => (Bad, "The runner failed", "运行器出错"),
         Unknown => unknown,
     }
 }

@@ -36,7 +36,10 @@ pub struct Options {
     /// What passes a step
     #[arg(long, value_parser = one_of::<Gate>(Gate::VARIANTS))]
     gate: Option<Gate>,
-    /// Steps at once [default: 4]
+    /// Run on this runner from config.toml, or `local`
+    #[arg(long, value_name = "NAME")]
+    runner: Option<String>,
+    /// Steps at once [default: 4, or the runner's slots]
     #[arg(long, value_name = "N")]
     max_parallel: Option<u32>,
     /// A shell command that prepares each worktree
@@ -66,6 +69,7 @@ impl Options {
         checked(RunPlan {
             issue_number: id,
             gate: self.gate,
+            runner: self.runner,
             max_parallel: self.max_parallel,
             setup: self.setup,
             checks: Some(self.checks),

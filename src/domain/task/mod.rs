@@ -55,6 +55,30 @@ pub struct Task {
 }
 
 impl Task {
+    /// One that is in no record, for a runner to gather evidence about its own worktree.
+    pub fn unrecorded(job: Job, cwd: PathBuf, chain: JobId, spec: Spec) -> Self {
+        Self {
+            wide_area: spec.worktree.as_ref().map(|worktree| worktree.root.clone()),
+            job,
+            cwd,
+            chain,
+            parent: None,
+            continued_as: None,
+            round: 1,
+            title: String::new(),
+            spec,
+            report: Report::default(),
+            history: History::default(),
+            review: None,
+            findings: Vec::new(),
+            deliveries: Vec::new(),
+            proposal: None,
+            rechecks: Vec::new(),
+            last_check_job: None,
+            messages: Vec::new(),
+        }
+    }
+
     /// Only a run starts a worktree from a commit.
     pub fn is_step_of_run(&self) -> bool {
         self.starting_commit().is_some()
@@ -90,12 +114,25 @@ impl Task {
         self.limit().filter(|_| !self.job.has_ended())?.until
     }
 
+    /// The host, the container or the pod, once its runner has found one.
+    pub fn place(&self) -> Option<&str> {
+        self.report.runner.as_ref()?.place.as_deref()
+    }
+
+    /// Why its runner has no place for it yet.
+    pub fn waits_for_runner(&self) -> Option<&str> {
+        self.report.runner.as_ref().filter(|_| !self.job.has_ended())?.waiting.as_deref()
+    }
+
     /// What the task is doing, in a line.
     pub fn status_line(&self) -> String {
         let status = self.job.status();
         if let Some(limit) = self.limit().filter(|_| !self.job.has_ended()) {
             let until = limit.until.map(|until| format!(" until {until:.0}")).unwrap_or_default();
             return format!("{status}, waiting on {}{until}", limit.describe());
+        }
+        if let Some(reason) = self.waits_for_runner() {
+            return format!("{status}, waiting for its runner: {reason}");
         }
         let next_check = self.spec.checks.get(self.history.checks().len());
         match next_check {

@@ -3,11 +3,15 @@
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
-use crate::domain::{
-    evidence::{Evidence, some_of},
-    history::Usage,
-    limit::Limit,
-    stored_enum,
+use crate::{
+    domain::{
+        evidence::{Evidence, LISTED, some_of},
+        history::Usage,
+        limit::Limit,
+        placement::OnRunner,
+        stored_enum,
+    },
+    id::JobId,
 };
 
 /// The worker's conversation, which outlives any one task.
@@ -18,6 +22,9 @@ pub struct Session {
     pub started: bool,
     /// All that the session has used so far, since some workers report only running totals.
     pub usage: Usage,
+    /// On a runner: where the worker keeps it.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub placement: Option<JobId>,
 }
 
 /// How things stand now, as the supervisor last saw them. What came before is in the [`History`].
@@ -38,6 +45,8 @@ pub struct Report {
     pub evidence: Evidence,
     /// The worktree has been made and set up.
     pub worktree_ready: bool,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub runner: Option<OnRunner>,
 }
 
 impl Report {
@@ -58,6 +67,48 @@ impl Report {
         self.warnings.extend(
             earlier.warnings.iter().filter(|warning| lasting.contains(&warning.kind)).cloned(),
         );
+    }
+
+    /// For when the evidence has just been worked out from the files here.
+    pub fn add_what_the_runner_saw(&mut self) {
+        let Some(OnRunner { seen, .. }) = self.runner.clone() else { return };
+        let protected = &mut self.evidence.protected_changes;
+        for path in seen.protected_changes {
+            if protected.len() < LISTED && !protected.contains(&path) {
+                protected.push(path);
+            }
+        }
+        for warning in seen.warnings {
+            if !self.has_warning(warning.kind) {
+                self.warnings.push(warning);
+            }
+        }
+    }
+
+    /// `cause` ends a sentence.
+    pub fn note_lost_runner(&mut self, cause: &str) {
+        let message = format!(
+            "It was interrupted because {}. The diff has the last files that came back. A further \
+             round also gets any later ones, if they are still there.",
+            cause.trim_end_matches('.')
+        );
+        self.warn(WarningKind::RunnerLost, message);
+    }
+
+    pub fn note_new_session(&mut self) {
+        let why = self.warnings.iter().find(|warning| warning.kind == WarningKind::RunnerReplaced);
+        let why = why.map_or("Its earlier place on the runner is gone.", |it| &it.message);
+        let message = format!("{why} So the worker has a new session, with the whole brief.");
+        self.warn(WarningKind::RunnerReplaced, message);
+    }
+
+    /// Whether the checks may pass because of something that no snapshot holds.
+    pub fn has_unrecorded_work(&self) -> bool {
+        let is_on_runner = self.runner.as_ref().is_some_and(|it| it.seen.has_ignored_work);
+        is_on_runner
+            || self.evidence.trees.as_ref().is_none_or(|trees| {
+                !trees.ignored_work.is_empty() || !trees.changed_dependencies.is_empty()
+            })
     }
 
     /// Rules out a revert of this round, and says why.
@@ -124,7 +175,8 @@ stored_enum! {
         UnmarkedConflict, IgnoredFiles, RepositoryChanged, SetupChangedFiles, ChecksChangedFiles,
         CheckNotRunnable, PipeHidesFailure, NotCopied, DependenciesChanged, ImportsRedirected,
         UsesCheckout, StaleBuild, StaleDependencies, PrivateFiles, HeadMoved, WorkerLimits,
-        MessageNotDelivered, NoLeads, ContextReduced, NotPublished, NotJudged,
+        MessageNotDelivered, NoLeads, ContextReduced, NotPublished, NotJudged, RunnerLost,
+        RunnerReplaced,
     }
 }
 

@@ -19,6 +19,9 @@ pub const MOST_CHECKS: usize = 50;
 #[serde(default)]
 pub struct Spec {
     pub worker: String,
+    /// Where the worker, `setup` and the checks run, if not here. It implies a worktree.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub runner: Option<String>,
     pub sandbox: bool,
     pub criteria: Vec<String>,
     pub model: Option<String>,
@@ -66,6 +69,7 @@ impl Default for Spec {
     fn default() -> Self {
         Self {
             worker: String::new(),
+            runner: None,
             sandbox: false,
             criteria: Vec::new(),
             model: None,

@@ -11,12 +11,16 @@ mod separation;
 mod subject;
 mod suspicions;
 
-use std::{fs, path::PathBuf};
+use std::{
+    fs,
+    path::{Path, PathBuf},
+};
 
 use circumstances::{Circumstances, Timeline, Writer};
 use schedule::Schedule;
 use scratch::ScratchRunner;
 use separation::Separation;
+use serde::{Deserialize, Serialize};
 pub use subject::Subject;
 use suspicions::Suspicions;
 
@@ -32,6 +36,7 @@ use crate::{
     },
     error::Result,
     project::scripts,
+    text::redact::Secrets,
     workspace::Snapshots,
 };
 
@@ -40,17 +45,17 @@ pub struct Prover<'a> {
     pub shell: Shell<'a>,
     /// Absent if the snapshots do not show the whole change.
     pub subject: Option<Subject>,
-    /// The number of the attempt, for the file that has all the findings.
-    pub attempt: usize,
     /// Whoever asks for the checks again may have changed what no cache knows of, such as a server.
     pub trusts_cache: bool,
 }
 
-#[derive(Default)]
+#[derive(Default, Serialize, Deserialize)]
 pub struct Findings {
     pub comparison: Comparison,
     /// The checks that passed at a second try, if no other fails anew. These run again.
     pub flaky_checks: Vec<String>,
+    /// All that was found, as Markdown. Absent if no check runs tests.
+    details: Option<String>,
     /// Whether an edit to the tests has taken an assertion away.
     loses_assertion: bool,
     /// What the scratch runs printed.
@@ -60,7 +65,7 @@ pub struct Findings {
 impl Prover<'_> {
     /// `earlier` are the findings that made the checks run again. `None` if the job was stopped.
     pub fn compare(&self, runs: &[CheckRun], earlier: Option<Findings>) -> Option<Findings> {
-        let Shell { supervisor, spec, .. } = self.shell;
+        let Shell { job, spec, .. } = self.shell;
         let mut findings = earlier.map(Findings::after_flake).unwrap_or_default();
         findings.comparison.counts = total(runs);
         findings.comparison.allows_old_failures = spec.allow_old_failures;
@@ -79,9 +84,9 @@ impl Prover<'_> {
             && let Err(error) =
                 self.investigate(&mut trials, &timeline, do_others_pass, &mut findings)
         {
-            findings.note_no_comparison(&supervisor.settings.secrets.redact(error.message));
+            findings.note_no_comparison(&job.settings.secrets.redact(error.message));
         }
-        if supervisor.stop.is_requested() {
+        if job.stop.is_requested() {
             return None;
         }
         for trials in &trials {
@@ -93,11 +98,7 @@ impl Prover<'_> {
             let flaky = trials.iter().filter(|trials| trials.was_flaky());
             findings.flaky_checks.extend(flaky.map(|trials| trials.now.result.command.clone()));
         }
-        if !trials.is_empty() {
-            // Without this file, the view of the tests falls back on the record.
-            let whole = findings.comparison.describe() + &findings.log;
-            let _ = fs::write(supervisor.files.tests(self.attempt), whole);
-        }
+        let details = (!trials.is_empty()).then(|| findings.comparison.describe() + &findings.log);
         let mut comparison = findings.comparison.shortened();
         let are_failures_known = comparison.has_only_failures_of(&spec.overrides);
         for (run, is_of_tests) in runs.iter().zip(are_of_tests) {
@@ -105,7 +106,7 @@ impl Prover<'_> {
                 comparison.overridden.push(run.result.command.clone());
             }
         }
-        Some(Findings { comparison, ..findings })
+        Some(Findings { comparison, details, ..findings })
     }
 
     fn investigate(
@@ -115,14 +116,14 @@ impl Prover<'_> {
         do_others_pass: bool,
         findings: &mut Findings,
     ) -> Result<()> {
-        let Shell { supervisor, site, spec } = &self.shell;
+        let Shell { job, site, spec } = &self.shell;
         let Some(subject) = &self.subject else {
             if spec.baseline {
                 findings.note_no_comparison("the snapshots do not show the whole change");
             }
             return Ok(());
         };
-        let snapshots = Snapshots::open(supervisor.store.dir.root())?;
+        let snapshots = Snapshots::open(job.state.root())?;
         let scripts = trials.iter().flat_map(|trials| self.scripts_of(trials.now, subject));
         let separation = &Separation::of(&snapshots, subject, &Vec::from_iter(scripts))?;
         let circumstances = &Circumstances::of(subject, timeline, &snapshots, site)?;
@@ -182,7 +183,7 @@ impl Prover<'_> {
             return false;
         }
         if let Some(subject) = &self.subject
-            && let Ok(snapshots) = Snapshots::open(self.shell.supervisor.store.dir.root())
+            && let Ok(snapshots) = Snapshots::open(self.shell.job.state.root())
         {
             let mut paths = self.scripts_of(run, subject);
             // A Makefile's other targets may well run tests.
@@ -201,6 +202,13 @@ impl Prover<'_> {
 }
 
 impl Findings {
+    /// Without this file, the view of the tests falls back on the record.
+    pub fn save_details(&self, path: &Path, secrets: &Secrets) {
+        if let Some(details) = &self.details {
+            let _ = fs::write(path, secrets.redact(details.clone()));
+        }
+    }
+
     /// A line that gains a case looks like an edit to a test. The runs know better than the text.
     pub fn has_only_added_tests(&self) -> bool {
         let found = &self.comparison;

@@ -48,10 +48,10 @@ impl<'a> ScratchRunner<'a> {
         subject: &Subject,
         circumstances: &'a Circumstances,
     ) -> Self {
-        let Shell { supervisor, site, spec } = &prover.shell;
+        let Shell { job, site, spec } = &prover.shell;
         let scratch = Worktree {
             repository: site.checkout().into(),
-            root: supervisor.store.dir.scratch(supervisor.id),
+            root: job.state.scratch(job.id),
             branch: None,
             commit: None,
             carry: Carry::default(),
@@ -64,8 +64,8 @@ impl<'a> ScratchRunner<'a> {
             snapshots,
             circumstances,
             scratch,
-            shell: Shell { supervisor, site, spec },
-            cache: TrialCache::open(&supervisor.store.dir),
+            shell: Shell { job: *job, site, spec },
+            cache: TrialCache::open(job.state),
             log: String::new(),
         }
     }
@@ -110,7 +110,7 @@ impl<'a> ScratchRunner<'a> {
                 self.furnish(tree, commands)?;
                 is_furnished = true;
             }
-            let log = self.origin.supervisor.files.scratch_log();
+            let log = self.origin.job.files.scratch_log();
             let run = self
                 .shell
                 .check_at(Place::Scratch, &self.moved(command), log)
@@ -134,9 +134,9 @@ impl<'a> ScratchRunner<'a> {
     }
 
     fn take_turn(&self, key: &str) -> Result<std::fs::File> {
-        let supervisor = self.origin.supervisor;
-        while !supervisor.stop.is_requested() {
-            let turn = self.cache.try_turn(key).cannot("write to", supervisor.store.dir.root())?;
+        let job = self.origin.job;
+        while !job.stop.is_requested() {
+            let turn = self.cache.try_turn(key).cannot("write to", job.state.root())?;
             if let Some(turn) = turn {
                 return Ok(turn);
             }
@@ -175,7 +175,7 @@ impl<'a> ScratchRunner<'a> {
         checks: &[String],
         report: &mut Report,
     ) -> Result<bool> {
-        let (shell, worktree, supervisor) = (&self.shell, &self.scratch, self.origin.supervisor);
+        let (shell, worktree, job) = (&self.shell, &self.scratch, self.origin.job);
         let Circumstances { area, copied, .. } = self.circumstances;
         let scratch = Scratch {
             top: self.origin.site.top(),
@@ -186,13 +186,13 @@ impl<'a> ScratchRunner<'a> {
         };
         let make = || {
             remove_scratch(&worktree.root)?;
-            scratch.create(&worktree.root, self.snapshots, &supervisor.leash())?;
+            scratch.create(&worktree.root, self.snapshots, &job.leash())?;
             std::fs::create_dir_all(&shell.site.dir).cannot("create", &shell.site.dir)
         };
         let setup = Furnishing { shell, worktree, setup: worktree.setup.as_deref(), checks }.run(
             report,
             make,
-            |script, _, _| shell.run(script, supervisor.files.scratch_log()),
+            |script, _, _| shell.run(script, job.files.scratch_log()),
         )?;
         Ok(setup.is_none_or(|setup| setup.passed()))
     }

@@ -6,13 +6,13 @@ use jiff::Timestamp;
 
 use crate::{
     domain::{
-        evidence::{Snapshot, Trees},
+        evidence::Snapshot,
         task::{Report, Task, Warning, WarningKind},
     },
     id::TreeId,
 };
 
-#[derive(Default)]
+#[derive(Clone, Default)]
 pub struct Subject {
     /// The folder that the trees are of.
     pub root: PathBuf,
@@ -32,15 +32,14 @@ impl Subject {
     /// The whole of the task's chain, as last seen.
     pub fn of_task(task: &Task, report: &Report) -> Option<Self> {
         let trees = report.evidence.current_trees().filter(|trees| !trees.starts_late)?;
-        let Trees { ignored_work, changed_dependencies, .. } = trees;
         Some(Self {
             root: task.area().root,
             base: task.spec.run_base.clone().unwrap_or(trees.base.clone()),
             work: Snapshot { tree: trees.without_litter().clone(), ..trees.latest.clone() },
             setup: task.spec.worktree.as_ref().and_then(|worktree| worktree.setup.clone()),
             began_at: trees.began_at,
-            has_unrecorded_work: !ignored_work.is_empty() || !changed_dependencies.is_empty(),
-            changed_dependencies: changed_dependencies.iter().cloned().collect(),
+            has_unrecorded_work: report.has_unrecorded_work(),
+            changed_dependencies: trees.changed_dependencies.iter().cloned().collect(),
             warnings: report.warnings.clone(),
         })
     }

@@ -76,7 +76,7 @@ impl<'a> Copier<'a> {
 }
 
 /// Whether nothing is at `path`, and no link on the way there leads out of `root`.
-fn is_free(root: &Path, path: &Path) -> bool {
+pub(super) fn is_free(root: &Path, path: &Path) -> bool {
     let mut above = path.ancestors().skip(1).map(|folder| root.join(folder).symlink_metadata());
     root.join(path).symlink_metadata().is_err()
         && above.all(|meta| meta.ok().is_none_or(|meta| meta.is_dir()))

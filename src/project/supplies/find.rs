@@ -92,14 +92,14 @@ impl Inventory {
     }
 }
 
-fn patterns(top: &Path, copy: &[String]) -> Result<Patterns> {
+pub(super) fn patterns(top: &Path, copy: &[String]) -> Result<Patterns> {
     let path = top.join(INCLUDE_FILE);
     let listed = if path.exists() { text::file::read(&path, 1 << 20)? } else { String::new() };
     Patterns::new(INCLUDE_FILE, listed.lines().chain(copy.iter().map(String::as_str)))
 }
 
 /// The files and links at or under `ignored` that the patterns cover.
-fn matches_in(top: &Path, ignored: &Path, patterns: &Patterns) -> Vec<PathBuf> {
+pub(super) fn matches_in(top: &Path, ignored: &Path, patterns: &Patterns) -> Vec<PathBuf> {
     let start = top.join(ignored);
     let is_named = patterns.cover(&ignored.join("any"));
     if start.is_symlink() {

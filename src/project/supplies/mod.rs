@@ -2,6 +2,7 @@
 
 mod copier;
 mod find;
+pub mod given;
 mod warnings;
 
 use std::{

@@ -76,6 +76,7 @@ impl Service {
     fn remove(&self, item: &Garbage, cutoff: Timestamp) -> Result<bool> {
         match item.kind {
             GarbageKind::Logs => item.paths.iter().try_for_each(|path| remove_path(path))?,
+            GarbageKind::Runner => return self.remove_from_runner(item.job, cutoff),
             GarbageKind::Undo => return self.remove_kept_files(item),
             GarbageKind::Worktree => return self.remove_applied_worktree(item.job),
             GarbageKind::Abandoned => {

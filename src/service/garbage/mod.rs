@@ -1,6 +1,7 @@
 //! Finds what is no longer needed. Records always stay.
 
 mod collect;
+mod placements;
 
 use std::{
     collections::HashSet,
@@ -33,6 +34,8 @@ named_enum! {
     #[derive(Hash)]
     pub enum GarbageKind {
         Logs,
+        /// A folder on a host, a container or a pod. Its chain can go on without it.
+        Runner,
         /// What a job replaced or set aside. Without it, a delivery cannot be undone.
         Undo,
         /// One that holds only what was applied.
@@ -88,6 +91,7 @@ impl Service {
                 Err(error) => return Err(error),
             }
         }
+        garbage.extend(self.garbage_on_runners(cutoff)?);
         for job in store.read(|db| db.other_jobs_ended_by(cutoff))? {
             // A later version's job may keep files that matter.
             if job.kind != Kind::Unknown && !needed.contains(&job.id) {

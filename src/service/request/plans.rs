@@ -159,7 +159,7 @@ worker_request! {
         issue_number: String = REFERENCE; required,
         /// What passes a step. Default checks; a step with none always needs review.
         gate: Option<Gate> = OneOf(Gate::VARIANTS),
-        /// Default 4
+        /// Default 4, or a runner's slots
         max_parallel: Option<u32> = Number(1, 32),
         /// For the finished branch. Default: .workbuddy.toml's
         checks: Option<Vec<String>> = CHECKS,
@@ -177,6 +177,7 @@ impl RunPlan {
     pub fn run_options(&self) -> RunOptions {
         RunOptions {
             worker: self.worker_options(),
+            runner: self.runner.clone(),
             gate: self.gate,
             max_parallel: self.max_parallel,
             setup: self.setup.clone(),

@@ -40,6 +40,8 @@ macro_rules! worker_request {
             $name in $case {
                 $($fields)*
                 worker: Option<String> = Worker,
+                /// Run on this machine or cluster from the user's config. Omit unless they name one.
+                runner: Option<String> = ID,
                 /// Confine writes to the directory, with the operating system.
                 sandbox: Option<bool> = Switch,
                 /// Worker model id. Omit unless the user names one.

@@ -81,6 +81,17 @@ impl Journal {
         Self::new(folder.path().into(), &edits.dir).write(edits)
     }
 
+    /// For edits that need no undo, in a directory that cannot be made anew. Only after a crash is
+    /// there anything left to [roll back](Self::roll_back).
+    pub fn write_or_roll_back(&self, edits: &Edits) -> Result<()> {
+        if let Err(error) = self.write(edits) {
+            self.roll_back()?;
+            return Err(error);
+        }
+        self.close()?;
+        os::file::remove_tree(&self.folder).cannot("remove", &self.folder)
+    }
+
     /// After an error or a crash, [`Self::roll_back`] puts everything back.
     pub fn write(&self, edits: &Edits) -> Result<()> {
         let stage = Stage::for_edits(edits);

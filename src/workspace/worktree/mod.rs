@@ -1,5 +1,6 @@
 //! Git worktrees of our own.
 
+mod replica;
 mod scratch;
 mod shelf;
 mod sparse;
@@ -9,6 +10,7 @@ use std::{
     path::{Path, PathBuf},
 };
 
+pub use replica::{Replica, excludes_of};
 pub use scratch::{Scratch, remove_scratch};
 pub use shelf::Shelf;
 pub use sparse::check_out_too;

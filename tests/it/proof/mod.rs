@@ -20,11 +20,11 @@ for file in tests/*.sh; do
 done
 exit $code
 "#;
-const CHECK: &str = "sh run-tests.sh";
-const FIX: &str = "echo 11 > price";
+pub const CHECK: &str = "sh run-tests.sh";
+pub const FIX: &str = "echo 11 > price";
 
 /// The test `name` passes, and `price` is to be fixed.
-const SHOP: [(&str, &str); 5] = [
+pub const SHOP: [(&str, &str); 5] = [
     ("run-tests.sh", RUNNER),
     ("name", "shop\n"),
     ("price", "10\n"),
@@ -36,7 +36,7 @@ fn shop(scripts: &[&str]) -> World {
     World::new().repository(&SHOP).editing(scripts)
 }
 
-fn tested(extra: Value) -> Value {
+pub fn tested(extra: Value) -> Value {
     merged(json!({"checks": [CHECK], "maxFixAttempts": 0}), extra)
 }
 
@@ -45,6 +45,6 @@ fn places(world: &World) -> Vec<String> {
     world.read("../../home/runs").lines().map(String::from).collect()
 }
 
-fn doubts(task: &Value) -> Value {
+pub fn doubts(task: &Value) -> Value {
     column(&task["doubts"], "kind")
 }

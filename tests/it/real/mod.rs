@@ -2,6 +2,7 @@
 
 mod codebuddy;
 mod disk;
+mod engines;
 mod fixture;
 mod github;
 mod github_faults;

@@ -60,6 +60,9 @@ pub fn section(lang: Language, task: &Task, activity: &[Activity]) -> Markup {
                 li.muted { (lang.pick("No tool call is on record.", "没有工具调用的记录。")) }
             }
         }
+        @if let Some(reason) = task.waits_for_runner() {
+            p.muted { (lang.pick("Waiting for its runner: ", "正在等待运行器：")) (plain(reason)) }
+        }
         @for sent in &task.messages { (message(lang, sent, is_live)) }
         // Once it is too late, the form shows only while it holds a text that was never sent.
         div #steer .too-late[!is_live] {

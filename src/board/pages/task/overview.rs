@@ -172,6 +172,10 @@ fn facts(lang: Language, chain: &ChainView) -> Markup {
             dd { (parts::usage(lang, chain.usage())) }
             dt { (lang.pick("Worker", "执行者")) }
             dd { (plain(&task.spec.worker)) @if let Some(model) = model { " · " (plain(model)) } }
+            @if let Some(runner) = &task.spec.runner {
+                dt { (lang.pick("Runner", "运行器")) }
+                dd { (plain(runner)) @if let Some(place) = task.place() { " · " (plain(place)) } }
+            }
             dt { (lang.pick("Directory", "目录")) }
             dd { code { (plain(task.cwd.to_string_lossy())) } }
             dt { (lang.pick("Works in", "工作位置")) }

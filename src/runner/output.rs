@@ -3,7 +3,6 @@
 use serde_json::{Value, json};
 
 use crate::{
-    jobs::log::CappedLog,
     os::child::Stream,
     text::{
         self, Tail,
@@ -58,8 +57,8 @@ impl Output {
         self.unwritten += &format!("{}\n", json!({"type": "message", "text": text}));
     }
 
-    pub fn write_to(&mut self, log: &mut CappedLog) {
-        log.write(&std::mem::take(&mut self.unwritten));
+    pub fn take_for_log(&mut self) -> String {
+        std::mem::take(&mut self.unwritten)
     }
 
     /// The end of what it printed, without its events, which quote files and may say anything.

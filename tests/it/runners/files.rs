@@ -1,0 +1,104 @@
+//! What goes to a runner, and what comes back.
+
+use super::*;
+
+#[test]
+fn both_ways_keep_the_exact_bytes_links_permissions_and_large_files() {
+    let script = "set -e; cksum big crlf > sums; ls -l key | cut -c1-10 >> sums; readlink link >> sums
+        git status --porcelain >> sums; git mv crlf moved; rm gone; ln -s moved new-link
+        echo more >> big; cp big big2; echo x > tool; chmod 700 tool; rm -r folder; echo y > folder";
+    let files = [(".gitattributes", "* text=auto\n"), ("gone", ""), ("folder/a", "")];
+    let world = far_world(&files, &[script]);
+    world.write("big", vec![7; 17 << 20]);
+    world.write("crlf", "\u{feff}a\r\nb\r\n");
+    world.sh("echo k > key; chmod 600 key; ln -s crlf link");
+    let sums = world.sh("cksum big crlf");
+    let mut server = world.serve();
+    let task = server.approved(far(json!({})));
+    server.deliver(&task, "apply").unwrap();
+    assert_eq!(world.read("sums"), format!("{sums}-rw-------\ncrlf\n?? big\n?? sums\n"));
+    assert_eq!(world.read("moved"), "\u{feff}a\r\nb\r\n");
+    assert_eq!(
+        world.sh(
+            "cmp big big2; tail -c5 big; ls -l tool | cut -c1-10; readlink new-link; cat folder"
+        ),
+        "more\n-rwx------\nmoved\ny\n"
+    );
+    assert!(!world.project.join("gone").exists());
+}
+
+#[test]
+fn only_the_named_ignored_files_go_there_and_they_never_become_work() {
+    let files = [(".gitignore", ".env*\n"), (".workbuddy.toml", "copy = ['.env.test']\n")];
+    let world =
+        far_world(&files, &["ls -A > seen; cat .env.test >> seen; : > .gitignore; touch x.log"]);
+    world.write(".env.test", "FOR=tests\n");
+    world.write(".env", "PRIVATE=1\n");
+    world.write(".git/info/exclude", "*.log\n");
+    let mut server = world.serve();
+    let task = server.run(far(json!({})));
+    assert_eq!(changed(&task), json!([".gitignore", "seen"]));
+    let seen = world.read(worktree(&task).join("seen"));
+    assert!(seen.contains("FOR=tests") && !seen.contains(".env\n"), "{seen}");
+    assert!(!worktree(&task).join("x.log").exists());
+    server.deliver(&task, "discard").unwrap();
+    until_empty(&world, "one");
+    let left = format!("grep -rl FOR=tests '{}' || true", projects_on(&world, "one")[0].display());
+    until("the given file to go", || world.sh(&left).is_empty().then_some(()));
+}
+
+#[test]
+fn a_second_task_sends_only_the_objects_that_the_host_lacks() {
+    let world = far_world(&[], &["true"]);
+    for number in 0..150 {
+        world.write(format!("files/{number}"), number.to_string());
+    }
+    let mut server = world.serve();
+    server.run(far(json!({})));
+    let objects = projects_on(&world, "one")[0].join("snapshots/objects");
+    let count = |kind: &str| world.sh(&format!("find '{}' {kind} | wc -l", objects.display()));
+    let packs = count("-name '*.pack'");
+    world.write("new", "1");
+    let second = server.run(far(json!({"checks": "test -e new -a -e files/149"})));
+    assert_eq!(second["proof"], "passed");
+    assert!(packs.trim() == "1" && count("-name '*.pack'") == packs);
+}
+
+#[test]
+fn what_setup_writes_is_no_work_even_when_it_runs_again_in_a_new_place() {
+    let world = far_world(&[("a", "")], &["echo 1 >> a"]);
+    let mut server = world.serve();
+    let first =
+        server.run(far(json!({"setup": "echo $$ > generated", "checks": "test -s generated"})));
+    assert_says(warning(&first, "setup_changed_files"), &["generated"]);
+    fs::remove_dir_all(projects_on(&world, "one").remove(0)).unwrap();
+    server.request_changes(&first, "again");
+    let second = server.resume(&first, json!({}));
+    assert_eq!((changed(&second), text(&second["proof"])), (json!(["a"]), "passed"));
+    server.approve(&second).unwrap();
+    assert_eq!(server.deliver(&second, "apply").unwrap()["delivered"]["written"], json!(["a"]));
+}
+
+#[test]
+fn a_setup_that_fails_there_fails_the_task_with_its_output() {
+    let task = far_world(&[], &[]).serve().run(far(json!({"setup": "echo 缺少; exit 3"})));
+    assert_says(&task["failure"], &["`setup` exited with code 3: 缺少"]);
+}
+
+#[test]
+fn edits_on_both_sides_are_merged_and_neither_is_lost_where_they_clash() {
+    let script = "echo $$ > $HOME/pid; until [ -e $HOME/go ]; do sleep 0.02; done
+        echo far > clash; echo far > theirs";
+    let world = far_world(&[("clash", "old\n")], &[script]);
+    let mut server = world.serve();
+    let task = server.begin(far(json!({"checks": "cat ours theirs clash"})));
+    far_pid(&world, "pid");
+    world.write(worktree(&task).join("clash"), "near\n");
+    world.write(worktree(&task).join("ours"), "near\n");
+    world.write(host(&world, "one").join("go"), "");
+    let task = server.wait(&task);
+    assert_says(warning(&task, "unmarked_conflict"), &["both here and on the runner", "clash"]);
+    let here = world.sh(&format!("cd '{}'; cat ours theirs clash", worktree(&task).display()));
+    assert_says(&here, &["near\nfar\n<<<<<<<", "=======\nnear\n"]);
+    assert_eq!(task["checks"][0]["outputTail"], here.trim());
+}
