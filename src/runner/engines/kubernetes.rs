@@ -18,6 +18,8 @@ use crate::{
 
 /// No wait mends these.
 const HOPELESS: &[&str] = &["InvalidImageName", "ErrImageNeverPull"];
+/// The cluster goes on trying after these, and a registry may only have been down for a moment.
+const SETBACKS: &[&str] = &["ErrImagePull", "ImagePullBackOff", "CreateContainerConfigError"];
 
 impl Engines<'_> {
     /// It names the context, since the current one may be another by the time the pod is removed.
@@ -60,7 +62,8 @@ impl Engines<'_> {
                 Stage::Gone(fate) => return failed(fate),
                 Stage::Pending(reason) => reason,
             };
-            if HOPELESS.iter().any(|hopeless| reason.starts_with(hopeless)) {
+            let is_among = |reasons: &[&str]| reasons.iter().any(|it| reason.starts_with(it));
+            if is_among(HOPELESS) || (is_among(SETBACKS) && !wait.outlasts_setbacks) {
                 return failed(format!("cannot start: {reason}"));
             }
             let waited = began.elapsed();
@@ -165,4 +168,36 @@ fn stage_of(pod: &Value) -> Stage {
 fn reason_of(cause: &Value) -> String {
     let both = format!("{}: {}", string(&cause["reason"]), string(&cause["message"]));
     text::one_line(both.trim_matches([':', ' ']), 600)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_pods_stage_gives_the_clusters_reason() {
+        let pod = |status| json!({"spec": {"containers": [{"name": "ours"}]}, "status": status});
+        let ours = |state| {
+            let sidecar = json!({"name": "proxy", "state": {"running": {}}});
+            pod(json!({"containerStatuses": [sidecar, {"name": "ours", "state": state}]}))
+        };
+        let (pending, gone) =
+            (|it: &str| Stage::Pending(it.into()), |it: &str| Stage::Gone(it.into()));
+        let waiting = json!({"waiting": {"reason": "ErrImagePull", "message": "no\nsuch"}});
+        let of_node = json!({"phase": "Failed", "reason": "Evicted", "message": "low on memory"});
+        for (pod, expected) in [
+            (Value::Null, gone("was deleted")),
+            (pod(json!({})), pending("not started yet")),
+            (ours(waiting.clone()), pending("ErrImagePull: no such")),
+            (
+                pod(json!({"initContainerStatuses": [{"state": waiting}]})),
+                pending("ErrImagePull: no such"),
+            ),
+            (ours(json!({"running": {}})), Stage::Running),
+            (ours(json!({"terminated": {"reason": "OOMKilled"}})), gone("has ended: OOMKilled")),
+            (pod(of_node), gone("has failed: Evicted: low on memory")),
+        ] {
+            assert_eq!(stage_of(&pod), expected);
+        }
+    }
 }

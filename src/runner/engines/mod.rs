@@ -31,6 +31,8 @@ pub struct Engines<'a> {
 /// How long a container or a pod may take to start, and who is told why it has not.
 pub struct Wait<'a> {
     pub patience: Duration,
+    /// False for someone who would rather hear at once that the image cannot be fetched.
+    pub outlasts_setbacks: bool,
     pub show: &'a mut dyn FnMut(String),
 }
 

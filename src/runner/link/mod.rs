@@ -113,7 +113,7 @@ impl Link {
         match self.take(patience)? {
             None => Ok(None),
             Some(Frame::Message(json)) => {
-                serde_json::from_slice(&json).map_err(|error| self.misunderstand(&error))
+                serde_json::from_slice(&json).map(Some).map_err(|error| self.misunderstand(&error))
             }
             Some(_) => Err(self.misunderstand(&"a file came unannounced")),
         }

@@ -102,7 +102,7 @@ impl<'a> Placing<'a, '_> {
         let placement = new_placement(self.name, self.runner, *owner, address, &project);
         let patience = Duration::from_secs(spec.timeout_seconds.into());
         let (remover, engines) = (self.remover(), self.engines());
-        let wait = Wait { patience, show: self.show };
+        let wait = Wait { patience, outlasts_setbacks: true, show: self.show };
         let connection = create(remover, engines, placement, self.runner, wait)?;
         let opened = self.open(&connection)?;
         Ok(Placed { connection, opened, slot })

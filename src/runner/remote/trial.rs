@@ -54,7 +54,7 @@ impl Trial<'_> {
         let Self { name, runner, remover, engines } = *self;
         let (owner, settings) = (JobId::random(), remover.settings);
         let placement = new_placement(name, runner, owner, address, &owner.to_string());
-        let wait = Wait { patience: PATIENCE, show: &mut drop };
+        let wait = Wait { patience: PATIENCE, outlasts_setbacks: false, show: &mut drop };
         let connection = create(remover, engines, placement.clone(), runner, wait)?;
         let (worker, sandbox) = (settings.worker.clone(), settings.sandbox);
         let terms =

@@ -91,8 +91,13 @@ fn a_parcel_that_is_too_large_or_a_stream_that_makes_no_sense_ends_the_link() {
     let label = json!({"tree": "", "manifest": manifest, "sizes": [5u64 << 30]});
     let task = run_against(&forging_world(), message(json!({"Parcel": label})));
     assert_says(&task["failure"], &["4 GiB"]);
-    for stream in [b"m\xff\xff\xff\xff".into(), frame(b'm', b"null"), frame(b'd', b"x")] {
+    for (stream, expected) in [
+        (b"m\xff\xff\xff\xff".into(), "over the limit of 128 MiB"),
+        (frame(b'm', b"null"), "not understood"),
+        (frame(b'd', b"x"), "a file came unannounced"),
+    ] {
         let task = run_against(&forging_world(), stream);
-        assert_eq!(task["status"], "interrupted", "{task:#}");
+        assert_ne!(task["status"], "succeeded");
+        assert_says(&task, &[expected]);
     }
 }

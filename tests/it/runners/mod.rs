@@ -22,7 +22,7 @@ while [ "$1" != -- ]; do shift; done
 cd "$root/hosts/$2" 2>/dev/null || { echo "ssh: connect to host $2: refused" >&2; exit 255; }
 echo "Welcome to $2"
 echo $$ > server
-exec env -i "HOME=$PWD" "PATH=$PWD/bin:$PATH" "FAKE_CLI_SCRIPT=$root/script.json" sh -c "$3" \
+exec env -i "HOME=$PWD" "PATH=$PWD/bin:$PATH" "FAKE_CLI_SCRIPT=$root/script.json" sh -c "exec $3" \
     < <(exec sh -c 'echo $$ > link; exec cat' 2>/dev/null)
 "#;
 

@@ -22,17 +22,13 @@ fn eight_steps_run_side_by_side_and_reach_their_branch() {
             http::Reply::json(if knocked.len() == 8 { 200 } else { 503 }, json!({}))
         }
     });
-    let port = door.url.rsplit(':').next().unwrap().to_owned();
     let (world, _) = on(Engine::Kubernetes, json!({}), move |request: &Value| {
         let last = request["messages"].as_array().unwrap().last().unwrap().to_string();
         let Some(id) = (1..=8).find(|id| last.contains(&format!("make s{id}"))) else {
             return say("done");
         };
-        let knock = format!(
-            "exec 3<>/dev/tcp/127.0.0.1/{port}; printf 'GET /{id} HTTP/1.1\\r\\n\\r\\n' >&3; \
-             read -r line <&3; [[ $line == *200* ]]"
-        );
-        bash(&format!("until ({knock}); do sleep 1; done; echo $HOSTNAME > s{id}"))
+        let knock = format!("import urllib.request as r; r.urlopen(\"{}/{id}\")", door.url);
+        bash(&format!("until python3 -c '{knock}'; do sleep 2; done; echo made > s{id}"))
     });
     let steps = (1..=8).map(|id| step(&format!("s{id}"), &format!("test -s s{id}"), &[]));
     let mut server = world.serve();

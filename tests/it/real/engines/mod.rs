@@ -83,7 +83,7 @@ fn processes_with(text: &str) -> Vec<i32> {
 
 fn is_reworked_and_applied(engine: Engine) {
     let script = vec![
-        write("shop.py", "PRICE = 11\n"),
+        bash("echo PRICE = 11 > shop.py"),
         say("fixed"),
         bash("echo 好 > 'note 1'; git status --short; ls /var/tmp/.tmp*/home | wc -l > seen"),
         say("noted"),
@@ -112,7 +112,7 @@ fn is_reworked_and_applied(engine: Engine) {
 /// A task whose edit has come back, and whose worker is in a command that the text tells apart.
 fn under_way(engine: Engine) -> (World, Server, Value, String) {
     let sleep = format!("sleep 600.{}", uuid::Uuid::new_v4().as_u64_pair().0 % 1_000_000_000);
-    let script = vec![write("shop.py", "PRICE = 11\n"), bash(&sleep), say("done")];
+    let script = vec![bash("echo PRICE = 11 > shop.py"), bash(&sleep), say("done")];
     let (world, _) = on(engine, json!({}), script);
     let mut server = world.serve();
     let task = server.begin(json!({"checks": CHECK}));
@@ -199,8 +199,17 @@ fn doctor_names_what_a_host_or_an_image_lacks() {
     let bare = json!({"image": "localhost/workbuddy-base:test"});
     for (engine, extra, expected) in [
         (Engine::Ssh, json!({}), &["far-down: ssh: connect", "far-bare has no workbuddy-mcp"][..]),
-        (Engine::Podman, bare.clone(), &["`workbuddy-mcp` not found"]),
-        (Engine::Kubernetes, bare, &["executable file not found"]),
+        (Engine::Podman, bare, &["`workbuddy-mcp` not found"]),
+        (
+            Engine::Kubernetes,
+            json!({"image": "localhost/pause:test"}),
+            &["executable file not found"],
+        ),
+        (
+            Engine::Kubernetes,
+            json!({"image": "localhost/none:test"}),
+            &["cannot start", "ImagePull"],
+        ),
         (Engine::Kubernetes, json!({"context": "other"}), &["other"]),
     ] {
         let (world, _) = on(engine, extra, vec![say("unused")]);
