@@ -18,6 +18,8 @@ REPO = Path(__file__).resolve().parent.parent
 
 @cache
 def release() -> Path:
+    if built := os.environ.get("WB_TEST_BUILD"):
+        return Path(built)
     build = ["cargo", "build", "--quiet", "--release", "--bins", "--example", "fake-cli"]
     subprocess.run(build, cwd=REPO, check=True)
     return Path(os.environ.get("CARGO_TARGET_DIR", REPO / "target")) / "release"

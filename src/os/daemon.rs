@@ -39,6 +39,11 @@ pub fn adopt_orphans() -> io::Result<()> {
     Ok(())
 }
 
+/// Makes this process lead a session, as a supervisor does, unless it already leads a group.
+pub fn lead_session() {
+    let _ = nix::unistd::setsid();
+}
+
 /// Collects the orphans that have ended, as the first process of a container has to.
 pub fn reap_orphans() {
     use nix::sys::wait::{WaitPidFlag, WaitStatus, waitpid};

@@ -139,6 +139,7 @@ fn only_the_journal_and_the_shelf_replace_other_peoples_files() {
         "project/copy.rs",
         "project/supplies/mod.rs",
         "project/relocation.rs",
+        "runner/far/home.rs",
         "workspace/prune.rs",
         "workspace/snapshot.rs",
     ];

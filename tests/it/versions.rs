@@ -17,7 +17,7 @@ fn names_that_a_later_version_added_read_as_unknown() {
     let later = r#"
         UPDATE jobs SET failure = json_set(failure, '$.later_kind', 'overheated');
         UPDATE tasks SET
-            spec = json_set(spec, '$.model_source', 'project', '$.effort', 'extreme', '$.runner', 'big'),
+            spec = json_set(spec, '$.model_source', 'project', '$.effort', 'extreme', '$.priority', 'high'),
             report = json_set(report,
                 '$.warnings', json('[{"kind": "new_kind", "message": "one"}]'),
                 '$.later_warnings', json('[{"kind": "newer_kind", "message": "two"}]'),

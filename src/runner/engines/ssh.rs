@@ -16,9 +16,10 @@ const OPTIONS: &[&str] = &[
 ];
 
 /// A command gets a bare PATH, without the folders that `cargo install` and people put programs in.
-/// Any login shell reads this line in the same way.
+/// Any login shell reads this line in the same way. With `exec`, whatever a login script has started
+/// would become our child there, and be stopped with the worker's.
 const COMMAND: &str =
-    r#"sh -c 'PATH="$PATH:$HOME/.cargo/bin:$HOME/.local/bin" exec workbuddy-mcp runner serve'"#;
+    r#"sh -c 'PATH="$PATH:$HOME/.cargo/bin:$HOME/.local/bin" workbuddy-mcp runner serve; exit'"#;
 
 pub(super) fn dial(ssh: &mut Command, host: &str) {
     ssh.args(OPTIONS.iter().flat_map(|option| ["-o", option])).args(["--", host, COMMAND]);

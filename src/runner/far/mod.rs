@@ -34,6 +34,7 @@ use crate::{
 /// Serves the link on stdin and stdout until it ends, and then stops all that it has started.
 pub fn serve() -> Result<()> {
     let Purpose { placement, project, silence, errand } = greet().map_err(Error::internal)?;
+    daemon::lead_session();
     daemon::use_usual_umask();
     let variables = match &errand {
         Errand::Serve(terms) => &terms.variables[..],

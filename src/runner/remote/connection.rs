@@ -77,7 +77,7 @@ impl<'a> Connection<'a> {
             _ if said.contains("unrecognized subcommand") => {
                 (format!("{place} has a workbuddy-mcp from before there were runners"), install)
             }
-            _ if said.contains("workbuddy-mcp: not found") => {
+            _ if said.contains("workbuddy-mcp: ") && said.ends_with("not found") => {
                 (format!("{place} has no workbuddy-mcp"), install)
             }
             address => {

@@ -9,6 +9,7 @@ use crate::{
     delivery::failures::Frozen,
     planning::with_answers,
     release::read_everything_with,
+    runners::with_runner,
     runs::{plan_of, run, script_steps, step, subjects, task_of},
 };
 
@@ -414,4 +415,22 @@ fn its_task_is_checked_again_here_and_it_keeps_out_of_the_way() {
     old.approve(&task).unwrap();
     old.deliver(&task, "apply").unwrap();
     assert_eq!(world.read("tests/a.sh"), "\n");
+}
+
+#[test]
+#[ignore = "needs the released version"]
+fn it_reads_a_chain_and_a_run_on_a_runner_but_does_not_go_on_with_them_here() {
+    let (world, _) =
+        with_answers(World::new().repository(&[]), &[plan_of(vec![step("a", "", &[])])]);
+    let world = with_runner(world, json!({"hosts": ["down"]})).with("WB_CLI", fake_cli());
+    let (mut new, mut old) = (world.serve(), released(&world));
+    let task = new.run(json!({"runner": "far"}));
+    assert_eq!(old.status(&task)["status"], "failed");
+    assert_says(&old.on("continue", &task, json!({})).unwrap_err(), &["restart this server"]);
+
+    new.planned(json!({}));
+    run(&mut new, json!({"runner": "far"}));
+    let resumed = old.try_call("run_workplan", json!({"issue_number": "wp-1"}));
+    assert_says(&resumed.unwrap_err(), &["restart this server"]);
+    assert!(world.calls().is_empty());
 }

@@ -61,7 +61,12 @@ fn a_far_side_that_hears_nothing_stops_by_itself() {
 #[test]
 fn a_far_side_that_falls_silent_is_given_up_and_the_next_link_stops_what_it_left() {
     let (world, mut server, task, pid) = under_way(json!({"silence_seconds": 10}));
-    kill(far_pid(&world, "server"), SIGSTOP);
+    let placement = folders_in(projects_on(&world, "one")[0].join("jobs")).remove(0);
+    let far_side: Value = serde_json::from_str(&world.read(placement.join("server"))).unwrap();
+    let far_side = far_side["pid"].as_i64().unwrap() as i32;
+    kill(far_side, SIGSTOP);
+    server.wait(&task);
+    kill(far_side, SIGKILL);
     assert_interrupted_and_continued(&mut server, &task, "has been silent for 10 s");
     assert!(!is_alive(pid));
 }

@@ -21,13 +21,12 @@ root=$(dirname "$0")/..
 while [ "$1" != -- ]; do shift; done
 cd "$root/hosts/$2" 2>/dev/null || { echo "ssh: connect to host $2: refused" >&2; exit 255; }
 echo "Welcome to $2"
-echo $$ > server
 exec env -i "HOME=$PWD" "PATH=$PWD/bin:$PATH" "FAKE_CLI_SCRIPT=$root/script.json" sh -c "exec $3" \
     < <(exec sh -c 'echo $$ > link; exec cat' 2>/dev/null)
 "#;
 
 /// The runner `far` is the host `one`, unless `table` says otherwise. This machine has no worker.
-fn with_runner(world: World, table: Value) -> World {
+pub fn with_runner(world: World, table: Value) -> World {
     let usual = json!({"kind": "ssh", "hosts": ["one"]});
     let ssh = world.executable("bin/ssh", SSH);
     let path = format!("{}:{}", ssh.parent().unwrap().display(), std::env::var("PATH").unwrap());
