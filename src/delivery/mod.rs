@@ -25,7 +25,7 @@ use crate::{
     error::{Code, Error, IoContext, Result},
     evidence::leftovers,
     jobs::{JobHandler, Supervisor},
-    runner::remote::Remover,
+    runner::remote::{Remover, rescue_ignored_work},
     store::{StateDir, Store},
     workspace::{Journal, Merge, Snapshots, worktree::Shelf},
 };
@@ -39,11 +39,11 @@ impl JobHandler for DeliveryJob {
         store.write(|db| db.guard_delivery(*id))?;
         let (task, action) = store.read(|db| db.delivery(*id))?;
         let mut error = match deliver(supervisor, &task, action) {
-            Ok(Some(receipt)) => {
+            Ok(Some(Delivered { receipt, frees_runner })) => {
                 let placements = store.write(|db| {
                     db.append_receipt(*id, &receipt)?;
                     db.end_job(*id, Outcome::Succeeded)?;
-                    db.give_up_placements(task.chain)
+                    if frees_runner { db.give_up_placements(task.chain) } else { Ok(Vec::new()) }
                 })?;
                 // Afterwards, so that a slow runner keeps nobody waiting.
                 Remover::of(supervisor).try_to_remove(&placements);
@@ -117,12 +117,18 @@ pub fn journal_of(state_dir: &StateDir, job: &Job) -> Journal {
     Journal::new(state_dir.job(job.id).journal(), &job.dir.clone().unwrap_or_default())
 }
 
+struct Delivered {
+    receipt: Receipt,
+    /// Nothing of the chain is left that only its runner has.
+    frees_runner: bool,
+}
+
 /// `None` if it was stopped before it changed anything.
 fn deliver(
     supervisor: &Supervisor,
     task: &Task,
     action: DeliveryAction,
-) -> Result<Option<Receipt>> {
+) -> Result<Option<Delivered>> {
     let state_dir = &supervisor.store.dir;
     for earlier in &task.deliveries {
         let holds_checkout = action != DeliveryAction::Discard && !action.is_to_branch();
@@ -135,6 +141,7 @@ fn deliver(
     if (needs_recheck && !recheck::run(supervisor, task)?) || supervisor.stop.is_requested() {
         return Ok(None);
     }
+    let frees_runner = rescue_ignored_work(supervisor, task);
     let receipt = match action {
         DeliveryAction::Apply => apply(supervisor, task),
         DeliveryAction::Revert => revert::run(supervisor, task),
@@ -144,7 +151,7 @@ fn deliver(
         DeliveryAction::PullRequest => to_branch(supervisor, task, Committer::open_pull_request),
         DeliveryAction::Unknown => Err(Error::internal("the delivery is of an unknown kind")),
     };
-    receipt.map(Some)
+    Ok(Some(Delivered { receipt: receipt?, frees_runner }))
 }
 
 fn to_branch<'a>(

@@ -16,7 +16,7 @@ use crate::{
 };
 
 /// Those that the `work` has stopped git from ignoring. They stay out of its delivery.
-pub(super) fn unignored(
+pub fn unignored(
     snapshots: &Snapshots,
     task: &Task,
     work: &Candidate,

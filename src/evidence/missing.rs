@@ -28,7 +28,11 @@ pub fn note(task: &Task, results: &[CheckResult], report: &mut Report) {
     report.evidence.unrunnable_checks = unrunnable;
     let lead = match (&task.spec.runner, &task.spec.worktree) {
         (Some(runner), _) => {
-            format!("A check needs these programs, which the runner `{runner}` does not have")
+            format!(
+                "A check needs these programs, which the runner `{runner}` does not have (your \
+                 installed dependencies do not go there, so install any that belongs among those \
+                 in `setup`, or give the runner a `checkout`)"
+            )
         }
         (None, None) => NOT_INSTALLED.into(),
         (None, Some(_)) => format!(

@@ -6,7 +6,7 @@ pub mod checks;
 mod corrections;
 pub mod furnish;
 mod gaps;
-mod given;
+pub mod given;
 mod guard;
 mod ignored;
 pub mod leftovers;

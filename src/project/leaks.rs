@@ -92,6 +92,13 @@ pub fn evades_hook(check: &str) -> bool {
     replaces_path || shell::calls(check).iter().any(is_isolated)
 }
 
+/// A clause for each of the `checks` that, with its scripts, names the checkout of this `site`.
+pub fn checks_naming_checkout(site: &Site, checks: &[String]) -> Vec<String> {
+    let names_it =
+        |check: &&String| names_checkout(&with_scripts(check, &site.dir), site.checkout());
+    checks.iter().filter(names_it).map(|check| format!("`{check}` names the checkout")).collect()
+}
+
 /// Whether a check names the checkout, or something in it, by its absolute path.
 pub fn names_checkout(check: &str, checkout: &Path) -> bool {
     let home = std::env::home_dir().unwrap_or_default();

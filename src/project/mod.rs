@@ -20,6 +20,7 @@ mod supplies;
 pub mod template;
 
 pub use annex::outside_venv;
+pub use leaks::checks_naming_checkout;
 pub use node::is_cache as is_bundler_cache;
 pub use python::is_in_venv;
 pub use site::Site;

@@ -227,8 +227,10 @@ impl Watcher for Conversation<'_> {
             self.log(stream, text);
             return self.handle(events);
         }
-        // This output may be what the prompt waits for.
-        self.obey();
+        // This output may be what the prompt waits for, and a new message can still go with it.
+        if self.session.unsent_prompt().is_some() {
+            self.obey();
+        }
         let mut has_line = false;
         for piece in text.split_inclusive('\n').chain(bytes.is_empty().then_some("")) {
             let Some(line) = self.output.push(piece) else { continue };

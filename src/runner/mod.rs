@@ -36,6 +36,7 @@ use crate::{
     os::stop::Stop,
     project::Site,
     store::JobFiles,
+    text,
 };
 
 pub trait Runner {
@@ -86,6 +87,13 @@ pub fn check_all(
     (0..).zip(checks).map(|(at, script)| runner.check(script, files.check_log(0, at))).collect()
 }
 
+pub fn setup_failure(result: &CheckResult) -> Halt {
+    let (ending, output) = (result.ending(), text::tail(&result.output_tail, 1500));
+    let message = format!("`setup` {ending}: {output}");
+    let hint = "Fix the cause, then continue, or start again with another setup command.";
+    Halt::Failed(FailureKind::Spawn.failure(message.trim_end_matches(": "), hint))
+}
+
 /// What a comparison is to be about.
 #[derive(Clone)]
 pub struct Question {
@@ -101,7 +109,10 @@ pub enum Halt {
     Stopped,
     /// The link has gone, for this reason.
     Lost(String),
+    /// On the far side, or on the way there.
     Failed(Failure),
+    /// On this side.
+    Error(Error),
 }
 
 impl Halt {
@@ -113,7 +124,7 @@ impl Halt {
 
 impl From<Error> for Halt {
     fn from(error: Error) -> Self {
-        Self::Failed(FailureKind::Spawn.caused_by(error))
+        Self::Error(error)
     }
 }
 
@@ -124,6 +135,7 @@ pub fn unless_stopped<T>(result: Result<T, Halt>) -> Result<Option<T>> {
         Err(Halt::Stopped) => Ok(None),
         Err(Halt::Lost(cause)) => Err(Code::Unavailable.error(cause, "Try again.")),
         Err(Halt::Failed(failure)) => Err(failure.to_error()),
+        Err(Halt::Error(error)) => Err(error),
     }
 }
 

@@ -4,7 +4,10 @@
 //! number of [`Reply`]s, of which the last is `Done`, `Stopped` or `Failed`. The files that a message
 //! announces follow it at once.
 
-use std::{path::PathBuf, time::Duration};
+use std::{
+    path::{Path, PathBuf},
+    time::Duration,
+};
 
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
@@ -17,6 +20,7 @@ use crate::{
         task::{Spec, Warning},
         test_results::CheckRun,
     },
+    error::{IoContext, Result},
     evidence::proof::Findings,
     id::{JobId, TreeId},
     os::file::Mode,
@@ -28,6 +32,9 @@ use crate::{
 pub struct Hello {
     pub version: String,
 }
+
+/// How many bytes of ignored files are brought back before a placement is removed.
+pub const MOST_RESCUED: u64 = 256 << 20;
 
 pub const VERSION: &str = env!("CARGO_PKG_VERSION");
 
@@ -83,6 +90,8 @@ pub struct Opened {
 
 #[derive(Serialize, Deserialize)]
 pub enum Request {
+    /// Keep these ignored files for each worktree, and pass any change on to the present one.
+    Give(Vec<LooseFile>),
     /// Make the worktree anew. Done with [`Furnished`].
     Furnish(Furnishings),
     /// Make the change from `since` to this parcel. Done with the files that conflict.
@@ -96,6 +105,8 @@ pub enum Request {
     Collect {
         since: Snapshot,
     },
+    /// Send the ignored files that the worker has written.
+    Rescue,
     IsTwoWay,
     /// Parcels come as the worker goes, the first with what has changed `since`.
     Work {
@@ -113,18 +124,25 @@ pub enum Request {
 #[derive(Serialize, Deserialize)]
 pub struct Furnishings {
     pub parcel: Label,
-    /// The ignored files that the project names. They follow the parcel's.
-    pub given: Vec<GivenFile>,
     pub excludes: String,
     /// The parcel has the work of earlier rounds, and so what `setup` changed back then.
     pub is_replacement: bool,
 }
 
+/// An ignored file, which no parcel holds.
 #[derive(Serialize, Deserialize)]
-pub struct GivenFile {
+pub struct LooseFile {
     pub path: PathBuf,
     pub size: u64,
     pub mode: Mode,
+}
+
+impl LooseFile {
+    /// `path` is from `root`.
+    pub fn at(root: &Path, path: PathBuf) -> Result<Self> {
+        let meta = root.join(&path).metadata().cannot("read", &root.join(&path))?;
+        Ok(Self { path, size: meta.len(), mode: Mode::of(&meta) })
+    }
 }
 
 #[derive(Serialize, Deserialize)]
@@ -148,6 +166,7 @@ pub struct Change {
     pub base: TreeId,
     pub work: TreeId,
     pub has_unrecorded_work: bool,
+    pub warnings: Vec<Warning>,
 }
 
 /// One thing that a runner needs.
@@ -165,6 +184,7 @@ pub enum Reply {
     Log(String),
     News(News),
     Parcel(Label),
+    Files(Vec<LooseFile>),
 
     Done(Value),
     Stopped,

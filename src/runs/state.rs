@@ -19,7 +19,8 @@ use crate::{
 };
 
 /// With one of these, passing checks are not enough to commit a step.
-const CALL_FOR_REVIEW: [WarningKind; 4] = [
+const CALL_FOR_REVIEW: [WarningKind; 5] = [
+    WarningKind::RunnerConflict,
     WarningKind::UsesCheckout,
     WarningKind::StaleBuild,
     WarningKind::StaleDependencies,
@@ -117,6 +118,7 @@ impl StepState {
             Stage::Cancelled | Stage::Interrupted if !task.is_closed() => task.job.ended_at(),
             Stage::Failed if self.is_stopped_by(FailureKind::Budget) => task.job.ended_at(),
             Stage::Failed if self.is_stopped_by(FailureKind::Quota) => task.job.ended_at(),
+            Stage::Failed if self.is_stopped_by(FailureKind::Runner) => task.job.ended_at(),
             Stage::Discarded => task.delivered().next_back()?.job.ended_at(),
             _ => None,
         }

@@ -73,6 +73,8 @@ impl Checking<'_, '_> {
 
     /// Runs every check, even after one has failed. Also returns the files that they changed.
     fn run_once(&mut self) -> Result<(Vec<CheckRun>, Vec<String>), Halt> {
+        // After the snapshot, so that any edit which the checks miss shows in the next one.
+        self.runner.send_files(&mut self.recording.report)?;
         self.attempt().superseded_checks = self.attempt().checks.len();
         let runs = self.run_each();
         let Recording { supervisor, report, history, .. } = &mut *self.recording;

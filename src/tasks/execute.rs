@@ -14,9 +14,9 @@ use super::{
 use crate::{
     domain::{
         delivery::Worktree,
-        evidence::{CheckResult, Evidence},
+        evidence::Evidence,
         history::{Attempt, AttemptEnd},
-        job::{Failure, FailureKind, Outcome},
+        job::Outcome,
         proposal::Home,
         task::{Report, Task, WarningKind},
     },
@@ -24,7 +24,7 @@ use crate::{
     evidence::changes::ChangeRecorder,
     jobs::Supervisor,
     os::clock,
-    runner::{Halt, Runner},
+    runner::{Halt, Runner, setup_failure},
     text, worker,
     workspace::Repository,
 };
@@ -109,7 +109,7 @@ impl<'a> Execution<'a> {
         if let Some(setup) = runner.furnish(&make, &mut self.recording.report)?
             && !setup.passed()
         {
-            return Err(Halt::Failed(setup_failure(&setup)));
+            return Err(setup_failure(&setup));
         }
         // Before the carried work goes in, so that it counts as this chain's.
         self.take_first_snapshot(true);
@@ -171,9 +171,12 @@ impl<'a> Execution<'a> {
             self.begin_attempt();
             let ended = self.recording.ask_worker(spec, runner, &message);
             // An answer counts only with the files that it speaks of.
-            let ended = match runner.exchange_files(&mut self.recording.report) {
+            let ended = match runner.collect_files(&mut self.recording.report) {
                 Ok(()) => ended,
                 Err(halt) => {
+                    if matches!(halt, Halt::Stopped) {
+                        self.recording.report.note_lost_runner("the runner did not answer in time");
+                    }
                     let outcome = self.recording.ended_by(halt);
                     ended.and(Err(outcome))
                 }
@@ -227,11 +230,4 @@ impl<'a> Execution<'a> {
     fn attempt(&mut self) -> &mut Attempt {
         self.recording.history.attempts.last_mut().expect("an attempt has begun")
     }
-}
-
-fn setup_failure(result: &CheckResult) -> Failure {
-    FailureKind::Spawn.failure(
-        format!("`setup` {}: {}", result.ending(), text::tail(&result.output_tail, 1500)),
-        "Fix the cause, then continue, or start again with another setup command.",
-    )
 }

@@ -49,7 +49,7 @@ impl JobHandler for TaskJob {
         let mut report = task.report.clone();
         if task.spec.runner.is_some() {
             // If it fails, the next job tries again, and the snapshot shows the files meanwhile.
-            let _ = task.spec.worktree.as_ref().map(|it| remote::journal_of(it).roll_back());
+            let _ = task.spec.worktree.as_ref().map(|it| remote::incoming_journal(it).roll_back());
             report.note_lost_runner("its supervisor died, which closed the link");
         }
         if ChangeRecorder::new(&store.dir, &task).after_worker(&mut report, &task.history) {

@@ -11,6 +11,7 @@ use crate::{
     domain::{
         delivery::{Carry, Worktree},
         job::{FailureKind, Kind},
+        placement::OnRunner,
         task::{Report, Spec, Task},
     },
     error::Result,
@@ -95,7 +96,10 @@ pub fn continued(
     let chain = with_requests(db, parent.chain)?;
     let worktree_ready =
         parent.report.worktree_ready && spec.starting_commit() == parent.starting_commit();
-    let report = Report { session, worktree_ready, ..Report::default() };
+    // It holds until the runner has been asked again.
+    let seen = parent.report.runner.as_ref().map(|runner| runner.seen.clone());
+    let runner = seen.map(|seen| OnRunner { seen, ..OnRunner::default() });
+    let report = Report { session, worktree_ready, runner, ..Report::default() };
     let report = with_caveats(report, &spec, &parent.cwd, settings)?;
     Ok(NewTask {
         dir: parent.dir().into(),

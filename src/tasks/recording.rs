@@ -91,6 +91,7 @@ impl<'a> Recording<'a> {
         match halt {
             Halt::Stopped => Outcome::Stopped,
             Halt::Failed(failure) => Outcome::Failed(failure),
+            Halt::Error(error) => Outcome::Failed(FailureKind::Spawn.caused_by(error)),
             Halt::Lost(cause) if self.task.is_some() => {
                 self.report.note_lost_runner(&cause);
                 Outcome::Stopped

@@ -211,7 +211,10 @@ impl<'a, 'b> WorkerRun<'a, 'b> {
         if kind == FailureKind::Quota {
             self.recording.note_limit_in(message);
         }
-        Outcome::Failed(self.worker.explain(kind, message))
+        Outcome::Failed(match &self.spec.runner {
+            Some(runner) => self.worker.explain_on_runner(runner, kind, message),
+            None => self.worker.explain(kind, message),
+        })
     }
 
     fn abort(&mut self, kind: FailureKind, message: &str) {

@@ -60,6 +60,21 @@ impl dyn Worker {
         };
         kind.failure(text::head(message, 2000), hint)
     }
+
+    /// The same where some remedies lie on another machine.
+    pub fn explain_on_runner(&self, runner: &str, kind: FailureKind, message: &str) -> Failure {
+        let (failure, profile) = (self.explain(kind, message), self.profile());
+        let hint = match kind {
+            FailureKind::Auth => format!(
+                "Your login does not go to the runner `{runner}`. Pass {} to this server, or sign \
+                 the worker in on the runner itself.",
+                profile.keys.first().unwrap_or(&"the worker's key")
+            ),
+            FailureKind::Spawn => format!("On the runner `{runner}`: {}", failure.hint),
+            _ => return failure,
+        };
+        Failure { hint: hint.into(), ..failure }
+    }
 }
 
 /// Recognises a failure by its wording, for the many that come with no code.

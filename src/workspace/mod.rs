@@ -39,7 +39,7 @@ pub use merge::{CONFLICTS_FOLDER, MARKERS, Merge, Merged};
 pub use parcel::{Incoming, Label, Outgoing, Unpacked, is_plain_path};
 pub use patch::sections;
 pub use patterns::Patterns;
-pub use probe::{Found, Prober};
+pub use probe::{Found, Prober, Unfit};
 pub use remote::Remote;
 pub use snapshot::{Snapshots, Taken};
 pub use surroundings::Surroundings;

@@ -12,7 +12,11 @@ use super::{
     diff::Version,
     git::{self, Git},
 };
-use crate::{domain::evidence::Candidate, error::Result};
+use crate::{
+    domain::evidence::{Candidate, Snapshot},
+    error::Result,
+    id::TreeId,
+};
 
 /// The mode of a submodule in a tree or an index.
 pub(super) const GITLINK: &str = "160000";
@@ -72,6 +76,21 @@ impl Snapshots {
             new: new.get(path).cloned(),
         });
         Ok(changes.filter(|change| change.old != change.new).collect())
+    }
+
+    /// `later` without the files that have come since `first` by checking a submodule out in `dir`.
+    pub fn without_checkouts(
+        &self,
+        dir: &Path,
+        first: &TreeId,
+        later: Snapshot,
+    ) -> Result<Snapshot> {
+        if self.manifest(&later)?.repositories.is_empty() {
+            return Ok(later);
+        }
+        let checkouts = self.submodule_checkouts(dir, &self.uncounted_changes(first, &later.tree)?);
+        let removals = Vec::from_iter(checkouts.into_iter().map(Change::reversed));
+        Ok(Snapshot { tree: self.with_changes(&later.tree, &removals)?, ..later })
     }
 
     /// Those of the changes that only check a submodule out, as `git submodule update` does.

@@ -89,6 +89,7 @@ labels! {
         NotPublished => (Wary, "It is not published", "尚未发布"),
         NotJudged => (Wary, "Some files are not judged", "部分文件未经评判"),
         RunnerLost => (Bad, "The runner was lost", "与运行器的连接已中断"),
+        RunnerConflict => (Wary, "Edited here and on the runner", "本机与运行器上的改动冲突"),
         RunnerReplaced => (Wary, "It began anew on the runner", "已在运行器上重新开始"),
         Unknown => unknown,
     }

@@ -79,8 +79,10 @@ impl Report {
             }
         }
         for warning in seen.warnings {
-            if !self.has_warning(warning.kind) {
-                self.warnings.push(warning);
+            match self.warnings.iter_mut().find(|own| own.kind == warning.kind) {
+                Some(own) if own.message.contains(&warning.message) => {}
+                Some(own) => own.message += &format!(" On the runner: {}", warning.message),
+                None => self.warnings.push(warning),
             }
         }
     }
@@ -88,8 +90,8 @@ impl Report {
     /// `cause` ends a sentence.
     pub fn note_lost_runner(&mut self, cause: &str) {
         let message = format!(
-            "It was interrupted because {}. The diff has the last files that came back. A further \
-             round also gets any later ones, if they are still there.",
+            "It was cut off because {}. The diff has the last files that came back. A further round \
+             also gets any later ones, if they are still there.",
             cause.trim_end_matches('.')
         );
         self.warn(WarningKind::RunnerLost, message);
@@ -176,7 +178,7 @@ stored_enum! {
         CheckNotRunnable, PipeHidesFailure, NotCopied, DependenciesChanged, ImportsRedirected,
         UsesCheckout, StaleBuild, StaleDependencies, PrivateFiles, HeadMoved, WorkerLimits,
         MessageNotDelivered, NoLeads, ContextReduced, NotPublished, NotJudged, RunnerLost,
-        RunnerReplaced,
+        RunnerReplaced, RunnerConflict,
     }
 }
 

@@ -18,10 +18,10 @@ use crate::{
 const MOST_FILES: usize = 50_000;
 const MOST_BYTES: u64 = 1 << 30;
 
-/// Paths from the `top` of the checkout, with their sizes. A link to a file counts as that file.
-pub fn find(top: &Path, copy: &[String], snapshots: &Snapshots) -> Result<Vec<(PathBuf, u64)>> {
+/// Paths from the `top` of the checkout. A link to a file counts as that file.
+pub fn find(top: &Path, copy: &[String], snapshots: &Snapshots) -> Result<Vec<PathBuf>> {
     let patterns = patterns(top, copy)?;
-    let mut files = Vec::new();
+    let (mut files, mut bytes) = (Vec::new(), 0);
     if patterns.is_empty() {
         return Ok(files);
     }
@@ -30,11 +30,13 @@ pub fn find(top: &Path, copy: &[String], snapshots: &Snapshots) -> Result<Vec<(P
             continue;
         }
         for path in matches_in(top, &ignored, &patterns) {
-            let meta = top.join(&path).metadata().ok().filter(|meta| meta.is_file());
-            files.extend(meta.map(|meta| (path, meta.len())));
+            if let Some(meta) = top.join(&path).metadata().ok().filter(|meta| meta.is_file()) {
+                bytes += meta.len();
+                files.push(path);
+            }
         }
     }
-    if files.len() > MOST_FILES || files.iter().map(|(_, size)| size).sum::<u64>() > MOST_BYTES {
+    if files.len() > MOST_FILES || bytes > MOST_BYTES {
         return Err(Error::invalid(
             "the ignored files that the project names under `copy` are over 50,000 files or 1 GiB",
             "Name fewer, and put the others on the runner or have `setup` fetch them.",
@@ -51,12 +53,8 @@ pub fn list(folder: &Path) -> Vec<PathBuf> {
 }
 
 /// Copies those of the `paths` in `source` that the worktree at `root` lacks.
-pub fn copy<'a>(
-    source: &Path,
-    paths: impl IntoIterator<Item = &'a PathBuf>,
-    root: &Path,
-) -> Result<()> {
-    for path in paths.into_iter().filter(|path| is_free(root, path)) {
+pub fn copy(source: &Path, paths: &[PathBuf], root: &Path) -> Result<()> {
+    for path in paths.iter().filter(|path| is_free(root, path)) {
         let (source, target) = (source.join(path), root.join(path));
         fs::create_dir_all(target.parent().unwrap_or(root))
             .and_then(|()| fs::copy(&source, &target))

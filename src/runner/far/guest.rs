@@ -90,9 +90,13 @@ impl<'a> Guest<'a> {
     fn carry_out(&self, request: Request, worktree: &mut FarWorktree) -> Result<(), Loss> {
         let link = self.link;
         match request {
+            Request::Give(files) => reply(link, self.receive_given(&files)),
             Request::Furnish(furnishings) => reply(link, worktree.furnish(furnishings)),
             Request::Update { since, parcel } => reply(link, worktree.update(&since, parcel)),
-            Request::Keep(parcel) => reply(link, worktree.keep(parcel)),
+            Request::Keep(parcel) => {
+                reply(link, self.receive_parcel(parcel, &Snapshot::default()).map(drop))
+            }
+            Request::Rescue => reply(link, worktree.send_ignored_work()),
             Request::Collect { since } => reply(link, worktree.collect(&since)),
             Request::IsTwoWay => reply(link, self.here().is_two_way()),
             Request::Work { turn, since } => reply(link, self.work(turn, since, worktree)),
@@ -122,13 +126,14 @@ impl<'a> Guest<'a> {
     }
 
     /// The change is the record's. What lies around it, only this side knows.
-    fn compare(&self, comparing: Comparing, worktree: &FarWorktree) -> Result<Findings, Halt> {
+    fn compare(&self, comparing: Comparing, worktree: &mut FarWorktree) -> Result<Findings, Halt> {
         let Comparing { change, trusts_cache, runs, earlier } = comparing;
-        let own = Subject::of_task(&self.task, worktree.report());
+        let own = Subject::of_task(&self.task, worktree.report()?);
         let subject = change.zip(own).map(|(change, own)| Subject {
             base: change.base,
             work: Snapshot { tree: change.work, ..own.work.clone() },
             has_unrecorded_work: change.has_unrecorded_work || own.has_unrecorded_work,
+            warnings: [change.warnings, own.warnings.clone()].concat(),
             ..own
         });
         self.here().compare(Question { subject, trusts_cache }, &runs, earlier)

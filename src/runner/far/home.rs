@@ -22,6 +22,7 @@ use crate::{
     jobs::{environment, ports},
     os::{self, lock, process::ProcessId, tree::ProcessTree},
     store::{JobFiles, StateDir},
+    text,
     workspace::worktree::remove_scratch,
 };
 
@@ -48,9 +49,11 @@ impl Home {
         let root = root()?;
         let _turn = take_turn(&root)?;
         let home = Self::at(&root.join(project), id)?;
+        os::file::create_private_dir(&home.given_files()).cannot("create", &home.files.dir)?;
         // So that it is not tidied away before it has been claimed.
-        home.files.create().cannot("create", &home.files.dir)?;
-        home.keep_for(2 * HANDOVER)?;
+        for folder in [&*home.files.dir, home.state.root()] {
+            put_off_deadline(folder, Timestamp::now() + 2 * HANDOVER)?;
+        }
         Ok(home)
     }
 
@@ -103,9 +106,9 @@ impl Home {
 
     /// Sets the placement's deadline. The project's objects stay at least as long.
     pub fn keep_for(&self, idle: Duration) -> Result<()> {
-        let (deadline, of_project) = (Timestamp::now() + idle, self.state.root().join(DEADLINE));
+        let deadline = Timestamp::now() + idle;
         write(&self.files.dir.join(DEADLINE), &deadline)?;
-        write(&of_project, &read(&of_project).unwrap_or(deadline).max(deadline))
+        put_off_deadline(self.state.root(), deadline)
     }
 
     /// Trees of which the project has every object, newest last.
@@ -129,11 +132,15 @@ impl Home {
         self.files.dir.join("given")
     }
 
-    pub fn clear_given_files(&self) -> Result<()> {
-        let folder = self.given_files();
-        os::file::remove_tree(&folder)
-            .and_then(|()| fs::create_dir(&folder))
-            .cannot("clear", &folder)
+    /// Makes the file that has `arrived` the given one at `path`. True if it is new, or changed.
+    pub fn keep_given(&self, arrived: &Path, path: &Path) -> Result<bool> {
+        let place = self.given_files().join(path);
+        let digest = |path: &Path| File::open(path).and_then(text::digest_stream).ok();
+        let has_changed = digest(&place) != digest(arrived);
+        fs::create_dir_all(place.parent().unwrap_or(&place))
+            .and_then(|()| fs::rename(arrived, &place))
+            .cannot("write", &place)?;
+        Ok(has_changed)
     }
 
     pub fn remove(&self, with_objects: bool) -> Result<()> {
@@ -189,6 +196,12 @@ fn root() -> Result<PathBuf> {
     let root = dirs.cache_dir().join("workbuddy-mcp-runner");
     os::file::create_private_dir(&root).cannot("create", &root).map_err(|it| it.with_hint(hint))?;
     Ok(root)
+}
+
+/// It never brings one forward.
+fn put_off_deadline(folder: &Path, until: Timestamp) -> Result<()> {
+    let path = folder.join(DEADLINE);
+    if read(&path) < Some(until) { write(&path, &until) } else { Ok(()) }
 }
 
 /// Held while a project's folder is made or removed.

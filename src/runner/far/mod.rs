@@ -5,6 +5,7 @@ mod examine;
 mod guest;
 mod home;
 mod relay;
+mod transfer;
 mod worktree;
 
 use std::{
@@ -26,6 +27,7 @@ use super::{
 };
 use crate::{
     config::Settings,
+    domain::job::Failure,
     error::{Error, Result},
     os::{daemon, search, stop::Stop},
     worker,
@@ -43,6 +45,7 @@ pub fn serve() -> Result<()> {
     // Before the link starts its threads.
     let settings = take_on(variables);
     daemon::adopt_orphans().map_err(Error::internal)?;
+    // The other side can request only `stop`, which ends the work in hand but not the link.
     let signalled = Stop::on_signals().map_err(Error::internal)?;
     let stop = Stop::on_signals().map_err(Error::internal)?;
     let link = Link::open(Side::Far, io::stdin(), io::stdout(), silence, stop.clone());
@@ -104,9 +107,9 @@ fn reply(link: &Link, result: Result<impl Serialize, Halt>) -> Result<(), Loss> 
     link.send(&match done {
         Ok(value) => Reply::Done(value),
         Err(Halt::Stopped | Halt::Lost(_)) => Reply::Stopped,
-        Err(Halt::Failed(failure)) => {
-            Reply::Failed { message: failure.message, hint: failure.hint.to_string() }
-        }
+        Err(
+            Halt::Failed(Failure { message, hint, .. }) | Halt::Error(Error { message, hint, .. }),
+        ) => Reply::Failed { message, hint: hint.to_string() },
     })
 }
 

@@ -14,19 +14,20 @@ use serde::{Deserialize, Serialize};
 use super::{guest::Guest, home};
 use crate::{
     domain::{
-        evidence::{Candidate, Snapshot},
+        evidence::{Candidate, Snapshot, Trees},
         history::{Attempt, AttemptEnd, History},
         placement::SeenThere,
         task::{Report, WarningKind},
     },
     error::{Code, Error, IoContext, Result},
-    evidence::changes::ChangeRecorder,
+    evidence::{changes::ChangeRecorder, given},
+    id::TreeId,
     os::clock,
     runner::{
         Halt, Runner,
-        protocol::{Furnished, Furnishings, GivenFile, Reply},
+        protocol::{Furnished, Furnishings},
     },
-    workspace::{Incoming, Journal, Label, Snapshots, Unpacked, is_plain_path, worktree::Replica},
+    workspace::{Label, Snapshots, worktree::Replica},
 };
 
 /// Those that the other side cannot work out from the files that it gets.
@@ -36,6 +37,7 @@ const ONLY_SEEN_HERE: &[WarningKind] = &[
     WarningKind::StaleBuild,
     WarningKind::StaleDependencies,
     WarningKind::RepositoryChanged,
+    WarningKind::PrivateFiles,
     WarningKind::SnapshotIncomplete,
 ];
 
@@ -44,6 +46,8 @@ const ONLY_SEEN_HERE: &[WarningKind] = &[
 struct Notes {
     /// Its `worktree_ready` is set once there is one to go on with.
     report: Report,
+    /// The files as `setup` left them.
+    first: TreeId,
     /// Who has been at work since the last snapshot.
     writer: Option<Writer>,
 }
@@ -67,37 +71,43 @@ impl<'a> FarWorktree<'a> {
     }
 
     pub fn is_ready(&self) -> bool {
-        self.notes.report.worktree_ready && self.root.is_dir() && self.journal().roll_back().is_ok()
+        let is_there = self.notes.report.worktree_ready && self.root.is_dir();
+        is_there && self.guest.journal().roll_back().is_ok()
     }
 
-    pub fn report(&self) -> &Report {
-        &self.notes.report
+    /// As things now stand.
+    pub fn report(&mut self) -> Result<&Report> {
+        if self.notes.writer.is_some() || self.notes.report.evidence.changes.is_none() {
+            self.record()?;
+        }
+        Ok(&self.notes.report)
     }
 
     pub fn furnish(&mut self, furnishings: Furnishings) -> Result<Furnished, Halt> {
-        let Furnishings { parcel, given, excludes, is_replacement } = furnishings;
-        let (snapshots, parcel) = self.receive(parcel)?;
-        self.receive_given(&given)?;
+        let Furnishings { parcel, excludes, is_replacement } = furnishings;
+        let (guest, root) = (self.guest, &self.root.clone());
+        let parcel = &guest.receive_parcel(parcel, &Snapshot::default())?;
         self.notes = Notes::default();
         self.save()?;
-        let parcel = &self.unpack(&snapshots, parcel, &Snapshot::default())?;
 
-        let (replica, dir) =
-            (Replica { root: &self.root, parcel, excludes: &excludes }, self.guest.task.dir());
+        let has_setup = guest.task.spec.worktree.as_ref().is_some_and(|it| it.setup.is_some());
+        let replica = Replica { root, parcel, excludes: &excludes, empties_submodules: has_setup };
+        let (snapshots, dir) = (guest.snapshots()?, guest.task.dir());
         let make = || {
-            replica.create(&snapshots, &self.journal())?;
+            replica.create(&snapshots, &guest.journal())?;
             fs::create_dir_all(dir).cannot("create", dir)
         };
         let mut report = Report::default();
-        let setup = self.guest.here().furnish(&make, &mut report)?;
-        if is_replacement && setup.is_some() {
-            // It would pass for the worker's work.
-            let now = snapshots.take(&self.root, Some(&parcel.snapshot))?.snapshot;
-            snapshots.merge_parcel(parcel, &now, &self.root, &self.journal())?;
+        let setup = guest.here().furnish(&make, &mut report)?;
+        if is_replacement && has_setup {
+            // What it has changed would pass for the worker's work.
+            let now = snapshots.take(root, Some(&parcel.snapshot))?.snapshot;
+            snapshots.merge_parcel(parcel, &now, root, &guest.journal())?;
             report.warnings.retain(|warning| warning.kind != WarningKind::SetupChangedFiles);
         }
         let warnings = report.warnings.clone();
         self.recorder().before_worker(&mut report, Ok(Vec::new()), true);
+        self.notes.first = report.evidence.trees.clone().unwrap_or_default().base;
         self.notes.report = Report { worktree_ready: true, ..report };
         self.save()?;
         Ok(Furnished { setup, warnings })
@@ -105,55 +115,73 @@ impl<'a> FarWorktree<'a> {
 
     /// Returns the files that had been changed here too.
     pub fn update(&mut self, since: &Snapshot, parcel: Label) -> Result<Vec<PathBuf>, Halt> {
-        let (snapshots, parcel) = self.receive(parcel)?;
-        let parcel = self.unpack(&snapshots, parcel, since)?;
-        if self.notes.writer.is_some() {
-            self.record()?;
+        let (parcel, snapshots) =
+            (self.guest.receive_parcel(parcel, since)?, self.guest.snapshots()?);
+        self.report()?;
+        let conflicts =
+            snapshots.merge_parcel(&parcel, since, &self.root, &self.guest.journal())?;
+        // A file that our snapshots did not cover would go back as a deletion.
+        if let Some(Trees { latest, after, total, without_litter, .. }) =
+            &mut self.notes.report.evidence.trees
+        {
+            for tree in [&mut latest.tree, after, total].into_iter().chain(without_litter) {
+                *tree = snapshots.graft(tree, &since.tree, &parcel.snapshot.tree)?;
+            }
         }
-        let conflicts = snapshots.merge_parcel(&parcel, since, &self.root, &self.journal())?;
         self.record()?;
         Ok(conflicts)
     }
 
-    pub fn keep(&self, parcel: Label) -> Result<(), Halt> {
-        let (snapshots, parcel) = self.receive(parcel)?;
-        Ok(self.unpack(&snapshots, parcel, &Snapshot::default()).map(drop)?)
-    }
-
     pub fn collect(&mut self, since: &Snapshot) -> Result<SeenThere, Halt> {
         self.record()?;
-        let (snapshots, report) = (self.snapshots()?, &self.notes.report);
+        let (snapshots, report) = (self.guest.snapshots()?, &self.notes.report);
         let trees = report.evidence.current_trees().ok_or_else(|| unrecorded(report))?;
-        if snapshots.has_news(&trees.latest, since)? {
-            self.send(&snapshots, &trees.latest, since)?;
+        let now = self.for_sending(&snapshots, trees, trees.latest.clone())?;
+        if snapshots.has_news(&now, since)? {
+            self.guest.send_parcel(&now, since)?;
         }
 
-        // The other side judges the files that it has, against the start of the whole chain.
-        let (area, mut protected_changes) =
-            (self.guest.task.area(), report.evidence.protected_changes.clone());
+        // The other side judges the files that it gets, against the start of the whole chain.
+        let mut protected_changes = report.evidence.protected_changes.clone();
         if !protected_changes.is_empty() {
-            let sent = snapshots.without_unignored(trees.latest.clone())?;
-            let change = Candidate { base: trees.start_of_chain(), work: sent };
-            let recorded = area.names(snapshots.paths_of(&change)?);
-            protected_changes.retain(|name| !recorded.contains(name));
+            let sent =
+                snapshots.paths_of(&Candidate { base: trees.start_of_chain(), work: now })?;
+            let sent = self.guest.task.area().names(sent);
+            protected_changes.retain(|name| !sent.contains(name));
         }
         let mut warnings = report.warnings.clone();
         warnings.retain(|warning| ONLY_SEEN_HERE.contains(&warning.kind));
-        Ok(SeenThere {
-            protected_changes,
-            has_ignored_work: report.has_unrecorded_work(),
-            warnings,
-        })
+        let has_ignored_work = report.has_unrecorded_work();
+        Ok(SeenThere { protected_changes, has_ignored_work, warnings })
     }
 
     /// Sends the work so far, unless a large file may be half written. Returns what it sent.
     pub fn send_checkpoint(&self, since: &Snapshot) -> Result<Option<Snapshot>, Halt> {
-        let (snapshots, trees) = (self.snapshots()?, self.notes.report.evidence.trees.as_ref());
-        let now = snapshots.take(&self.root, trees.map(|trees| &trees.latest))?.snapshot;
+        let Some(trees) = &self.notes.report.evidence.trees else { return Ok(None) };
+        let snapshots = self.guest.snapshots()?;
+        let now = snapshots.take(&self.root, Some(&trees.latest))?.snapshot;
+        let now = self.for_sending(&snapshots, trees, now)?;
         if now.tree == since.tree || snapshots.has_large_news(&now, since)? {
             return Ok(None);
         }
-        self.send(&snapshots, &now, since).map(Some)
+        self.guest.send_parcel(&now, since).map(Some)
+    }
+
+    pub fn send_ignored_work(&mut self) -> Result<(), Halt> {
+        let (guest, trees) = (self.guest, self.report()?.evidence.trees.as_ref());
+        guest.send_loose(trees.iter().flat_map(|trees| &trees.ignored_work).map(Path::new))
+    }
+
+    /// Without what is nobody's work: the ignored files that the worktree was given, if they have
+    /// come into git's sight, and a submodule that has only been checked out.
+    fn for_sending(&self, snapshots: &Snapshots, trees: &Trees, now: Snapshot) -> Result<Snapshot> {
+        let whole = Candidate { base: trees.start_of_chain(), work: now };
+        let mut not_work = given::unignored(snapshots, &self.guest.task, &whole)?;
+        let mut unignored = snapshots.unignored_additions(&whole)?;
+        unignored.retain(|path| self.guest.home.given_files().join(path).exists());
+        not_work.extend(unignored);
+        let now = snapshots.without_stamps(whole.work, |path| not_work.contains(path))?;
+        snapshots.without_checkouts(&self.root, &self.notes.first, now)
     }
 
     pub fn begin_work(&mut self) -> Result<()> {
@@ -189,6 +217,7 @@ impl<'a> FarWorktree<'a> {
         let report = &mut self.notes.report;
         if report.evidence.trees.is_none() {
             recorder.before_worker(report, Ok(Vec::new()), true);
+            self.notes.first = report.evidence.trees.clone().unwrap_or_default().base;
         }
         if matches!(writer, Some(Writer::Checks { .. })) {
             recorder.after_checks(report, &history);
@@ -201,67 +230,8 @@ impl<'a> FarWorktree<'a> {
         self.save()
     }
 
-    fn send(
-        &self,
-        snapshots: &Snapshots,
-        now: &Snapshot,
-        since: &Snapshot,
-    ) -> Result<Snapshot, Halt> {
-        let (parcel, link) = (snapshots.pack(&self.root, now, since, &[])?, self.guest.link);
-        self.guest.home.add_known(&now.tree)?;
-        let files = parcel.files();
-        link.send(&Reply::Parcel(parcel.label))?;
-        for (path, size) in files {
-            link.send_file(&path, size, || false)?;
-        }
-        Ok(parcel.snapshot)
-    }
-
-    /// If the files that follow cannot be taken, the link ends, but only after the reply.
-    fn receive(&self, label: Label) -> Result<(Snapshots, Incoming), Halt> {
-        let snapshots = self.snapshots()?;
-        let parcel = snapshots.expect(label)?;
-        for (path, size) in parcel.files() {
-            self.guest.link.receive_file(&path, size, || false)?;
-        }
-        Ok((snapshots, parcel))
-    }
-
-    fn unpack(
-        &self,
-        snapshots: &Snapshots,
-        parcel: Incoming,
-        since: &Snapshot,
-    ) -> Result<Unpacked> {
-        let parcel = snapshots.unpack(parcel, since)?;
-        self.guest.home.add_known(&parcel.snapshot.tree)?;
-        Ok(parcel)
-    }
-
-    fn receive_given(&self, files: &[GivenFile]) -> Result<(), Halt> {
-        self.guest.home.clear_given_files()?;
-        for GivenFile { path, size, mode } in files {
-            if !is_plain_path(path) {
-                return Err(Error::internal("a given file lies outside the project").into());
-            }
-            let path = self.guest.home.given_files().join(path);
-            fs::create_dir_all(path.parent().unwrap_or(Path::new(""))).cannot("create", &path)?;
-            self.guest.link.receive_file(&path, *size, || false)?;
-            mode.apply_to(&path).cannot("write", &path)?;
-        }
-        Ok(())
-    }
-
     fn recorder(&self) -> ChangeRecorder<'a> {
         ChangeRecorder::new(&self.guest.home.state, &self.guest.task)
-    }
-
-    fn snapshots(&self) -> Result<Snapshots> {
-        Snapshots::open(self.guest.home.state.root())
-    }
-
-    fn journal(&self) -> Journal {
-        Journal::new(self.guest.home.files.journal(), &self.root)
     }
 
     fn save(&self) -> Result<()> {

@@ -115,7 +115,7 @@ impl<'a> Connection<'a> {
         self.link.send(message).map_err(|loss| self.lost(&loss))
     }
 
-    pub fn send_files(&self, files: impl IntoIterator<Item = (PathBuf, u64)>) -> Result<(), Halt> {
+    pub fn write_files(&self, files: impl IntoIterator<Item = (PathBuf, u64)>) -> Result<(), Halt> {
         for (path, size) in files {
             let sent = self.link.send_file(&path, size, || self.engines.stop.is_requested());
             sent.map_err(|loss| self.lost(&loss))?;
@@ -123,7 +123,7 @@ impl<'a> Connection<'a> {
         Ok(())
     }
 
-    pub fn receive_files(&self, files: Vec<(PathBuf, u64)>) -> Result<(), Halt> {
+    pub fn read_files(&self, files: Vec<(PathBuf, u64)>) -> Result<(), Halt> {
         for (path, size) in files {
             let received = self.link.receive_file(&path, size, || self.is_overdue());
             received.map_err(|loss| self.lost(&loss))?;
@@ -179,13 +179,20 @@ impl<'a> Connection<'a> {
     /// Ends the link, since the files of a parcel that we will not take are on their way.
     pub fn refuse(&self, error: &Error) -> Halt {
         self.link.give_up(error);
+        self.rejected(error)
+    }
+
+    /// For a parcel that has come whole, but could not be taken.
+    pub fn rejected(&self, error: &Error) -> Halt {
         self.failed(&error.message, &error.hint.to_string())
     }
 
-    pub fn failed(&self, message: &str, hint: &str) -> Halt {
+    fn failed(&self, message: &str, hint: &str) -> Halt {
         let clean = |text| self.engines.settings.secrets.redact(text::head(text, 2000));
         let message = format!("on {}, {}", self.placement.describe(), clean(message));
-        Halt::Failed(FailureKind::Runner.failure(message, clean(hint)))
+        Halt::Failed(
+            FailureKind::Runner.failure(message, format!("On the runner: {}", clean(hint))),
+        )
     }
 
     fn lost(&self, Loss(how): &Loss) -> Halt {

@@ -31,7 +31,7 @@ pub(super) struct Mirror<'a> {
 }
 
 /// It has whatever a killed job left half written in the worktree.
-pub fn journal_of(worktree: &Worktree) -> Journal {
+pub fn incoming_journal(worktree: &Worktree) -> Journal {
     Journal::new(worktree.annex().join("incoming"), &worktree.root)
 }
 
@@ -42,7 +42,7 @@ impl<'a> Mirror<'a> {
         placement: Placement,
         known: Vec<TreeId>,
     ) -> Result<Self> {
-        journal_of(&worktree).roll_back()?;
+        incoming_journal(&worktree).roll_back()?;
         let snapshots = Snapshots::open(store.dir.root())?;
         Ok(Self { store, snapshots, worktree, placement, known, conflicts: Vec::new() })
     }
@@ -65,17 +65,20 @@ impl<'a> Mirror<'a> {
         self.store.write(|db| db.update_placement(&self.placement))
     }
 
-    /// All the files, for a new worktree. `latest` is the chain's last snapshot, if it has one.
-    pub fn pack_all(&self, latest: Option<&Snapshot>) -> Result<Outgoing> {
-        let root = &self.worktree.root;
-        let snapshot = self.snapshots.take(root, latest)?.snapshot;
-        self.snapshots.pack(root, &snapshot, &Snapshot::default(), &self.known)
+    /// The files as they now are, apart from those that the worktree was given.
+    pub fn look(&self, earlier: Option<&Snapshot>) -> Result<Snapshot> {
+        let (root, snapshots) = (&self.worktree.root, &self.snapshots);
+        snapshots.without_unignored(snapshots.take(root, earlier)?.snapshot)
+    }
+
+    /// For a new worktree.
+    pub fn pack_all(&self, snapshot: &Snapshot) -> Result<Outgoing> {
+        self.snapshots.pack(&self.worktree.root, snapshot, &Snapshot::default(), &self.known)
     }
 
     /// Sends what has changed here `since` the shared snapshot.
     pub fn send_changes(&mut self, connection: &Connection, since: Snapshot) -> Result<(), Halt> {
-        let root = &self.worktree.root;
-        let now = self.snapshots.take(root, Some(&since))?.snapshot;
+        let (root, now) = (&self.worktree.root, self.look(Some(&since))?);
         if !self.snapshots.has_news(&now, &since)? {
             return Ok(());
         }
@@ -102,7 +105,7 @@ impl<'a> Mirror<'a> {
     /// Takes the files that `label` announces off the link.
     pub fn receive(&self, connection: &Connection, label: Label) -> Result<Incoming, Halt> {
         let parcel = self.snapshots.expect(label).map_err(|error| connection.refuse(&error))?;
-        connection.receive_files(parcel.files())?;
+        connection.read_files(parcel.files())?;
         Ok(parcel)
     }
 
@@ -110,7 +113,7 @@ impl<'a> Mirror<'a> {
     pub fn merge(&mut self, parcel: Incoming) -> Result<()> {
         let since = &self.shared().cloned().unwrap_or_default();
         let parcel = self.snapshots.unpack(parcel, since)?;
-        let (root, journal) = (&self.worktree.root, journal_of(&self.worktree));
+        let (root, journal) = (&self.worktree.root, incoming_journal(&self.worktree));
         self.conflicts.extend(self.snapshots.merge_parcel(&parcel, since, root, &journal)?);
         self.set_state(PlacementState::Ready(parcel.snapshot))
     }
@@ -124,5 +127,5 @@ pub(super) fn send(
 ) -> Result<(), Halt> {
     let files = parcel.files();
     connection.send(&announce(parcel.label))?;
-    connection.send_files(files)
+    connection.write_files(files)
 }

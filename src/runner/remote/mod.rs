@@ -1,9 +1,11 @@
 //! A runner on the other side of a link.
 
 mod connection;
+mod furnishing;
 mod mirror;
 mod placing;
 mod removal;
+mod rescue;
 mod terms;
 mod trial;
 
@@ -12,31 +14,29 @@ use std::{fs::File, path::PathBuf, time::Duration};
 use connection::Connection;
 use jiff::Timestamp;
 use mirror::Mirror;
-pub use mirror::journal_of;
+pub use mirror::incoming_journal;
 use placing::{Placed, Placing};
 pub use removal::Remover;
+pub use rescue::rescue_ignored_work;
 use serde::de::DeserializeOwned;
 pub use trial::try_runner;
 
 use super::{
     Halt, Listener, Need, News, Question, Runner, Turn, TurnEnd,
-    protocol::{Change, Comparing, Furnished, Furnishings, GivenFile, Reply, Request},
+    protocol::{Change, Comparing, Reply, Request},
 };
 use crate::{
     domain::{
         evidence::{CheckResult, LISTED, Snapshot},
         job::FailureKind,
-        placement::{OnRunner, PlacementState, SeenThere},
+        placement::{OnRunner, SeenThere},
         task::{Report, Warning, WarningKind},
         test_results::CheckRun,
     },
-    error::{Error, IoContext, Result},
+    error::{Error, Result},
     evidence::{checks::TAIL, proof::Findings},
     jobs::log::{CHECK_CAP, CappedLog},
-    os::file::Mode,
-    project::given,
     text::{self, redact::Secrets},
-    workspace::worktree::excludes_of,
 };
 
 pub(super) struct Remote<'a> {
@@ -44,6 +44,7 @@ pub(super) struct Remote<'a> {
     connection: Connection<'a>,
     mirror: Mirror<'a>,
     has_bash: bool,
+    has_given_files: bool,
     idle: Duration,
     _slot: Option<File>,
 }
@@ -87,47 +88,11 @@ impl<'a> Remote<'a> {
         }
         let mirror = Mirror::new(&supervisor.store, worktree.clone(), placement, opened.known)?;
         let (has_bash, idle) = (opened.has_bash, runner.idle);
-        Ok(Self { need, connection, mirror, has_bash, idle, _slot: slot })
+        Ok(Self { need, connection, mirror, has_bash, has_given_files: false, idle, _slot: slot })
     }
 
     fn secrets(&self) -> &'a Secrets {
         &self.need.supervisor.settings.secrets
-    }
-
-    /// Has the far side make its worktree of ours, whose last snapshot is `latest` if it has one.
-    fn furnish_there(
-        &mut self,
-        latest: Option<&Snapshot>,
-        report: &mut Report,
-    ) -> Result<Option<CheckResult>, Halt> {
-        self.mirror.set_state(PlacementState::Unready)?;
-        let worktree = self.mirror.worktree.clone();
-        let patterns = self.need.spec.project.as_ref().map_or(&[][..], |project| &project.copy);
-        let files = given::find(&worktree.repository, patterns, &self.mirror.snapshots)?;
-        let (mut given, mut sources) = (Vec::new(), Vec::new());
-        for (path, size) in files {
-            let source = worktree.repository.join(&path);
-            let mode = Mode::of(&source.metadata().cannot("read", &source)?);
-            given.push(GivenFile { path, size, mode });
-            sources.push((source, size));
-        }
-        // This side then knows what was given, and warns if a copy of it would be delivered.
-        given::copy(&worktree.repository, given.iter().map(|file| &file.path), &worktree.root)?;
-
-        let (parcel, excludes) = (self.mirror.pack_all(latest)?, excludes_of(&worktree.root)?);
-        let (sent, is_replacement) = (parcel.snapshot.clone(), latest.is_some());
-        mirror::send(&self.connection, parcel, |parcel| {
-            Request::Furnish(Furnishings { parcel, given, excludes, is_replacement })
-        })?;
-        self.connection.send_files(sources)?;
-        let log = self.need.supervisor.files.setup_log(0);
-        let Furnished { setup, warnings } = self.answer_with_log(log)?;
-        self.mirror.set_state(PlacementState::Ready(sent))?;
-        for Warning { kind, message } in self.cleaned_warnings(warnings) {
-            report.warn(kind, message);
-        }
-        let script = worktree.setup.as_deref();
-        Ok(script.zip(setup).map(|(script, result)| self.cleaned(result, script)))
     }
 
     fn answer_with_log<T: DeserializeOwned>(&self, path: PathBuf) -> Result<T, Halt> {
@@ -168,7 +133,7 @@ impl<'a> Remote<'a> {
             let lead = "These were changed both here and on the runner, and hold both sides or have \
                         the other in .workbuddy-conflicts";
             let names = self.need.site.area().names(self.mirror.conflicts.iter().take(LISTED));
-            report.warn_of(WarningKind::UnmarkedConflict, lead, &names);
+            report.warn_of(WarningKind::RunnerConflict, lead, &names);
         }
     }
 }
@@ -180,7 +145,7 @@ impl Runner for Remote<'_> {
         report: &mut Report,
     ) -> Result<Option<CheckResult>, Halt> {
         make().map_err(|error| Halt::after(error, &self.need.supervisor.stop))?;
-        let setup = self.furnish_there(None, report)?;
+        let setup = self.furnish_first(report)?;
         if setup.is_some() {
             self.collect_files(report)?;
         }
@@ -188,22 +153,14 @@ impl Runner for Remote<'_> {
     }
 
     fn send_files(&mut self, report: &mut Report) -> Result<(), Halt> {
-        if let Some(shared) = self.mirror.shared().cloned() {
-            self.mirror.send_changes(&self.connection, shared)?;
-            self.warn_of_conflicts(report);
-            return Ok(());
+        if !self.has_given_files {
+            self.give_files()?;
         }
-        let latest = report.evidence.trees.as_ref().map(|trees| trees.latest.clone());
-        let latest = match latest {
-            Some(latest) => latest,
-            None => self.mirror.snapshots.take(&self.mirror.worktree.root, None)?.snapshot,
-        };
-        // The work itself may be what makes it fail, and then only the worker can mend that.
-        if let Some(setup) = self.furnish_there(Some(&latest), report)?.filter(|it| !it.passed()) {
-            let (ending, output) = (setup.ending(), text::tail(&setup.output_tail, 1000));
-            let message = format!("In the runner's new worktree, `setup` {ending}: {output}");
-            report.warn(WarningKind::NotCopied, message);
+        match self.mirror.shared().cloned() {
+            Some(shared) => self.mirror.send_changes(&self.connection, shared)?,
+            None => self.furnish_again(report)?,
         }
+        self.warn_of_conflicts(report);
         Ok(())
     }
 
@@ -220,8 +177,7 @@ impl Runner for Remote<'_> {
             None => Ok(()),
         })?;
         if let Some(parcel) = parcel {
-            let merged = mirror.merge(parcel);
-            merged.map_err(|error| connection.failed(&error.message, &error.hint.to_string()))?;
+            mirror.merge(parcel).map_err(|error| connection.rejected(&error))?;
         }
         let changed = seen.protected_changes.iter().take(LISTED);
         report.runner.get_or_insert_with(OnRunner::default).seen = SeenThere {
@@ -280,6 +236,7 @@ impl Runner for Remote<'_> {
             base: subject.base,
             work: subject.work.tree,
             has_unrecorded_work: subject.has_unrecorded_work,
+            warnings: subject.warnings,
         });
         for tree in change.iter().flat_map(|change| [&change.base, &change.work]) {
             self.mirror.send_tree(&self.connection, tree)?;

@@ -45,7 +45,8 @@ impl<'a> Placing<'a, '_> {
         let mut addresses = engines.addresses(self.runner)?;
         let earlier = store.read(|db| db.placements_of(self.need.owner))?;
         let (mut errors, mut why_anew) = (Vec::new(), None);
-        if let Some(last) = earlier.last() {
+        let ready = earlier.iter().rfind(|it| matches!(it.state, PlacementState::Ready(_)));
+        if let Some(last) = ready {
             match self.return_to(last, &addresses) {
                 Ok(Return::Made(placed)) => return Ok((*placed, None)),
                 Ok(Return::Gone(fate)) => why_anew = Some(format!("{} {fate}", last.describe())),
@@ -74,15 +75,14 @@ impl<'a> Placing<'a, '_> {
     }
 
     fn return_to(&mut self, placement: &Placement, addresses: &[Address]) -> Result<Return<'a>> {
-        let PlacementState::Ready(shared) = &placement.state else {
-            return Ok(Return::Gone("was given up".into()));
-        };
         let is_host = matches!(placement.address, Address::Ssh { .. });
         if is_host && !addresses.contains(&placement.address) {
             return Ok(Return::Gone("is no longer one of the runner's".into()));
         }
-        if !Snapshots::open(self.need.supervisor.store.dir.root())?.has_tree(&shared.tree)? {
-            return Ok(Return::Gone("was given up by `gc`".into()));
+        if let PlacementState::Ready(shared) = &placement.state
+            && !Snapshots::open(self.need.supervisor.store.dir.root())?.has_tree(&shared.tree)?
+        {
+            return Ok(Return::Gone("has files of which `gc` has removed our copy".into()));
         }
         if let Some(fate) = self.engines().fate(placement)? {
             return Ok(Return::Gone(fate));
@@ -104,8 +104,15 @@ impl<'a> Placing<'a, '_> {
         let (remover, engines) = (self.remover(), self.engines());
         let wait = Wait { patience, outlasts_setbacks: true, show: self.show };
         let connection = create(remover, engines, placement, self.runner, wait)?;
-        let opened = self.open(&connection)?;
-        Ok(Placed { connection, opened, slot })
+        match self.open(&connection) {
+            Ok(opened) => Ok(Placed { connection, opened, slot }),
+            Err(error) => {
+                let placement = connection.placement.clone();
+                drop(connection);
+                remover.try_to_remove(&[placement]);
+                Err(error)
+            }
+        }
     }
 
     fn open(&self, connection: &Connection) -> Result<Opened> {

@@ -15,7 +15,10 @@ use super::{
     content::{Body, Content, Edit, Edits},
     folders::{FolderPlanner, FolderWishes},
 };
-use crate::error::{Code, Result};
+use crate::{
+    error::{Code, Result},
+    os::file::Mode,
+};
 
 /// Where [`Merge::finish_with_both_sides`] puts the versions that conflict markers cannot show.
 pub const CONFLICTS_FOLDER: &str = ".workbuddy-conflicts";
@@ -74,6 +77,18 @@ impl<'a> Merge<'a> {
             None => (false, None),
         };
         self.set(path, Some(Content { executable, mode, ..Content::new(bytes) }));
+        Ok(())
+    }
+
+    /// Adds a file. It conflicts with any other that the directory has at that path, which stays.
+    pub fn add_new(&mut self, path: &Path, bytes: Vec<u8>, mode: Mode) -> Result<()> {
+        let (executable, mode) = (mode.is_executable(), Some(mode));
+        let new = Content { executable, mode, ..Content::new(bytes) };
+        match self.current(path)? {
+            None => self.set(path, Some(new)),
+            Some(old) if old == new => {}
+            Some(_) => drop(self.conflicts.insert(path.into(), Conflict::Unmarked(Some(new)))),
+        }
         Ok(())
     }
 

@@ -13,6 +13,7 @@ use crate::{
         manifest::Manifest,
         probe::LARGEST_FILE,
         selection::{MOST_BYTES, MOST_FILES},
+        submodule::Nested,
     },
 };
 
@@ -67,11 +68,17 @@ pub(super) fn inspect_manifest(manifest: &Manifest) -> Result<()> {
         return Err(unfit(&format!("{} would run as its owner", shown(path))));
     }
     // A digest becomes the name of a file in the journal.
-    let is_digest = |text: &String| text.bytes().all(|digit| digit.is_ascii_hexdigit());
-    if !stamps.values().all(|stamp| stamp.digest.as_ref().is_some_and(is_digest)) {
+    if !stamps.values().all(|stamp| stamp.digest.as_deref().is_some_and(is_hex)) {
         return Err(unfit("a large file has no digest"));
     }
+    if repositories.values().any(|it| matches!(it, Nested::Submodule(commit) if !is_hex(commit))) {
+        return Err(unfit("a submodule has no commit"));
+    }
     Ok(())
+}
+
+pub(super) fn is_hex(text: &str) -> bool {
+    !text.is_empty() && text.bytes().all(|digit| digit.is_ascii_hexdigit())
 }
 
 /// `listing` is what `ls-tree -r -z --long` prints.

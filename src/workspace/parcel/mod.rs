@@ -1,6 +1,7 @@
 //! A snapshot on its way to another machine: a pack of the git objects that the other side lacks,
 //! and the changed files that are too large for a tree.
 
+mod index;
 mod inspection;
 
 use std::{
@@ -17,6 +18,7 @@ use super::{
     git::{self, Git},
     manifest::Manifest,
     probe::{Found, Unfit},
+    submodule::RepositoryChange,
 };
 use crate::{
     domain::evidence::{Candidate, Snapshot},
@@ -112,11 +114,14 @@ impl Snapshots {
 
     /// Whether a side that has `base` would get anything new from this `snapshot`.
     pub fn has_news(&self, snapshot: &Snapshot, base: &Snapshot) -> Result<bool> {
-        Ok(snapshot.tree != base.tree || self.has_large_news(snapshot, base)?)
+        let change = Candidate { base: base.clone(), work: snapshot.clone() };
+        Ok(snapshot.tree != base.tree
+            || self.has_large_news(snapshot, base)?
+            || self.repository_changes(&change)?.iter().any(RepositoryChange::is_of_submodule))
     }
 
     pub fn has_large_news(&self, snapshot: &Snapshot, base: &Snapshot) -> Result<bool> {
-        Ok(!self.unrecorded_changes(base, &self.without_unignored(snapshot.clone())?)?.is_empty())
+        Ok(!self.unrecorded_changes(base, snapshot)?.is_empty())
     }
 
     pub fn has_tree(&self, tree: &TreeId) -> Result<bool> {
@@ -169,16 +174,16 @@ impl Snapshots {
         merge.add(&change, &[parcel.large_files()])?;
         let merged = merge.finish_with_both_sides()?;
         journal.write_or_roll_back(&merged.edits)?;
+        index::follow(self, &change, &merged.edits.written(), dir)?;
         Ok(merged.conflicts)
     }
 
-    /// Without the user's own ignored files and those that cannot be read, and with every digest.
+    /// Without the files that cannot be read, and with every digest.
     fn portable_manifest(&self, dir: &Path, snapshot: &Snapshot) -> Result<Manifest> {
         let (mut manifest, mut prober) = (self.manifest(snapshot)?, Prober::new(dir));
         manifest.stamps.retain(|path, stamp| {
-            let is_file =
-                matches!(prober.probe(path), Found::File(_) | Found::Unfit(Unfit::TooLarge));
-            is_file && !stamp.was_ignored
+            stamp.was_ignored = false;
+            matches!(prober.probe(path), Found::File(_) | Found::Unfit(Unfit::TooLarge))
         });
         for (path, stamp) in manifest.stamps.iter_mut().filter(|(_, it)| it.digest.is_none()) {
             let path = dir.join(path);
@@ -226,14 +231,21 @@ impl Snapshots {
         if size == 0 {
             return Ok(());
         }
+        let git = self.limited_git();
+        let name = git.line(&[Path::new("index-pack"), pack])?;
         if size < 1 << 20 {
             let bytes = fs::read(pack).cannot("read", pack)?;
-            let count = bytes.get(8..).and_then(<[u8]>::first_chunk).copied();
-            if count.is_some_and(|count| u32::from_be_bytes(count) < FEWEST_PACKED) {
-                return self.limited_git().feed(&["unpack-objects", "-q"], &bytes).map(drop);
+            let count =
+                bytes.get(8..).and_then(<[u8]>::first_chunk).copied().map(u32::from_be_bytes);
+            // Loose, a few bytes of delta could fill the disk.
+            let has_deltas = || {
+                let kinds = git.line(&[Path::new("verify-pack"), Path::new("--stat-only"), pack]);
+                kinds.map(|kinds| kinds.contains("chain length"))
+            };
+            if count < Some(FEWEST_PACKED) && !has_deltas()? {
+                return git.feed(&["unpack-objects", "-q"], &bytes).map(drop);
             }
         }
-        let name = self.limited_git().line(&[Path::new("index-pack"), pack])?;
         // The index last, since that is what makes git look at the pack.
         for ending in ["pack", "idx"] {
             let place = self.path.join(format!("objects/pack/pack-{name}.{ending}"));
@@ -252,5 +264,5 @@ impl Snapshots {
 }
 
 fn is_object_id(tree: &TreeId) -> bool {
-    tree.as_str().len() == 40 && tree.as_str().bytes().all(|digit| digit.is_ascii_hexdigit())
+    tree.as_str().len() == 40 && inspection::is_hex(tree.as_str())
 }

@@ -24,6 +24,8 @@ pub struct Replica<'a> {
     pub parcel: &'a Unpacked,
     /// The user's ignore rules that are in no file of the project.
     pub excludes: &'a str,
+    /// So that `setup` can check them out again.
+    pub empties_submodules: bool,
 }
 
 impl Replica<'_> {
@@ -37,13 +39,14 @@ impl Replica<'_> {
         let manifest = snapshots.manifest(snapshot)?;
         let mut gitlinks = Vec::new();
         for (path, nested) in manifest.repositories {
-            if let Nested::Submodule(id) = nested
-                && !root.join(&path).exists()
-            {
-                fs::create_dir_all(root.join(&path)).cannot("create", &root.join(&path))?;
-                let gitlink = Version { path, mode: GITLINK.into(), id };
-                gitlinks.extend(index_record(Some(&gitlink), &gitlink.path));
+            let Nested::Submodule(id) = nested else { continue };
+            let folder = root.join(&path);
+            if self.empties_submodules {
+                os::file::remove_tree(&folder).cannot("remove", &folder)?;
             }
+            fs::create_dir_all(&folder).cannot("create", &folder)?;
+            let gitlink = Version { path, mode: GITLINK.into(), id };
+            gitlinks.extend(index_record(Some(&gitlink), &gitlink.path));
         }
         let mut tree = snapshot.tree.to_string();
         if !gitlinks.is_empty() {
@@ -58,7 +61,7 @@ impl Replica<'_> {
             let checked_out = Snapshot { manifest, ..snapshot.clone() };
             snapshots.merge_parcel(self.parcel, &checked_out, root, journal)?;
         }
-        for (path, mode) in manifest.modes.iter().rev() {
+        for (path, mode) in manifest.modes.iter().rev().filter(|(it, _)| root.join(it).exists()) {
             mode.apply_to(&root.join(path)).cannot("write", &root.join(path))?;
         }
         Ok(())
@@ -73,6 +76,8 @@ impl Replica<'_> {
             .config("user.name=workbuddy-mcp")
             .config("user.email=workbuddy-mcp@localhost");
         git.run(&["init", "--quiet", "--template=", "--object-format=sha1"])?;
+        // The rules of this machine's user would keep files from coming back.
+        git.run(&["config", "core.excludesFile", "/dev/null"])?;
         let objects = snapshots.path().join("objects").into_os_string().into_encoded_bytes();
         for (name, content) in [
             ("objects/info/alternates", &objects[..]),

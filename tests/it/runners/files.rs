@@ -97,8 +97,110 @@ fn edits_on_both_sides_are_merged_and_neither_is_lost_where_they_clash() {
     world.write(worktree(&task).join("ours"), "near\n");
     world.write(host(&world, "one").join("go"), "");
     let task = server.wait(&task);
-    assert_says(warning(&task, "unmarked_conflict"), &["both here and on the runner", "clash"]);
+    assert_says(warning(&task, "runner_conflict"), &["both here and on the runner", "clash"]);
     let here = world.sh(&format!("cd '{}'; cat ours theirs clash", worktree(&task).display()));
-    assert_says(&here, &["near\nfar\n<<<<<<<", "=======\nnear\n"]);
+    assert_says(&here, &["near\nfar\n<<<<<<<", "near\n=======\nfar\n"]);
     assert_eq!(task["checks"][0]["outputTail"], here.trim());
+}
+
+#[test]
+fn an_edit_made_here_during_the_checks_is_checked_too() {
+    let world = far_world(&[], &["echo good > a"]);
+    let mut server = world.serve();
+    let check = "echo $$ > $HOME/pid; until [ -e $HOME/go ]; do sleep 0.02; done; grep good a";
+    let task = server.begin(far(json!({"checks": check, "maxFixAttempts": 0})));
+    far_pid(&world, "pid");
+    world.write(worktree(&task).join("a"), "bad\n");
+    world.write(host(&world, "one").join("go"), "");
+    assert_eq!(server.wait(&task)["proof"], "failed");
+}
+
+#[test]
+fn what_is_ignored_is_for_this_side_to_say_and_either_side_can_add_a_file_by_force() {
+    let script = "touch theirs.gen of-host; git add -f theirs.gen";
+    let world = far_world(&[(".gitignore", "*.gen\nbuild/\n")], &[script]);
+    world.write(host(&world, "one").join(".config/git/ignore"), "of-host\n");
+    let mut server = world.serve();
+    let task = server.run(far(json!({"setup": "mkdir build; touch build/made", "checks": "true"})));
+    assert_eq!(changed(&task), json!(["of-host", "theirs.gen"]));
+
+    let add = "mkdir build; touch ours.gen build/ours; git add -f ours.gen build/ours";
+    world.sh(&format!("cd '{}'; {add}", worktree(&task).display()));
+    let check = json!({"checks": "test -e ours.gen -a -e build/ours", "waitSeconds": 110});
+    assert_eq!(server.on("check", &task, check).unwrap()["proof"], "passed");
+    server.approve(&task).unwrap();
+    let written = json!(["build/ours", "of-host", "ours.gen", "theirs.gen"]);
+    assert_eq!(server.deliver(&task, "apply").unwrap()["delivered"]["written"], written);
+}
+
+#[test]
+fn the_workers_ignored_files_come_back_before_their_place_goes_or_else_it_stays() {
+    let world =
+        far_world(&[(".gitignore", "local/\n")], &["mkdir local; echo kept > local/a; touch b"]);
+    let mut server = world.serve();
+    let task = server.approved(far(json!({})));
+    assert_eq!(server.deliver(&task, "apply").unwrap()["delivered"]["leftOut"], json!(["local"]));
+    until_empty(&world, "one");
+    world.says(&["gc", "--yes"]);
+    assert_eq!(world.read(worktree(&task).join("local/a")), "kept\n");
+
+    let task = server.run(far(json!({})));
+    fs::rename(host(&world, "one"), host(&world, "away")).unwrap();
+    server.deliver(&task, "discard").unwrap();
+    fs::rename(host(&world, "away"), host(&world, "one")).unwrap();
+    world.says(&["gc", "--yes"]);
+    assert_eq!(worktrees_on(&world, "one").len(), 1);
+}
+
+#[test]
+fn a_given_file_that_is_corrected_here_reaches_the_next_check() {
+    let world = far_world(
+        &[(".gitignore", ".env\n"), (".workbuddy.toml", "copy = ['.env']\n")],
+        &["touch a"],
+    );
+    world.write(".env", "wrong\n");
+    let mut server = world.serve();
+    let task = server.run(far(json!({"checks": "grep right .env", "maxFixAttempts": 0})));
+    assert_eq!(task["proof"], "failed");
+    world.write(worktree(&task).join(".env"), "right\n");
+    assert_eq!(server.on("check", &task, json!({"waitSeconds": 110})).unwrap()["proof"], "passed");
+}
+
+#[test]
+fn setup_in_a_new_place_is_tried_again_and_falls_back_on_the_base_if_the_work_broke_it() {
+    let world = far_world(&[(".gitignore", "made\n")], &["touch broken"]);
+    let mut server = world.serve();
+    let setup = "test ! -e $HOME/offline -a ! -e broken && touch made";
+    let first = server.run(far(json!({"setup": setup, "checks": "test -e made -a -e broken"})));
+    server.request_changes(&first, "more");
+    fs::remove_dir_all(projects_on(&world, "one").remove(0)).unwrap();
+    let offline = world.write(host(&world, "one").join("offline"), "");
+    let second = server.resume(&first, json!({}));
+    assert_has(
+        &second,
+        json!({"failure": {"message": "`setup` exited with code 1"}, "toolCalls": 0}),
+    );
+    fs::remove_file(offline).unwrap();
+    assert_has(&server.resume(&second, json!({})), json!({"proof": "passed", "round": 2}));
+    assert_eq!(worktrees_on(&world, "one").len(), 1);
+}
+
+#[test]
+fn checking_a_submodule_out_is_no_work_but_moving_it_to_another_commit_stops_an_apply() {
+    let update = "git -c protocol.file.allow=always submodule update -q --init";
+    let world =
+        far_world(&[], &[&format!("{update}; touch a"), "git -C lib checkout -q v2; git add lib"]);
+    world.sh(
+        "git init -q ../lib; cd ../lib; echo 1 > code; git add code; git commit -qm 1; git tag v1
+        git commit -qm 2 --allow-empty; git tag v2; cd - >/dev/null
+        git -c protocol.file.allow=always submodule add -q \"$PWD/../lib\" lib
+        git -C lib checkout -q v1; git add lib; git commit -qm lib",
+    );
+    let mut server = world.serve();
+    let first = server.run(far(json!({"checks": "test -e lib/code"})));
+    assert_eq!((changed(&first), text(&first["proof"])), (json!(["a"]), "passed"));
+    server.request_changes(&first, "update it");
+    let second = server.resume(&first, json!({}));
+    server.approve(&second).unwrap();
+    assert_says(&server.deliver(&second, "apply").unwrap_err(), &["these submodules", "lib"]);
 }

@@ -101,3 +101,14 @@ fn a_parcel_that_is_too_large_or_a_stream_that_makes_no_sense_ends_the_link() {
         assert_says(&task, &[expected]);
     }
 }
+
+#[test]
+fn a_small_pack_of_deltas_takes_no_more_room_here_than_it_had_on_the_link() {
+    let world = forging_world();
+    let script = "head -c 300000 /dev/urandom > noise
+        for n in 1 2 3 4 5 6 7 8 9; do { cat noise; echo $n; } | git hash-object -w --stdin; done >/dev/null
+        tree 100644 $(blob new) a";
+    assert_eq!(run_against(&world, parcel_of(&world, script, json!({})))["status"], "succeeded");
+    let kilobytes = world.sh("du -sk ../../state/snapshots | cut -f1");
+    assert!(kilobytes.trim().parse::<u32>().unwrap() < 1500, "{kilobytes}");
+}

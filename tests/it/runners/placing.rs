@@ -121,3 +121,26 @@ fn any_later_link_removes_what_is_past_its_deadline() {
     });
     assert_eq!(old.len(), 1);
 }
+
+#[test]
+fn a_round_that_cannot_begin_on_any_host_costs_the_chain_nothing() {
+    let world = with_runner(World::new().repository(&[]), json!({"hosts": ["one", "two"]}));
+    add_host(&world, "two");
+    let mut server = world.serve();
+    let first = server.run(far(json!({})));
+    let placement = folders_in(projects_on(&world, "one")[0].join("jobs")).remove(0);
+    let deadline = world.read(placement.join("deadline"));
+    let settings = world.config_dir().strip_prefix(world.root.join("home")).unwrap().to_owned();
+    let typos = ["one", "two"].map(|name| {
+        world
+            .write(host(&world, name).join(&settings).join("workbuddy-mcp/config.toml"), "tpyo = 1")
+    });
+    server.request_changes(&first, "more");
+    let failed = server.resume(&first, json!({}));
+    assert_says(&failed["failure"]["message"], &["on the host one", "on the host two", "tpyo"]);
+    assert!(world.read(placement.join("deadline")) >= deadline);
+
+    typos.iter().for_each(|typo| fs::remove_file(typo).unwrap());
+    let next = server.resume(&failed, json!({}));
+    assert_has(&next, json!({"status": "succeeded", "sessionId": first["sessionId"]}));
+}

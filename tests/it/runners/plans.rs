@@ -3,6 +3,7 @@
 use super::*;
 use crate::{
     planning::with_answers,
+    proof::{CHECK, FIX, SHOP},
     runs::{plan_of, run, script_steps, step, task_of},
 };
 
@@ -56,4 +57,18 @@ fn a_live_run_does_not_pretend_to_move_to_another_runner() {
     assert_says(&moved.unwrap_err(), &["already running, on the runner `far`"]);
     world.write(host(&world, "one").join("go"), "");
     assert_eq!(run(&mut server, json!({}))["status"], "succeeded");
+}
+
+#[test]
+fn the_branch_is_compared_with_its_base_there_and_a_run_goes_on_once_its_runner_is_back() {
+    let world = with_runner(World::new().repository(&SHOP), json!({}));
+    let (world, _) = with_answers(world, &[plan_of(vec![step("a", CHECK, &[])])]);
+    script_steps(&world, &[("a", &[FIX])]);
+    let mut server = world.serve();
+    server.planned(json!({}));
+    fs::rename(host(&world, "one"), host(&world, "away")).unwrap();
+    assert_eq!(run(&mut server, far(json!({})))["status"], "failed");
+    fs::rename(host(&world, "away"), host(&world, "one")).unwrap();
+    let ended = run(&mut server, json!({}));
+    assert_has(&ended, json!({"status": "succeeded", "tests": {"fixed": ["price"]}}));
 }

@@ -122,6 +122,7 @@ fn a_cancel_stops_the_worker_or_the_check_there_and_keeps_the_work() {
         let mut server = world.serve();
         let task = server.begin(far(json!({"checks": checks})));
         let pid = far_pid(&world, "pid");
+        world.write(worktree(&task).join("by hand"), "");
         server.on("cancel", &task, json!({})).unwrap();
         assert_has(&server.wait(&task), json!({"status": "cancelled", "warnings": []}));
         assert!(!is_alive(pid) && worktree(&task).join("made").exists());
@@ -159,4 +160,26 @@ fn the_far_sides_own_checkout_gives_the_worktree_its_dependencies() {
     assert_says(&server.run(request.clone())["failure"], &["`checkout`, ~/app, is not a folder"]);
     world.write(host(&world, "one").join("app/node_modules/dep/index.js"), "there");
     assert_has(&server.run(request), json!({"checks": [{"passed": true, "outputTail": "there"}]}));
+}
+
+#[test]
+fn a_key_that_the_worker_prints_is_masked_and_its_login_is_asked_for_there() {
+    let key = "ck-own-0123456789abcdef";
+    let runs = json!([[{"raw": "echo $CODEBUDDY_API_KEY"}, "signed_out"]]);
+    let world = with_runner(World::new().repository(&[]).worker(runs), json!({}));
+    let world = world.with("CODEBUDDY_API_KEY", key);
+    let task = world.serve().run(far(json!({})));
+    assert_says(
+        &task["failure"]["hint"],
+        &["does not go to the runner `far`", "CODEBUDDY_API_KEY"],
+    );
+    assert!(world.state_holds("[redacted]") && !world.state_holds(key));
+}
+
+#[test]
+fn a_check_that_names_the_checkout_here_is_no_plain_pass_there() {
+    let world = far_world(&SHOP, &["echo x > note"]);
+    let check = format!("cd '{}' && test -e name", world.project.display());
+    let task = world.serve().run(far(json!({"checks": check})));
+    assert_says(warning(&task, "uses_checkout"), &["names the checkout"]);
 }
