@@ -203,7 +203,8 @@ impl Table<'_> {
     fn number(&self, field: &str, range: RangeInclusive<u64>) -> Result<Option<u64>, String> {
         let Some(value) = self.0.get(field) else { return Ok(None) };
         let (least, most) = (range.start(), range.end());
-        let number = value.as_u64().filter(|number| range.contains(number));
+        let number = value.as_u64().or_else(|| value.as_str()?.trim().parse().ok());
+        let number = number.filter(|number| range.contains(number));
         number
             .map(Some)
             .ok_or_else(|| format!("needs a number from {least} to {most} as `{field}`"))

@@ -73,15 +73,23 @@ impl Checking<'_, '_> {
 
     /// Runs every check, even after one has failed. Also returns the files that they changed.
     fn run_once(&mut self) -> Result<(Vec<CheckRun>, Vec<String>), Halt> {
+        self.disregard_results();
         // After the snapshot, so that any edit which the checks miss shows in the next one.
         self.runner.send_files(&mut self.recording.report)?;
-        self.attempt().superseded_checks = self.attempt().checks.len();
         let runs = self.run_each();
+        let collected = self.runner.collect_files(&mut self.recording.report);
+        if collected.is_err() {
+            // They may have passed on what they had made of the files, which we do not have.
+            self.disregard_results();
+        }
         let Recording { supervisor, report, history, .. } = &mut *self.recording;
-        let collected = self.runner.collect_files(report);
         let recorder = ChangeRecorder::new(&supervisor.store.dir, self.task);
         let altered = recorder.after_checks(report, history);
         Ok((runs?, collected.map(|()| altered)?))
+    }
+
+    fn disregard_results(&mut self) {
+        self.attempt().superseded_checks = self.attempt().checks.len();
     }
 
     fn run_each(&mut self) -> Result<Vec<CheckRun>, Halt> {

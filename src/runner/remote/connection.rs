@@ -40,7 +40,8 @@ pub(super) struct Connection<'a> {
 }
 
 impl<'a> Connection<'a> {
-    /// Nothing is sent until the far side has shown itself to be of our version.
+    /// Nothing is sent until the far side has shown itself to be of our version. If it is not, the
+    /// error is an `InvalidState`.
     pub fn dial(engines: Engines<'a>, placement: Placement, silence: Duration) -> Result<Self> {
         let place = placement.describe();
         let (peer, stdin, stdout) = Peer::start(engines.dial(&placement)?).map_err(|error| {
@@ -52,7 +53,7 @@ impl<'a> Connection<'a> {
         let Hello { version } = connection.hello().map_err(|loss| connection.unreached(&loss))?;
         if version != VERSION {
             let version = text::one_line(&version, 40);
-            return Err(Code::Unavailable.error(
+            return Err(Code::InvalidState.error(
                 format!("{place} has workbuddy-mcp {version}, and this is {VERSION}"),
                 format!("Install {VERSION} there."),
             ));

@@ -88,7 +88,14 @@ impl<'a> Placing<'a, '_> {
             return Ok(Return::Gone(fate));
         }
         let (_, slot) = self.wait_for_slot(std::slice::from_ref(&placement.address))?;
-        let connection = Connection::dial(self.engines(), placement.clone(), self.runner.silence)?;
+        let connection =
+            match Connection::dial(self.engines(), placement.clone(), self.runner.silence) {
+                // Unlike a host, it cannot be upgraded, but its image may have been.
+                Err(error) if error.code == Code::InvalidState && !is_host => {
+                    return Ok(Return::Gone("has another version of workbuddy-mcp".into()));
+                }
+                dialled => dialled?,
+            };
         let opened = self.open(&connection)?;
         if !opened.is_ready {
             return Ok(Return::Gone("no longer has the worktree".into()));

@@ -76,19 +76,21 @@ fn take(
     let ignored = snapshots.ignore_rules(&worktree.root, &paths)?;
     let ignored: HashSet<_> = ignored.into_iter().map(|rule| rule.path).collect();
     let recorded: HashSet<_> = snapshots.list(&worktree.root)?.into_iter().collect();
-    let mut merge = Merge::new(&snapshots, &worktree.root);
+    let (mut merge, mut has_all) = (Merge::new(&snapshots, &worktree.root), true);
     for (number, LooseFile { path, size, mode }) in files.iter().enumerate() {
         let arrival = arrivals.path().join(number.to_string());
         connection.read_files(vec![(arrival.clone(), *size)])?;
         if ignored.contains(path) && !recorded.contains(path) && !mode.is_privileged() {
             merge.add_new(path, fs::read(&arrival).cannot("read", &arrival)?, *mode)?;
+        } else {
+            has_all = false;
         }
     }
     let merged = merge.finish()?;
     incoming_journal(worktree).write_or_roll_back(&merged.edits)?;
-    if merged.conflicts.is_empty() {
+    if has_all && merged.conflicts.is_empty() {
         return Ok(());
     }
-    let message = "the worktree here has other versions of some of its ignored files";
+    let message = "some of its ignored files have no free place in the worktree here";
     Err(Code::Conflict.error(message, "Look at them there.").into())
 }

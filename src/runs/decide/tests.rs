@@ -37,26 +37,8 @@ fn check(passed: bool) -> CheckResult {
 
 fn queued_task() -> Task {
     let job = Job::queued(JobId::random(), Kind::Task, None, NOW);
-    Task {
-        chain: job.id,
-        job,
-        cwd: "/p".into(),
-        parent: None,
-        continued_as: None,
-        round: 1,
-        title: String::new(),
-        spec: Spec::default(),
-        report: Report::default(),
-        history: History::default(),
-        review: None,
-        findings: Vec::new(),
-        deliveries: Vec::new(),
-        proposal: None,
-        rechecks: Vec::new(),
-        last_check_job: None,
-        messages: Vec::new(),
-        wide_area: None,
-    }
+    let chain = job.id;
+    Task::unrecorded(job, "/p".into(), chain, Spec::default())
 }
 
 fn end(task: &mut Task, outcome: Outcome) {

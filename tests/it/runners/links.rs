@@ -99,3 +99,14 @@ fn a_runner_that_has_lost_the_worktree_gets_the_last_files_and_a_new_session() {
     assert_says(&calls_on(&world, "one")[1]["prompt"], &["Take over", "the plan", "go on"]);
     assert_says(&server.inspect(&next, json!({"view": "prompt"})), &["Take over"]);
 }
+
+#[test]
+fn checks_that_pass_prove_nothing_if_the_files_that_they_leave_do_not_come_back() {
+    let world = far_world(&[], &["echo bad > a"]);
+    let check = "echo good > a; touch .g\u{200c}it";
+    let task = world.serve().run(far(json!({"checks": check})));
+    assert_has(
+        &task,
+        json!({"failure": {"kind": "runner"}, "checksPassed": null, "proof": "none"}),
+    );
+}
