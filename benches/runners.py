@@ -16,7 +16,7 @@ from harness import REPO, Client, Home, home, median_time, timed
 FILES = 2000
 RUNS = 7
 IMAGE = "localhost/workbuddy-runner:test"
-# It edits one file. As the far sides' first program of that name, it stands in for CodeBuddy.
+# The far sides' worker, which edits one file.
 WORKER = """#!/bin/sh
 echo '{"": [[{"write": ["out.txt", "hello"]}, {"say": "done"}]]}' > "$HOME/script.json"
 FAKE_CLI_SCRIPT=$HOME/script.json exec fake-cli "$@"
@@ -28,19 +28,22 @@ def start_engines() -> None:
     with tempfile.TemporaryDirectory() as folder:
         for program in [built / "workbuddy-mcp", built / "examples/fake-cli"]:
             (Path(folder) / program.name).symlink_to(program)
-        (Path(folder) / "codebuddy").write_text(WORKER)
-        (Path(folder) / "codebuddy").chmod(0o755)
+        (Path(folder) / "stand-in").write_text(WORKER)
+        (Path(folder) / "stand-in").chmod(0o755)
         inside = [f"WB_TEST_BUILD={built}", sys.executable, "-B", __file__, "--inside"]
         subprocess.run([REPO / "scripts/engines/run", tools, folder, *inside], check=True)
 
 
 def runners(place: Home) -> str:
     template = place.root / "pod.json"
-    template.write_text('{"apiVersion": "v1", "kind": "Pod", "spec": {"hostNetwork": true}}')
+    spec = {"hostNetwork": True, "containers": [{"env": [{"name": "WB_CLI", "value": "stand-in"}]}]}
+    template.write_text(json.dumps({"apiVersion": "v1", "kind": "Pod", "spec": spec}))
+    configure = "mkdir -p .config/workbuddy-mcp; cat > .config/workbuddy-mcp/config.toml"
+    subprocess.run(["ssh", "far-1", configure], input=b'cli = "stand-in"', check=True)
     return json.dumps(
         {
             "ssh": {"kind": "ssh", "hosts": ["far-1"]},
-            "podman": {"kind": "container", "image": IMAGE},
+            "podman": {"kind": "container", "image": IMAGE, "options": ["--env=WB_CLI=stand-in"]},
             "kubernetes": {"kind": "kubernetes", "image": IMAGE, "pod_template": str(template)},
         }
     )
