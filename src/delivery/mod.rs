@@ -141,7 +141,7 @@ fn deliver(
     if (needs_recheck && !recheck::run(supervisor, task)?) || supervisor.stop.is_requested() {
         return Ok(None);
     }
-    let frees_runner = rescue_ignored_work(supervisor, task);
+    let frees_runner = rescue_ignored_work(supervisor, task)?;
     let receipt = match action {
         DeliveryAction::Apply => apply(supervisor, task),
         DeliveryAction::Revert => revert::run(supervisor, task),

@@ -62,6 +62,11 @@ impl Worktree {
         self.root.with_extension("annex")
     }
 
+    /// A runner's versions of ignored files, where the worktree has another in their place.
+    pub fn files_from_runner(&self) -> PathBuf {
+        self.annex().join("from-runner")
+    }
+
     /// The counterpart of a directory of the checkout.
     pub fn dir_for(&self, cwd: &Path) -> PathBuf {
         self.root.iter().chain(cwd.strip_prefix(&self.repository).into_iter().flatten()).collect()

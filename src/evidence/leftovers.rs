@@ -42,6 +42,7 @@ fn look(
     paths.extend(nested.map(|change| change.path.join(".git")));
 
     paths.extend(ignored::work_after(snapshots, task, &Trees { latest: now, ..trees.clone() })?);
+    paths.extend(Some(worktree.files_from_runner()).filter(|folder| folder.exists()));
     // 0.1.0 recorded a worktree from the task's directory down.
     if root != worktree.root {
         let inside = root.strip_prefix(&worktree.root).unwrap_or(&root);

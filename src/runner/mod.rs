@@ -9,6 +9,7 @@ mod engines;
 pub mod far;
 mod here;
 mod link;
+mod loose;
 mod output;
 mod protocol;
 pub mod remote;

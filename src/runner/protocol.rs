@@ -4,15 +4,12 @@
 //! number of [`Reply`]s, of which the last is `Done`, `Stopped` or `Failed`. The files that a message
 //! announces follow it at once.
 
-use std::{
-    path::{Path, PathBuf},
-    time::Duration,
-};
+use std::{path::PathBuf, time::Duration};
 
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
-use super::{News, Order, Turn};
+use super::{News, Order, Turn, loose::LooseFile};
 use crate::{
     config::Agent,
     domain::{
@@ -20,10 +17,8 @@ use crate::{
         task::{Spec, Warning},
         test_results::CheckRun,
     },
-    error::{IoContext, Result},
     evidence::proof::Findings,
     id::{JobId, TreeId},
-    os::file::Mode,
     workspace::Label,
 };
 
@@ -32,9 +27,6 @@ use crate::{
 pub struct Hello {
     pub version: String,
 }
-
-/// How many bytes of ignored files are brought back before a placement is removed.
-pub const MOST_RESCUED: u64 = 256 << 20;
 
 pub const VERSION: &str = env!("CARGO_PKG_VERSION");
 
@@ -90,7 +82,8 @@ pub struct Opened {
 
 #[derive(Serialize, Deserialize)]
 pub enum Request {
-    /// Keep these ignored files for each worktree, and pass any change on to the present one.
+    /// Keep these ignored files for each worktree, and pass any change on to the present one. The
+    /// worker's versions of those that it replaces come back.
     Give(Vec<LooseFile>),
     /// Make the worktree anew. Done with [`Furnished`].
     Furnish(Furnishings),
@@ -105,7 +98,7 @@ pub enum Request {
     Collect {
         since: Snapshot,
     },
-    /// Send the ignored files that the worker has written.
+    /// Send the ignored files that the worker has written. Done with whether they all fitted.
     Rescue,
     IsTwoWay,
     /// Parcels come as the worker goes, the first with what has changed `since`.
@@ -127,22 +120,6 @@ pub struct Furnishings {
     pub excludes: String,
     /// The parcel has the work of earlier rounds, and so what `setup` changed back then.
     pub is_replacement: bool,
-}
-
-/// An ignored file, which no parcel holds.
-#[derive(Serialize, Deserialize)]
-pub struct LooseFile {
-    pub path: PathBuf,
-    pub size: u64,
-    pub mode: Mode,
-}
-
-impl LooseFile {
-    /// `path` is from `root`.
-    pub fn at(root: &Path, path: PathBuf) -> Result<Self> {
-        let meta = root.join(&path).metadata().cannot("read", &root.join(&path))?;
-        Ok(Self { path, size: meta.len(), mode: Mode::of(&meta) })
-    }
 }
 
 #[derive(Serialize, Deserialize)]

@@ -103,7 +103,7 @@ impl<'a> Branch<'a> {
             return Ok(());
         }
         self.checkout.repository()?.set_branch(&self.run.branch, &commit)?;
-        if task.spec.runner.is_some() && rescue_ignored_work(self.supervisor, &task) {
+        if task.spec.runner.is_some() && rescue_ignored_work(self.supervisor, &task)? {
             Remover::of(self.supervisor).remove_all_of(task.chain)?;
         }
         remove_if_unchanged(&Snapshots::open(store.dir.root())?, &task)

@@ -90,6 +90,7 @@ labels! {
         NotJudged => (Wary, "Some files are not judged", "部分文件未经评判"),
         RunnerLost => (Bad, "The runner was lost", "与运行器的连接已中断"),
         RunnerConflict => (Wary, "Edited here and on the runner", "本机与运行器上的改动冲突"),
+        LeftOnRunner => (Wary, "Files are left on the runner", "有文件留在运行器上"),
         RunnerReplaced => (Wary, "It began anew on the runner", "已在运行器上重新开始"),
         Unknown => unknown,
     }

@@ -90,7 +90,7 @@ impl<'a> Guest<'a> {
     fn carry_out(&self, request: Request, worktree: &mut FarWorktree) -> Result<(), Loss> {
         let link = self.link;
         match request {
-            Request::Give(files) => reply(link, self.receive_given(&files)),
+            Request::Give(files) => reply(link, self.receive_given(files)),
             Request::Furnish(furnishings) => reply(link, worktree.furnish(furnishings)),
             Request::Update { since, parcel } => reply(link, worktree.update(&since, parcel)),
             Request::Keep(parcel) => {

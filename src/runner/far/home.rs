@@ -22,7 +22,6 @@ use crate::{
     jobs::{environment, ports},
     os::{self, lock, process::ProcessId, tree::ProcessTree},
     store::{JobFiles, StateDir},
-    text,
     workspace::worktree::remove_scratch,
 };
 
@@ -130,17 +129,6 @@ impl Home {
 
     pub fn given_files(&self) -> PathBuf {
         self.files.dir.join("given")
-    }
-
-    /// Makes the file that has `arrived` the given one at `path`. True if it is new, or changed.
-    pub fn keep_given(&self, arrived: &Path, path: &Path) -> Result<bool> {
-        let place = self.given_files().join(path);
-        let digest = |path: &Path| File::open(path).and_then(text::digest_stream).ok();
-        let has_changed = digest(&place) != digest(arrived);
-        fs::create_dir_all(place.parent().unwrap_or(&place))
-            .and_then(|()| fs::rename(arrived, &place))
-            .cannot("write", &place)?;
-        Ok(has_changed)
     }
 
     pub fn remove(&self, with_objects: bool) -> Result<()> {

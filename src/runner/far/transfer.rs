@@ -1,23 +1,25 @@
 //! Files on their way over the link, at the far end.
 
 use std::{
-    fs,
+    collections::BTreeMap,
+    fs::File,
     path::{Path, PathBuf},
 };
 
 use super::guest::Guest;
 use crate::{
     domain::evidence::Snapshot,
-    error::{Code, Error, IoContext, Result},
+    error::{Code, Result},
     project::given,
     runner::{
         Halt,
-        protocol::{LooseFile, MOST_RESCUED, Reply},
+        link::Loss,
+        loose::{self, Arrivals, LooseFile},
+        protocol::Reply,
     },
+    text,
     workspace::{Journal, Label, Merge, Snapshots, Unpacked, is_plain_path},
 };
-
-const MOST_RESCUED_FILES: usize = 20_000;
 
 impl Guest<'_> {
     pub fn snapshots(&self) -> Result<Snapshots> {
@@ -32,9 +34,7 @@ impl Guest<'_> {
     pub fn receive_parcel(&self, label: Label, since: &Snapshot) -> Result<Unpacked, Halt> {
         let snapshots = self.snapshots()?;
         let parcel = snapshots.expect(label)?;
-        for (path, size) in parcel.files() {
-            self.link.receive_file(&path, size, || false)?;
-        }
+        self.read_files(parcel.files())?;
         let parcel = snapshots.unpack(parcel, since)?;
         self.home.add_known(&parcel.snapshot.tree)?;
         Ok(parcel)
@@ -46,66 +46,84 @@ impl Guest<'_> {
         self.home.add_known(&now.tree)?;
         let files = parcel.files();
         self.link.send(&Reply::Parcel(parcel.label))?;
-        for (path, size) in files {
-            self.link.send_file(&path, size, || false)?;
-        }
+        self.write_files(files)?;
         Ok(parcel.snapshot)
     }
 
-    /// Only a file that is new or edited on the other side replaces the worktree's copy.
-    pub fn receive_given(&self, files: &[LooseFile]) -> Result<(), Halt> {
-        let (folder, root, snapshots) =
-            (self.home.given_files(), self.home.worktree(), self.snapshots()?);
-        let arrivals = tempfile::tempdir_in(&self.home.files.dir).cannot("write to", &folder)?;
-        let mut changed = Vec::new();
-        for (number, LooseFile { path, size, mode }) in files.iter().enumerate() {
-            if !is_plain_path(path) {
-                return Err(Error::internal("a given file lies outside the project").into());
-            }
-            let arrival = arrivals.path().join(number.to_string());
-            self.link.receive_file(&arrival, *size, || false)?;
-            mode.apply_to(&arrival).cannot("write", &arrival)?;
-            if self.home.keep_given(&arrival, path)? {
-                changed.push(path.clone());
-            }
-        }
-        if changed.is_empty() || !root.is_dir() {
+    /// These are all that the other side now has. What it has changed or removed, so do we.
+    pub fn receive_given(&self, files: Vec<LooseFile>) -> Result<(), Halt> {
+        let (folder, root) = (self.home.given_files(), self.home.worktree());
+        let arrivals = Arrivals::expect(files, &self.home.files.dir)?;
+        self.read_files(arrivals.places())?;
+        let arrived = arrivals.finish()?;
+        let mut wanted: BTreeMap<PathBuf, Option<PathBuf>> =
+            given::list(&folder).into_iter().map(|path| (path, None)).collect();
+        wanted.extend(arrived.into_iter().map(|(path, place)| (path.into(), Some(place))));
+        wanted.retain(|path, new| digest(&folder.join(path)) != new.as_deref().and_then(digest));
+        if wanted.is_empty() {
             return Ok(());
         }
-        // A new one keeps its permissions this way.
-        given::copy(&folder, &changed, &root)?;
-        let mut merge = Merge::new(&snapshots, &root);
-        for path in &changed {
-            merge.overwrite(path, fs::read(folder.join(path)).cannot("read", &folder)?)?;
-        }
-        Ok(self.journal().write_or_roll_back(&merge.finish()?.edits)?)
-    }
 
-    /// `paths` are files and folders of the worktree. Links are left out.
-    pub fn send_loose<'a>(&self, paths: impl Iterator<Item = &'a Path>) -> Result<(), Halt> {
-        let (root, mut files) = (self.home.worktree(), Vec::new());
-        for path in paths.flat_map(|path| files_at(&root, path)).take(MOST_RESCUED_FILES + 1) {
-            files.push(LooseFile::at(&root, path)?);
+        if root.is_dir() {
+            let is_edited =
+                |path: &&PathBuf| digest(&root.join(path)) != digest(&folder.join(path));
+            if !self.send_loose(wanted.keys().filter(is_edited).map(PathBuf::as_path))? {
+                let message = "the worker has edited given files that are too large to bring back";
+                return Err(Code::Conflict
+                    .error(message, "Take back your own edit to them.")
+                    .into());
+            }
         }
-        if files.len() > MOST_RESCUED_FILES
-            || files.iter().map(|it| it.size).sum::<u64>() > MOST_RESCUED
-        {
-            let message = "its ignored files are over 20,000 files or 256 MiB";
-            return Err(Code::Unavailable.error(message, "Copy them from the runner.").into());
-        }
-        let contents = Vec::from_iter(files.iter().map(|file| (root.join(&file.path), file.size)));
-        self.link.send(&Reply::Files(files))?;
-        for (path, size) in contents {
-            self.link.send_file(&path, size, || false)?;
+        let snapshots = self.snapshots()?;
+        for dir in [&root, &folder].into_iter().filter(|dir| dir.is_dir()) {
+            let mut merge = Merge::new(&snapshots, dir);
+            wanted.iter().try_for_each(|(path, new)| merge.replace(path, new.as_deref()))?;
+            self.journal().write_or_roll_back(&merge.finish()?.edits)?;
         }
         Ok(())
     }
+
+    /// `paths` are files and folders of the worktree. False if some were too large to be sent.
+    pub fn send_loose<'a>(&self, paths: impl Iterator<Item = &'a Path>) -> Result<bool, Halt> {
+        let (root, mut files, mut has_all) = (self.home.worktree(), Vec::new(), true);
+        for path in paths {
+            let more = files_at(&root, path);
+            if loose::are_within_limits(files.iter().chain(&more)) {
+                files.extend(more);
+            } else {
+                has_all = false;
+            }
+        }
+        if !files.is_empty() {
+            let contents = loose::contents(&root, &files);
+            self.link.send(&Reply::Files(files))?;
+            self.write_files(contents)?;
+        }
+        Ok(has_all)
+    }
+
+    fn read_files(&self, files: Vec<(PathBuf, u64)>) -> Result<(), Loss> {
+        files.iter().try_for_each(|(path, size)| self.link.receive_file(path, *size, || false))
+    }
+
+    fn write_files(&self, files: Vec<(PathBuf, u64)>) -> Result<(), Loss> {
+        files.iter().try_for_each(|(path, size)| self.link.send_file(path, *size, || false))
+    }
 }
 
-fn files_at(root: &Path, path: &Path) -> impl Iterator<Item = PathBuf> {
-    let entries =
-        ignore::WalkBuilder::new(root.join(path)).standard_filters(false).build().flatten();
-    let files = entries.filter(|entry| entry.path().is_file() && !entry.path_is_symlink());
-    let paths = files.filter_map(move |it| it.path().strip_prefix(root).ok().map(Path::to_owned));
-    paths.filter(|path| is_plain_path(path))
+fn digest(path: &Path) -> Option<String> {
+    File::open(path).and_then(text::digest_stream).ok()
+}
+
+/// It stops once they are too many to be sent.
+fn files_at(root: &Path, path: &Path) -> Vec<LooseFile> {
+    if let Some(file) = LooseFile::at(root, path.into()) {
+        return vec![file];
+    }
+    let entries = ignore::WalkBuilder::new(root.join(path)).standard_filters(false).build();
+    let paths =
+        entries.flatten().filter_map(|it| Some(it.path().strip_prefix(root).ok()?.to_owned()));
+    let files =
+        paths.filter(|path| is_plain_path(path)).filter_map(|path| LooseFile::at(root, path));
+    files.take(loose::MOST_FILES + 1).collect()
 }

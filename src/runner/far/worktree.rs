@@ -167,7 +167,8 @@ impl<'a> FarWorktree<'a> {
         self.guest.send_parcel(&now, since).map(Some)
     }
 
-    pub fn send_ignored_work(&mut self) -> Result<(), Halt> {
+    /// False if some of it is too large.
+    pub fn send_ignored_work(&mut self) -> Result<bool, Halt> {
         let (guest, trees) = (self.guest, self.report()?.evidence.trees.as_ref());
         guest.send_loose(trees.iter().flat_map(|trees| &trees.ignored_work).map(Path::new))
     }

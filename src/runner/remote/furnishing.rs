@@ -1,8 +1,14 @@
 //! Gives the far side a worktree like the one here.
 
-use super::{Remote, mirror};
+use std::{
+    collections::BTreeSet,
+    path::{Path, PathBuf},
+};
+
+use super::{Remote, mirror, rescue::Keeper};
 use crate::{
     domain::{
+        delivery::Worktree,
         evidence::{CheckResult, Snapshot},
         placement::PlacementState,
         task::{Report, Warning, WarningKind},
@@ -11,7 +17,8 @@ use crate::{
     project::{checks_naming_checkout, given},
     runner::{
         Halt,
-        protocol::{Furnished, Furnishings, LooseFile, Request},
+        loose::{self, LooseFile},
+        protocol::{Furnished, Furnishings, Reply, Request},
         setup_failure,
     },
     workspace::{Found, Prober, Unfit, worktree::excludes_of},
@@ -24,7 +31,10 @@ impl Remote<'_> {
         report: &mut Report,
     ) -> Result<Option<CheckResult>, Halt> {
         self.mirror.set_state(PlacementState::Unready)?;
-        self.give_files()?;
+        // The copy here can be edited as usual, and lets us warn if one of them would be delivered.
+        let Worktree { repository, root, .. } = &self.mirror.worktree;
+        given::copy(repository, &self.given_files_in(repository)?, root)?;
+        self.give_files(report)?;
         let setup = self.furnish_with(&self.mirror.look(None)?, false, report)?;
         // The far side would know only its own checkout, though it may well see this one.
         let naming = checks_naming_checkout(&self.need.site, &self.need.spec.checks);
@@ -52,30 +62,46 @@ impl Remote<'_> {
         Err(setup_failure(&failed))
     }
 
-    /// Sends the ignored files that the project names, as the worktree here has them. It gets a copy
-    /// too, so that it can be edited as usual and we can warn if a copy would be delivered.
-    pub(super) fn give_files(&mut self) -> Result<(), Halt> {
+    /// Sends the ignored files that the project names, as the worktree here has them.
+    pub(super) fn give_files(&mut self, report: &mut Report) -> Result<(), Halt> {
         self.has_given_files = true;
-        let (checkout, root) = (&self.mirror.worktree.repository, &self.mirror.worktree.root);
-        let patterns = self.need.spec.project.as_ref().map_or(&[][..], |project| &project.copy);
-        let mut paths = given::find(checkout, patterns, &self.mirror.snapshots)?;
-        if self.mirror.shared().is_none() {
-            given::copy(checkout, &paths, root)?;
-        }
+        let (connection, worktree) = (&self.connection, &self.mirror.worktree);
+        // Those of the checkout too, since the work may have stopped git from ignoring them here.
+        let mut paths = BTreeSet::from_iter(self.given_files_in(&worktree.repository)?);
+        paths.extend(self.given_files_in(&worktree.root)?);
         // A link that came back in a file's place must not lead to any other file of this machine.
-        let mut prober = Prober::new(root);
+        let mut prober = Prober::new(&worktree.root);
         paths.retain(|path| {
             matches!(prober.probe(path), Found::File(_) | Found::Unfit(Unfit::TooLarge))
         });
-        if paths.is_empty() {
+        if paths.is_empty() && self.mirror.shared().is_none() {
             return Ok(());
         }
-        let files: Vec<LooseFile> =
-            paths.into_iter().map(|path| LooseFile::at(root, path)).collect::<Result<_>>()?;
-        let contents = Vec::from_iter(files.iter().map(|file| (root.join(&file.path), file.size)));
-        self.connection.send(&Request::Give(files))?;
-        self.connection.write_files(contents)?;
-        self.connection.single_answer()
+        let files =
+            Vec::from_iter(paths.into_iter().filter_map(|it| LooseFile::at(&worktree.root, it)));
+        let contents = loose::contents(&worktree.root, &files);
+        connection.send(&Request::Give(files))?;
+        connection.write_files(contents)?;
+        let keeper = Keeper { supervisor: self.need.supervisor, connection, worktree };
+        connection.answer(|reply| match reply {
+            Some(Reply::Files(files)) => {
+                let names = self.need.site.area().names(files.iter().map(|file| &file.path));
+                let folder = keeper.keep_aside(&keeper.receive(files)?.finish()?)?;
+                let lead = format!(
+                    "Your edits to these have replaced the worker's, whose versions are in {}",
+                    folder.display()
+                );
+                report.warn_of(WarningKind::RunnerConflict, &lead, &names);
+                Ok(())
+            }
+            Some(_) => Err(connection.out_of_turn()),
+            None => Ok(()),
+        })
+    }
+
+    fn given_files_in(&self, top: &Path) -> Result<Vec<PathBuf>> {
+        let patterns = self.need.spec.project.as_ref().map_or(&[][..], |project| &project.copy);
+        given::find(top, patterns, &self.mirror.snapshots)
     }
 
     fn furnish_with(

@@ -154,7 +154,7 @@ impl Runner for Remote<'_> {
 
     fn send_files(&mut self, report: &mut Report) -> Result<(), Halt> {
         if !self.has_given_files {
-            self.give_files()?;
+            self.give_files(report)?;
         }
         match self.mirror.shared().cloned() {
             Some(shared) => self.mirror.send_changes(&self.connection, shared)?,

@@ -1,96 +1,147 @@
-//! Brings back the ignored files that a worker has written, before their placement is removed. They
-//! are in no snapshot, so that would be the end of them.
+//! Brings back the ignored files that a worker has written, before they would be lost on the runner.
+//! They are in no snapshot, so that would be the end of them.
 
-use std::{collections::HashSet, fs};
+use std::{
+    collections::HashSet,
+    fs,
+    path::{Path, PathBuf},
+};
 
 use super::{connection::Connection, mirror::incoming_journal, terms};
 use crate::{
-    domain::{delivery::Worktree, placement::PlacementState, task::Task},
+    domain::{
+        delivery::Worktree,
+        placement::{Placement, PlacementState},
+        task::{Task, WarningKind},
+    },
     error::{Code, IoContext, Result},
+    id::JobId,
     jobs::Supervisor,
     project::Site,
     runner::{
         Halt, Need,
         engines::Engines,
-        protocol::{Errand, LooseFile, MOST_RESCUED, Opened, Reply, Request},
+        loose::{self, Arrivals, LooseFile},
+        protocol::{Errand, Opened, Reply, Request},
         unless_stopped,
     },
-    workspace::{Merge, Snapshots, is_plain_path},
+    workspace::{Merge, Snapshots},
 };
 
-/// Puts them in the worktree here, where they count as any worktree's do. False if they may still be
-/// only on the runner, whose placement then has to stay.
-pub fn rescue_ignored_work(supervisor: &Supervisor, task: &Task) -> bool {
-    let has_any = task.report.runner.as_ref().is_some_and(|runner| runner.seen.has_ignored_work);
-    let Some(worktree) = task.spec.worktree.as_ref().filter(|it| has_any && it.root.is_dir())
-    else {
-        return true;
-    };
-    let rescued = unless_stopped(rescue(supervisor, task, worktree));
-    if let Err(error) = &rescued {
-        tracing::warn!(task = %task.job.id, ?error, "cannot bring the ignored files back");
+/// Puts them in the worktree here, where they count as any worktree's do. False if some may still
+/// be only on the runner. Their placement then has to stay, and the task gets a warning.
+pub fn rescue_ignored_work(supervisor: &Supervisor, task: &Task) -> Result<bool> {
+    if !task.report.runner.as_ref().is_some_and(|runner| runner.seen.has_ignored_work) {
+        return Ok(true);
     }
-    matches!(rescued, Ok(Some(())))
+    let placements = supervisor.store.read(|db| db.placements_of(task.chain))?;
+    let ready = placements.into_iter().rfind(|it| matches!(it.state, PlacementState::Ready(_)));
+    let Some(placement) = ready else { return Ok(true) };
+    let problem = match unless_stopped(rescue(supervisor, task, &placement)) {
+        Ok(Some(())) => None,
+        Ok(None) => Some("it was stopped".into()),
+        Err(error) => Some(error.message),
+    };
+    supervisor.store.write(|db| {
+        let task = db.task(task.job.id)?;
+        let mut report = task.report.clone();
+        report.warnings.retain(|warning| warning.kind != WarningKind::LeftOnRunner);
+        if let Some(problem) = &problem {
+            let (place, deadline) = (placement.describe(), placement.expires_at);
+            let message = format!(
+                "Not all the worker's ignored files could be brought back: {problem}. Copy what you \
+                 want from {place}, which has them until {deadline:.0}."
+            );
+            report.warn(WarningKind::LeftOnRunner, message);
+        }
+        db.replace_report(&task, &report, &task.history)
+    })?;
+    Ok(problem.is_none())
 }
 
-fn rescue(supervisor: &Supervisor, task: &Task, worktree: &Worktree) -> Result<(), Halt> {
-    let Supervisor { store, settings, stop, .. } = supervisor;
-    let (engines, placements) =
-        (Engines { settings, stop }, store.read(|db| db.placements_of(task.chain))?);
-    let ready = placements.into_iter().rfind(|it| matches!(it.state, PlacementState::Ready(_)));
-    let Some(placement) = ready else { return Ok(()) };
-    if engines.fate(&placement)?.is_some() {
+fn rescue(supervisor: &Supervisor, task: &Task, placement: &Placement) -> Result<(), Halt> {
+    let failed = |message| Err(Code::Unavailable.error(message, "Copy them yourself.").into());
+    let engines = Engines { settings: &supervisor.settings, stop: &supervisor.stop };
+    if engines.fate(placement)?.is_some() {
         return Ok(());
     }
-    let runner = settings.runner_named(&placement.runner)?;
+    let Some(worktree) = task.spec.worktree.as_ref().filter(|it| it.root.is_dir()) else {
+        return failed("the worktree here is gone");
+    };
+    let runner = supervisor.settings.runner_named(&placement.runner)?;
     let (site, spec) = (Site::of(task), &task.spec);
     let need = Need { supervisor, site, spec, owner: task.chain, runs_worker: false };
-    let connection = Connection::dial(engines, placement, runner.silence)?;
+    let connection = &Connection::dial(engines, placement.clone(), runner.silence)?;
     if !connection.begin::<Opened>(Errand::Serve(terms::of(&need, runner)?.into()))?.is_ready {
         return Ok(());
     }
     connection.send(&Request::Rescue)?;
-    connection.answer(|reply| match reply {
-        Some(Reply::Files(files)) => take(&connection, &files, supervisor, worktree),
+    let keeper = Keeper { supervisor, connection, worktree };
+    let has_all: bool = connection.answer(|reply| match reply {
+        Some(Reply::Files(files)) => Ok(keeper.keep(keeper.receive(files)?.finish()?)?),
         Some(_) => Err(connection.out_of_turn()),
         None => Ok(()),
-    })
+    })?;
+    if has_all { Ok(()) } else { failed("they are over 20,000 files or 256 MiB") }
 }
 
-fn take(
-    connection: &Connection,
-    files: &[LooseFile],
-    supervisor: &Supervisor,
-    worktree: &Worktree,
-) -> Result<(), Halt> {
-    let size = files.iter().fold(0, |size: u64, file| size.saturating_add(file.size));
-    if size > MOST_RESCUED || !files.iter().all(|file| is_plain_path(&file.path)) {
-        let message = "its ignored files are too large, or lie outside the worktree";
-        return Err(connection.refuse(&Code::Unavailable.error(message, "Look at them there.")));
-    }
-    let (snapshots, folder) =
-        (Snapshots::open(supervisor.store.dir.root())?, &supervisor.files.dir);
-    let arrivals = tempfile::tempdir_in(folder).cannot("write to", folder)?;
-    let paths = Vec::from_iter(files.iter().map(|file| file.path.clone()));
-    // Any other would change the work that has been reviewed.
-    let ignored = snapshots.ignore_rules(&worktree.root, &paths)?;
-    let ignored: HashSet<_> = ignored.into_iter().map(|rule| rule.path).collect();
-    let recorded: HashSet<_> = snapshots.list(&worktree.root)?.into_iter().collect();
-    let (mut merge, mut has_all) = (Merge::new(&snapshots, &worktree.root), true);
-    for (number, LooseFile { path, size, mode }) in files.iter().enumerate() {
-        let arrival = arrivals.path().join(number.to_string());
-        connection.read_files(vec![(arrival.clone(), *size)])?;
-        if ignored.contains(path) && !recorded.contains(path) && !mode.is_privileged() {
-            merge.add_new(path, fs::read(&arrival).cannot("read", &arrival)?, *mode)?;
+/// Finds a place for the ignored files that come from a runner. Each goes with its path and the
+/// place where it has arrived.
+pub(super) struct Keeper<'a> {
+    pub supervisor: &'a Supervisor,
+    pub connection: &'a Connection<'a>,
+    pub worktree: &'a Worktree,
+}
+
+impl Keeper<'_> {
+    pub fn receive(&self, files: Vec<LooseFile>) -> Result<Arrivals, Halt> {
+        let arrivals = if loose::are_within_limits(files.iter()) {
+            Arrivals::expect(files, &self.supervisor.files.dir)
         } else {
-            has_all = false;
+            Err(Code::Unavailable.error("its ignored files are too large", "Look at them there."))
+        };
+        let arrivals = arrivals.map_err(|error| self.connection.refuse(&error))?;
+        self.connection.read_files(arrivals.places())?;
+        Ok(arrivals)
+    }
+
+    /// In the worktree, unless one would replace a file there or become part of the work.
+    fn keep(&self, files: Vec<(&Path, PathBuf)>) -> Result<()> {
+        let (snapshots, root) = (self.snapshots()?, &self.worktree.root);
+        let paths = Vec::from_iter(files.iter().map(|(path, _)| path.to_path_buf()));
+        let rules = snapshots.ignore_rules(root, &paths)?;
+        let mut ignored: HashSet<PathBuf> = rules.into_iter().map(|rule| rule.path).collect();
+        for recorded in snapshots.list(root)? {
+            ignored.remove(&recorded);
         }
+        let (mut merge, mut has_no_place) = (Merge::new(&snapshots, root), HashSet::new());
+        for (path, arrived) in &files {
+            if !ignored.contains(*path) || !merge.add_new(path, arrived)? {
+                has_no_place.insert(path.to_path_buf());
+            }
+        }
+        let merged = merge.finish()?;
+        incoming_journal(self.worktree).write_or_roll_back(&merged.edits)?;
+        has_no_place.extend(merged.conflicts);
+        let others = Vec::from_iter(files.into_iter().filter(|(it, _)| has_no_place.contains(*it)));
+        if !others.is_empty() {
+            self.keep_aside(&others)?;
+        }
+        Ok(())
     }
-    let merged = merge.finish()?;
-    incoming_journal(worktree).write_or_roll_back(&merged.edits)?;
-    if has_all && merged.conflicts.is_empty() {
-        return Ok(());
+
+    /// In a new folder beside the worktree, which it returns.
+    pub fn keep_aside(&self, files: &[(&Path, PathBuf)]) -> Result<PathBuf> {
+        let folder = self.worktree.files_from_runner().join(JobId::random().prefix(8));
+        fs::create_dir_all(&folder).cannot("create", &folder)?;
+        let snapshots = self.snapshots()?;
+        let mut merge = Merge::new(&snapshots, &folder);
+        files.iter().try_for_each(|(path, arrived)| merge.replace(path, Some(arrived)))?;
+        incoming_journal(self.worktree).write_or_roll_back(&merge.finish()?.edits)?;
+        Ok(folder)
     }
-    let message = "some of its ignored files have no free place in the worktree here";
-    Err(Code::Conflict.error(message, "Look at them there.").into())
+
+    fn snapshots(&self) -> Result<Snapshots> {
+        Snapshots::open(self.supervisor.store.dir.root())
+    }
 }

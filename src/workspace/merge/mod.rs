@@ -15,10 +15,7 @@ use super::{
     content::{Body, Content, Edit, Edits},
     folders::{FolderPlanner, FolderWishes},
 };
-use crate::{
-    error::{Code, Result},
-    os::file::Mode,
-};
+use crate::error::{Code, IoContext, Result};
 
 /// Where [`Merge::finish_with_both_sides`] puts the versions that conflict markers cannot show.
 pub const CONFLICTS_FOLDER: &str = ".workbuddy-conflicts";
@@ -80,15 +77,22 @@ impl<'a> Merge<'a> {
         Ok(())
     }
 
-    /// Adds a file. It conflicts with any other that the directory has at that path, which stays.
-    pub fn add_new(&mut self, path: &Path, bytes: Vec<u8>, mode: Mode) -> Result<()> {
-        let (executable, mode) = (mode.is_executable(), Some(mode));
-        let new = Content { executable, mode, ..Content::new(bytes) };
-        match self.current(path)? {
-            None => self.set(path, Some(new)),
-            Some(old) if old == new => {}
-            Some(_) => drop(self.conflicts.insert(path.into(), Conflict::Unmarked(Some(new)))),
+    /// Adds a file or a link, unless the directory has another at that path. False if it has.
+    pub fn add_new(&mut self, path: &Path, source: &Path) -> Result<bool> {
+        let new = Content::read(source).cannot("read", source)?;
+        let old = self.current(path)?;
+        if old.is_none() {
+            self.set(path, new);
+            return Ok(true);
         }
+        Ok(old == new)
+    }
+
+    /// Makes a path hold what `source` does, or nothing, whatever it holds now.
+    pub fn replace(&mut self, path: &Path, source: Option<&Path>) -> Result<()> {
+        let new = source.map(|source| Content::read(source).cannot("read", source)).transpose()?;
+        self.current(path)?;
+        self.set(path, new.flatten());
         Ok(())
     }
 

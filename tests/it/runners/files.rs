@@ -135,35 +135,58 @@ fn what_is_ignored_is_for_this_side_to_say_and_either_side_can_add_a_file_by_for
 
 #[test]
 fn the_workers_ignored_files_come_back_before_their_place_goes_or_else_it_stays() {
-    let world =
-        far_world(&[(".gitignore", "local/\n")], &["mkdir local; echo kept > local/a; touch b"]);
+    let world = far_world(
+        &[(".gitignore", "local/\n")],
+        &["mkdir local; echo kept > local/a; ln -s a local/link; touch b"],
+    );
     let mut server = world.serve();
     let task = server.approved(far(json!({})));
     assert_eq!(server.deliver(&task, "apply").unwrap()["delivered"]["leftOut"], json!(["local"]));
     until_empty(&world, "one");
     world.says(&["gc", "--yes"]);
-    assert_eq!(world.read(worktree(&task).join("local/a")), "kept\n");
+    assert_eq!(world.read(worktree(&task).join("local/link")), "kept\n");
 
     let task = server.run(far(json!({})));
     fs::rename(host(&world, "one"), host(&world, "away")).unwrap();
-    server.deliver(&task, "discard").unwrap();
+    let discarded = server.deliver(&task, "discard").unwrap();
+    assert_says(warning(&discarded, "left_on_runner"), &["cannot reach", "from the host one"]);
     fs::rename(host(&world, "away"), host(&world, "one")).unwrap();
     world.says(&["gc", "--yes"]);
     assert_eq!(worktrees_on(&world, "one").len(), 1);
 }
 
 #[test]
-fn a_given_file_that_is_corrected_here_reaches_the_next_check() {
+fn a_given_file_that_is_edited_or_removed_here_is_so_for_the_next_check() {
     let world = far_world(
         &[(".gitignore", ".env\n"), (".workbuddy.toml", "copy = ['.env']\n")],
-        &["touch a"],
+        &["touch a; echo worker >> .env"],
     );
     world.write(".env", "wrong\n");
     let mut server = world.serve();
     let task = server.run(far(json!({"checks": "grep right .env", "maxFixAttempts": 0})));
     assert_eq!(task["proof"], "failed");
     world.write(worktree(&task).join(".env"), "right\n");
-    assert_eq!(server.on("check", &task, json!({"waitSeconds": 110})).unwrap()["proof"], "passed");
+    let checked = server.on("check", &task, json!({"waitSeconds": 110})).unwrap();
+    assert_eq!(checked["proof"], "passed");
+    let aside = worktree(&task).with_extension("annex").join("from-runner");
+    assert_says(warning(&checked, "runner_conflict"), &[aside.to_str().unwrap(), ": .env."]);
+    assert_eq!(world.read(folders_in(aside)[0].join(".env")), "wrong\nworker\n");
+
+    fs::remove_file(worktree(&task).join(".env")).unwrap();
+    assert_eq!(server.on("check", &task, json!({"waitSeconds": 110})).unwrap()["proof"], "failed");
+}
+
+#[test]
+fn the_workers_version_of_an_ignored_file_that_is_here_too_is_kept_beside_the_worktree() {
+    let world = far_world(&[(".gitignore", "*.log\n")], &["echo far > both.log; touch a"]);
+    let mut server = world.serve();
+    let task = server.approved(far(json!({})));
+    let ours = world.write(worktree(&task).join("both.log"), "near\n");
+    let left_out = server.deliver(&task, "apply").unwrap()["delivered"]["leftOut"].clone();
+    until_empty(&world, "one");
+    world.says(&["gc", "--yes"]);
+    let aside = folders_in(text(&left_out[1]).into()).remove(0);
+    assert_eq!([world.read(ours), world.read(aside.join("both.log"))], ["near\n", "far\n"]);
 }
 
 #[test]
