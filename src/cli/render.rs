@@ -18,7 +18,7 @@ use crate::{
         proof::{Assessment, Comparison, Proof, TestList},
         proposal::Proposal,
         review::Verdict,
-        task::Task,
+        task::{Task, WarningKind},
         workplan::Judgement,
     },
     error::Error,
@@ -310,6 +310,15 @@ pub fn delivery(view: &TaskView) {
             }
         }
         Some(DeliveryView::Done(None)) | None => {}
+    }
+}
+
+/// What a delivery could not fetch. The task's other warnings were there to see before it.
+pub fn left_on_runner(task: &Task) {
+    for warning in task.warnings() {
+        if warning.kind == WarningKind::LeftOnRunner {
+            field("warning", WARY, &warning.message);
+        }
     }
 }
 

@@ -358,6 +358,7 @@ fn deliver(app: &App, id: String, action: DeliveryAction) -> Result<()> {
         let label = if action.is_to_branch() { "commit".into() } else { action.to_string() };
         term::field(&label, term::GOOD, &done);
         render::delivery(view);
+        render::left_on_runner(&view.task);
         if !matches!(action, DeliveryAction::Discard | DeliveryAction::Revert) {
             render::next(&view.next);
         }

@@ -1,5 +1,5 @@
-//! Whose turn it is: no two jobs in overlapping directories, a cap on the tasks that run here and on
-//! each runner, and no new task for a worker that waits for its quota.
+//! Whose turn it is: no two jobs in overlapping directories, a cap on the tasks that run here and
+//! on each runner, and no new task for a worker that waits for its quota.
 
 use std::path::Path;
 

@@ -1,4 +1,5 @@
-//! Ignored files on their way over the link. No parcel holds them, so they never become git objects.
+//! Ignored files on their way over the link. No parcel holds them, so they never become git
+//! objects.
 
 use std::{
     fs,

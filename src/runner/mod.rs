@@ -1,8 +1,9 @@
 //! Where the worker, `setup` and the checks run.
 //!
-//! A job does all three through a [`Runner`]. [`Here`] runs them itself. [`remote`] passes each call
-//! over a [`link`] to this same program on the [`far`] side, which has a `Here` of its own, and
-//! keeps the worktree on this side in step with the one there. The record is always made of that one.
+//! A job does all three through a [`Runner`]. [`Here`] runs them itself. [`remote`] passes each
+//! call over a [`link`] to this same program on the [`far`] side, which has a `Here` of its own,
+//! and keeps the worktree on this side in step with the one there. The record is always made of
+//! that one.
 
 mod conversation;
 mod engines;

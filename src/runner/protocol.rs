@@ -1,8 +1,8 @@
 //! What the two sides say to each other.
 //!
-//! The far side begins with its [`Hello`], and is told its [`Purpose`]. Each [`Request`] then gets any
-//! number of [`Reply`]s, of which the last is `Done`, `Stopped` or `Failed`. The files that a message
-//! announces follow it at once.
+//! The far side begins with its [`Hello`], and is told its [`Purpose`]. Each [`Request`] then gets
+//! any number of [`Reply`]s, of which the last is `Done`, `Stopped` or `Failed`. The files that a
+//! message announces follow it at once.
 
 use std::{path::PathBuf, time::Duration};
 
@@ -42,7 +42,8 @@ pub struct Purpose {
 pub enum Errand {
     /// Done with [`Opened`].
     Serve(Box<Terms>),
-    /// Remove the placement, and if asked the project's objects too, unless another has them in use.
+    /// Remove the placement, and if asked the project's objects too, unless another has them in
+    /// use.
     Remove { with_objects: bool },
 }
 

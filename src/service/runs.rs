@@ -159,7 +159,8 @@ impl Service {
         Ok(())
     }
 
-    /// The same for a runner or a worker that is unknown, or could not keep to the caps of a first run.
+    /// The same for a runner or a worker that is unknown, or could not keep to the caps of a first
+    /// run.
     pub fn require_cappable(&self, request: &RunPlan) -> Result<()> {
         self.settings.choose_runner(request.runner.as_deref())?;
         let given = WorkerOptions { protected_paths: None, ..request.worker_options() };

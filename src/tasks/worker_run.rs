@@ -267,6 +267,10 @@ impl<'a, 'b> WorkerRun<'a, 'b> {
         }
     }
 
+    fn save_soon(&mut self) {
+        self.save_at.get_or_insert_with(|| Instant::now() + SAVE_EVERY);
+    }
+
     fn conclude(&mut self, leftovers: usize) {
         let Recording { report, trace, .. } = &mut *self.recording;
         trace.abandon_all_but(0);
@@ -282,7 +286,7 @@ impl<'a, 'b> WorkerRun<'a, 'b> {
 
 impl Listener for WorkerRun<'_, '_> {
     fn hear(&mut self, news: News) {
-        self.save_at.get_or_insert_with(|| Instant::now() + SAVE_EVERY);
+        self.save_soon();
         let recording = &mut *self.recording;
         match news {
             News::Starting(time_to_answer) => {
@@ -315,7 +319,10 @@ impl Listener for WorkerRun<'_, '_> {
             self.check_budget();
         }
         if !self.ending.is_settled() {
-            self.orders.extend(self.recording.mailbox.pass_on());
+            for message in self.recording.mailbox.pass_on() {
+                self.orders.push(message);
+                self.save_soon();
+            }
         }
         if self.save_at.take_if(|due| *due <= Instant::now()).is_some() {
             self.recording.save();

@@ -90,8 +90,8 @@ impl Report {
     /// `cause` ends a sentence.
     pub fn note_lost_runner(&mut self, cause: &str) {
         let message = format!(
-            "It was cut off because {}. The diff has the last files that came back. A further round \
-             also gets any later ones, if they are still there.",
+            "It was cut off because {}. The diff has the last files that came back. A further \
+             round also gets any later ones, if they are still there.",
             cause.trim_end_matches('.')
         );
         self.warn(WarningKind::RunnerLost, message);

@@ -36,8 +36,8 @@ impl Engines<'_> {
             self.run(command, &[], wait.patience, &format!("start a container of {image}"));
         started.map(drop).map_err(|error| {
             error.with_hint(
-                "Check that the engine runs and has the image, and that the image has workbuddy-mcp \
-                 on its PATH.",
+                "Check that the engine runs and has the image, and that the image has \
+                 workbuddy-mcp on its PATH.",
             )
         })
     }

@@ -2,8 +2,8 @@
 
 use std::process::Command;
 
-/// They come before the user's own settings. The worker there is to reach nothing of this machine's,
-/// and nobody is here to answer a question.
+/// They come before the user's own settings. The worker there is to reach nothing of this
+/// machine's, and nobody is here to answer a question.
 const OPTIONS: &[&str] = &[
     "BatchMode=yes",
     "ConnectTimeout=15",
@@ -16,8 +16,8 @@ const OPTIONS: &[&str] = &[
 ];
 
 /// A command gets a bare PATH, without the folders that `cargo install` and people put programs in.
-/// Any login shell reads this line in the same way. With `exec`, whatever a login script has started
-/// would become our child there, and be stopped with the worker's.
+/// Any login shell reads this line in the same way. With `exec`, whatever a login script has
+/// started would become our child there, and be stopped with the worker's.
 const COMMAND: &str =
     r#"sh -c 'PATH="$PATH:$HOME/.cargo/bin:$HOME/.local/bin" workbuddy-mcp runner serve; exit'"#;
 

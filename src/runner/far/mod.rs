@@ -1,5 +1,5 @@
-//! This program on a runner. [`serve`] is the far end of one link, and [`hold`] keeps a container or
-//! a pod there between links. Neither has a database: the record is on the other side.
+//! This program on a runner. [`serve`] is the far end of one link, and [`hold`] keeps a container
+//! or a pod there between links. Neither has a database: the record is on the other side.
 
 mod examine;
 mod guest;

@@ -119,7 +119,8 @@ impl Link {
         }
     }
 
-    /// Exactly `size` bytes, whatever becomes of the file. The link is given up if it `is_cancelled`.
+    /// Exactly `size` bytes, whatever becomes of the file. The link is given up if it
+    /// `is_cancelled`.
     pub fn send_file(
         &self,
         path: &Path,

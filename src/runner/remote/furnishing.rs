@@ -52,7 +52,8 @@ impl Remote<'_> {
         let Some(failed) = self.furnish_with(&now, true, report)?.filter(|it| !it.passed()) else {
             return Ok(());
         };
-        // The work may be what breaks it, and only the worker can mend that. It did pass on the base.
+        // The work may be what breaks it, and only the worker can mend that. It did pass on the
+        // base.
         if let Some(base) = trees.map(|trees| trees.base).filter(|base| *base != now.tree) {
             let base = Snapshot { tree: base, ..now };
             if self.furnish_with(&base, true, report)?.is_some_and(|setup| setup.passed()) {

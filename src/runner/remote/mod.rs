@@ -130,8 +130,8 @@ impl<'a> Remote<'a> {
 
     fn warn_of_conflicts(&self, report: &mut Report) {
         if !self.mirror.conflicts.is_empty() {
-            let lead = "These were changed both here and on the runner, and hold both sides or have \
-                        the other in .workbuddy-conflicts";
+            let lead = "These were changed both here and on the runner, and hold both sides or \
+                        have the other in .workbuddy-conflicts";
             let names = self.need.site.area().names(self.mirror.conflicts.iter().take(LISTED));
             report.warn_of(WarningKind::RunnerConflict, lead, &names);
         }

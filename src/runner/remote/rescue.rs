@@ -1,5 +1,5 @@
-//! Brings back the ignored files that a worker has written, before they would be lost on the runner.
-//! They are in no snapshot, so that would be the end of them.
+//! Brings back the ignored files that a worker has written, before they would be lost on the
+//! runner. They are in no snapshot, so that would be the end of them.
 
 use std::{
     collections::HashSet,
@@ -49,8 +49,8 @@ pub fn rescue_ignored_work(supervisor: &Supervisor, task: &Task) -> Result<bool>
         if let Some(problem) = &problem {
             let (place, deadline) = (placement.describe(), placement.expires_at);
             let message = format!(
-                "Not all the worker's ignored files could be brought back: {problem}. Copy what you \
-                 want from {place}, which has them until {deadline:.0}."
+                "Not all the worker's ignored files could be brought back: {problem}. Copy what \
+                 you want from {place}, which has them until {deadline:.0}."
             );
             report.warn(WarningKind::LeftOnRunner, message);
         }

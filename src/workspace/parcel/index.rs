@@ -38,7 +38,8 @@ pub(super) fn follow(
     add_by_force(snapshots, change, written, &git)
 }
 
-/// The other side counts these as the project's, so a rule that ignores them has been overruled there.
+/// The other side counts these as the project's, so a rule that ignores them has been overruled
+/// there.
 fn add_by_force(
     snapshots: &Snapshots,
     change: &Candidate,

@@ -159,8 +159,8 @@ impl Snapshots {
         Ok(unpacked)
     }
 
-    /// Makes the change from `base` to the `parcel` in `dir`, all or nothing. Returns the files that
-    /// had been changed there too, of which both sides are kept.
+    /// Makes the change from `base` to the `parcel` in `dir`, all or nothing. Returns the files
+    /// that had been changed there too, of which both sides are kept.
     pub fn merge_parcel(
         &self,
         parcel: &Unpacked,

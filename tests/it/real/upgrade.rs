@@ -430,6 +430,8 @@ fn it_reads_a_chain_and_a_run_on_a_runner_but_does_not_go_on_with_them_here() {
 
     new.planned(json!({}));
     run(&mut new, json!({"runner": "far"}));
+    // A cancelled run is one that the release would start again.
+    new.call("run_workplan", json!({"issue_number": "wp-1", "action": "cancel"}));
     let resumed = old.try_call("run_workplan", json!({"issue_number": "wp-1"}));
     assert_says(&resumed.unwrap_err(), &["restart this server"]);
     assert!(world.calls().is_empty());

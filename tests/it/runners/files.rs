@@ -148,7 +148,9 @@ fn the_workers_ignored_files_come_back_before_their_place_goes_or_else_it_stays(
 
     let task = server.run(far(json!({})));
     fs::rename(host(&world, "one"), host(&world, "away")).unwrap();
-    let discarded = server.deliver(&task, "discard").unwrap();
+    let said = world.says(&["deliver", text(&task["taskId"]), "discard"]);
+    assert!(said.contains("from the host one"), "{said}");
+    let discarded = server.status(&task);
     assert_says(warning(&discarded, "left_on_runner"), &["cannot reach", "from the host one"]);
     fs::rename(host(&world, "away"), host(&world, "one")).unwrap();
     world.says(&["gc", "--yes"]);

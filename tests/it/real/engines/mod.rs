@@ -1,4 +1,5 @@
-//! The real CodeBuddy behind a real sshd, podman and Kubernetes, which `scripts/engines/run` starts.
+//! The real CodeBuddy behind a real sshd, podman and Kubernetes, which `scripts/engines/run`
+//! starts.
 
 mod cluster;
 
