@@ -65,8 +65,7 @@ impl<'a> ChangeRecorder<'a> {
             };
             if self.task.spec.worktree.is_none() {
                 let is_first = last_seen.is_none();
-                trees.surroundings =
-                    Some(snapshots.survey(&self.area.root, &trees.latest, is_first)?);
+                trees.surroundings = Some(snapshots.survey(&self.area.root, &taken, is_first)?);
             }
             gaps::warn(snapshots, self.task, &trees, &taken, report)?;
             report.evidence.trees = Some(trees);
@@ -81,7 +80,7 @@ impl<'a> ChangeRecorder<'a> {
         };
         let trees = Trees {
             guarded: Protection::of(self.task)?.guard(snapshots, &taken.snapshot)?,
-            watched: Guard::new(snapshots, self.task)?.begin()?,
+            watched: Guard::new(snapshots, self.task, &taken)?.begin()?,
             began_at: Some(Timestamp::now()),
             starts_late,
             ..Trees::starting_at(taken.snapshot.clone())
@@ -120,7 +119,7 @@ impl<'a> ChangeRecorder<'a> {
             let sight = Sight::take(snapshots, &self.area.root, &mut trees)?;
             has_changed = !sight.is_empty();
             count_as_workers(snapshots, &mut trees, &sight)?;
-            trees.ignored_work = self.ignored_work(snapshots, &trees, began)?;
+            trees.ignored_work = self.ignored_work(snapshots, &trees, &sight.taken, began)?;
             if let Some(began) = began {
                 let changed = ignored::changed_dependencies(snapshots, self.task, &trees, began)?;
                 trees.changed_dependencies.extend(changed);
@@ -176,9 +175,10 @@ impl<'a> ChangeRecorder<'a> {
             if let Some(began) = history.attempts.last().and_then(|last| last.end.as_ref()?.at) {
                 let violations = &report.evidence.protected_changes;
                 let is_workers = |path: &Path| violations.contains(&self.area.name(path));
-                Guard::new(snapshots, self.task)?.accept_litter(&mut trees, began, is_workers)?;
+                Guard::new(snapshots, self.task, &sight.taken)?
+                    .accept_litter(&mut trees, began, is_workers)?;
             }
-            let ignored = self.ignored_work(snapshots, &trees, None)?;
+            let ignored = self.ignored_work(snapshots, &trees, &sight.taken, None)?;
             trees.ignored_litter.extend(ignored.difference(&trees.ignored_work).cloned());
             self.conclude(snapshots, trees, &sight.taken, report)
         });
@@ -190,12 +190,14 @@ impl<'a> ChangeRecorder<'a> {
         &self,
         snapshots: &Snapshots,
         trees: &Trees,
+        taken: &Taken,
         since: Option<Timestamp>,
     ) -> Result<BTreeSet<String>> {
+        let all = taken.ignored.clone();
         if self.task.spec.worktree.is_some() {
-            return ignored::work(snapshots, self.task, trees, since).map(listed);
+            return ignored::work(snapshots, self.task, trees, all, since).map(listed);
         }
-        let new = ignored::work(snapshots, self.task, trees, None)?;
+        let new = ignored::work(snapshots, self.task, trees, all, None)?;
         ignored::hidden_by_new_rules(snapshots, &self.area.root, trees, &new).map(listed)
     }
 
@@ -282,7 +284,7 @@ impl<'a> ChangeRecorder<'a> {
         let mut unrecorded =
             snapshots.unrecorded_changes(&trees.start_of_chain(), &trees.latest)?;
         unrecorded.retain(|path| !trees.large_litter.contains(&*path.to_string_lossy()));
-        let ignored = Guard::new(snapshots, self.task)?.changed(&trees)?;
+        let ignored = Guard::new(snapshots, self.task, taken)?.changed(&trees)?;
         let outside_trees = unrecorded.iter().chain(&ignored).map(PathBuf::as_path);
         let changed = changes.iter().flat_map(Change::paths).chain(outside_trees);
         report.evidence.protected_changes =

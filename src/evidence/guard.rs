@@ -10,7 +10,7 @@ use crate::{
     error::{Error, Result},
     id::ManifestId,
     os,
-    workspace::{Snapshots, Watched},
+    workspace::{Snapshots, Taken, Watched},
 };
 
 const MOST_FILES: usize = 200_000;
@@ -19,11 +19,14 @@ pub(super) struct Guard<'a> {
     snapshots: &'a Snapshots,
     protection: Protection,
     root: PathBuf,
+    ignored: &'a [PathBuf],
 }
 
 impl<'a> Guard<'a> {
-    pub fn new(snapshots: &'a Snapshots, task: &Task) -> Result<Self> {
-        Ok(Self { snapshots, protection: Protection::of(task)?, root: task.area().root })
+    /// The latest snapshot has just been `taken`.
+    pub fn new(snapshots: &'a Snapshots, task: &Task, taken: &'a Taken) -> Result<Self> {
+        let (protection, root) = (Protection::of(task)?, task.area().root);
+        Ok(Self { snapshots, protection, root, ignored: &taken.ignored })
     }
 
     /// `None` if there are no patterns.
@@ -58,7 +61,6 @@ impl<'a> Guard<'a> {
     ) -> Result<()> {
         let Some(id) = &trees.watched else { return Ok(()) };
         let (mut watched, mut litter) = (self.snapshots.watched(id)?, self.changed(trees)?);
-        let ignored = self.snapshots.list_ignored(&self.root)?;
         litter.retain(|path| {
             let meta = self.root.join(path).symlink_metadata();
             let is_by_checks = match meta {
@@ -66,7 +68,7 @@ impl<'a> Guard<'a> {
                 Err(_) => !is_workers(path),
             };
             let is_their_own = !watched.has(path) && !is_workers(path);
-            is_by_checks && (is_their_own || self.is_incidental(path, &ignored))
+            is_by_checks && (is_their_own || self.is_incidental(path))
         });
         if !litter.is_empty() {
             watched.accept(&self.root, litter);
@@ -76,9 +78,9 @@ impl<'a> Guard<'a> {
     }
 
     /// Such as the log `tests/last.log`, if only `tests/` is protected.
-    fn is_incidental(&self, path: &Path, ignored: &[PathBuf]) -> bool {
+    fn is_incidental(&self, path: &Path) -> bool {
         let name = path.to_string_lossy();
-        let is_ignored = |folder: &Path| ignored.iter().any(|entry| folder.starts_with(entry));
+        let is_ignored = |folder: &Path| self.ignored.iter().any(|entry| folder.starts_with(entry));
         let mut folders = path.ancestors().skip(1);
         !self.protection.names(path)
             && !folders.any(|folder| self.protection.mentions(folder) && is_ignored(folder))
@@ -93,7 +95,7 @@ impl<'a> Guard<'a> {
         let is_passed_over = |path: &Path| {
             path.parent().is_some() && caches.is_one(path) && !self.protection.mentions(path)
         };
-        let mut waiting = self.snapshots.list_ignored(&self.root)?;
+        let mut waiting = self.ignored.to_vec();
         waiting.retain(|entry| !entry.ancestors().any(is_passed_over));
         let mut files = Vec::new();
         while let Some(path) = waiting.pop() {

@@ -2,7 +2,7 @@
 //! checks may pass because of it.
 
 use std::{
-    collections::{BTreeSet, HashMap},
+    collections::{BTreeSet, HashMap, HashSet},
     path::{Path, PathBuf},
 };
 
@@ -58,32 +58,32 @@ impl<'a> Caches<'a> {
 /// How much of an ignored folder is searched for an edit.
 const MOST_ENTRIES: usize = 200_000;
 
-/// The ignored files and folders, apart from caches, that hold work. One that `setup` or a check made
-/// counts only if something in it was written `since` the worker began.
+/// Those of the ignored `paths`, apart from caches, that hold work. One that `setup` or a check
+/// made counts only if something in it was written `since` the worker began.
 pub(super) fn work(
     snapshots: &Snapshots,
     task: &Task,
     trees: &Trees,
+    mut paths: Vec<PathBuf>,
     since: Option<Timestamp>,
 ) -> Result<Vec<PathBuf>> {
     let root = task.area().root;
     let caches = Caches::new(&root)?;
-    let mut paths = snapshots.list_ignored(&root)?;
     paths.extend(given::unignored(snapshots, task, &trees.whole_chain())?);
     paths.retain(|path| !caches.hold(path));
-    if paths.is_empty() {
-        return Ok(paths);
-    }
-    let (by_setup, recorded) =
-        (snapshots.unseen(&trees.latest)?, snapshots.files_of(&trees.latest.tree)?);
+    let by_setup = snapshots.unseen(&trees.latest)?;
+    let by_setup: HashSet<&Path> = by_setup.iter().map(PathBuf::as_path).collect();
     paths.retain(|path| {
         let is_by_others = trees.ignored_litter.contains(&*path.to_string_lossy())
-            || by_setup.iter().any(|old| path.starts_with(old));
-        let is_work = !is_by_others
+            || path.ancestors().any(|part| by_setup.contains(part));
+        !is_by_others
             || trees.ignored_work.iter().any(|known| path.starts_with(known))
-            || since.is_some_and(|since| was_written(&root.join(path), since));
-        is_work && !recorded.contains(path)
+            || since.is_some_and(|since| was_written(&root.join(path), since))
     });
+    if !paths.is_empty() {
+        let recorded = snapshots.files_of(&trees.latest.tree)?;
+        paths.retain(|path| !recorded.contains(path));
+    }
     Ok(paths)
 }
 
@@ -119,7 +119,8 @@ pub(super) fn work_after(
     task: &Task,
     trees: &Trees,
 ) -> Result<Vec<PathBuf>> {
-    let mut paths = work(snapshots, task, trees, task.job.ended_at())?;
+    let all = snapshots.list_ignored(&task.area().root)?;
+    let mut paths = work(snapshots, task, trees, all, task.job.ended_at())?;
     // Checks run again for an apply, and rewrite their own litter.
     paths.retain(|path| {
         let name = path.to_string_lossy();

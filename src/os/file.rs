@@ -2,12 +2,14 @@
 
 use std::{
     fs::{self, File, Metadata, Permissions},
+    hash::{DefaultHasher, Hash, Hasher},
     io::{self, Write},
+    num::NonZeroU64,
     os::unix::fs::{DirBuilderExt, MetadataExt, PermissionsExt, symlink},
-    path::Path,
+    path::{Path, PathBuf},
 };
 
-use jiff::Timestamp;
+use jiff::{SignedDuration, Timestamp};
 use serde::{Deserialize, Serialize};
 
 /// Writes a file so that a reader, or a crash, sees all of it or none.
@@ -45,14 +47,44 @@ pub fn link(target: &Path, path: &Path) -> io::Result<()> {
 }
 
 /// Opens the file only if its mode leaves any doubt.
-pub fn is_readable(path: &Path, meta: &Metadata) -> bool {
-    meta.permissions().mode() & 0o444 == 0o444 || File::open(path).is_ok()
+pub fn is_readable(meta: &Metadata, path: impl FnOnce() -> PathBuf) -> bool {
+    meta.permissions().mode() & 0o444 == 0o444 || File::open(path()).is_ok()
 }
 
 /// Changes whenever the file's content does, even if its modification time is set back.
 pub fn change_mark(meta: &Metadata) -> String {
-    let times = [meta.mtime(), meta.mtime_nsec(), meta.ctime(), meta.ctime_nsec()];
-    format!("{} {} {times:?}", meta.ino(), meta.len())
+    format!("{} {} {:?}", meta.ino(), meta.len(), times(meta))
+}
+
+fn times(meta: &Metadata) -> [i64; 4] {
+    [meta.mtime(), meta.mtime_nsec(), meta.ctime(), meta.ctime_nsec()]
+}
+
+/// A [`change_mark`] that is cheap enough for every file of a project. Another build may work it
+/// out differently, so it suits only what can be lost, such as a cache.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub struct Mark(NonZeroU64);
+
+impl Mark {
+    /// `None` if the file changed so shortly before `now` that another write could be given the
+    /// same time. Some disks count only seconds, or pairs of them.
+    pub fn if_settled(meta: &Metadata, now: Timestamp) -> Option<Self> {
+        let tick = if meta.ctime_nsec() == 0 { 2100 } else { 100 };
+        if now.duration_since(changed_at(meta)) < SignedDuration::from_millis(tick) {
+            return None;
+        }
+        let mut hasher = DefaultHasher::new();
+        (meta.ino(), meta.len(), meta.mode(), times(meta)).hash(&mut hasher);
+        NonZeroU64::new(hasher.finish()).map(Self)
+    }
+
+    pub fn to_bytes(mark: Option<Self>) -> [u8; 8] {
+        mark.map_or(0, |mark| mark.0.get()).to_le_bytes()
+    }
+
+    pub fn from_bytes(bytes: [u8; 8]) -> Option<Self> {
+        NonZeroU64::new(u64::from_le_bytes(bytes)).map(Self)
+    }
 }
 
 /// When it was last written, moved or linked. Unlike the modification time, no program can set it.

@@ -13,8 +13,8 @@ use super::{
     submodule,
 };
 use crate::{
-    domain::{area::leads_outside, proposal::Home},
-    error::{Error, IoContext, Result},
+    domain::area::leads_outside,
+    error::{IoContext, Result},
     id::CommitId,
     os::capture::Leash,
 };
@@ -43,18 +43,8 @@ impl Commit {
     }
 }
 
-pub enum Replayed {
-    As(CommitId),
-    /// In these files, from the top of the repository.
-    Conflicted(Vec<PathBuf>),
-}
-
 impl Repository<'_> {
-    pub fn root(&self) -> &Path {
-        self.root
-    }
-
-    fn committer(&self, git: Git) -> Result<Git> {
+    pub(super) fn committer(&self, git: Git) -> Result<Git> {
         // Our messages are UTF-8, whatever the user writes theirs in.
         let git = git.config("i18n.commitEncoding=UTF-8");
         if git.succeeds(&["var", "GIT_COMMITTER_IDENT"])? {
@@ -76,7 +66,7 @@ impl Repository<'_> {
     }
 
     /// For adding files. It records what the disk has, whatever the user's settings would overlook.
-    fn adder(&self, leash: &Leash) -> Git {
+    pub(super) fn adder(&self, leash: &Leash) -> Git {
         Git::user(self.root).with_true_case(self.root).config("core.safecrlf=false").on_leash(leash)
     }
 
@@ -102,9 +92,9 @@ impl Repository<'_> {
         }
         let staged: Vec<PathBuf> = git.paths(&added)?.into_iter().filter(is_unwanted).collect();
         git.with_paths(&["update-index", "--force-remove"], &staged)?;
-        let mut untracked = git.paths(&["ls-files", "-z", "--others", "--exclude-standard"])?;
+        let mut untracked = git.untracked()?;
         untracked.retain(|path| !is_unwanted(path) && !git::is_repository(&self.root.join(path)));
-        git.with_paths(&["update-index", "--add", "--replace"], &untracked)?;
+        git.add_by_force(&untracked)?;
 
         let tree = git.line(&["write-tree"])?;
         if tree == git.line(&["rev-parse", &format!("{head}^{{tree}}")])? {
@@ -123,34 +113,6 @@ impl Repository<'_> {
         let submodules = submodule::list(self.dir)?;
         paths.retain(|path| submodules.iter().any(|submodule| path.starts_with(&submodule.path)));
         Ok(paths)
-    }
-
-    /// What our branches begin with. A branch `workbuddy` leaves no room for a folder of that name.
-    pub fn branch_prefix(&self) -> Result<&'static str> {
-        Ok(if self.branch_tip("workbuddy")?.is_some() { "workbuddy-" } else { "workbuddy/" })
-    }
-
-    pub fn branch_tip(&self, branch: &str) -> Result<Option<CommitId>> {
-        self.find_commit(&format!("refs/heads/{branch}"))
-    }
-
-    /// `name` after our prefix, and with a number if a branch has that name.
-    pub fn unused_branch(&self, name: &str) -> Result<String> {
-        let prefix = self.branch_prefix()?;
-        let (mut branch, mut number) = (format!("{prefix}{name}"), 1);
-        while self.branch_tip(&branch)?.is_some() {
-            number += 1;
-            branch = format!("{prefix}{name}-{number}");
-        }
-        Ok(branch)
-    }
-
-    /// Git refuses if someone has the branch checked out.
-    pub fn set_branch(&self, branch: &str, commit: &CommitId) -> Result<()> {
-        let moved = self.git.run(&["branch", "--force", "--no-track", branch, commit.as_str()]);
-        moved.map(drop).map_err(|error| {
-            error.with_hint("If you are on that branch, switch away from it. Then try again.")
-        })
     }
 
     /// The commits that `tip` has and `base` has not.
@@ -213,7 +175,7 @@ impl Repository<'_> {
         };
         // By force, as the disk may have something else there: a link, or the name in another case.
         git.with_paths(&["update-index", "--force-remove"], &from_top(edits.removed()))?;
-        git.with_paths(&["update-index", "--add", "--replace"], &from_top(edits.written()))?;
+        git.add_by_force(&from_top(edits.written()))?;
         self.commit_tree(&git.line(&["write-tree"])?, Some("HEAD"), message)
     }
 
@@ -226,42 +188,6 @@ impl Repository<'_> {
     ) -> Result<CommitId> {
         self.commit_tree(&format!("{commit}^{{tree}}"), Some(parent.as_str()), message)
     }
-
-    /// In a worktree of ours: makes the commits of `to` that none of `after` has again, on top of HEAD.
-    pub fn replay(&self, after: &[&CommitId], to: &CommitId, leash: &Leash) -> Result<Replayed> {
-        let git = self.merger(leash)?;
-        let mut listing = vec!["rev-list", "--reverse", "--topo-order", "--no-merges", to.as_str()];
-        listing.extend(["--not", "HEAD"].into_iter().chain(after.iter().map(|it| it.as_str())));
-        for commit in git.line(&listing)?.lines() {
-            let picking = ["cherry-pick", "--keep-redundant-commits", "--cleanup=verbatim", commit];
-            if let Err(error) = git.run(&picking) {
-                return conflicts_or(error, &git);
-            }
-        }
-        self.commit("HEAD").map(Replayed::As)
-    }
-
-    /// In a worktree of ours: merges the user's branch into HEAD.
-    pub fn merge(&self, theirs: &Home, leash: &Leash) -> Result<Replayed> {
-        let (git, message) = (self.merger(leash)?, format!("Merge {}", theirs.name()));
-        let options = ["--no-ff", "--no-log", "--no-verify-signatures", "--no-autostash"];
-        match git.run(&[&["merge"], &options[..], &["-m", &message, theirs.head.as_str()]].concat())
-        {
-            Ok(_) => self.commit("HEAD").map(Replayed::As),
-            Err(error) => conflicts_or(error, &git),
-        }
-    }
-
-    fn merger(&self, leash: &Leash) -> Result<Git> {
-        let git = self.committer(self.adder(leash))?;
-        Ok(git.config("commit.gpgSign=false").config("rerere.enabled=false"))
-    }
-}
-
-/// Git has failed to merge, which is an error unless it has left conflicts.
-fn conflicts_or(error: Error, git: &Git) -> Result<Replayed> {
-    let unmerged = git.paths(&["diff", "-z", "--name-only", "--diff-filter=U"])?;
-    if unmerged.is_empty() { Err(error) } else { Ok(Replayed::Conflicted(unmerged)) }
 }
 
 /// With its time, by which git knows which entries to distrust. A new repository has none.

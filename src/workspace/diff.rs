@@ -1,4 +1,4 @@
-//! What differs between two snapshots: as a list, and as an edit to a third.
+//! What differs between two snapshots, and what the files on each side hold.
 
 use std::path::{Path, PathBuf};
 
@@ -25,6 +25,12 @@ impl Version {
     pub(super) fn from_ls_tree(record: &[u8]) -> Option<Self> {
         let (fields, path) = git::entry(record)?;
         let [mode, _, id] = fields[..] else { return None };
+        Some(Self { path, mode: mode.into(), id: id.into() })
+    }
+
+    pub(super) fn from_ls_files(record: &[u8]) -> Option<Self> {
+        let (fields, path) = git::entry(record)?;
+        let [mode, id, _] = fields[..] else { return None };
         Some(Self { path, mode: mode.into(), id: id.into() })
     }
 
@@ -132,33 +138,6 @@ impl Snapshots {
         Ok(total)
     }
 
-    /// `onto`, with every file that differs between `from` and `to` as it is in `to`.
-    pub fn graft(&self, onto: &TreeId, from: &TreeId, to: &TreeId) -> Result<TreeId> {
-        if onto == from {
-            return Ok(to.clone());
-        }
-        self.with_changes(onto, &self.uncounted_changes(from, to)?)
-    }
-
-    /// `onto`, with these files as the changes leave them.
-    pub fn with_changes(&self, onto: &TreeId, changes: &[Change]) -> Result<TreeId> {
-        if changes.is_empty() {
-            return Ok(onto.clone());
-        }
-        let mut records = Vec::new();
-        for old in changes.iter().flat_map(|change| &change.old) {
-            records.extend(index_record(None, &old.path));
-        }
-        for new in changes.iter().flat_map(|change| &change.new) {
-            records.extend(index_record(Some(new), &new.path));
-        }
-        let scratch = self.scratch()?;
-        let git = self.git().work_tree(scratch.path(), &scratch.path().join("index"));
-        git.run(&["read-tree", onto.as_str()])?;
-        git.feed(&["update-index", "-z", "--index-info"], &records)?;
-        git.line(&["write-tree"]).map(TreeId::new)
-    }
-
     /// The change that gives a file this content.
     pub fn edit(&self, file: &Version, content: &[u8]) -> Result<Change> {
         let id = git::line(&self.git().feed(&["hash-object", "-w", "--stdin"], content)?);
@@ -212,15 +191,6 @@ impl Snapshots {
         }
         Ok(contents)
     }
-}
-
-/// A line for `update-index --index-info`. With no version it removes the path.
-pub(super) fn index_record(version: Option<&Version>, path: &Path) -> Vec<u8> {
-    let entry = match version {
-        Some(Version { mode, id, .. }) => format!("{mode} {id}"),
-        None => format!("0 {:040}", 0),
-    };
-    [entry.as_bytes(), b"\t", path.as_os_str().as_encoded_bytes(), b"\0"].concat()
 }
 
 /// The first object in the output of `cat-file --batch=%(objectsize)`, and the output after it.

@@ -131,6 +131,15 @@ impl Git {
         self.run(args).map(|output| line(&output))
     }
 
+    /// For a command that fails if it finds nothing.
+    pub fn answer<S: AsRef<OsStr>>(&self, args: &[S]) -> Result<Option<String>> {
+        let output = self.attempt(args, &[])?;
+        if output.exit != Exit::Code(0) {
+            return Ok(None);
+        }
+        Ok(Some(line(&output.stdout)))
+    }
+
     pub fn succeeds<S: AsRef<OsStr>>(&self, args: &[S]) -> Result<bool> {
         Ok(self.attempt(args, &[])?.exit == Exit::Code(0))
     }
@@ -146,6 +155,17 @@ impl Git {
             return Ok(());
         }
         self.feed(&[args, &["-z", "--stdin"]].concat(), &nul_list(paths)).map(drop)
+    }
+
+    /// The files that are neither in the index nor ignored.
+    pub fn untracked(&self) -> Result<Vec<PathBuf>> {
+        self.paths(&["ls-files", "-z", "--others", "--exclude-standard"])
+    }
+
+    /// Adds these files to the index, even if a rule ignores them.
+    pub fn add_by_force<P: AsRef<Path>>(&self, paths: &[P]) -> Result<()> {
+        let git = self.clone().config("core.safecrlf=false");
+        git.with_paths(&["update-index", "--add", "--replace"], paths)
     }
 
     /// The path that `rev-parse` prints for this option, such as `--git-dir`.

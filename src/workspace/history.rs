@@ -1,54 +1,19 @@
 //! Reading the user's commits. Nothing here writes to their repository.
 
-use std::{
-    collections::HashSet,
-    fs,
-    path::{Path, PathBuf},
-};
+use std::path::PathBuf;
 
-use super::{
-    Found, Prober,
-    git::{self, Git},
-};
+use super::{Repository, git::Git};
 use crate::{
     domain::proposal::Home,
-    error::{Code, Error, Hint, IoContext, Result},
+    error::{Code, Result},
     id::CommitId,
-    os::child::Exit,
-    text,
 };
 
-pub struct Repository<'a> {
-    pub(super) dir: &'a Path,
-    pub(super) root: &'a Path,
-    pub(super) git: Git,
-}
-
-impl<'a> Repository<'a> {
-    /// The repository that `dir` is in. `hint` is for the error if there is none.
-    pub fn around(dir: &'a Path, hint: impl Into<Hint>) -> Result<Self> {
-        let missing =
-            || Error::invalid(format!("{} is not in a git repository", dir.display()), hint);
-        Ok(Self {
-            dir,
-            root: git::repository_root(dir).ok_or_else(missing)?,
-            git: Git::user(dir).config("core.quotePath=false"),
-        })
-    }
-
-    /// The way from the top of the repository down to the directory.
-    pub fn prefix(&self) -> &'a Path {
-        self.dir.strip_prefix(self.root).unwrap_or(Path::new(""))
-    }
-
+impl Repository<'_> {
     pub fn find_commit(&self, name: &str) -> Result<Option<CommitId>> {
         let revision = format!("{name}^{{commit}}");
         let args = ["rev-parse", "--verify", "-q", "--end-of-options", &revision];
-        let found = self.git.attempt(&args, &[])?;
-        if found.exit != Exit::Code(0) {
-            return Ok(None);
-        }
-        Ok(Some(CommitId::new(git::line(&found.stdout))))
+        Ok(self.git.answer(&args)?.map(CommitId::new))
     }
 
     pub fn commit(&self, name: &str) -> Result<CommitId> {
@@ -71,7 +36,7 @@ impl<'a> Repository<'a> {
 
     /// The branch that is checked out.
     pub fn own_branch(&self) -> Result<Option<String>> {
-        let name = git::line(&self.git.attempt(&["symbolic-ref", "-q", "HEAD"], &[])?.stdout);
+        let name = self.git.answer(&["symbolic-ref", "-q", "HEAD"])?.unwrap_or_default();
         Ok(name.strip_prefix("refs/heads/").map(String::from))
     }
 
@@ -110,7 +75,7 @@ impl<'a> Repository<'a> {
     /// Changed and new files that do not lie below the directory, from the top of the repository.
     pub fn uncommitted_outside(&self) -> Result<Vec<PathBuf>> {
         let git = Git::user(self.root);
-        let mut paths = git.paths(&["ls-files", "-z", "--others", "--exclude-standard"])?;
+        let mut paths = git.untracked()?;
         paths.extend(git.paths(&["ls-files", "-z", "--modified"])?);
         paths.extend(git.paths(&["diff", "-z", "--cached", "--name-only"])?);
         paths.retain(|path| !path.starts_with(self.prefix()));
@@ -139,9 +104,8 @@ impl<'a> Repository<'a> {
 
     /// The last commit that both have, or else `base`.
     pub fn fork_point(&self, base: &CommitId, head: &CommitId) -> Result<CommitId> {
-        let found = self.git.attempt(&["merge-base", base.as_str(), head.as_str()], &[])?;
-        let is_found = found.exit == Exit::Code(0);
-        Ok(if is_found { CommitId::new(git::line(&found.stdout)) } else { base.clone() })
+        let found = self.git.answer(&["merge-base", base.as_str(), head.as_str()])?;
+        Ok(found.map_or(base.clone(), CommitId::new))
     }
 
     /// The paths that differ between two commits, from the top of the repository.
@@ -162,86 +126,4 @@ impl<'a> Repository<'a> {
         let (written, removed) = self.written_and_removed(one, other)?;
         Ok([written, removed].concat())
     }
-
-    /// What `head` adds since it left `base`. With no `head`: HEAD and all uncommitted work.
-    pub fn diff(&self, base: &CommitId, head: Option<&CommitId>) -> Result<String> {
-        let (base, head) = (base.as_str(), head.map(CommitId::as_str));
-        let fork = self
-            .git
-            .line(&["merge-base", base, head.unwrap_or("HEAD")])
-            .unwrap_or_else(|_| base.into());
-        // Plumbing, so that the user's diff settings do not apply and their index is not refreshed.
-        let patch = match head {
-            Some(head) => {
-                self.git.run(&["diff-tree", "-r", "-p", "-M", "--relative", &fork, head])?
-            }
-            None => self.git.run(&["diff-index", "-p", "-M", "--relative", &fork])?,
-        };
-        let mut diff: String =
-            super::sections(&patch).into_iter().map(text::file::decode).collect();
-        if head.is_none() {
-            self.append_untracked(&mut diff)?;
-        }
-        Ok(diff)
-    }
-
-    fn append_untracked(&self, diff: &mut String) -> Result<()> {
-        let mut prober = Prober::new(self.dir);
-        for path in self.git.paths(&["ls-files", "-z", "--others", "--exclude-standard"])? {
-            let is_small = matches!(prober.probe(&path), Found::File(..1_000_000));
-            let has_room = diff.len() < 64 << 20;
-            let content =
-                if is_small && has_room { read_text(&self.dir.join(&path)) } else { None };
-            let name = path.display();
-            diff.push_str(&format!("diff --git a/{name} b/{name}\nnew file\n"));
-            diff.push_str(&format!("--- /dev/null\n+++ b/{name}\n@@ untracked @@\n"));
-            for line in content.as_deref().unwrap_or("(not shown)").lines() {
-                diff.extend(["+", line, "\n"]);
-            }
-        }
-        Ok(())
-    }
-
-    /// Those of `paths`, which start at the directory, that are committed only in encrypted form.
-    pub fn encrypted<P: AsRef<Path>>(&self, paths: &[P]) -> Result<HashSet<PathBuf>> {
-        encrypted_among(&self.git, paths)
-    }
-
-    /// Writes the directory's files, as they are in `commit`, to a new folder in `scratch`.
-    /// Encrypted files stay out.
-    pub fn export(&self, commit: &CommitId, scratch: &Path) -> Result<PathBuf> {
-        let target = scratch.join("tree");
-        fs::create_dir(&target).cannot("create", &target)?;
-        let git_dir = self.git.line(&["rev-parse", "--absolute-git-dir"])?;
-        let git = Git::user(&target)
-            .work_tree(&target, &scratch.join("index"))
-            .env("GIT_DIR", git_dir)
-            .env("GIT_LFS_SKIP_SMUDGE", "1");
-        git.run(&["read-tree", "--no-sparse-checkout", commit.as_str()])?;
-        let mut files = git.paths(&["ls-files", "-z"])?;
-        let encrypted = encrypted_among(&git, &files)?;
-        files.retain(|file| !encrypted.contains(file));
-        git.feed(&["checkout-index", "-z", "--stdin"], &git::nul_list(&files))?;
-        Ok(target.join(self.prefix()))
-    }
-}
-
-/// Goes by the filter's name: `git-crypt`, transcrypt's `crypt`, `git-agecrypt` or `sops`.
-fn encrypted_among<P: AsRef<Path>>(git: &Git, paths: &[P]) -> Result<HashSet<PathBuf>> {
-    let output = git.feed(&["check-attr", "-z", "--stdin", "filter"], &git::nul_list(paths))?;
-    let fields: Vec<&[u8]> = output.split(|&byte| byte == 0).collect();
-    let is_encrypted = |[_, _, filter]: &[&[u8]; 3]| {
-        let filter = String::from_utf8_lossy(filter);
-        filter.contains("crypt") || filter.starts_with("sops")
-    };
-    // It answers in the order that it was asked.
-    let answers = paths.iter().zip(fields.as_chunks().0);
-    let encrypted = answers.filter(|(_, answer)| is_encrypted(answer));
-    Ok(encrypted.map(|(path, _)| path.as_ref().into()).collect())
-}
-
-/// `None` if the file is unreadable or binary.
-fn read_text(path: &Path) -> Option<String> {
-    let bytes = fs::read(path).ok()?;
-    if text::file::is_binary(&bytes) { None } else { Some(text::file::decode(&bytes).into_owned()) }
 }

@@ -2,7 +2,9 @@
 
 use std::{
     collections::{BTreeMap, HashMap, HashSet},
+    panic,
     path::{Path, PathBuf},
+    thread,
 };
 
 use super::{
@@ -77,13 +79,23 @@ impl Snapshots {
 
     /// With the files of the repositories inside it.
     pub fn list_files_deeply(&self, dir: &Path) -> Result<Vec<PathBuf>> {
-        let DeepListing { own, nested, .. } = self.list_deeply(dir)?;
+        let DeepListing { own, nested, .. } = self.list_deeply(dir, &self.lister(dir))?;
         Ok([own, nested.files].concat())
     }
 
-    pub(super) fn list_deeply(&self, dir: &Path) -> Result<DeepListing> {
-        let Listing { files: own, repositories: mut waiting, mut gitlinks } =
-            self.lister(dir).listing()?;
+    /// All the files, and what the directory's own rules ignore. Git walks it once for each, so
+    /// the two run side by side.
+    pub(super) fn list_with_ignored(&self, dir: &Path) -> Result<(DeepListing, Vec<PathBuf>)> {
+        let lister = self.lister(dir);
+        thread::scope(|scope| {
+            let ignored = scope.spawn(|| lister.ignored());
+            let listing = self.list_deeply(dir, &lister)?;
+            Ok((listing, ignored.join().unwrap_or_else(|cause| panic::resume_unwind(cause))?))
+        })
+    }
+
+    fn list_deeply(&self, dir: &Path, lister: &Lister) -> Result<DeepListing> {
+        let Listing { files: own, repositories: mut waiting, mut gitlinks } = lister.listing()?;
         let mut kind_of = |path| gitlinks.remove(path).map_or(Nested::Untracked, Nested::Submodule);
         let outermost = waiting.iter().map(|path| (path.clone(), kind_of(path))).collect();
         let mut nested = Listing::default();
@@ -98,13 +110,13 @@ impl Snapshots {
         Ok(DeepListing { own, nested, outermost })
     }
 
-    /// What is ignored in `dir`, and in the `repositories` inside it by their own rules.
-    pub(super) fn list_ignored_deeply(
+    /// What the `repositories` inside `dir` ignore by their own rules.
+    pub(super) fn list_ignored_in(
         &self,
         dir: &Path,
         repositories: &[PathBuf],
     ) -> Result<Vec<PathBuf>> {
-        let mut ignored = self.list_ignored(dir)?;
+        let mut ignored = Vec::new();
         for repository in repositories {
             if let Some(lister) = self.nested_lister(dir.join(repository)) {
                 ignored.extend(lister.ignored()?.iter().map(|path| repository.join(path)));

@@ -65,7 +65,7 @@ impl<'a> Prober<'a> {
             Ok(Some(meta)) if meta.is_symlink() => Found::Link,
             Ok(Some(meta)) if meta.is_dir() && git::is_repository(&path) => Found::Repository,
             Ok(Some(meta)) if !meta.is_file() => Found::Nothing,
-            Ok(Some(meta)) if !os::file::is_readable(&path, meta) => {
+            Ok(Some(meta)) if !os::file::is_readable(meta, || path.clone()) => {
                 Found::Unfit(Unfit::Unreadable)
             }
             Ok(Some(meta)) if meta.len() > LARGEST_FILE => Found::Unfit(Unfit::TooLarge),

@@ -25,7 +25,7 @@ impl Snapshots {
     }
 
     fn remove_lesser_files(&self, live: &InUse) -> io::Result<()> {
-        // The indexes refer to objects that are about to go.
+        // The marks, and the indexes of 0.1.0, refer to objects that are about to go.
         clear(&self.path.join("indexes"), |_| false)?;
         clear(&self.path.join("scratch"), |_| false)?;
         fs::create_dir_all(self.manifests())?;

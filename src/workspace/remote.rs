@@ -1,6 +1,6 @@
 //! The remote that a branch of ours is pushed to. Nothing else here reaches the network.
 
-use super::{Repository, git};
+use super::Repository;
 use crate::{
     domain::publication::Repo,
     error::{Code, Error, Result},
@@ -39,7 +39,7 @@ impl Repository<'_> {
     }
 
     pub fn is_origin(&self, repo: &Repo) -> Result<bool> {
-        let address = git::line(&self.git.attempt(&["remote", "get-url", "origin"], &[])?.stdout);
+        let address = self.git.answer(&["remote", "get-url", "origin"])?.unwrap_or_default();
         let host = address.rsplit('@').next().unwrap_or_default();
         let host = host.split_once("://").map_or(host, |(_, rest)| rest).split([':', '/']).next();
         let host = host.unwrap_or_default().to_lowercase();
@@ -55,8 +55,7 @@ impl Repository<'_> {
     }
 
     fn setting(&self, key: &str) -> Result<Option<String>> {
-        let value = git::line(&self.git.attempt(&["config", "--get", key], &[])?.stdout);
-        Ok(Some(value).filter(|value| !value.is_empty()))
+        Ok(self.git.answer(&["config", "--get", key])?.filter(|value| !value.is_empty()))
     }
 
     /// Asks the remote itself, at the address that a push would go to.

@@ -4,24 +4,24 @@
 //! on nothing in the user's repository, so no reset or `git gc` there can harm it.
 
 use std::{
-    collections::{HashMap, HashSet},
     fs, io,
     path::{Path, PathBuf},
-    time::{Duration, SystemTime},
 };
 
 use tempfile::TempDir;
 
 use super::{
-    diff::{Version, index_record},
+    Version,
     git::{self, Git},
+    listing::DeepListing,
+    marks::Marks,
     probe::LARGEST_FILE,
-    selection::{Coverage, Selection, Selector},
+    selection::{Coverage, Folders, Selection, Selector},
+    storing::Storing,
 };
 use crate::{
     domain::evidence::Snapshot,
     error::{IoContext, Result},
-    id::TreeId,
     os,
     text::digest,
 };
@@ -55,6 +55,9 @@ pub struct Taken {
     pub snapshot: Snapshot,
     /// The files that the tree does not hold, and why. The manifest still shows if they change.
     pub left_out: Vec<(PathBuf, &'static str)>,
+    /// What the directory's own rules ignore. An ignored folder is one entry.
+    pub ignored: Vec<PathBuf>,
+    pub(super) folders: Folders,
 }
 
 impl Snapshots {
@@ -96,120 +99,65 @@ impl Snapshots {
     }
 
     fn take_reading(&self, dir: &Path, earlier: Option<&Snapshot>, budget: u64) -> Result<Taken> {
-        let coverage = match earlier {
-            Some(earlier) => Coverage {
-                versions: self.versions(&earlier.tree)?,
-                manifest: self.manifest(earlier)?,
-                unseen: self.unseen(earlier)?.into_iter().collect(),
-            },
-            None => Coverage::default(),
-        };
-        let listing = self.list_deeply(dir)?;
+        let (listing, ignored) = self.list_with_ignored(dir)?;
+        let mut marks = self.last_marks(dir);
         let mut tries = 1;
         let (selection, tree) = loop {
-            let selection = Selector::new(dir, &coverage, budget).select(&listing)?;
-            match self.write_tree(dir, &selection, &coverage, tries > 1) {
+            let (selection, frozen) =
+                self.select(dir, &listing, earlier, marks.as_ref(), budget)?;
+            let is_retry = tries > 1;
+            let storing = Storing { snapshots: self, dir, selection: &selection, frozen, is_retry };
+            match storing.store(&mut marks) {
                 Ok(tree) => break (selection, tree),
                 // Git gives up on a file that changes or goes while it is read.
                 Err(_) if tries < TRIES => tries += 1,
                 Err(error) => return Err(error),
             }
         };
-        let Selection { manifest, left_out, .. } = selection;
+        let Selection { manifest, left_out, folders, .. } = selection;
         let unseen = match earlier {
             Some(earlier) => earlier.unseen.clone(),
             None => {
-                let ignored = self.list_ignored_deeply(dir, &listing.nested.repositories)?;
-                self.keep_unseen(&git::nul_list(ignored.iter().chain(manifest.stamps.keys())))?
+                let nested = self.list_ignored_in(dir, &listing.nested.repositories)?;
+                let all = ignored.iter().chain(&nested).chain(manifest.stamps.keys());
+                self.keep_unseen(&git::nul_list(all))?
             }
         };
         let manifest = Some(self.keep(&manifest)?);
-        Ok(Taken { snapshot: Snapshot { tree, unseen, manifest }, left_out })
+        Ok(Taken { snapshot: Snapshot { tree, unseen, manifest }, left_out, ignored, folders })
     }
 
-    /// If `is_retry`, the files that were written lately are read from copies, which hold still.
-    fn write_tree(
+    /// Also returns what the `earlier` tree holds for the files that are now left out.
+    fn select(
         &self,
         dir: &Path,
-        selection: &Selection,
-        earlier: &Coverage,
-        is_retry: bool,
-    ) -> Result<TreeId> {
-        // The last index of this directory says which files need no hashing. Git replaces an
-        // index instead of editing it, so a link to it is a private copy with the right mtime.
-        let cached = self.path.join("indexes").join(digest(dir.as_os_str().as_encoded_bytes()));
-        let scratch = self.scratch()?;
-        let index = scratch.path().join("index");
-        let git = self.git().work_tree(dir, &index);
-        let mut corrections = Vec::new();
-        if fs::hard_link(&cached, &index).is_ok() {
-            let wanted: HashSet<_> = selection.files.iter().map(|file| file.as_os_str()).collect();
-            for path in git.paths(&["ls-files", "-z"])? {
-                if !wanted.contains(path.as_os_str()) {
-                    corrections.extend(index_record(None, &path));
-                }
-            }
-        } else {
-            self.link_objects(dir);
+        listing: &DeepListing,
+        earlier: Option<&Snapshot>,
+        marks: Option<&Marks>,
+        budget: u64,
+    ) -> Result<(Selection, Vec<Version>)> {
+        let Some(earlier) = earlier else {
+            let selection = Selector::new(dir, &Coverage::default(), budget).select(listing)?;
+            return Ok((selection, Vec::new()));
+        };
+        // The directory's last snapshot is usually the earlier one, which spares reading its tree.
+        let files = match marks {
+            Some(marks) if marks.tree == earlier.tree => marks,
+            _ => &self.unmarked(&earlier.tree)?,
+        };
+        let coverage = Coverage {
+            files: Some(files),
+            manifest: self.manifest(earlier)?,
+            unseen: self.unseen(earlier)?.into_iter().map(PathBuf::into_os_string).collect(),
+        };
+        let selection = Selector::new(dir, &coverage, budget).select(listing)?;
+        let left_out = selection.left_out.iter().map(|(path, _)| path);
+        let mut frozen = Vec::new();
+        if left_out.clone().any(|path| coverage.holds(path)) {
+            let mut versions = self.versions(&earlier.tree)?;
+            frozen.extend(left_out.filter_map(|path| versions.remove(path)));
         }
-        // A file that has grown too large stays as it was, rather than seeming deleted.
-        for (path, _) in &selection.left_out {
-            if let Some(frozen) = earlier.versions.get(path) {
-                corrections.extend(index_record(Some(frozen), path));
-            }
-        }
-        if !corrections.is_empty() {
-            git.feed(&["update-index", "-z", "--index-info"], &corrections)?;
-        }
-
-        let copies = scratch.path().join("copies");
-        let (copied, mut others): (Vec<_>, Vec<_>) =
-            selection.files.iter().partition(|file| is_retry && copy_if_fresh(dir, file, &copies));
-        // In the index's own order, or git moves its entries along for each file.
-        others.sort_unstable_by_key(|file| file.as_os_str());
-        let add = ["update-index", "--add", "--remove", "--replace"];
-        git.with_paths(&add, &others)?;
-        self.git().work_tree(&copies, &index).with_paths(&add, &copied)?;
-        let tree = TreeId::new(git.line(&["write-tree"])?);
-        let _ = fs::rename(&index, &cached);
-        Ok(tree)
-    }
-
-    /// Hard-links the repository's objects into ours, as a local clone does, so that a first
-    /// snapshot need not compress and write every file. It is only a shortcut, and may fail.
-    fn link_objects(&self, dir: &Path) -> Option<()> {
-        let theirs = git::repository_root(dir)?.join(".git/objects");
-        for folder in fs::read_dir(theirs).ok()?.flatten() {
-            if folder.file_name() == "info" {
-                continue;
-            }
-            let ours = self.path.join("objects").join(folder.file_name());
-            let _ = fs::create_dir(&ours);
-            let Ok(files) = fs::read_dir(folder.path()) else { continue };
-            for file in files.flatten() {
-                let name = file.file_name();
-                // The lengths leave out SHA-256 repositories and half-written files.
-                let is_pack = matches!(name.as_encoded_bytes().get(45..), Some(b".pack" | b".idx"));
-                let is_loose = name.len() == 38 && folder.file_name().len() == 2;
-                if is_pack || is_loose {
-                    let linked = fs::hard_link(file.path(), ours.join(name));
-                    if linked.is_err_and(|error| error.kind() != io::ErrorKind::AlreadyExists) {
-                        return None;
-                    }
-                }
-            }
-        }
-        Some(())
-    }
-
-    pub fn files_of(&self, tree: &TreeId) -> Result<HashSet<PathBuf>> {
-        Ok(self.versions(tree)?.into_keys().collect())
-    }
-
-    pub(super) fn versions(&self, tree: &TreeId) -> Result<HashMap<PathBuf, Version>> {
-        let listing = self.git().run(&["ls-tree", "-r", "-z", tree.as_str()])?;
-        let versions = git::records(&listing).filter_map(Version::from_ls_tree);
-        Ok(versions.map(|version| (version.path.clone(), version)).collect())
+        Ok((selection, frozen))
     }
 
     /// What was there, but ignored or unfit, when this line of snapshots began.
@@ -254,14 +202,4 @@ fn create_repository(state_dir: &Path, path: &Path) -> io::Result<()> {
         Err(_) if path.exists() => Ok(()),
         result => result,
     }
-}
-
-/// True if the file was written in the last seconds, and now has a copy under `copies`.
-fn copy_if_fresh(dir: &Path, file: &Path, copies: &Path) -> bool {
-    let (source, copy) = (dir.join(file), copies.join(file));
-    let lately = SystemTime::now() - Duration::from_secs(5);
-    let is_fresh = |meta: fs::Metadata| meta.modified().is_ok_and(|time| time > lately);
-    source.symlink_metadata().is_ok_and(is_fresh)
-        && fs::create_dir_all(copy.parent().unwrap_or(copies)).is_ok()
-        && os::file::copy_tree(&source, &copy).is_ok()
 }

@@ -10,6 +10,7 @@ use serde::{Deserialize, Serialize};
 use super::{
     Change, Snapshots,
     diff::Version,
+    folders::parents,
     git::{self, Git},
 };
 use crate::{
@@ -51,6 +52,11 @@ pub enum Nested {
     /// At this commit, by the index.
     Submodule(String),
     Untracked,
+}
+
+/// What `update-index -z --index-info` reads to put a submodule at this commit.
+pub(super) fn index_record(path: &Path, commit: &str) -> Vec<u8> {
+    [format!("{GITLINK} {commit}\t").into_bytes(), git::nul_list([path])].concat()
 }
 
 /// Those of the commit that is checked out in `dir`, relative to it.
@@ -96,8 +102,7 @@ impl Snapshots {
     /// Those of the changes that only check a submodule out, as `git submodule update` does.
     pub fn submodule_checkouts(&self, dir: &Path, changes: &[Change]) -> Vec<Change> {
         let is_in_repository = |change: &Change| {
-            let mut folders = change.path().ancestors().skip(1);
-            folders.any(|folder| folder.parent().is_some() && git::is_repository(&dir.join(folder)))
+            parents(change.path()).any(|folder| git::is_repository(&dir.join(folder)))
         };
         let mut added: Vec<&Change> = changes.iter().collect();
         added.retain(|change| change.old.is_none() && is_in_repository(change));

@@ -11,13 +11,8 @@ use std::{
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
-use super::{Found, Prober, Snapshots, manifest::by_path};
-use crate::{
-    domain::evidence::{Candidate, Snapshot},
-    error::Result,
-    id::ManifestId,
-    text,
-};
+use super::{Found, Prober, Snapshots, Taken, manifest::by_path, scan, selection::Folders};
+use crate::{domain::evidence::Candidate, error::Result, id::ManifestId, text};
 
 /// Ignored files up to this size and number are known by their digests. Settings and keys are small.
 const LARGEST_IGNORED: u64 = 256 << 10;
@@ -33,11 +28,11 @@ pub struct Surroundings {
 }
 
 impl Snapshots {
-    /// `snapshot` has just been taken of `dir`. It is the first of its line if `is_first`.
-    pub fn survey(&self, dir: &Path, snapshot: &Snapshot, is_first: bool) -> Result<ManifestId> {
-        let mut unseen = self.unseen(snapshot)?;
+    /// A snapshot has just been `taken` of `dir`. It is the first of its line if `is_first`.
+    pub fn survey(&self, dir: &Path, taken: &Taken, is_first: bool) -> Result<ManifestId> {
+        let mut unseen = self.unseen(&taken.snapshot)?;
         if !is_first {
-            unseen.extend(self.list_ignored(dir)?);
+            unseen.extend_from_slice(&taken.ignored);
             unseen.retain(|path| dir.join(path).symlink_metadata().is_ok());
         }
         // The shallowest first: `.env` matters more than a compiler's output.
@@ -47,20 +42,12 @@ impl Snapshots {
             let digest = if index < MOST_IGNORED { small_digest(&dir.join(&path)) } else { None };
             ignored.insert(path, digest);
         }
-        let listing = self.git().paths(&[
-            "ls-tree",
-            "-r",
-            "-d",
-            "-z",
-            "--name-only",
-            snapshot.tree.as_str(),
-        ])?;
         let is_skipped = |folder: &Path| {
             folder.ends_with(".git")
                 || ignored.contains_key(folder)
                 || dir.join(folder) == self.state_dir
         };
-        let bare_folders = bare_folders(dir, &listing.into_iter().collect(), is_skipped);
+        let bare_folders = bare_folders(dir, &taken.folders, is_skipped);
         self.keep(&Surroundings { bare_folders, ignored })
     }
 
@@ -163,22 +150,15 @@ fn small_digest(path: &Path) -> Option<String> {
     fs::read(path).ok().map(text::digest)
 }
 
-fn bare_folders(
-    dir: &Path,
-    with_files: &HashSet<PathBuf>,
-    is_skipped: impl Fn(&Path) -> bool,
-) -> Vec<OsString> {
+fn bare_folders(dir: &Path, known: &Folders, is_skipped: impl Fn(&Path) -> bool) -> Vec<OsString> {
     let (mut bare, mut waiting) = (Vec::new(), vec![PathBuf::new()]);
     while let Some(parent) = waiting.pop() {
-        for entry in fs::read_dir(dir.join(&parent)).into_iter().flatten().flatten() {
-            if !entry.file_type().is_ok_and(|kind| kind.is_dir()) {
-                continue;
-            }
-            let folder = parent.join(entry.file_name());
+        let inside = known.inside.get(&parent).cloned();
+        for folder in inside.unwrap_or_else(|| scan::subfolders(dir, &parent)) {
             if is_skipped(&folder) {
                 continue;
             }
-            if !with_files.contains(&folder) {
+            if !known.with_files.contains(folder.as_os_str()) {
                 bare.push(folder.clone().into_os_string());
             }
             waiting.push(folder);

@@ -1,7 +1,7 @@
 //! Where a merge gets its changes: from snapshots, from files that they only stamp, or from a journal.
 
 use std::{
-    collections::{BTreeSet, HashMap},
+    collections::HashMap,
     path::{Path, PathBuf},
 };
 
@@ -60,7 +60,7 @@ impl Merge<'_> {
             let side = |content| Side { path: path.clone(), content };
             self.add_change(edit.new.map(side), edit.old.map(side))?;
         }
-        self.wishes.restored = done.folders.removed.keys().cloned().collect::<BTreeSet<_>>();
+        self.wishes.restored = done.folders.removed.keys().cloned().collect();
         self.wishes.modes.extend(done.folders.removed);
         Ok(())
     }
@@ -122,7 +122,7 @@ impl Merge<'_> {
 
 fn recorded_side(version: &Version, bytes: Vec<u8>, manifest: &Manifest) -> Side {
     let content = Content {
-        executable: version.mode == "100755",
+        executable: version.is_executable(),
         is_link: version.is_link(),
         mode: manifest.modes.get(&version.path).copied(),
         ..Content::new(bytes)

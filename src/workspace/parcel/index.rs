@@ -8,9 +8,8 @@ use crate::{
     os,
     workspace::{
         Snapshots,
-        diff::{Version, index_record},
         git::{self, Git},
-        submodule::{GITLINK, Nested},
+        submodule::{Nested, index_record},
     },
 };
 
@@ -25,8 +24,7 @@ pub(super) fn follow(
     for change in snapshots.repository_changes(change)? {
         match change.new {
             Some(Nested::Submodule(id)) => {
-                let gitlink = Version { path: change.path, mode: GITLINK.into(), id };
-                let record = index_record(Some(&gitlink), &gitlink.path);
+                let record = index_record(&change.path, &id);
                 git.feed(&["update-index", "-z", "--index-info"], &record)?;
             }
             _ if change.is_of_submodule() => {
@@ -57,6 +55,5 @@ fn add_by_force(
     }
     let old = snapshots.files_of(&change.base.tree)?;
     ignored.retain(|path| !old.contains(path));
-    let git = git.clone().config("core.safecrlf=false");
-    git.with_paths(&["update-index", "--add", "--replace"], &ignored)
+    git.add_by_force(&ignored)
 }

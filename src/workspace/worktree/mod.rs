@@ -59,7 +59,7 @@ pub fn create(worktree: &Worktree, snapshots: &Snapshots, leash: &Leash) -> Resu
     git.run(&["reset", "--quiet"])?;
     // The user has added these by force, so they are part of the project.
     let ignored = git.paths(&["ls-files", "-z", "--others", "--ignored", "--exclude-standard"])?;
-    git.config("core.safecrlf=false").with_paths(&["update-index", "--add", "--replace"], &ignored)
+    git.add_by_force(&ignored)
 }
 
 /// git-crypt looks for them in the worktree's own git folder, and without them every checkout fails.
@@ -106,7 +106,7 @@ pub fn remove(worktree: &Worktree) -> Result<()> {
 pub fn edited_files(worktree: &Worktree) -> Result<Vec<PathBuf>> {
     let git = Git::user(&worktree.root);
     let mut paths = git.paths(&["diff", "-z", "--name-only", "--no-renames", "HEAD", "--"])?;
-    paths.extend(git.paths(&["ls-files", "-z", "--others", "--exclude-standard"])?);
+    paths.extend(git.untracked()?);
     let read = |dir: &Path, path: &Path| Content::read(&dir.join(path)).ok().flatten();
     paths.retain(|path| read(&worktree.root, path) != read(&worktree.repository, path));
     Ok(paths)

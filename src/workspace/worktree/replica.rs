@@ -9,10 +9,9 @@ use crate::{
     os, text,
     workspace::{
         Journal, Snapshots, Unpacked,
-        diff::{Version, index_record},
         git::Git,
         manifest::Manifest,
-        submodule::{GITLINK, Nested},
+        submodule::{Nested, index_record},
     },
 };
 
@@ -45,8 +44,7 @@ impl Replica<'_> {
                 os::file::remove_tree(&folder).cannot("remove", &folder)?;
             }
             fs::create_dir_all(&folder).cannot("create", &folder)?;
-            let gitlink = Version { path, mode: GITLINK.into(), id };
-            gitlinks.extend(index_record(Some(&gitlink), &gitlink.path));
+            gitlinks.extend(index_record(&path, &id));
         }
         let mut tree = snapshot.tree.to_string();
         if !gitlinks.is_empty() {
