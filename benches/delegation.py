@@ -51,7 +51,7 @@ def measure(
             server.request("tools/list", {})
             listed = time.perf_counter() - began
             time.sleep(0.3)
-            memory = status_kib(server.process.pid, "VmRSS") / 1024
+            memory = status_kib(server.process.pid, "RssAnon") / 1024
             began = time.perf_counter()
             task = start(server, project)
             accepted = time.perf_counter() - began
@@ -73,7 +73,7 @@ def main() -> None:
     print("| | subtask-mcp | workbuddy-mcp | Ratio |")
     rows = [
         ("Process start to `tools/list`", "ms"),
-        ("Idle memory", "MiB"),
+        ("Private memory, idle", "MiB"),
         ("Start accepted", "ms"),
         ("Start to result in hand", "ms"),
     ]

@@ -27,8 +27,10 @@ def flood(place: Home, label: str, opening: str, block: str) -> None:
     )
     with place.serve() as server:
         server.wait(server.start(project))
-    peak = next(line for line in note.read_text().splitlines() if line.startswith("VmHWM"))
-    print(f"| Supervisor's peak memory, 1 GB of {label} | {int(peak.split()[1]) / 1024:.1f} MiB |")
+    fields = dict(line.split(":", 1) for line in note.read_text().splitlines())
+    peak, private = (int(fields[name].split()[0]) / 1024 for name in ("VmHWM", "RssAnon"))
+    memory = f"{private:.1f} MiB private, {peak:.1f} MiB resident at its peak"
+    print(f"| Supervisor after 1 GB of {label} | {memory} |")
 
 
 def idle(server: Client) -> None:
@@ -37,7 +39,7 @@ def idle(server: Client) -> None:
     time.sleep(11)
     before = cpu_nanoseconds(pid)
     time.sleep(5)
-    spent, memory = cpu_nanoseconds(pid) - before, status_kib(pid, "VmRSS")
+    spent, memory = cpu_nanoseconds(pid) - before, status_kib(pid, "RssAnon")
     print(f"| Idle server after a task, over 5 s | {spent} ns of CPU, {memory / 1024:.1f} MiB |")
 
 
