@@ -99,8 +99,7 @@ pub fn made_at(meta: &Metadata) -> Option<Timestamp> {
 }
 
 fn timestamp(seconds: i64, nanoseconds: i64) -> Timestamp {
-    Timestamp::from_nanosecond(i128::from(seconds) * 1_000_000_000 + i128::from(nanoseconds))
-        .unwrap_or(Timestamp::MAX)
+    Timestamp::new(seconds, nanoseconds as i32).unwrap_or(Timestamp::MAX)
 }
 
 /// When its content was last written. A new hard link elsewhere, as package managers make to their

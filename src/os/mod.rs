@@ -19,14 +19,18 @@ pub mod tree;
 use std::{
     ffi::OsStr,
     os::unix::ffi::OsStrExt,
-    path::PathBuf,
+    path::{Path, PathBuf},
     thread,
     time::{Duration, Instant},
 };
 
 /// A path as git prints it, which need not be UTF-8.
+pub fn path_of(bytes: &[u8]) -> &Path {
+    OsStr::from_bytes(bytes).as_ref()
+}
+
 pub fn path_from_bytes(bytes: &[u8]) -> PathBuf {
-    OsStr::from_bytes(bytes).into()
+    path_of(bytes).into()
 }
 
 /// The pauses of a polling loop: short at first, when the answer is likely near, and then longer.

@@ -3,7 +3,7 @@
 use std::{
     env,
     ffi::{OsStr, OsString},
-    io,
+    io, mem,
     path::{Path, PathBuf},
     process::Command,
     time::Duration,
@@ -60,6 +60,9 @@ impl Git {
     /// Our own repository, which no configuration of the user's can affect.
     pub fn private(git_dir: &Path) -> Self {
         Self { isolated: true, ..Self::user(git_dir) }
+            // Git would pass over a name that some other kind of disk takes for `.git`.
+            .config("core.protectNTFS=false")
+            .config("core.protectHFS=false")
             .env("GIT_DIR", git_dir)
             .env("GIT_CONFIG_NOSYSTEM", "1")
             .env("GIT_CONFIG_GLOBAL", "/dev/null")
@@ -72,6 +75,13 @@ impl Git {
     pub fn with_hooks(mut self) -> Self {
         self.config.retain(|setting| setting != NO_HOOKS);
         self
+    }
+
+    /// The paths in its arguments are no patterns, whatever the user's variables say.
+    pub fn with_literal_paths(self) -> Self {
+        self.env("GIT_LITERAL_PATHSPECS", "1")
+            .env("GIT_GLOB_PATHSPECS", "0")
+            .env("GIT_ICASE_PATHSPECS", "0")
     }
 
     /// For commands that may run the user's filters.
@@ -188,7 +198,9 @@ pub fn line(output: &[u8]) -> String {
 }
 
 pub fn records(output: &[u8]) -> impl Iterator<Item = &[u8]> {
-    output.split(|&byte| byte == 0).filter(|record| !record.is_empty())
+    let mut start = 0;
+    let ends = memchr::memchr_iter(0, output).chain([output.len()]);
+    ends.map(move |end| &output[mem::replace(&mut start, end + 1)..end]).filter(|it| !it.is_empty())
 }
 
 /// A record of `ls-tree` or `ls-files --stage`: the fields before its tab, and the path after it.

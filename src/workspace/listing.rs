@@ -2,9 +2,8 @@
 
 use std::{
     collections::{BTreeMap, HashMap, HashSet},
-    panic,
+    ffi::OsStr,
     path::{Path, PathBuf},
-    thread,
 };
 
 use super::{
@@ -29,6 +28,12 @@ pub(super) struct DeepListing {
     pub own: Vec<PathBuf>,
     pub nested: Listing,
     pub outermost: BTreeMap<PathBuf, Nested>,
+}
+
+/// Where git is to look for the files that are not in its index.
+pub(super) enum Places {
+    Everywhere,
+    Only(Vec<PathBuf>),
 }
 
 pub struct IgnoreRule {
@@ -57,7 +62,7 @@ impl Snapshots {
 
     /// An ignored folder is one entry.
     pub fn list_ignored(&self, dir: &Path) -> Result<Vec<PathBuf>> {
-        self.lister(dir).ignored()
+        self.lister(dir).ignored(&Places::Everywhere)
     }
 
     /// The rule that ignores each of these paths.
@@ -79,23 +84,13 @@ impl Snapshots {
 
     /// With the files of the repositories inside it.
     pub fn list_files_deeply(&self, dir: &Path) -> Result<Vec<PathBuf>> {
-        let DeepListing { own, nested, .. } = self.list_deeply(dir, &self.lister(dir))?;
+        let DeepListing { own, nested, .. } = self.deepen(dir, self.lister(dir).listing()?)?;
         Ok([own, nested.files].concat())
     }
 
-    /// All the files, and what the directory's own rules ignore. Git walks it once for each, so
-    /// the two run side by side.
-    pub(super) fn list_with_ignored(&self, dir: &Path) -> Result<(DeepListing, Vec<PathBuf>)> {
-        let lister = self.lister(dir);
-        thread::scope(|scope| {
-            let ignored = scope.spawn(|| lister.ignored());
-            let listing = self.list_deeply(dir, &lister)?;
-            Ok((listing, ignored.join().unwrap_or_else(|cause| panic::resume_unwind(cause))?))
-        })
-    }
-
-    fn list_deeply(&self, dir: &Path, lister: &Lister) -> Result<DeepListing> {
-        let Listing { files: own, repositories: mut waiting, mut gitlinks } = lister.listing()?;
+    /// Adds to the `listing` of `dir` those of the repositories inside it.
+    pub(super) fn deepen(&self, dir: &Path, listing: Listing) -> Result<DeepListing> {
+        let Listing { files: own, repositories: mut waiting, mut gitlinks } = listing;
         let mut kind_of = |path| gitlinks.remove(path).map_or(Nested::Untracked, Nested::Submodule);
         let outermost = waiting.iter().map(|path| (path.clone(), kind_of(path))).collect();
         let mut nested = Listing::default();
@@ -119,13 +114,15 @@ impl Snapshots {
         let mut ignored = Vec::new();
         for repository in repositories {
             if let Some(lister) = self.nested_lister(dir.join(repository)) {
-                ignored.extend(lister.ignored()?.iter().map(|path| repository.join(path)));
+                ignored.extend(
+                    lister.ignored(&Places::Everywhere)?.iter().map(|path| repository.join(path)),
+                );
             }
         }
         Ok(ignored)
     }
 
-    fn lister(&self, dir: &Path) -> Lister {
+    pub(super) fn lister(&self, dir: &Path) -> Lister {
         self.lister_in(dir, git::repository_root(dir))
     }
 
@@ -157,7 +154,7 @@ impl Git {
 }
 
 /// Lists a directory by the repository's ignore rules or, outside one, by its `.gitignore` files.
-struct Lister {
+pub(super) struct Lister {
     repository: Option<Git>,
     /// A repository with an empty index whose work tree is the directory.
     plain: Git,
@@ -167,32 +164,50 @@ struct Lister {
 
 impl Lister {
     fn listing(&self) -> Result<Listing> {
+        Ok(self.parse(&self.search(&["-t", "--stage"], &Places::Everywhere)?))
+    }
+
+    /// This reads only the index.
+    pub fn tracked(&self) -> Result<Listing> {
+        Ok(self.parse(&self.run(&["ls-files", "-z", "-t", "--stage"].map(OsStr::new))?))
+    }
+
+    pub fn untracked(&self, places: &Places) -> Result<Listing> {
+        Ok(self.parse(&self.search(&["-t"], places)?))
+    }
+
+    fn parse(&self, output: &[u8]) -> Listing {
         let mut listing = Listing::default();
-        for record in git::records(&self.run(&["-t", "--stage"])?) {
+        for record in git::records(output) {
             let (path, is_repository) = match record.strip_prefix(b"? ") {
                 Some(other) => match other.strip_suffix(b"/") {
                     Some(folder) => (os::path_from_bytes(folder), true),
                     None => (os::path_from_bytes(other), false),
                 },
                 None => {
-                    let Some((fields, path)) = git::entry(record) else { continue };
-                    if let [_, GITLINK, commit, _] = fields[..] {
-                        listing.gitlinks.insert(path.clone(), commit.into());
+                    let Some(tab) = memchr::memchr(b'\t', record) else { continue };
+                    let path = os::path_from_bytes(&record[tab + 1..]);
+                    // A letter, the mode, the object and the stage.
+                    let mut fields = record[..tab].split(|&byte| byte == b' ').skip(1);
+                    let is_submodule = fields.next() == Some(GITLINK.as_bytes());
+                    if is_submodule && let Some(commit) = fields.next() {
+                        listing.gitlinks.insert(path.clone(), git::line(commit));
                     }
-                    (path, fields.contains(&GITLINK))
+                    (path, is_submodule)
                 }
             };
             // A path that is in conflict is listed once for each side.
             let list = if is_repository { &mut listing.repositories } else { &mut listing.files };
-            if list.last() != Some(&path) && !self.is_state(&path) {
+            let is_repeated = list.last().is_some_and(|last| last.as_os_str() == path);
+            if !is_repeated && !self.is_state(&path) {
                 list.push(path);
             }
         }
-        Ok(listing)
+        listing
     }
 
-    fn ignored(&self) -> Result<Vec<PathBuf>> {
-        let output = self.run(&["--ignored", "--directory"])?;
+    pub fn ignored(&self, places: &Places) -> Result<Vec<PathBuf>> {
+        let output = self.search(&["--ignored", "--directory"], places)?;
         let records =
             git::records(&output).map(|record| record.strip_suffix(b"/").unwrap_or(record));
         let mut paths: Vec<PathBuf> = records.map(os::path_from_bytes).collect();
@@ -207,14 +222,25 @@ impl Lister {
         self.state_dir.as_ref().is_some_and(|state| path.starts_with(state))
     }
 
-    fn run(&self, which: &[&str]) -> Result<Vec<u8>> {
-        let args = [&["ls-files", "-z", "--others", "--exclude-standard"], which].concat();
+    fn search(&self, options: &[&str], places: &Places) -> Result<Vec<u8>> {
+        let paths = match places {
+            Places::Everywhere => &[][..],
+            Places::Only(paths) if paths.is_empty() => return Ok(Vec::new()),
+            Places::Only(paths) => paths,
+        };
+        let command = [&["ls-files", "-z", "--others", "--exclude-standard"], options, &["--"]];
+        let mut args: Vec<&OsStr> = command.concat().into_iter().map(OsStr::new).collect();
+        args.extend(paths.iter().map(|path| path.as_os_str()));
+        self.run(&args)
+    }
+
+    fn run(&self, args: &[&OsStr]) -> Result<Vec<u8>> {
         // A repository that git refuses, being broken or someone else's, is still a folder.
         if let Some(repository) = &self.repository
-            && let Ok(output) = repository.run(&args)
+            && let Ok(output) = repository.clone().with_literal_paths().run(args)
         {
             return Ok(output);
         }
-        self.plain.run(&args)
+        self.plain.clone().with_literal_paths().run(args)
     }
 }

@@ -17,6 +17,7 @@ mod listing;
 mod manifest;
 mod marks;
 mod merge;
+mod overview;
 mod parcel;
 mod patch;
 mod patterns;

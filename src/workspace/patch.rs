@@ -31,7 +31,7 @@ impl Snapshots {
         {
             args.push(path.as_os_str());
         }
-        printable_patch(&self.git().env("GIT_LITERAL_PATHSPECS", "1"), &args)
+        printable_patch(&self.git().with_literal_paths(), &args)
     }
 
     /// A tree that holds `tree` at `prefix`, and nothing else.

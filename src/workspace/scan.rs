@@ -1,16 +1,17 @@
 //! Looks at many files at once, a folder to a thread. This is the cost that no snapshot can avoid.
 
 use std::{
-    ffi::{OsStr, OsString},
+    ffi::OsStr,
     fs::{self, Metadata},
+    io,
     path::{Path, PathBuf},
 };
 
 use jiff::Timestamp;
 use rayon::prelude::*;
-use rustc_hash::FxHashMap;
+use rustc_hash::{FxHashMap, FxHashSet};
 
-use super::probe::LARGEST_FILE;
+use super::{marks::Marks, probe::LARGEST_FILE};
 use crate::os::{
     self,
     file::{Mark, Mode},
@@ -23,47 +24,125 @@ pub(super) struct Status {
     /// A link has none.
     pub mode: Option<Mode>,
     pub mark: Option<Mark>,
+    /// Its place among the last snapshot's marks, if it has not changed since.
+    pub known_as: Option<usize>,
 }
 
 impl Status {
     /// `now` is a time from before `meta` was read.
     pub fn of(meta: &Metadata, now: Timestamp) -> Self {
         let mode = if meta.is_symlink() { None } else { Some(Mode::of(meta)) };
-        Self { size: meta.len(), mode, mark: Mark::if_settled(meta, now) }
+        Self { size: meta.len(), mode, mark: Mark::if_settled(meta, now), known_as: None }
     }
 }
 
 /// The folders inside each folder that was read. All paths are from the directory.
 pub(super) type Subfolders = FxHashMap<PathBuf, Vec<PathBuf>>;
 
-pub(super) struct Scan {
-    /// One for each path. It is absent unless a file that a tree can hold has exactly that path,
-    /// with no link on the way. A `Prober` can say what is there instead.
-    pub statuses: Vec<Option<Status>>,
+/// It finds only the files that a tree can hold, by their exact paths and with no link on the way.
+/// A `Prober` can say what is at any other path.
+pub(super) struct Scanner<'a> {
+    pub dir: &'a Path,
+    pub began: Timestamp,
+    /// In the order of the marks.
+    ahead: Vec<(&'a Path, Option<Status>)>,
+    places: FxHashMap<&'a OsStr, usize>,
+    /// The files that it met and was not looking for, and the folders that it could not read.
+    strays: Vec<PathBuf>,
     pub subfolders: Subfolders,
 }
 
 /// The names to look for in one folder, each with its place among the paths.
-type Wanted<'a> = FxHashMap<&'a OsStr, usize>;
+type Wanted<'a> = Vec<(&'a OsStr, usize)>;
 
-pub(super) fn scan(dir: &Path, paths: &[&Path], now: Timestamp) -> Scan {
-    let wanted = by_folder(paths);
-    let mut scan = Scan { statuses: vec![None; paths.len()], subfolders: Subfolders::default() };
-    let mut level = Vec::from_iter(wanted.get_key_value(OsStr::new("")));
-    while !level.is_empty() {
-        let read = |(path, names): (&&OsStr, &Wanted)| Folder::read(dir, path.into(), names, now);
-        let folders: Vec<Folder> = level.into_par_iter().map(read).collect();
-        level = Vec::new();
-        for folder in folders {
-            for (place, status) in folder.files {
-                scan.statuses[place] = Some(status);
+impl<'a> Scanner<'a> {
+    /// It looks at the files of the `last` snapshot at once. They are nearly all that it will be
+    /// asked for, so this can go on while git is still listing the directory.
+    pub fn look_ahead(dir: &'a Path, last: Option<&'a Marks>) -> Self {
+        let (paths, marks): (Vec<_>, Vec<_>) = last.into_iter().flat_map(Marks::files).unzip();
+        let mut scanner = Self {
+            dir,
+            began: Timestamp::now(),
+            ahead: paths.iter().map(|path| (*path, None)).collect(),
+            places: paths.iter().map(|path| path.as_os_str()).zip(0..).collect(),
+            strays: Vec::new(),
+            subfolders: Subfolders::default(),
+        };
+        for (place, mut status) in scanner.scan(&paths) {
+            if status.mark.is_some() && status.mark == marks[place] {
+                status.known_as = Some(place);
             }
-            let inner = folder.subfolders.iter().map(|path| path.as_os_str());
-            level.extend(inner.filter_map(|path| wanted.get_key_value(path)));
-            scan.subfolders.insert(folder.path, folder.subfolders);
+            scanner.ahead[place].1 = Some(status);
+        }
+        scanner
+    }
+
+    /// The other files in the folders that it has read, and any folder that it could not read.
+    pub fn files_besides(&self, files: &[PathBuf]) -> impl Iterator<Item = &Path> {
+        let mut is_left: Vec<bool> = self.ahead.iter().map(|(_, found)| found.is_some()).collect();
+        for place in files.iter().filter_map(|file| self.places.get(file.as_os_str())) {
+            is_left[*place] = false;
+        }
+        let left = self.ahead.iter().zip(is_left).filter(|(_, is_left)| *is_left);
+        left.map(|((path, _), _)| *path).chain(self.strays.iter().map(PathBuf::as_path))
+    }
+
+    /// One for each path.
+    pub fn statuses(&mut self, paths: &[&Path]) -> Vec<Option<Status>> {
+        let ahead = |path: &&Path| self.ahead[*self.places.get(path.as_os_str())?].1;
+        let mut statuses: Vec<Option<Status>> = paths.iter().map(ahead).collect();
+        let open: Vec<usize> = (0..paths.len()).filter(|&at| statuses[at].is_none()).collect();
+        if open.is_empty() {
+            return statuses;
+        }
+        let others: Vec<&Path> = open.iter().map(|&at| paths[at]).collect();
+        for (place, status) in self.scan(&others) {
+            statuses[open[place]] = Some(status);
+        }
+        statuses
+    }
+
+    /// Those that it finds, each with its place among the paths.
+    fn scan(&mut self, paths: &[&Path]) -> impl Iterator<Item = (usize, Status)> + use<> {
+        let (wanted, mut found) = (by_folder(paths), Vec::new());
+        let mut level = Vec::from_iter(wanted.get_key_value(OsStr::new("")));
+        while !level.is_empty() {
+            let folders: Vec<Folder> = level
+                .into_par_iter()
+                .map(|(path, names)| Folder::read(self.dir, path.into(), names, self.began))
+                .collect();
+            level = Vec::new();
+            for folder in folders {
+                let inner = folder.subfolders.iter().map(|path| path.as_os_str());
+                level.extend(inner.filter_map(|path| wanted.get_key_value(path)));
+                self.strays.extend(folder.strays);
+                self.subfolders.insert(folder.path, folder.subfolders);
+                found.push(folder.files);
+            }
+        }
+        found.into_iter().flatten()
+    }
+}
+
+/// The folder and the name in a path from git. `Path` takes many times as long, as it tidies first.
+pub(super) fn split(path: &Path) -> (&OsStr, &OsStr) {
+    let bytes = path.as_os_str().as_encoded_bytes();
+    match memchr::memrchr(b'/', bytes) {
+        Some(at) => (os::path_of(&bytes[..at]).as_ref(), os::path_of(&bytes[at + 1..]).as_ref()),
+        None => (OsStr::new(""), path.as_os_str()),
+    }
+}
+
+/// Those that hold these files at any depth, apart from the directory itself.
+pub(super) fn folders_of<'a>(files: impl Iterator<Item = &'a Path>) -> FxHashSet<&'a OsStr> {
+    let mut folders = FxHashSet::default();
+    for file in files {
+        let (mut folder, _) = split(file);
+        while !folder.is_empty() && folders.insert(folder) {
+            (folder, _) = split(folder.as_ref());
         }
     }
-    scan
+    folders
 }
 
 /// The folders inside one that no scan has read.
@@ -71,19 +150,16 @@ pub(super) fn subfolders(dir: &Path, folder: &Path) -> Vec<PathBuf> {
     Folder::read(dir, folder.into(), &Wanted::default(), Timestamp::MIN).subfolders
 }
 
-/// Every folder on the way to a path has an entry, if only an empty one.
+/// The directory and every folder on the way to a path have an entry, if only an empty one.
 fn by_folder<'a>(paths: &[&'a Path]) -> FxHashMap<&'a OsStr, Wanted<'a>> {
     let mut folders: FxHashMap<&OsStr, Wanted> = FxHashMap::default();
     for (place, path) in paths.iter().enumerate() {
-        let mut parts = path.components();
-        let Some(name) = parts.next_back() else { continue };
-        let folder = parts.as_path();
-        if !folders.contains_key(folder.as_os_str()) {
-            for above in folder.ancestors() {
-                folders.entry(above.as_os_str()).or_default();
-            }
-        }
-        folders.entry(folder.as_os_str()).or_default().insert(name.as_os_str(), place);
+        let (folder, name) = split(path);
+        folders.entry(folder).or_default().push((name, place));
+    }
+    let with_files: Vec<&Path> = folders.keys().map(|&folder| Path::new(folder)).collect();
+    for folder in folders_of(with_files.into_iter()).into_iter().chain([OsStr::new("")]) {
+        folders.entry(folder).or_default();
     }
     folders
 }
@@ -93,25 +169,39 @@ struct Folder {
     /// Those that were wanted, each with its place among the paths.
     files: Vec<(usize, Status)>,
     subfolders: Vec<PathBuf>,
+    /// Its other entries, or the folder itself if it could not be read to the end.
+    strays: Vec<PathBuf>,
 }
 
 impl Folder {
+    fn read(dir: &Path, path: PathBuf, wanted: &Wanted, now: Timestamp) -> Self {
+        let files = Vec::with_capacity(wanted.len());
+        let mut folder = Self { path, files, subfolders: Vec::new(), strays: Vec::new() };
+        if folder.read_entries(dir, wanted, now).is_err() {
+            folder.strays.push(folder.path.clone());
+        }
+        folder
+    }
+
     /// Going by a folder's entries gives each name as it is stored, and spares the system from
     /// following the whole path for each file.
-    fn read(dir: &Path, path: PathBuf, wanted: &Wanted, now: Timestamp) -> Self {
-        let (mut files, mut subfolders) = (Vec::with_capacity(wanted.len()), Vec::new());
-        for entry in fs::read_dir(dir.join(&path)).into_iter().flatten().flatten() {
-            let name: OsString = entry.file_name();
+    fn read_entries(&mut self, dir: &Path, wanted: &Wanted, now: Timestamp) -> io::Result<()> {
+        let places: FxHashMap<&OsStr, usize> = wanted.iter().copied().collect();
+        for entry in fs::read_dir(dir.join(&self.path))? {
+            let entry = entry?;
+            let name = entry.file_name();
             if entry.file_type().is_ok_and(|kind| kind.is_dir()) {
-                subfolders.push(path.join(name));
-            } else if let Some(&place) = wanted.get(name.as_os_str())
+                self.subfolders.push(self.path.join(name));
+            } else if let Some(&place) = places.get(name.as_os_str())
                 && let Ok(meta) = entry.metadata()
                 && (meta.is_symlink() || is_fit(&entry, &meta))
             {
-                files.push((place, Status::of(&meta, now)));
+                self.files.push((place, Status::of(&meta, now)));
+            } else if name != ".git" {
+                self.strays.push(self.path.join(name));
             }
         }
-        Self { path, files, subfolders }
+        Ok(())
     }
 }
 

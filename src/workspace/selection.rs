@@ -7,15 +7,13 @@ use std::{
     path::{Path, PathBuf},
 };
 
-use jiff::Timestamp;
 use rustc_hash::FxHashSet;
 
 use super::{
     Found, Prober,
     listing::DeepListing,
     manifest::{Manifest, Stamp},
-    marks::Marks,
-    scan::{Status, Subfolders, scan},
+    scan::{self, Scanner, Status, Subfolders},
 };
 use crate::{
     error::{Code, Result},
@@ -29,41 +27,34 @@ pub(super) const MOST_BYTES: u64 = 2 << 30;
 /// What an earlier snapshot covered, and what it did not. Empty if there is none.
 #[derive(Default)]
 pub(super) struct Coverage<'a> {
-    pub files: Option<&'a Marks>,
+    pub files: Vec<&'a Path>,
     pub manifest: Manifest,
     pub unseen: FxHashSet<OsString>,
 }
 
-impl Coverage<'_> {
-    pub fn holds(&self, path: &Path) -> bool {
-        self.files.is_some_and(|files| files.has(path))
-    }
-
-    fn paths(&self) -> impl Iterator<Item = &Path> {
-        let stamped = self.manifest.stamps.keys().map(PathBuf::as_path);
-        self.files.into_iter().flat_map(Marks::paths).chain(stamped)
-    }
-
-    fn was_unseen(&self, path: &Path) -> bool {
-        !self.unseen.is_empty()
-            && !self.holds(path)
-            && path.ancestors().any(|part| self.unseen.contains(part.as_os_str()))
-    }
-}
-
 #[derive(Default)]
-pub(super) struct Selection {
-    pub files: Vec<Fit>,
+pub(super) struct Selection<'a> {
+    pub files: Vec<Fit<'a>>,
     pub manifest: Manifest,
     /// The files that have a stamp, and why.
     pub left_out: Vec<(PathBuf, &'static str)>,
+    /// Those of them that the earlier snapshot's tree holds. They stay as they are there, rather
+    /// than seem deleted.
+    pub frozen: Vec<PathBuf>,
     pub folders: Folders,
 }
 
 /// A file that a tree could hold.
-pub(super) struct Fit {
-    pub path: PathBuf,
+pub(super) struct Fit<'a> {
+    pub path: Cow<'a, Path>,
     pub status: Status,
+}
+
+impl Fit<'_> {
+    /// Whether the directory's last snapshot holds it as it is.
+    pub fn is_known(&self) -> bool {
+        self.status.known_as.is_some()
+    }
 }
 
 #[derive(Default)]
@@ -76,100 +67,125 @@ pub(super) struct Folders {
 pub(super) struct Selector<'a> {
     dir: &'a Path,
     earlier: &'a Coverage<'a>,
+    scanner: Scanner<'a>,
     prober: Prober<'a>,
-    began: Timestamp,
     seen: FxHashSet<Cow<'a, OsStr>>,
     /// How many more bytes may be read for the digests of stamps.
     reading_budget: u64,
-    selection: Selection,
+    selection: Selection<'a>,
 }
 
-fn is_within_limits<'a>(files: impl Iterator<Item = &'a Fit> + Clone) -> bool {
+#[derive(Clone, Copy, PartialEq)]
+enum Origin {
+    EarlierTree,
+    Elsewhere,
+}
+
+fn is_within_limits<'a>(files: impl Iterator<Item = &'a Fit<'a>> + Clone) -> bool {
     files.clone().count() <= MOST_FILES
         && files.map(|file| file.status.size).sum::<u64>() <= MOST_BYTES
 }
 
 impl<'a> Selector<'a> {
-    pub fn new(dir: &'a Path, earlier: &'a Coverage, reading_budget: u64) -> Self {
-        Self {
-            dir,
-            earlier,
-            prober: Prober::new(dir),
-            began: Timestamp::now(),
-            seen: FxHashSet::default(),
-            reading_budget,
-            selection: Selection::default(),
-        }
+    pub fn new(scanner: Scanner<'a>, earlier: &'a Coverage, reading_budget: u64) -> Self {
+        let (dir, seen, selection) = (scanner.dir, FxHashSet::default(), Selection::default());
+        Self { dir, earlier, scanner, prober: Prober::new(dir), seen, reading_budget, selection }
     }
 
-    pub fn select(mut self, listing: &'a DeepListing) -> Result<Selection> {
+    pub fn select(mut self, listing: &'a DeepListing) -> Result<Selection<'a>> {
         self.seen.reserve(listing.own.len());
-        let own = listing.own.iter().map(PathBuf::as_path).chain(self.earlier.paths());
-        let mut files = self.sort_out(own);
+        let mut files = self.sort_out(&self.earlier.files, Origin::EarlierTree);
+        let others = listing.own.iter().chain(self.earlier.manifest.stamps.keys());
+        files.append(&mut self.sort_out(others, Origin::Elsewhere));
         if !is_within_limits(files.iter()) {
             return Err(Code::Unavailable.error(
                 format!("{} holds over 100,000 files or 2 GiB", self.dir.display()),
                 "Work in a subfolder, or add build output and data to .gitignore.",
             ));
         }
-        let nested = self.sort_out(listing.nested.files.iter().map(PathBuf::as_path));
+        let nested = self.sort_out(&listing.nested.files, Origin::Elsewhere);
         // A huge submodule should not cost the project its evidence.
         if is_within_limits(files.iter().chain(&nested)) {
             files.extend(nested);
         } else {
             for Fit { path, .. } in nested {
                 let meta = self.dir.join(&path).symlink_metadata().ok();
-                self.stamp(path, meta.as_ref(), "in a nested repository that is too large");
+                let reason = "in a nested repository that is too large";
+                self.stamp(path.into_owned(), meta.as_ref(), false, reason);
             }
         }
         self.note_modes(&files);
         self.selection.files = files;
+        self.selection.folders.inside = self.scanner.subfolders;
         self.selection.manifest.repositories.clone_from(&listing.outermost);
         self.selection.left_out.sort();
         Ok(self.selection)
     }
 
     /// Stamps the files that no tree can hold, and returns the others.
-    fn sort_out(&mut self, paths: impl Iterator<Item = &'a Path>) -> Vec<Fit> {
+    fn sort_out<P: AsRef<Path> + 'a>(
+        &mut self,
+        paths: impl IntoIterator<Item = &'a P>,
+        origin: Origin,
+    ) -> Vec<Fit<'a>> {
         let is_new = |path: &&'a Path| self.seen.insert(path.as_os_str().into());
-        let paths: Vec<&Path> = paths.filter(is_new).collect();
-        let scan = scan(self.dir, &paths, self.began);
-        self.selection.folders.inside.extend(scan.subfolders);
+        let paths: Vec<&Path> = paths.into_iter().map(P::as_ref).filter(is_new).collect();
+        let statuses = self.scanner.statuses(&paths);
         let mut fit = Vec::with_capacity(paths.len());
-        for (path, status) in paths.into_iter().zip(scan.statuses) {
+        for (path, status) in paths.into_iter().zip(statuses) {
             match status {
-                Some(status) if !self.earlier.was_unseen(path) => {
+                Some(status) if !self.was_unseen(path, origin) => {
                     fit.push(Fit { path: path.into(), status });
                 }
-                _ => fit.extend(self.look_closer(path)),
+                _ => fit.extend(self.look_closer(path, origin)),
             }
         }
         fit
     }
 
-    /// For a path that may be gone, respelled or unfit.
-    fn look_closer(&mut self, listed: &Path) -> Option<Fit> {
-        let (mut path, mut meta) = (listed.to_owned(), self.prober.metadata(listed));
+    fn was_unseen(&self, path: &Path, origin: Origin) -> bool {
+        let unseen = &self.earlier.unseen;
+        origin == Origin::Elsewhere
+            && !unseen.is_empty()
+            && path.ancestors().any(|part| unseen.contains(part.as_os_str()))
+    }
+
+    /// For a path that may be gone, spelled in another case, or unfit.
+    fn look_closer(&mut self, path: &Path, origin: Origin) -> Option<Fit<'a>> {
+        let meta = self.prober.metadata(path);
         // Where case is ignored, git lists a file that was renamed under its old name only.
-        if matches!(meta, Ok(None))
-            && let Some(stored) = self.prober.stored_path(listed)
-            && self.seen.insert(stored.clone().into_os_string().into())
-        {
-            meta = self.prober.metadata(&stored);
-            path = stored;
-        }
-        match (self.prober.classify(&path, &meta), meta.ok().flatten()) {
-            (Found::Unfit(unfit), meta) => self.stamp(path, meta.as_ref(), unfit.reason()),
-            (Found::Nothing | Found::Repository, _) | (_, None) => {}
-            (_, Some(meta)) if self.earlier.was_unseen(&path) => {
-                self.stamp(path, Some(&meta), "ignored or left out when the task began");
+        if matches!(meta, Ok(None)) {
+            let stored = self.prober.stored_path(path)?;
+            if !self.seen.insert(stored.clone().into_os_string().into()) {
+                return None;
             }
-            (_, Some(meta)) => return Some(Fit { path, status: Status::of(&meta, self.began) }),
+            return self.look_closer(&stored, Origin::Elsewhere);
         }
+        let was_unseen = self.was_unseen(path, origin);
+        let (found, meta) = (self.prober.classify(path, &meta), meta.ok().flatten());
+        let reason = match (found, &meta) {
+            (Found::Unfit(unfit), _) => unfit.reason(),
+            (Found::Nothing | Found::Repository, _) | (_, None) => return None,
+            _ if was_unseen => "ignored or left out when the task began",
+            (_, Some(meta)) => {
+                let status = Status::of(meta, self.scanner.began);
+                return Some(Fit { path: path.to_owned().into(), status });
+            }
+        };
+        if origin == Origin::EarlierTree {
+            self.selection.frozen.push(path.into());
+        }
+        self.stamp(path.into(), meta.as_ref(), was_unseen, reason);
         None
     }
 
-    fn stamp(&mut self, path: PathBuf, meta: Option<&Metadata>, reason: &'static str) {
+    fn stamp(
+        &mut self,
+        path: PathBuf,
+        meta: Option<&Metadata>,
+        was_unseen: bool,
+        reason: &'static str,
+    ) {
         let mark = Stamp::mark_of(meta);
         let stamp = match self.earlier.manifest.stamps.get(&path) {
             Some(earlier) if earlier.mark == mark => earlier.clone(),
@@ -177,8 +193,7 @@ impl<'a> Selector<'a> {
                 mark,
                 digest: meta.and_then(|meta| self.digest(&path, meta)),
                 executable: meta.is_some_and(|meta| Mode::of(meta).is_executable()),
-                was_ignored: earlier
-                    .map_or(self.earlier.was_unseen(&path), |earlier| earlier.was_ignored),
+                was_ignored: earlier.map_or(was_unseen, |earlier| earlier.was_ignored),
             },
         };
         self.selection.manifest.stamps.insert(path.clone(), stamp);
@@ -203,13 +218,10 @@ impl<'a> Selector<'a> {
         };
         for Fit { path, status } in files {
             note(path, status.mode);
-            for folder in path.ancestors().skip(1).map(Path::as_os_str) {
-                if folder.is_empty() || folders.with_files.contains(folder) {
-                    break;
-                }
-                folders.with_files.insert(folder.into());
-                note(folder.as_ref(), self.dir.join(folder).metadata().ok().as_ref().map(Mode::of));
-            }
+        }
+        for folder in scan::folders_of(files.iter().map(|file| &*file.path)) {
+            note(folder.as_ref(), self.dir.join(folder).metadata().ok().as_ref().map(Mode::of));
+            folders.with_files.insert(folder.into());
         }
     }
 }

@@ -13,9 +13,9 @@ use tempfile::TempDir;
 use super::{
     Version,
     git::{self, Git},
-    listing::DeepListing,
-    marks::Marks,
+    overview::Overview,
     probe::LARGEST_FILE,
+    scan::Scanner,
     selection::{Coverage, Folders, Selection, Selector},
     storing::Storing,
 };
@@ -99,21 +99,36 @@ impl Snapshots {
     }
 
     fn take_reading(&self, dir: &Path, earlier: Option<&Snapshot>, budget: u64) -> Result<Taken> {
-        let (listing, ignored) = self.list_with_ignored(dir)?;
-        let mut marks = self.last_marks(dir);
+        let marks = self.last_marks(dir);
+        let Overview { listing, ignored, mut scanner } = self.overview(dir, marks.as_ref())?;
+
+        // The directory's last snapshot is usually the earlier one, which spares reading its tree.
+        let earlier_files;
+        let coverage = match (earlier, &marks) {
+            (None, _) => Coverage::default(),
+            (Some(earlier), Some(marks)) if marks.tree == earlier.tree => {
+                self.coverage(earlier, marks.paths().collect())?
+            }
+            (Some(earlier), _) => {
+                earlier_files = self.paths_in(&earlier.tree)?;
+                self.coverage(earlier, earlier_files.iter().map(PathBuf::as_path).collect())?
+            }
+        };
+
         let mut tries = 1;
         let (selection, tree) = loop {
-            let (selection, frozen) =
-                self.select(dir, &listing, earlier, marks.as_ref(), budget)?;
-            let is_retry = tries > 1;
-            let storing = Storing { snapshots: self, dir, selection: &selection, frozen, is_retry };
-            match storing.store(&mut marks) {
+            let selection = Selector::new(scanner, &coverage, budget).select(&listing)?;
+            let (files, frozen) = (&selection.files, &self.frozen(earlier, &selection)?);
+            let storing = Storing { snapshots: self, dir, files, frozen, is_retry: tries > 1 };
+            match storing.store(marks.as_ref()) {
                 Ok(tree) => break (selection, tree),
                 // Git gives up on a file that changes or goes while it is read.
                 Err(_) if tries < TRIES => tries += 1,
                 Err(error) => return Err(error),
             }
+            scanner = Scanner::look_ahead(dir, marks.as_ref());
         };
+
         let Selection { manifest, left_out, folders, .. } = selection;
         let unseen = match earlier {
             Some(earlier) => earlier.unseen.clone(),
@@ -127,37 +142,19 @@ impl Snapshots {
         Ok(Taken { snapshot: Snapshot { tree, unseen, manifest }, left_out, ignored, folders })
     }
 
-    /// Also returns what the `earlier` tree holds for the files that are now left out.
-    fn select(
-        &self,
-        dir: &Path,
-        listing: &DeepListing,
-        earlier: Option<&Snapshot>,
-        marks: Option<&Marks>,
-        budget: u64,
-    ) -> Result<(Selection, Vec<Version>)> {
-        let Some(earlier) = earlier else {
-            let selection = Selector::new(dir, &Coverage::default(), budget).select(listing)?;
-            return Ok((selection, Vec::new()));
-        };
-        // The directory's last snapshot is usually the earlier one, which spares reading its tree.
-        let files = match marks {
-            Some(marks) if marks.tree == earlier.tree => marks,
-            _ => &self.unmarked(&earlier.tree)?,
-        };
-        let coverage = Coverage {
-            files: Some(files),
-            manifest: self.manifest(earlier)?,
-            unseen: self.unseen(earlier)?.into_iter().map(PathBuf::into_os_string).collect(),
-        };
-        let selection = Selector::new(dir, &coverage, budget).select(listing)?;
-        let left_out = selection.left_out.iter().map(|(path, _)| path);
-        let mut frozen = Vec::new();
-        if left_out.clone().any(|path| coverage.holds(path)) {
-            let mut versions = self.versions(&earlier.tree)?;
-            frozen.extend(left_out.filter_map(|path| versions.remove(path)));
+    fn coverage<'a>(&self, earlier: &Snapshot, files: Vec<&'a Path>) -> Result<Coverage<'a>> {
+        let unseen = self.unseen(earlier)?.into_iter().map(PathBuf::into_os_string).collect();
+        Ok(Coverage { files, manifest: self.manifest(earlier)?, unseen })
+    }
+
+    fn frozen(&self, earlier: Option<&Snapshot>, selection: &Selection) -> Result<Vec<Version>> {
+        match earlier {
+            Some(earlier) if !selection.frozen.is_empty() => {
+                let mut versions = self.versions(&earlier.tree)?;
+                Ok(selection.frozen.iter().filter_map(|path| versions.remove(path)).collect())
+            }
+            _ => Ok(Vec::new()),
         }
-        Ok((selection, frozen))
     }
 
     /// What was there, but ignored or unfit, when this line of snapshots began.

@@ -2,18 +2,18 @@
 
 use std::{
     fs, io,
-    path::{Path, PathBuf},
+    path::Path,
     time::{Duration, SystemTime},
 };
 
-use rustc_hash::{FxHashMap, FxHashSet};
+use rustc_hash::FxHashSet;
 use tempfile::TempDir;
 
 use super::{
     Snapshots, Version,
     git::{self, Git},
     marks::Marks,
-    selection::{Fit, Selection},
+    selection::Fit,
 };
 use crate::{error::Result, id::TreeId, os};
 
@@ -21,9 +21,9 @@ use crate::{error::Result, id::TreeId, os};
 pub(super) struct Storing<'a> {
     pub snapshots: &'a Snapshots,
     pub dir: &'a Path,
-    pub selection: &'a Selection,
-    /// Files that have grown too large or unreadable stay as they were, rather than seem deleted.
-    pub frozen: Vec<Version>,
+    pub files: &'a [Fit<'a>],
+    /// These go into the tree as they are, and are not read.
+    pub frozen: &'a [Version],
     /// If so, the files that were written lately are read from copies, which hold still.
     pub is_retry: bool,
 }
@@ -35,25 +35,17 @@ struct Staged {
 }
 
 impl Storing<'_> {
-    /// Reads only the files that the `last` marks do not vouch for, and brings those up to date.
-    pub fn store(self, last: &mut Option<Marks>) -> Result<TreeId> {
-        let is_known = |file: &Fit| {
-            last.as_ref().is_some_and(|marks| marks.vouch_for(&file.path, file.status.mark))
-        };
-        let (known, unknown): (Vec<&Fit>, Vec<&Fit>) =
-            self.selection.files.iter().partition(|file| is_known(file));
-        let outdated = last.as_ref().map(|marks| all_but(marks, &known)).unwrap_or_default();
-        if let Some(marks) = last
-            && unknown.is_empty()
-            && outdated.is_empty()
-            && self.frozen.is_empty()
-        {
-            return Ok(marks.tree.clone());
+    /// Reads only the files that have changed since the `last` marks, and keeps new ones.
+    pub fn store(&self, last: Option<&Marks>) -> Result<TreeId> {
+        let unknown: Vec<&Fit> = self.files.iter().filter(|file| !file.is_known()).collect();
+        let outdated = last.map_or(Vec::new(), |marks| self.outdated(marks));
+        let is_same = unknown.is_empty() && outdated.is_empty() && self.frozen.is_empty();
+        match last {
+            Some(marks) if is_same => return Ok(marks.tree.clone()),
+            Some(_) => {}
+            None => drop(self.link_objects()),
         }
 
-        if last.is_none() {
-            self.link_objects();
-        }
         let staged = self.stage(&unknown)?;
         let read = if unknown.is_empty() { Vec::new() } else { staged.versions()? };
         let mut added: Vec<&Version> = self.frozen.iter().collect();
@@ -64,30 +56,34 @@ impl Storing<'_> {
             }
             None => TreeId::new(staged.git.line(&["write-tree"])?),
         };
-        let removed: Vec<&Path> = outdated.iter().map(PathBuf::as_path).collect();
-        let tree = self.snapshots.edit_tree(&base, &removed, &added)?;
-
-        let marks = last.get_or_insert_with(|| Marks::new(tree.clone()));
-        marks.tree = tree.clone();
-        for path in removed {
-            marks.remove(path);
-        }
-        // A mark is from before its file was read, so any write since then has changed it.
-        let seen: FxHashMap<_, _> =
-            unknown.iter().map(|file| (file.path.as_os_str(), file.status.mark)).collect();
-        for Version { path, .. } in self.frozen.iter().cloned().chain(read) {
-            let mark = seen.get(path.as_os_str()).copied().flatten();
-            marks.insert(path, mark);
-        }
-        self.snapshots.keep_marks(self.dir, marks);
+        let tree = self.snapshots.edit_tree(&base, &outdated, &added)?;
+        self.snapshots.keep_marks(self.dir, &self.marks_of(tree.clone(), &read));
         Ok(tree)
+    }
+
+    /// The files of the `marks` that have changed or gone, or are no longer wanted.
+    fn outdated<'m>(&self, marks: &'m Marks) -> Vec<&'m Path> {
+        let mut paths: Vec<Option<&Path>> = marks.paths().map(Some).collect();
+        for place in self.files.iter().filter_map(|file| file.status.known_as) {
+            paths[place] = None;
+        }
+        paths.into_iter().flatten().collect()
+    }
+
+    /// Each mark is from before its file was `read`, so any write since then has changed it.
+    fn marks_of(&self, tree: TreeId, read: &[Version]) -> Marks {
+        let read: FxHashSet<_> = read.iter().map(|version| version.path.as_os_str()).collect();
+        let is_in_tree = |file: &&Fit| file.is_known() || read.contains(file.path.as_os_str());
+        let files = self.files.iter().filter(is_in_tree);
+        let marked = files.map(|file| (&*file.path, file.status.mark));
+        Marks::new(tree, marked.chain(self.frozen.iter().map(|version| (&*version.path, None))))
     }
 
     /// Has git read the files. One that has just gone is left out.
     fn stage(&self, files: &[&Fit]) -> Result<Staged> {
         let folder = self.snapshots.scratch()?;
         let (index, copies) = (folder.path().join("index"), folder.path().join("copies"));
-        let mut paths: Vec<&Path> = files.iter().map(|file| file.path.as_path()).collect();
+        let mut paths: Vec<&Path> = files.iter().map(|file| &*file.path).collect();
         // In the index's own order, or git moves its entries along for each file.
         paths.sort_unstable_by_key(|path| path.as_os_str());
         let (copied, others): (Vec<_>, Vec<_>) = paths
@@ -133,15 +129,6 @@ impl Staged {
         let listing = self.git.run(&["ls-files", "-z", "--stage"])?;
         Ok(git::records(&listing).filter_map(Version::from_ls_files).collect())
     }
-}
-
-/// The files of the `marks` that are not among the `known` ones, all of which they have.
-fn all_but(marks: &Marks, known: &[&Fit]) -> Vec<PathBuf> {
-    if marks.paths().len() == known.len() {
-        return Vec::new();
-    }
-    let known: FxHashSet<_> = known.iter().map(|file| file.path.as_os_str()).collect();
-    marks.paths().filter(|path| !known.contains(path.as_os_str())).map(Path::to_owned).collect()
 }
 
 /// True if the file was written in the last seconds, and now has a copy under `copies`.

@@ -1,6 +1,7 @@
-//! A snapshot that reads only what seems to have changed, against one that reads everything.
+//! The shortcuts of a snapshot, against the long way.
 
 use std::{
+    collections::BTreeSet,
     fs::{self, File},
     path::{Path, PathBuf},
 };
@@ -9,7 +10,7 @@ use jiff::Timestamp;
 use proptest::{prelude::*, test_runner::RngSeed};
 use tempfile::TempDir;
 
-use super::Snapshots;
+use super::{Snapshots, git::Git, scan::Scanner};
 use crate::{
     domain::evidence::InUse,
     id::TreeId,
@@ -19,8 +20,10 @@ use crate::{
     },
 };
 
-/// Some are folders of others, and some need quoting.
-const PATHS: [&str; 8] = ["a", "a/x", "a/y/x", "b", "b/x", "b/y/x", "中 文/\"\\\n", "\"q\""];
+/// Some are folders of others, and some need quoting or would be patterns to git.
+const PATHS: [&str; 10] =
+    ["a", "a/x", "a/y/x", "a/y/z", "b", "b/x", "b/y/x", "中 文/\"\\\n", ":!a", "*"];
+const IGNORE_RULES: [&str; 6] = ["", "x", "y/", "a", "*\n!z", "b/*"];
 
 struct Project {
     dir: TempDir,
@@ -34,12 +37,43 @@ impl Project {
         Self { dir, snapshots: Snapshots::open(state.path()).unwrap(), _state: state }
     }
 
+    fn with_repository() -> Self {
+        let project = Self::new();
+        project.git(project.dir.path(), &["init"]);
+        project.play(vec![(Edit::Write, ["tracked", ""], 0), (Edit::Track, ["tracked", ""], 0)]);
+        project
+    }
+
+    /// An edit that the files do not allow does nothing.
+    fn play(&self, round: Round) {
+        for (edit, paths, content) in round {
+            let _ = self.edit(edit, paths, content);
+        }
+    }
+
     fn path(&self, relative: &str) -> PathBuf {
         self.dir.path().join(relative)
     }
 
     fn tree(&self) -> TreeId {
         self.snapshots.take(self.dir.path(), None).unwrap().snapshot.tree
+    }
+
+    /// The lists that a snapshot would use, and those that git gives if it looks everywhere.
+    fn lists(&self) -> [[BTreeSet<PathBuf>; 2]; 2] {
+        let (snapshots, dir) = (&self.snapshots, self.dir.path());
+        let marks = snapshots.last_marks(dir);
+        let quick = snapshots.overview(dir, marks.as_ref()).unwrap();
+        let quick = [[quick.listing.own, quick.listing.nested.files].concat(), quick.ignored];
+        let slow =
+            [snapshots.list_files_deeply(dir).unwrap(), snapshots.list_ignored(dir).unwrap()];
+        [quick, slow].map(|lists| lists.map(BTreeSet::from_iter))
+    }
+
+    fn git(&self, dir: &Path, args: &[&str]) {
+        let git_dir = dir.join(".git");
+        let git = Git::private(&git_dir).work_tree(dir, &git_dir.join("index"));
+        let _ = git.with_literal_paths().run(args);
     }
 
     fn tree_from_scratch(&self) -> TreeId {
@@ -57,9 +91,8 @@ impl Project {
         }
     }
 
-    /// An edit that the files do not allow does nothing.
     fn edit(&self, edit: Edit, [path, other]: [&str; 2], content: u8) -> std::io::Result<()> {
-        let (path, other) = (self.path(path), self.path(other));
+        let (name, path, other) = (path, self.path(path), self.path(other));
         if !matches!(edit, Edit::Remove) {
             fs::create_dir_all(path.parent().unwrap())?;
         }
@@ -82,6 +115,18 @@ impl Project {
                 mode.with_executable(meta.is_dir() || !mode.is_executable()).apply_to(&path)
             }
             Edit::Link => os::file::link(&other, &path),
+            Edit::Ignore => {
+                let rule = IGNORE_RULES[usize::from(content) % IGNORE_RULES.len()];
+                fs::write(path.with_file_name(".gitignore"), rule)
+            }
+            Edit::Track => {
+                self.git(self.dir.path(), &["add", "--force", "--", name]);
+                Ok(())
+            }
+            Edit::Nest => {
+                self.git(path.parent().unwrap(), &["init"]);
+                Ok(())
+            }
         }
     }
 }
@@ -94,13 +139,21 @@ enum Edit {
     Swap,
     ToggleExecutable,
     Link,
+    Ignore,
+    Track,
+    Nest,
 }
 
-fn edit() -> impl Strategy<Value = (Edit, [&'static str; 2], u8)> {
+/// Edits, each with its paths and a content.
+type Round = Vec<(Edit, [&'static str; 2], u8)>;
+
+fn rounds() -> impl Strategy<Value = Vec<Round>> {
     use Edit::*;
-    let kinds = vec![Write, Write, WriteKeepingTime, Remove, Swap, ToggleExecutable, Link];
+    let mut kinds = vec![WriteKeepingTime, Remove, Swap, ToggleExecutable, Link, Nest];
+    kinds.extend([Write, Write, Write, Write, Ignore, Ignore, Track, Track]);
     let path = || prop::sample::select(&PATHS[..]);
-    (prop::sample::select(kinds), [path(), path()], any::<u8>())
+    let edit = (prop::sample::select(kinds), [path(), path()], any::<u8>());
+    prop::collection::vec(prop::collection::vec(edit, 1..9), 5)
 }
 
 proptest! {
@@ -112,18 +165,36 @@ proptest! {
     })]
 
     #[test]
-    fn the_shortcut_sees_every_change(
-        rounds in prop::collection::vec(prop::collection::vec(edit(), 1..9), 5),
-    ) {
-        let project = Project::new();
+    fn reading_only_what_has_changed_gives_the_same_tree(rounds in rounds()) {
+        let project = Project::with_repository();
         for round in rounds {
-            for (edit, paths, content) in round {
-                let _ = project.edit(edit, paths, content);
-            }
+            project.play(round);
             project.settle();
             prop_assert_eq!(project.tree(), project.tree_from_scratch());
         }
     }
+
+    #[test]
+    fn searching_only_where_the_scan_says_gives_the_same_lists(rounds in rounds()) {
+        let project = Project::with_repository();
+        for round in rounds {
+            project.play(round);
+            let [quick, slow] = project.lists();
+            prop_assert_eq!(quick, slow);
+            project.tree();
+        }
+    }
+}
+
+#[test]
+fn an_ignored_folder_is_listed_after_it_has_lost_its_last_file() {
+    let project = Project::with_repository();
+    project.play(vec![(Edit::Write, ["a/x", ""], 0)]);
+    project.tree();
+    fs::write(project.path(".gitignore"), "a/").unwrap();
+    project.play(vec![(Edit::Remove, ["a/x", ""], 0)]);
+    let [[_, ignored], _] = project.lists();
+    assert_eq!(Vec::from_iter(ignored), [Path::new("a")]);
 }
 
 #[test]
@@ -142,7 +213,7 @@ fn an_edit_that_keeps_the_size_and_the_time_is_seen() {
 }
 
 #[test]
-fn only_a_settled_file_is_vouched_for() {
+fn only_a_settled_file_is_known_again() {
     let project = Project::new();
     project.edit(Edit::Write, ["a", "a"], 0).unwrap();
     let meta = project.path("a").metadata().unwrap();
@@ -151,7 +222,8 @@ fn only_a_settled_file_is_vouched_for() {
     project.settle();
     project.tree();
     let marks = project.snapshots.last_marks(project.dir.path()).unwrap();
-    assert!(marks.vouch_for(Path::new("a"), Mark::if_settled(&meta, Timestamp::now())));
+    let status = Scanner::look_ahead(project.dir.path(), Some(&marks)).statuses(&[Path::new("a")]);
+    assert_eq!(status[0].unwrap().known_as, Some(0));
 }
 
 #[test]

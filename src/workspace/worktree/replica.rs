@@ -70,7 +70,6 @@ impl Replica<'_> {
         fs::create_dir_all(git_dir.join("info")).cannot("create", &git_dir)?;
         let git = Git::private(&git_dir)
             .work_tree(self.root, &git_dir.join("index"))
-            .config("core.protectNTFS=false")
             .config("user.name=workbuddy-mcp")
             .config("user.email=workbuddy-mcp@localhost");
         git.run(&["init", "--quiet", "--template=", "--object-format=sha1"])?;
