@@ -22,6 +22,9 @@ impl Handler {
         request: CallToolRequestParams,
         context: RequestContext<RoleServer>,
     ) -> Result<CallToolResult> {
+        // The specification advises a protocol error for an unknown tool, but does not require it.
+        // 0.1.0 answered `not_found` in a result, where its callers read the code and a model sees
+        // the nearest name. Clients raise a protocol error instead, so it would break both.
         let tool = tools::find(self.0.settings.tools, &request.name)?;
         let (service, cancelled) = (self.0.clone(), context.ct.clone());
         let (news, mut inbox) = mpsc::channel(1);

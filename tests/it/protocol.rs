@@ -80,7 +80,15 @@ fn a_bad_argument_is_named_with_its_remedy() {
         server.try_call("workbuddy_status", json!({"taskId": "%"})).unwrap_err()["code"],
         "not_found"
     );
-    assert_says(&server.try_call("workbuddy_stat", json!({})).unwrap_err(), &["workbuddy_status"]);
+}
+
+#[test]
+fn an_unknown_tool_is_refused_in_a_result_as_released() {
+    let world = World::new().with("WB_TOOLS", "tasks");
+    let mut server = world.serve();
+    let mistyped = server.try_call("workbuddy_stat", json!({})).unwrap_err();
+    assert_has(&mistyped, json!({"code": "not_found", "hint": "Did you mean `workbuddy_status`?"}));
+    assert_eq!(server.try_call("get_workplan", json!({})).unwrap_err()["code"], "not_found");
 }
 
 #[test]
