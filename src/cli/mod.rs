@@ -21,6 +21,7 @@ mod words;
 mod worker_flags;
 
 use std::{
+    env,
     io::{self, IsTerminal},
     path::{Path, PathBuf},
     process::ExitCode,
@@ -123,7 +124,7 @@ struct App {
 }
 
 pub fn main() -> ExitCode {
-    let cli = Cli::parse();
+    let cli = Cli::try_parse().unwrap_or_else(|error| with_inert_arguments(&error).exit());
     let json = cli.json || matches!(cli.command, Some(Command::Call(_)));
     match run(cli) {
         Ok(true) => ExitCode::SUCCESS,
@@ -132,6 +133,17 @@ pub fn main() -> ExitCode {
             report(&error, json);
             ExitCode::from(if error.code == Code::InvalidArgument { 2 } else { 1 })
         }
+    }
+}
+
+/// clap quotes an argument as it came, among escapes of its own. So the error is made again, from
+/// arguments that a terminal cannot obey.
+fn with_inert_arguments(error: &clap::Error) -> clap::Error {
+    let arguments = env::args_os().map(|argument| term::inert(&argument.to_string_lossy()));
+    match Cli::try_parse_from(arguments) {
+        Err(again) => again,
+        // The fault was an argument that is not UTF-8.
+        Ok(_) => clap::Error::new(error.kind()).with_cmd(&Cli::command()),
     }
 }
 
@@ -202,7 +214,7 @@ impl App {
 }
 
 fn here() -> Result<PathBuf> {
-    std::env::current_dir().cannot("find", Path::new("the current directory"))
+    env::current_dir().cannot("find", Path::new("the current directory"))
 }
 
 /// An argument that is text, or `-` for standard input.

@@ -1,6 +1,6 @@
 //! The commands for people.
 
-use std::{fs, process::Stdio};
+use std::{ffi::OsStr, fs, os::unix::ffi::OsStrExt, process::Stdio};
 
 use crate::{
     planning::{verdict, with_answers},
@@ -91,6 +91,41 @@ fn errors_have_exit_codes_colour_obeys_no_color_and_a_closed_pipe_is_quiet() {
         .output()
         .unwrap();
     assert!(closed.status.success() && closed.stderr.is_empty());
+}
+
+#[test]
+fn an_argument_is_quoted_in_an_error_without_its_escapes() {
+    // With colour, as on a terminal, no library strips them.
+    let world = World::new().with("CLICOLOR_FORCE", "1");
+    let active = "x\u{1b}]0;title\u{7}\u{9b}2J\r\u{202e}";
+    let flag = format!("--{active}");
+    let mistakes: [&[&str]; 12] = [
+        &[active],
+        &["plan", active],
+        &["help", active],
+        &["show", &flag],
+        &["show", "id", active],
+        &["install", active],
+        &["gc", "--older-than", active],
+        &["show", active],
+        &["show", active, "--json"],
+        &["doctor", "--worker", active],
+        &["plan", "import", active],
+        &["call", active],
+    ];
+    for arguments in mistakes {
+        let output = world.run(arguments);
+        let said = stdout(&output) + &stderr(&output);
+        assert!(!output.status.success() && said.contains("]0;title"), "{arguments:?}: {said:?}");
+        for escape in ["\u{1b}]", "\u{7}", "\u{9b}", "\r", "\u{202e}"] {
+            assert!(!said.contains(escape), "{arguments:?}: {said:?}");
+        }
+    }
+
+    let not_utf8 = OsStr::from_bytes(b"\xd6\xd0");
+    let output = world.program(BINARY).arg("show").arg(not_utf8).output().unwrap();
+    assert_eq!(output.status.code(), Some(2));
+    assert_says(&stderr(&output), &["invalid UTF-8"]);
 }
 
 #[test]
