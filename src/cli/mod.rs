@@ -3,15 +3,16 @@
 mod board;
 mod call;
 mod context;
+mod doctor;
 mod flags;
 mod follow;
 mod inbox;
 mod init;
 mod inspect;
+mod install;
 mod plan;
 mod render;
 mod review;
-mod setup;
 mod ship;
 mod tasks;
 mod term;
@@ -68,11 +69,11 @@ struct Cli {
 #[derive(Subcommand)]
 enum Command {
     /// Add this server to a host's configuration
-    Install(setup::Install),
+    Install(install::Args),
     /// Write a .workbuddy.toml with this project's checks
     Init(init::Args),
     /// Check the set-up, and say how to mend it
-    Doctor(setup::Doctor),
+    Doctor(doctor::Args),
     /// Plan a request, run and judge it, and end with a branch or a pull request
     Ship(Box<ship::Args>),
     /// List what waits for a decision, and why
@@ -170,9 +171,9 @@ fn run(cli: Cli) -> Result<bool> {
     // Allowed roots fence in a host. A person who has set none may work anywhere.
     let personal = || settings().map(Settings::unfenced).map(app);
     match command {
-        Command::Install(args) => setup::install(&app(settings()?), args),
+        Command::Install(args) => install::run(&app(settings()?), args),
         Command::Init(args) => init::run(&personal()?, args),
-        Command::Doctor(args) => setup::doctor(&app(args.choose_worker(settings()?)?), args),
+        Command::Doctor(args) => doctor::run(&app(args.choose_worker(settings()?)?), args),
         Command::Ship(args) => ship::run(&personal()?, *args),
         Command::Inbox(args) => inbox::run(&personal()?, args),
         Command::Board(args) => board::run(personal()?, args),

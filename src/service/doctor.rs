@@ -32,15 +32,27 @@ pub struct Diagnosis {
     pub fix: Option<Hint>,
 }
 
-fn diagnosis(name: &'static str, needed: bool, result: Result<String>) -> Diagnosis {
-    match result {
-        Ok(detail) => Diagnosis { name, health: Health::Ok, detail, fix: None },
-        Err(error) => Diagnosis {
-            name,
-            health: if needed { Health::Problem } else { Health::Note },
-            detail: error.message,
-            fix: Some(error.hint),
-        },
+impl Diagnosis {
+    /// An error is a problem.
+    pub fn needed(name: &'static str, result: Result<String>) -> Self {
+        Self::new(name, true, result)
+    }
+
+    /// An error is only a note.
+    pub fn optional(name: &'static str, result: Result<String>) -> Self {
+        Self::new(name, false, result)
+    }
+
+    fn new(name: &'static str, is_needed: bool, result: Result<String>) -> Self {
+        match result {
+            Ok(detail) => Self { name, health: Health::Ok, detail, fix: None },
+            Err(error) => Self {
+                name,
+                health: if is_needed { Health::Problem } else { Health::Note },
+                detail: error.message,
+                fix: Some(error.hint),
+            },
+        }
     }
 }
 
@@ -52,28 +64,28 @@ impl Service {
             store.dir.forget_workers();
         }
         let is_used_here = settings.runner.is_none();
-        let mut diagnoses = vec![diagnosis("worker", is_used_here, self.examine_worker())];
+        let mut diagnoses = vec![Diagnosis::new("worker", is_used_here, self.examine_worker())];
         let program =
             worker::named(&settings.worker, settings).and_then(|worker| worker.locate(settings));
         if let Some(node) = program.ok().and_then(|program| program.node) {
-            diagnoses.push(diagnosis("node", is_used_here, examine_node(&node)));
+            diagnoses.push(Diagnosis::new("node", is_used_here, examine_node(&node)));
         }
         if live && diagnoses.iter().all(|diagnosis| diagnosis.health == Health::Ok) {
-            diagnoses.push(diagnosis("login", true, self.examine_login()));
+            diagnoses.push(Diagnosis::needed("login", self.examine_login()));
         }
         diagnoses.extend(self.examine_abilities());
         diagnoses.extend([
-            diagnosis("others", false, Ok(self.other_workers())),
-            diagnosis("git", true, examine_git()),
-            diagnosis("bash", false, examine_bash()),
-            diagnosis("gh", settings.publish, examine_gh(settings.publish)),
-            diagnosis("roots", true, self.examine_roots()),
-            diagnosis("state", true, self.examine_state()),
+            Diagnosis::optional("others", Ok(self.other_workers())),
+            Diagnosis::needed("git", examine_git()),
+            Diagnosis::optional("bash", examine_bash()),
+            Diagnosis::new("gh", settings.publish, examine_gh(settings.publish)),
+            Diagnosis::needed("roots", self.examine_roots()),
+            Diagnosis::needed("state", self.examine_state()),
             self.examine_planner(),
-            diagnosis("sandbox", settings.sandbox && is_used_here, examine_sandbox()),
+            Diagnosis::new("sandbox", settings.sandbox && is_used_here, examine_sandbox()),
         ]);
         diagnoses.extend(self.examine_runners());
-        diagnoses.extend(self.examine_project().map(|found| diagnosis("project", true, found)));
+        diagnoses.extend(self.examine_project().map(|found| Diagnosis::needed("project", found)));
         for diagnosis in &mut diagnoses {
             diagnosis.detail = settings.secrets.redact(std::mem::take(&mut diagnosis.detail));
         }
@@ -120,7 +132,7 @@ impl Service {
         let mut diagnoses = Vec::new();
         for (name, runner) in &settings.runners {
             for result in try_runner(name, runner, Remover { store: &store, settings }) {
-                let mut found = diagnosis("runner", true, result);
+                let mut found = Diagnosis::needed("runner", result);
                 found.detail = format!("{name}: {}", found.detail);
                 diagnoses.push(found);
             }
@@ -201,11 +213,12 @@ impl Service {
 
     fn examine_planner(&self) -> Diagnosis {
         match Planner::choose(None, &self.settings) {
-            Ok(planner) if let Some(warning) = planner.retirement_warning() => {
-                diagnosis("planner", false, Err(Error::invalid(warning, "Change WB_PLAN_MODEL.")))
-            }
-            Ok(Planner::Worker(_)) => diagnosis("planner", true, Ok("the worker above".into())),
-            chosen => diagnosis("planner", true, chosen.map(|planner| planner.name())),
+            Ok(planner) if let Some(warning) = planner.retirement_warning() => Diagnosis::optional(
+                "planner",
+                Err(Error::invalid(warning, "Change WB_PLAN_MODEL.")),
+            ),
+            Ok(Planner::Worker(_)) => Diagnosis::needed("planner", Ok("the worker above".into())),
+            chosen => Diagnosis::needed("planner", chosen.map(|planner| planner.name())),
         }
     }
 }

@@ -1,8 +1,50 @@
 //! The entry in a host's JSON configuration, which may have comments.
 
-use jsonc_parser::cst::{CstObject, CstRootNode};
+use jsonc_parser::{
+    ParseOptions,
+    cst::{CstObject, CstRootNode},
+    parse_to_ast,
+};
+use serde_json::Value;
 
 use super::{Entry, NAME};
+
+#[derive(PartialEq)]
+pub enum Dialect {
+    Plain,
+    /// And with trailing commas.
+    WithComments,
+}
+
+/// As strict as the host, where an edit passes over such faults as a missing comma.
+pub fn check(content: &str, section: &str, dialect: Dialect) -> Result<(), String> {
+    let options = ParseOptions {
+        allow_comments: dialect == Dialect::WithComments,
+        allow_trailing_commas: dialect == Dialect::WithComments,
+        allow_loose_object_property_names: false,
+        allow_missing_commas: false,
+        allow_single_quoted_strings: false,
+        allow_hexadecimal_numbers: false,
+        allow_unary_plus_numbers: false,
+        allow_bare_decimal_point_numbers: false,
+        allow_non_finite_numbers: false,
+        allow_extended_string_escapes: false,
+    };
+    // The parser that edits would take comments whatever the options say.
+    let parsed =
+        parse_to_ast(content, &Default::default(), &options).map_err(|error| error.to_string())?;
+    let mut value = &parsed.value.map_or(Value::Null, Value::from);
+    if !value.is_object() && !value.is_null() {
+        return Err("it is not a JSON object".into());
+    }
+    for key in [section, NAME, "env"] {
+        value = &value[key];
+        if !value.is_object() && !value.is_null() {
+            return Err(format!("`{key}` is not an object"));
+        }
+    }
+    Ok(())
+}
 
 pub fn variable(content: &str, section: &str, name: &str) -> Option<String> {
     let root = CstRootNode::parse(content, &Default::default()).ok()?;

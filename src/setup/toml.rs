@@ -3,14 +3,29 @@
 use toml_edit::{Array, DocumentMut, Item, Table, TableLike, value};
 
 use super::{Entry, NAME};
+use crate::text;
+
+fn parse(content: &str) -> Result<DocumentMut, String> {
+    // The parser's own message quotes the line, which may hold a key.
+    content.parse().map_err(|error: toml_edit::TomlError| {
+        let line = text::line_at(content, error.span().map_or(0, |span| span.start));
+        format!("line {line}: {}", error.message())
+    })
+}
+
+pub fn check(content: &str) -> Result<(), String> {
+    let mut document = parse(content)?;
+    let servers = table(document.as_table_mut(), "mcp_servers")?;
+    table(table(servers, NAME)?, "env").map(drop)
+}
 
 pub fn variable(content: &str, name: &str) -> Option<String> {
-    let document: DocumentMut = content.parse().ok()?;
+    let document = parse(content).ok()?;
     Some(our_entry(&document)?.get("env")?.get(name)?.as_str()?.into())
 }
 
 pub fn is_approved(content: &str) -> bool {
-    let Ok(document) = content.parse::<DocumentMut>() else { return false };
+    let Ok(document) = parse(content) else { return false };
     let mode = our_entry(&document).and_then(|ours| ours.get("default_tools_approval_mode"));
     mode.and_then(Item::as_str) == Some("approve")
 }
@@ -46,11 +61,7 @@ fn set(table: &mut dyn TableLike, key: &str, new: impl Into<toml_edit::Value>) {
 }
 
 pub fn edit(content: &str, entry: Option<&Entry>) -> Result<String, String> {
-    // The parser's own message quotes the line, which may hold a key.
-    let mut document: DocumentMut = content.parse().map_err(|error: toml_edit::TomlError| {
-        let line = crate::text::line_at(content, error.span().map_or(0, |span| span.start));
-        format!("line {line}: {}", error.message())
-    })?;
+    let mut document = parse(content)?;
     let servers = table(document.as_table_mut(), "mcp_servers")?;
     let Some(entry) = entry else {
         servers.remove(NAME);

@@ -111,6 +111,43 @@ fn doctor_names_each_cause() {
 }
 
 #[test]
+fn doctor_names_a_host_file_that_its_host_cannot_read() {
+    let world = World::new();
+    let home = world.root.join("home");
+    let codex = home.join(".codex/config.toml");
+    let claude = home.join(".claude.json");
+    let cursor = home.join(".cursor/mcp.json");
+    let vscode = world.config_dir().join("Code/User/mcp.json");
+    let faults: [(_, &[u8], _); 9] = [
+        (&codex, b"\nkey = secret", "line 2"),
+        (&codex, b"mcp_servers = 1", "`mcp_servers` is not a table"),
+        (&codex, b"model = '\xd6\xd0\xce\xc4'", "not UTF-8"),
+        (&claude, b"\n{ \"secret\"", "line 2"),
+        (&claude, b"{\n// secret\n}", "line 2"),
+        (&cursor, b"\n{\"a\": \"secret\" \"mcpServers\": {}}", "line 2"),
+        (&cursor, b"[]", "not a JSON object"),
+        (&vscode, b"\n{\"servers\": {'secret': {}}}", "line 2"),
+        (&vscode, b"{\"servers\": {\"workbuddy\": []}}", "`workbuddy` is not an object"),
+    ];
+    for (path, content, cause) in faults {
+        world.write(path, content);
+        let mut doctor = world.program(BINARY);
+        doctor.arg("doctor");
+        let found = diagnosis(doctor);
+        assert_says(&found["detail"], &[path.to_str().unwrap(), cause]);
+        assert!(!found.to_string().contains("secret"), "{found}");
+        assert_eq!(fs::read(path).unwrap(), content);
+        fs::remove_file(path).unwrap();
+    }
+
+    world.write(codex, "model = 'x'");
+    world.write(claude, "");
+    world.write(cursor, r#"{"mcpServers": {"workbuddy": {"env": {"WB_ALLOWED_ROOTS": "~"}}}}"#);
+    world.write(vscode, "{\n// mine\n\"servers\": {},\n}");
+    assert_says(&world.says(&["doctor"]), &["ok: cursor allows ~"]);
+}
+
+#[test]
 fn config_toml_reads_the_same_however_it_was_saved_and_yields_to_the_environment() {
     let world = World::new().with("WB_ALLOWED_ROOTS", "");
     let path = world.config_dir().join("workbuddy-mcp/config.toml");
