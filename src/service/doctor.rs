@@ -4,10 +4,10 @@ use std::{path::Path, process::Command, time::Duration};
 
 use serde_json::Value;
 
-use super::{Service, request};
+use super::Service;
 use crate::{
-    domain::{job::Status, named_enum, placement::LOCAL, project::PROJECT_FILE, task::Spec},
-    error::{Code, Error, Hint, IoContext, Result},
+    domain::{named_enum, project::PROJECT_FILE, task::Spec},
+    error::{Code, Error, Hint, Result},
     jobs::environment,
     json::string,
     llm::Planner,
@@ -147,37 +147,6 @@ impl Service {
         let mut names = worker::names(settings);
         names.retain(|&name| name != settings.worker && is_found(name));
         if names.is_empty() { "no other worker was found".into() } else { names.join(", ") }
-    }
-
-    fn examine_login(&self) -> Result<String> {
-        let dir = tempfile::tempdir().cannot("write to", &std::env::temp_dir())?;
-        let mut settings = self.settings.clone();
-        settings.allowed_roots = vec!["/".into()];
-        settings.stop_notifying();
-        let service = Self::new(settings);
-        let started = service.start(request::Start {
-            prompt: Some("Check of the login: reply with the word ok, and use no tool.".into()),
-            cwd: dir.path().into(),
-            acceptance_criteria: Some(vec!["The reply is ok".into()]),
-            max_turns: Some(3),
-            timeout_seconds: Some(120),
-            runner: Some(LOCAL.into()),
-            detach: Some(false),
-            ..Default::default()
-        })?;
-        let id = started.task.job.id;
-        service.jobs()?.wait_for(id, Duration::from_secs(150))?;
-        let task = service.find_task(&id.to_string())?;
-        match (task.job.status(), task.job.failure().cloned()) {
-            (Status::Succeeded, _) => Ok(format!(
-                "{} answered",
-                task.report.reported_model.as_deref().unwrap_or("the model")
-            )),
-            (_, Some(failure)) => Err(Code::Unavailable
-                .error(format!("{}: {}", failure.kind, failure.message), failure.hint)),
-            (status, None) => Err(Code::Unavailable
-                .error(format!("the task is {status}"), "Check the worker's network and proxy.")),
-        }
     }
 
     fn examine_roots(&self) -> Result<String> {

@@ -21,6 +21,7 @@ mod inbox;
 mod inspect;
 mod issues;
 mod judging;
+mod login;
 mod news;
 mod notify;
 mod overview;

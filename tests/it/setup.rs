@@ -111,6 +111,22 @@ fn doctor_names_each_cause() {
 }
 
 #[test]
+fn the_task_of_a_live_doctor_is_in_no_list() {
+    let world = World::new();
+    assert_says(&world.says(&["doctor", "--live"]), &["login", "answered"]);
+    world.script(json!({"": [["signed_out"]]}));
+    assert!(!world.run(&["doctor", "--live"]).status.success());
+    assert_eq!(world.calls().len(), 2);
+
+    assert_eq!(world.json(&["list"])["tasks"], json!([]));
+    assert_eq!(world.json(&["inbox"])["tasks"], json!([]));
+    assert_eq!(world.serve().call("workbuddy_status", json!({}))["tasks"], json!([]));
+    // The board reads the same record.
+    assert_eq!(world.count("SELECT count(*) FROM jobs"), 0);
+    assert_eq!(world.sh("ls -A ../../state/worktrees"), "");
+}
+
+#[test]
 fn doctor_names_a_host_file_that_its_host_cannot_read() {
     let world = World::new();
     let home = world.root.join("home");

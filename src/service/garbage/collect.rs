@@ -9,7 +9,7 @@ use std::{
 
 use jiff::Timestamp;
 
-use super::{Garbage, GarbageKind, entries, is_idle_since, size};
+use super::{Garbage, GarbageKind, TRASH, entries, is_idle_since, size};
 use crate::{
     domain::{delivery::DeliveryAction, evidence::InUse, job::Kind, task::Task},
     error::{IoContext, Result},
@@ -19,8 +19,6 @@ use crate::{
     store::{Db, TrialCache, is_bad_row},
     workspace::worktree,
 };
-
-const TRASH: &str = "trash";
 
 impl Service {
     /// Removes those of the `agreed` items that still are garbage. Returns them, and the bytes freed.
@@ -52,7 +50,7 @@ impl Service {
                 can_still_undo |= item.kind == GarbageKind::Undo;
             }
         }
-        // What an earlier `gc` had begun to remove when it was killed.
+        // What an earlier `gc`, or a `doctor`, had yet to remove when it was killed.
         for path in entries(store.dir.worktrees()) {
             if path.extension().is_some_and(|extension| extension == TRASH) {
                 remove_path(&path)?;

@@ -29,6 +29,9 @@ use crate::{
     workspace::worktree::{self, Shelf},
 };
 
+/// The extension of a folder among the worktrees that holds nothing of value.
+pub(super) const TRASH: &str = "trash";
+
 named_enum! {
     /// In the order of removal: what needs no space goes first, since the disk may be full.
     #[derive(Hash)]
