@@ -70,7 +70,7 @@ impl Task {
             Some(Verdict::RequestChanges) => Some(Reason::OutOfRounds),
             Some(Verdict::Unknown) => None,
             None => Some(match self.job.status() {
-                Status::Succeeded => self.reason_after_success(),
+                _ if self.has_run_through() => self.reason_after_success(),
                 Status::Failed => Reason::Failed,
                 Status::TimedOut => Reason::TimedOut,
                 _ => Reason::Stopped,

@@ -6,7 +6,7 @@ use jiff::Timestamp;
 
 use super::{
     evidence::{CheckResult, Snapshot},
-    job::Job,
+    job::{Job, Status},
     proof::{Assessment, Comparison, Doubt, DoubtKind, Proof},
     review::{Review, Verdict},
     task::Task,
@@ -61,6 +61,24 @@ impl Task {
 
     pub fn check_under_way(&self) -> Option<&Job> {
         self.last_check_job.as_ref().filter(|job| !job.has_ended())
+    }
+
+    /// Its worker has answered, and its checks have run to their end, if need be on request.
+    pub fn has_run_through(&self) -> bool {
+        self.job.status() == Status::Succeeded
+            || (self.was_stopped_in_checks() && self.recheck().is_some())
+    }
+
+    pub fn has_only_checks_left(&self) -> bool {
+        self.was_stopped_in_checks() && self.recheck().is_none()
+    }
+
+    /// Not for a step, which its run resumes by continuing it.
+    fn was_stopped_in_checks(&self) -> bool {
+        matches!(self.job.status(), Status::Cancelled | Status::Interrupted)
+            && self.history.is_answered()
+            && !self.spec.checks.is_empty()
+            && !self.is_step_of_run()
     }
 
     /// The results that count.

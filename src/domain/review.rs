@@ -129,7 +129,11 @@ impl Task {
     /// What speaks against approving the task, by our own evidence.
     pub fn objection(&self) -> Option<Error> {
         let (id, status, evidence) = (self.job.id, self.job.status(), &self.report.evidence);
-        if status != Status::Succeeded {
+        if self.has_only_checks_left() {
+            let message = format!("task {id} cannot be approved: it was stopped in its checks");
+            return Some(Code::InvalidState.error(message, Hint::CheckOrOverride(id)));
+        }
+        if !self.has_run_through() {
             return Some(Code::InvalidState.error(
                 format!("task {id} cannot be approved: its status is {status}"),
                 Hint::ContinueOrOverride(id),
