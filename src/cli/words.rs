@@ -6,7 +6,10 @@ use crate::{
     error::Hint,
     id::JobId,
     reply::Wording,
-    service::{request::Scope, view::NextAction},
+    service::{
+        request::Scope,
+        view::{NextAction, Stopped},
+    },
 };
 
 pub struct TerminalWords;
@@ -148,7 +151,12 @@ pub fn advice(action: &NextAction) -> String {
         NextAction::SendFeedback(_) => "Send your feedback to the worker",
         NextAction::FixAndContinue(_) => "Follow the failure's hint, and continue",
         NextAction::ContinueWithMoreTime(_) => "The files are kept; continue with more time",
-        NextAction::ContinueIfWanted(_) => "The files are kept; continue if the work should go on",
+        NextAction::ContinueIfWanted(Stopped::Worker(_)) => {
+            "The files are kept; continue if the work should go on"
+        }
+        NextAction::ContinueIfWanted(Stopped::Checks(_)) => {
+            "The worker had finished, and only its checks were stopped"
+        }
         NextAction::Apply(_) => {
             "Put the work into the checkout; `commit` or `pull-request` puts it on a branch instead"
         }
@@ -217,7 +225,7 @@ pub fn needs_advice(action: &NextAction) -> bool {
         | SendFeedback(_)
         | FixAndContinue(_)
         | ContinueWithMoreTime(_)
-        | ContinueIfWanted(_)
+        | ContinueIfWanted(Stopped::Worker(_))
         | Discard(_)
         | FollowRun(_)
         | ReviewSteps { .. }
@@ -251,6 +259,7 @@ pub fn commands(action: &NextAction) -> Vec<String> {
         NextAction::AllowRound { task, rounds } => vec![allow_round(*task, *rounds)],
         NextAction::InstallProgram(task)
         | NextAction::WaitForCheck(task)
+        | NextAction::ContinueIfWanted(Stopped::Checks(task))
         | NextAction::CheckFindings(task) => {
             vec![format!("check {}", short(*task))]
         }
@@ -262,7 +271,7 @@ pub fn commands(action: &NextAction) -> Vec<String> {
         NextAction::SendFeedback(task)
         | NextAction::FixAndContinue(task)
         | NextAction::ContinueWithHigherCap(task)
-        | NextAction::ContinueIfWanted(task) => {
+        | NextAction::ContinueIfWanted(Stopped::Worker(task)) => {
             vec![format!("continue {}", short(*task))]
         }
         NextAction::ContinueWithMoreTime(task) => {

@@ -4,7 +4,10 @@ use crate::{
     domain::proof::names,
     error::Hint,
     reply::Wording,
-    service::{request::Scope, view::NextAction},
+    service::{
+        request::Scope,
+        view::{NextAction, Stopped},
+    },
 };
 
 pub struct HostWords;
@@ -37,7 +40,7 @@ impl Wording for HostWords {
                 "Let the worker finish with workbuddy_continue, or give a reason in `override`."
             }
             Hint::CheckOrOverride(_) => {
-                "Run it with workbuddy_check, or approve with a reason in `override`."
+                "Call workbuddy_check, or approve with a reason in `override`."
             }
             Hint::CheckOrDrop(_) => {
                 "Run it with workbuddy_check. If it is wrong, continue with it in `dropChecks`."
@@ -159,7 +162,11 @@ impl Wording for HostWords {
                 "The files are kept; if the user agrees, call workbuddy_continue with a higher \
                  maxTokens or maxCostUsd."
             }
-            NextAction::ContinueIfWanted(_) => {
+            NextAction::ContinueIfWanted(Stopped::Checks(_)) => {
+                "The worker had finished, and only its checks were stopped; call workbuddy_check \
+                 if the work is still wanted."
+            }
+            NextAction::ContinueIfWanted(Stopped::Worker(_)) => {
                 "The files are kept; call workbuddy_continue if the work should go on."
             }
             NextAction::Apply(_) => {

@@ -46,7 +46,7 @@ pub enum NextAction {
     FixAndContinue(JobId),
     ContinueWithMoreTime(JobId),
     ContinueWithHigherCap(JobId),
-    ContinueIfWanted(JobId),
+    ContinueIfWanted(Stopped),
     Apply(JobId),
     Discard(JobId),
     /// The worktree holds more than was applied.
@@ -115,6 +115,14 @@ pub enum NextAction {
     ReadJudgement(String),
 }
 
+/// What a stop has cut short in this task, and so what would go on.
+#[derive(Clone, Debug, PartialEq)]
+pub enum Stopped {
+    Worker(JobId),
+    /// Or their comparison with the base. The worker had finished.
+    Checks(JobId),
+}
+
 impl NextAction {
     pub fn for_task(task: &Task) -> Self {
         let id = task.job.id;
@@ -155,12 +163,16 @@ impl NextAction {
             (_, Some(Verdict::RequestChanges)) => Self::ReportUnresolved,
             (_, Some(Verdict::Unknown)) => Self::Upgrade,
             (Status::Succeeded, None) => after_success(task),
+            (_, None) if task.has_run_through() => after_success(task),
+            (_, None) if task.has_only_checks_left() => Self::ContinueIfWanted(Stopped::Checks(id)),
             (_, None) if task.has_failed_with(FailureKind::Budget) => {
                 Self::ContinueWithHigherCap(id)
             }
             (Status::Failed, None) => Self::FixAndContinue(id),
             (Status::TimedOut, None) => Self::ContinueWithMoreTime(id),
-            (Status::Cancelled | Status::Interrupted, None) => Self::ContinueIfWanted(id),
+            (Status::Cancelled | Status::Interrupted, None) => {
+                Self::ContinueIfWanted(Stopped::Worker(id))
+            }
         }
     }
 

@@ -4,6 +4,7 @@ mod checking_again;
 mod comparing;
 mod hidden;
 mod runs;
+mod stopping;
 mod surroundings;
 
 use crate::support::*;
