@@ -76,7 +76,7 @@ fn follow_up<'a>(
             json!({"issue_number": id, "wait_seconds": 25, "format": "json"}),
         ));
     }
-    if !["pending", "queued", "running"].iter().any(|status| reply["status"] == *status) {
+    if !is_under_way(reply) {
         return None;
     }
     if let Some(id) = reply["taskId"].as_str() {
@@ -91,6 +91,12 @@ fn follow_up<'a>(
     again.remove("waitSeconds");
     again.insert("wait_seconds".into(), 25.into());
     Some((tool, again.into()))
+}
+
+/// A task or a run that has ended keeps its status while a later job checks or delivers it.
+fn is_under_way(reply: &Value) -> bool {
+    matches!(reply["status"].as_str(), Some("pending" | "queued" | "running"))
+        || ["checking", "delivering", "pr_pending"].iter().any(|field| !reply[field].is_null())
 }
 
 fn lost(cause: impl std::fmt::Display) -> Error {

@@ -1,5 +1,7 @@
 //! `call`, `run` and the settings.
 
+use std::process::Stdio;
+
 use nix::sys::signal::Signal;
 
 use crate::support::*;
@@ -44,6 +46,22 @@ fn without_wait_call_leaves_the_task_running() {
 }
 
 #[test]
+fn with_wait_call_gives_the_results_of_new_checks_and_not_the_old_ones() {
+    let world = World::new();
+    let task = world.serve().run(json!({"checks": "true"}));
+    let slow = "echo $$ > ~/check.pid; until test -e ~/go; do sleep 0.05; done; false";
+    let again = json!({"taskId": task["taskId"], "checks": slow, "waitSeconds": 0});
+    world.write("../again.json", again.to_string());
+    let mut call = world.program(BINARY);
+    call.args(["call", "workbuddy_check", "../again.json", "--wait"]);
+    let call = call.stdout(Stdio::piped()).spawn().unwrap();
+    world.pid_in("../../home/check.pid");
+    world.write("../../home/go", "");
+    let reply: Value = serde_json::from_slice(&call.wait_with_output().unwrap().stdout).unwrap();
+    assert_has(&reply, json!({"checksPassed": false, "checking": null}));
+}
+
+#[test]
 fn run_shows_progress_and_exits_by_the_outcome() {
     let world = World::new();
     world.script(json!({
@@ -67,8 +85,8 @@ fn interrupting_run_cancels_the_task() {
     let run = world
         .program(BINARY)
         .args(["run", "p", "--criteria", "c"])
-        .stdout(std::process::Stdio::piped())
-        .stderr(std::process::Stdio::null())
+        .stdout(Stdio::piped())
+        .stderr(Stdio::null())
         .spawn()
         .unwrap();
     world.call(0);
