@@ -10,7 +10,6 @@ use super::{fit, page, words::HostWords};
 use crate::{
     error::Result,
     reply::{
-        list::SeveralReply,
         plan::{JudgeReply, StartedReply},
         task::SteerReply,
     },
@@ -38,7 +37,7 @@ pub fn start(call: ToolRequest) -> Result<CallToolResult> {
 pub fn status(call: ToolRequest) -> Result<CallToolResult> {
     match call.service.status(Request::parse(call.arguments)?, call.on_progress)? {
         StatusView::One(task) => json(fit::task(&task)),
-        StatusView::Several(tasks) => json(SeveralReply::new(&tasks)),
+        StatusView::Several(tasks) => json(fit::several(&tasks)),
         StatusView::List(list) => json(fit::list(list, &call.service.info())),
         StatusView::Inbox(inbox) => json(fit::inbox(inbox)),
     }

@@ -6,12 +6,12 @@ use serde::Serialize;
 
 use super::words::HostWords;
 use crate::{
-    domain::proof::Doubt,
+    domain::{proof::Doubt, task::Task},
     error::Error,
     reply::{
         ErrorReply,
         inbox::InboxReply,
-        list::ListReply,
+        list::{ListReply, SeveralReply},
         plan::{CurationReply, PlanReply},
         proof::ProofReply,
         run::RunReply,
@@ -50,6 +50,23 @@ pub fn list(mut list: TaskList, server: &ServerInfo) -> ListReply {
         list.tasks.pop();
         list.has_more = true;
     }
+}
+
+/// Every task keeps its row. If they do not fit, the titles are cut, and then the kinds of doubt
+/// go: `proof` still says that there are some.
+pub fn several(tasks: &[Task]) -> SeveralReply {
+    let mut reply = SeveralReply::new(tasks);
+    if !fits(&reply) {
+        for row in &mut reply.tasks {
+            row.summary.title = text::head(&row.summary.title, 24);
+        }
+    }
+    if !fits(&reply) {
+        for row in &mut reply.tasks {
+            row.summary.doubts.clear();
+        }
+    }
+    reply
 }
 
 /// Runs get at most half of the room. The cursor leads to the tasks that do not fit.

@@ -65,7 +65,7 @@ impl From<&Task> for ListRow {
 /// Tasks that the caller named, and so already knows.
 #[derive(Serialize)]
 pub struct SeveralReply {
-    tasks: Vec<SeveralRow>,
+    pub tasks: Vec<SeveralRow>,
 }
 
 impl SeveralReply {
@@ -78,25 +78,25 @@ impl SeveralReply {
 
 #[derive(Serialize)]
 #[serde(rename_all = "camelCase")]
-struct SeveralRow {
+pub struct SeveralRow {
     #[serde(flatten)]
-    summary: Summary,
+    pub summary: Summary,
     tool_calls: u64,
 }
 
 #[derive(Serialize)]
 #[serde(rename_all = "camelCase")]
-struct Summary {
+pub struct Summary {
     task_id: JobId,
     status: Status,
-    title: String,
+    pub title: String,
     round: u32,
     #[serde(skip_serializing_if = "Option::is_none")]
     checks_passed: Option<bool>,
     proof: Proof,
     /// Only their kinds.
     #[serde(skip_serializing_if = "Vec::is_empty")]
-    doubts: Vec<DoubtRow>,
+    pub doubts: Vec<DoubtRow>,
     #[serde(skip_serializing_if = "Option::is_none")]
     tests: Option<Counts>,
     #[serde(skip_serializing_if = "Option::is_none")]
@@ -110,7 +110,7 @@ struct Summary {
 }
 
 #[derive(Serialize)]
-struct DoubtRow {
+pub struct DoubtRow {
     kind: DoubtKind,
 }
 

@@ -1,6 +1,6 @@
 //! What all tools share: the handshake, schemas, arguments, lists and progress.
 
-use crate::support::*;
+use crate::{proof, support::*};
 
 #[test]
 fn a_client_may_open_with_discover_instead_of_initialize() {
@@ -140,6 +140,16 @@ fn ten_thousand_tasks_are_listed_in_short_pages() {
         &server.try_call("workbuddy_status", json!({"taskId": "00000000"})).unwrap_err(),
         &["several"],
     );
+}
+
+#[test]
+fn the_most_tasks_that_can_be_asked_for_fit_one_reply() {
+    let world = World::new().repository(&proof::SHOP).editing(&["rm tests/price.sh"]);
+    let mut server = world.serve();
+    let task = server.run(proof::tested(json!({"prompt": "\"".repeat(100)})));
+    // The call itself holds the reply to the limit.
+    let reply = server.call("workbuddy_status", json!({"taskIds": vec![&task["taskId"]; 32]}));
+    assert_eq!(column(&reply["tasks"], "proof"), json!(vec!["doubtful"; 32]));
 }
 
 #[test]
