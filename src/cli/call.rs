@@ -1,17 +1,14 @@
 //! `call`: one tool call, from a file of arguments to JSON on stdout.
 
-use std::{
-    io,
-    path::{Path, PathBuf},
-};
+use std::path::{Path, PathBuf};
 
 use serde_json::{Map, Value};
 
-use super::term;
+use super::{InputFile, term};
 use crate::{
     config::Settings,
     error::{Error, Result},
-    mcp, text,
+    mcp,
 };
 
 const FILE_LIMIT: u64 = 8 << 20;
@@ -37,15 +34,10 @@ pub fn run(settings: &Settings, args: Args) -> Result<bool> {
 }
 
 fn read_arguments(path: &Path) -> Result<Map<String, Value>> {
-    let (path, text) = if path == "-" {
-        let name = Path::new("standard input");
-        (name, text::file::read_from(io::stdin(), name, FILE_LIMIT)?)
-    } else {
-        (path, text::file::read(path, FILE_LIMIT)?)
-    };
+    let InputFile { name, text } = InputFile::read(path, FILE_LIMIT)?;
     serde_json::from_str(&text).map_err(|error| {
         Error::invalid(
-            format!("{} is not a JSON object: {error}", path.display()),
+            format!("{} is not a JSON object: {error}", name.display()),
             "Write the arguments as {\"name\": value}, with straight quotes and no comments.",
         )
     })

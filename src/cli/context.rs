@@ -15,7 +15,8 @@ pub struct Args {
     #[arg(long, default_value = "full")]
     mode: Mode,
     /// Tokens to fill [default: what the planning model has room for]
-    #[arg(long, value_name = "TOKENS", value_parser = clap::value_parser!(u32).range(1..=100_000_000))]
+    #[arg(long, value_name = "TOKENS")]
+    #[arg(value_parser = clap::value_parser!(u32).range(1..=100_000_000))]
     budget: Option<u32>,
     /// Print the text that the model would read
     #[arg(long)]

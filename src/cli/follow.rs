@@ -32,8 +32,9 @@ impl LiveView {
             let (view, activity) = follower.read()?;
             self.show(&activity, &spinner);
             let wait = wait_of(&view);
-            if let Some(news) =
-                wait.as_ref().filter(|_| wait != last_wait && self.source == Source::Steps)
+            if self.source == Source::Steps
+                && wait != last_wait
+                && let Some(news) = &wait
             {
                 spinner.suspend(|| (self.emit)(&labelled("waiting", news)));
             }
@@ -75,8 +76,10 @@ fn wait_of(view: &TaskView) -> Option<String> {
     if let Some(reason) = view.task.waits_for_runner() {
         return Some(format!("for its runner: {reason}"));
     }
-    let limit = view.task.limit().filter(|_| !view.task.job.has_ended())?;
-    Some(format!("on {}", limit.describe()))
+    if view.task.job.has_ended() {
+        return None;
+    }
+    Some(format!("on {}", view.task.limit()?.describe()))
 }
 
 fn labelled(outcome: &str, text: &str) -> String {

@@ -44,10 +44,10 @@ pub fn run(app: &App, args: Args) -> Result<bool> {
             return term::note("Nothing waits for a decision.");
         }
         term::table(["ID", "WHY", "CHECKS", "PROJECT", "WHAT"], &rows);
-        let mut footer =
-            "\n`show ID` or `plan status ID` says what to do. `cancel ID` takes a task \
-                          off this list."
-                .to_owned();
+        let mut footer = String::from(
+            "\n`show ID` or `plan status ID` says what to do. `cancel ID` takes a task off this \
+             list.",
+        );
         if let Some(last) = inbox.next_cursor() {
             footer += &format!("\nFor older ones, add --before {}", words::short(last));
         }

@@ -14,6 +14,7 @@ mod plan;
 mod render;
 mod review;
 mod ship;
+mod start;
 mod tasks;
 mod term;
 mod upkeep;
@@ -32,7 +33,7 @@ use std::{
 
 use clap::{
     CommandFactory, Parser, Subcommand,
-    builder::{PossibleValuesParser, TypedValueParser},
+    builder::{PossibleValue, PossibleValuesParser, TypedValueParser},
 };
 use flags::Flags;
 use words::TerminalWords;
@@ -45,10 +46,11 @@ use crate::{
     reply::ErrorReply,
     runner::far,
     service::{self, Service, request::Request},
-    worker,
+    text, worker,
 };
 
 const NAME: &str = "workbuddy-mcp";
+const STDIN: &str = "standard input";
 
 /// One agent plans and reviews, another writes the code, and this keeps the record.
 #[derive(Parser)]
@@ -186,14 +188,7 @@ fn run(cli: Cli) -> Result<bool> {
         Command::Call(args) => call::run(&settings()?, args),
         Command::Serve(_) => mcp::serve(Service::new(settings()?)).map(|()| true),
         Command::Completions { shell } => {
-            let mut script = Vec::new();
-            clap_complete::generate(shell, &mut Cli::command(), NAME, &mut script);
-            // clap_complete spells a hyphen in our name in two ways,
-            // which would leave bash matching nothing.
-            term::print_exactly(
-                &String::from_utf8_lossy(&script)
-                    .replace("workbuddy__subcmd__mcp", "workbuddy__mcp"),
-            );
+            term::print_exactly(&completions(shell));
             Ok(true)
         }
         Command::Supervise { job, attached } => {
@@ -205,6 +200,13 @@ fn run(cli: Cli) -> Result<bool> {
         }
         Command::Notify { job } => inbox::notify(&app(Settings::inherited(worker::NAMES)?), job),
     }
+}
+
+fn completions(shell: clap_complete::Shell) -> String {
+    let mut script = Vec::new();
+    clap_complete::generate(shell, &mut Cli::command(), NAME, &mut script);
+    // clap_complete spells the hyphen in our name in two ways, so that bash would match nothing.
+    String::from_utf8_lossy(&script).replace("workbuddy__subcmd__mcp", "workbuddy__mcp")
 }
 
 impl App {
@@ -221,9 +223,26 @@ fn here() -> Result<PathBuf> {
 /// An argument that is text, or `-` for standard input.
 fn text_or_stdin(argument: String) -> Result<String> {
     if argument == "-" {
-        crate::text::file::read_from(io::stdin(), Path::new("standard input"), 1 << 20)
+        text::file::read_from(io::stdin(), Path::new(STDIN), 1 << 20)
     } else {
         Ok(argument)
+    }
+}
+
+/// The file that an argument names, or standard input for `-`.
+struct InputFile<'a> {
+    /// For errors.
+    name: &'a Path,
+    text: String,
+}
+
+impl<'a> InputFile<'a> {
+    fn read(path: &'a Path, limit: u64) -> Result<Self> {
+        if path != "-" {
+            return Ok(Self { name: path, text: text::file::read(path, limit)? });
+        }
+        let name = Path::new(STDIN);
+        Ok(Self { name, text: text::file::read_from(io::stdin(), name, limit)? })
     }
 }
 
@@ -233,7 +252,9 @@ fn checked<R: Request>(request: R) -> Result<R> {
 }
 
 /// Parses an argument that is one of `names`, where a hyphen stands for an underscore.
-fn one_of<T>(names: &'static [&'static str]) -> impl TypedValueParser<Value = T>
+fn one_of<T>(
+    names: impl IntoIterator<Item: Into<PossibleValue>>,
+) -> impl TypedValueParser<Value = T>
 where
     T: FromStr<Err = strum::ParseError> + Clone + Send + Sync + 'static,
 {

@@ -14,7 +14,7 @@ use super::{
     App, NAME, checked, one_of,
     plan::{self, default_cwd, wait_for_model},
     render,
-    term::{self, BOLD, NOTED, WARY},
+    term::{self, BOLD, NOTED},
     text_or_stdin,
     words::TerminalWords,
 };
@@ -83,6 +83,7 @@ struct Shipping<'a> {
 pub fn run(app: &App, args: Args) -> Result<bool> {
     let Args { request: given, resume, yes, pr, plan_model, mode, options } = args;
     let shipping = Shipping { app, yes, wants_pull_request: pr, model: plan_model, mode };
+    // The options are checked before there is a plan, so any id stands in for it.
     let request = options.into_request("wp-1".into())?;
     if given.is_some() {
         app.service.require_cappable(&request)?;
@@ -115,7 +116,8 @@ fn say_on_interruption(way_back: Arc<Mutex<Option<(PlanId, String)>>>, json: boo
         while stop.sleep(Duration::from_secs(3600)) {}
         let hint = match &*way_back.lock().unwrap_or_else(PoisonError::into_inner) {
             Some((plan, command)) => format!(
-                "Any work that has begun goes on, unless you run `plan run {plan} --cancel`. To go on: {command}"
+                "Any work that has begun goes on, unless you run `plan run {plan} --cancel`. \
+                 To go on: {command}"
             ),
             None => "Nothing was begun.".into(),
         };
@@ -206,7 +208,7 @@ impl Shipping<'_> {
             let Some(run) = app.service.preview_run(request)? else { return Ok(revision) };
             term::note(&term::inert(&markdown(&view, &TerminalWords)));
             for warning in view.warnings() {
-                term::note(&term::paint(WARY, format!("warning: {}", warning.message)));
+                render::warning(&warning.message);
             }
             show_commands(&run);
             if self.wants_pull_request {
@@ -259,7 +261,7 @@ impl Shipping<'_> {
             }
             Err(error) => error.message,
         };
-        term::note(&term::paint(WARY, format!("warning: the model gave no verdict: {problem}")));
+        render::warning(&format!("the model gave no verdict: {problem}"));
         Ok(None)
     }
 
@@ -314,11 +316,10 @@ impl Shipping<'_> {
 
 /// All that will run with the user's permissions, apart from the worker itself.
 fn show_commands(run: &Run) {
-    let own: Vec<String> = run.template.checks.clone();
     let groups = [
         ("To prepare each worktree:", Vec::from_iter(run.setup.clone())),
         ("To check the steps:", run.workplan.checks()),
-        ("To check the finished branch as well:", own),
+        ("To check the finished branch as well:", run.template.checks.clone()),
     ];
     term::note(&term::paint(BOLD, "These shell commands will run."));
     for (title, commands) in groups.iter().filter(|(_, commands)| !commands.is_empty()) {
@@ -328,16 +329,16 @@ fn show_commands(run: &Run) {
         }
     }
     if run.template.checks.is_empty() {
-        let warning = "warning: the project has no checks of its own, so only the steps' will run. \
-                       Give --check, or run `init`.";
-        term::note(&term::paint(WARY, warning));
+        render::warning(
+            "the project has no checks of its own, so only the steps' will run. Give --check, or \
+             run `init`.",
+        );
     }
 }
 
 fn warn_of_own_commits(subjects: &[String]) {
     if !subjects.is_empty() {
-        let warning =
-            format!("warning: these commits of yours will be pushed too: {}", some_of(subjects));
-        term::note(&term::paint(WARY, warning));
+        let subjects = some_of(subjects);
+        render::warning(&format!("these commits of yours will be pushed too: {subjects}"));
     }
 }

@@ -2,12 +2,11 @@
 
 use std::time::Duration;
 
-use clap::builder::{PossibleValue, PossibleValuesParser, TypedValueParser};
+use clap::builder::PossibleValue;
 use strum::VariantNames;
 
 use super::{
-    App, checked, follow::LiveView, inspect, render, review, term, text_or_stdin,
-    words::TerminalWords, worker_flags::WorkerFlags,
+    App, checked, inspect, one_of, render, review, start, term, text_or_stdin, words::TerminalWords,
 };
 use crate::{
     domain::{delivery::DeliveryAction, proof::Proof, steering::Steering},
@@ -15,8 +14,7 @@ use crate::{
     os::stop::Stop,
     reply::task::{RecordReply, SteerReply},
     service::{
-        Source,
-        request::{self, Isolation, Scope},
+        request::{self, Scope},
         view::TaskView,
     },
 };
@@ -25,7 +23,7 @@ use crate::{
 pub enum Command {
     /// Run a task in this directory, with live progress
     #[command(override_usage = "workbuddy-mcp run <PROMPT> --criteria <TEXT>... [OPTIONS]")]
-    Run(Box<RunArgs>),
+    Run(Box<start::RunArgs>),
     /// List tasks, newest first
     List {
         /// Only those with this status
@@ -83,111 +81,22 @@ pub enum Command {
     /// Approve a task, or request changes
     Review(review::Args),
     /// Send a task back to its worker
-    Continue(ContinueArgs),
+    Continue(start::ContinueArgs),
     /// Stop a task and all its processes
     Cancel { id: String },
     /// Apply or discard a worktree, revert a task, undo any of these, or put the work on a branch
     Deliver {
         id: String,
-        #[arg(value_parser = delivery_actions())]
+        #[arg(value_parser = one_of::<DeliveryAction>(delivery_actions()))]
         action: DeliveryAction,
     },
-}
-
-#[derive(clap::Args)]
-pub struct RunArgs {
-    /// The plan or request, or - for standard input
-    prompt: String,
-    /// What has to be true when the work is done
-    #[arg(long, required = true, num_args = 1.., value_name = "TEXT")]
-    criteria: Vec<String>,
-    /// A shell command that has to exit 0 afterwards; may be repeated
-    #[arg(long = "check", value_name = "CMD")]
-    checks: Vec<String>,
-    /// A gitignore-style pattern that must not change; may be repeated
-    #[arg(long, value_name = "PATTERN")]
-    protect: Vec<String>,
-    /// Work in a git worktree instead of in place
-    #[arg(long)]
-    worktree: bool,
-    /// Work in place, whatever .workbuddy.toml says
-    #[arg(long, conflicts_with_all = ["worktree", "setup"])]
-    in_place: bool,
-    /// Run on this runner from config.toml, or `local`
-    #[arg(long, value_name = "NAME")]
-    runner: Option<String>,
-    /// A shell command that prepares the worktree
-    #[arg(long, value_name = "CMD")]
-    setup: Option<String>,
-    /// Confine writes to the directory
-    #[arg(long)]
-    sandbox: bool,
-    /// Do not compare the tests with the old code
-    #[arg(long)]
-    no_baseline: bool,
-    #[command(flatten)]
-    options: Options,
-}
-
-#[derive(clap::Args)]
-pub struct ContinueArgs {
-    id: String,
-    /// Further instructions, or - for standard input
-    prompt: Option<String>,
-    /// Start a new session with the whole brief
-    #[arg(long)]
-    fresh_session: bool,
-    /// A further shell command, which joins the task's checks; may be repeated
-    #[arg(long = "check", value_name = "CMD")]
-    checks: Vec<String>,
-    /// One of the task's checks that is no longer to run; may be repeated
-    #[arg(long = "drop-check", value_name = "CMD")]
-    drop_checks: Vec<String>,
-    #[command(flatten)]
-    options: Options,
-}
-
-#[derive(clap::Args)]
-pub struct Options {
-    #[command(flatten)]
-    worker: WorkerFlags,
-    /// Accept tests that failed before the task too
-    #[arg(long)]
-    allow_old_failures: bool,
-    /// Wait for a busy directory
-    #[arg(long)]
-    queue: bool,
-    /// Print the task's id and leave it running
-    #[arg(long)]
-    detach: bool,
-}
-
-/// Builds a request that runs a worker, from its own fields and the [`Options`] that both share.
-macro_rules! with_options {
-    ($options:expr, $request:ident { $($fields:tt)* }) => {
-        request::$request {
-            $($fields)*
-            worker: $options.worker.worker,
-            model: $options.worker.model,
-            timeout_seconds: $options.worker.timeout,
-            max_turns: $options.worker.max_turns,
-            max_review_rounds: $options.worker.max_review_rounds,
-            max_tokens: $options.worker.max_tokens,
-            max_cost_usd: $options.worker.max_cost_usd,
-            wait_for_quota: $options.worker.wait_for_quota,
-            allow_old_failures: $options.allow_old_failures.then_some(true),
-            queue: Some($options.queue),
-            detach: Some($options.detach),
-            ..Default::default()
-        }
-    };
 }
 
 pub fn run(app: &App, command: Command) -> Result<bool> {
     let service = &app.service;
     match command {
-        Command::Run(args) => return start(app, *args),
-        Command::Continue(args) => return continue_task(app, args),
+        Command::Run(args) => return start::run(app, *args),
+        Command::Continue(args) => return start::continue_task(app, args),
         Command::Check { id, checks } => return check(app, id, checks),
         Command::Steer { id, message } => steer(app, id, message)?,
         Command::Tests { id } => inspect::tests(app, id)?,
@@ -216,92 +125,21 @@ pub fn run(app: &App, command: Command) -> Result<bool> {
     Ok(true)
 }
 
-fn delivery_actions() -> impl TypedValueParser<Value = DeliveryAction> {
-    let value = |&name: &&'static str| match name {
+fn delivery_actions() -> impl Iterator<Item = PossibleValue> {
+    DeliveryAction::VARIANTS.iter().map(|&name| match name {
         "pull_request" => PossibleValue::new("pull-request").alias(name),
         _ => PossibleValue::new(name),
-    };
-    PossibleValuesParser::new(DeliveryAction::VARIANTS.iter().map(value))
-        .try_map(|name| name.replace('-', "_").parse())
+    })
 }
 
 /// The whole record under `--json`, and otherwise what `as_text` makes of the task.
-fn show(app: &App, view: TaskView, as_text: impl FnOnce(&TaskView)) -> Result<()> {
+pub fn show(app: &App, view: TaskView, as_text: impl FnOnce(&TaskView)) -> Result<()> {
     if app.json {
         term::print_json(&RecordReply::new(&app.service.record(view)?, &TerminalWords));
     } else {
         as_text(&view);
     }
     Ok(())
-}
-
-fn start(app: &App, args: RunArgs) -> Result<bool> {
-    let RunArgs {
-        prompt,
-        criteria,
-        checks,
-        protect,
-        worktree,
-        in_place,
-        runner,
-        setup,
-        sandbox,
-        no_baseline,
-        options,
-    } = args;
-    let isolation = worktree.then_some(Isolation::Worktree).or(in_place.then_some(Isolation::None));
-    let request = checked(with_options!(
-        options,
-        Start {
-            prompt: Some(text_or_stdin(prompt)?),
-            cwd: super::here()?.to_string_lossy().into_owned().into(),
-            acceptance_criteria: Some(criteria),
-            checks: Some(checks),
-            protected_paths: Some(protect),
-            isolation,
-            runner,
-            setup,
-            sandbox: Some(sandbox),
-            baseline: no_baseline.then_some(false),
-        }
-    ))?;
-    if request.acceptance_criteria.is_none() {
-        return Err(request::missing("--criteria", &request::LINES));
-    }
-    launch(app, options.detach, || app.service.start(request))
-}
-
-fn continue_task(app: &App, args: ContinueArgs) -> Result<bool> {
-    let ContinueArgs { id, prompt, fresh_session, checks, drop_checks, options } = args;
-    let request = checked(with_options!(
-        options,
-        Continue {
-            task_id: id,
-            prompt: prompt.map(text_or_stdin).transpose()?,
-            fresh_session: Some(fresh_session),
-            checks: Some(checks),
-            drop_checks: Some(drop_checks),
-        }
-    ))?;
-    launch(app, options.detach, || app.service.continue_task(request))
-}
-
-/// Starts a task and follows it. True only if it can be approved with no override.
-fn launch(app: &App, detach: bool, start: impl FnOnce() -> Result<TaskView>) -> Result<bool> {
-    // Before the start, so that Ctrl-C at any time after it cancels the task.
-    let stop = Stop::on_signals().map_err(Error::internal)?;
-    let started = start()?;
-    let id = started.task.job.id.to_string();
-    if detach {
-        show(app, started, |_| term::print(&id))?;
-        return Ok(true);
-    }
-    term::note(&format!("{}{id}", term::paint(term::DIM, "task      ")));
-    let live = LiveView { source: Source::Steps, emit: term::note, until_end: true, stop };
-    let ended = live.follow(&app.service, &id)?;
-    let is_acceptable = ended.task.objection().is_none();
-    show(app, ended, render::outcome)?;
-    Ok(is_acceptable)
 }
 
 fn steer(app: &App, id: String, message: String) -> Result<()> {
@@ -330,13 +168,7 @@ fn check(app: &App, id: String, checks: Vec<String>) -> Result<bool> {
         if stop.is_requested() {
             app.service.cancel(request::Cancel { task_id: id.clone() })?;
         }
-        let wait = request::Status {
-            task_id: Some(id.clone()),
-            wait_seconds: Some(1),
-            ..Default::default()
-        };
-        app.service.status(wait, &mut |_| true)?;
-        view = app.service.task(&id)?;
+        view = app.service.wait_for_task(&id, Duration::from_secs(1), &mut |_| true)?;
     }
     drop(spinner);
     if let Some(error) = view.check_error() {

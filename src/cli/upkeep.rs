@@ -102,8 +102,9 @@ pub fn gc(app: &App, args: Gc) -> Result<bool> {
             || (!app.json && term::confirm("Remove these? Records and reviews are kept.")));
     let (offered, mut freed) = (garbage.len(), None);
     if agreed {
-        let (removed, bytes) = app.service.collect_garbage(&garbage, args.older_than)?;
-        (garbage, freed) = (removed, Some(bytes));
+        let collected = app.service.collect_garbage(&garbage, args.older_than)?;
+        garbage = collected.removed;
+        freed = Some(collected.freed_bytes);
     }
     let reply = json!({
         "items": garbage, "abandoned": kept, "cacheBytes": cached, "removed": agreed,

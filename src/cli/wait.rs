@@ -4,7 +4,7 @@ use std::time::{Duration, Instant};
 
 use serde_json::Value;
 
-use super::{App, checked, plan, render, term, words::TerminalWords};
+use super::{App, plan, render, term, words::TerminalWords};
 use crate::{
     domain::{plan::Readiness, proof::Proof},
     error::{Code, Result},
@@ -71,10 +71,8 @@ fn look(app: &App, id: &str, seconds: u32) -> Result<Awaited> {
     let (service, wait_seconds) = (&app.service, Some(seconds));
     let is_plan = id.starts_with("wp-") || id.starts_with('#') || id.contains("://");
     if !is_plan {
-        let request =
-            request::Status { task_id: Some(id.into()), wait_seconds, ..Default::default() };
-        service.status(checked(request)?, &mut |_| true)?;
-        return Ok(Awaited::Task(Box::new(service.task(id)?)));
+        let patience = Duration::from_secs(seconds.into());
+        return Ok(Awaited::Task(Box::new(service.wait_for_task(id, patience, &mut |_| true)?)));
     }
     let view = service.plan(id)?;
     if view.revision().readiness() == Readiness::Pending {

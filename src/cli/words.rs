@@ -85,7 +85,8 @@ impl Wording for TerminalWords {
             Hint::WaitForPlan(plan) => format!("See how it stands with `plan show {plan}`."),
             Hint::WaitOrRevisePlan(plan) => {
                 format!(
-                    "See `plan show {plan}`. `plan edit` or `plan revise` turns plain text into steps."
+                    "See `plan show {plan}`. `plan edit` or `plan revise` turns plain text into \
+                     steps."
                 )
             }
             Hint::JudgeTaskInstead => "Give --task to judge a task's diff instead.".into(),
@@ -101,8 +102,8 @@ impl Wording for TerminalWords {
                 )
             }
             Hint::ReviseStep(plan) => format!(
-                "Change that step, or add one, with `plan edit {plan}`, then `plan run {plan}`. The \
-                 other steps are kept."
+                "Change that step, or add one, with `plan edit {plan}`, then `plan run {plan}`. \
+                 The other steps are kept."
             ),
             Hint::StartRun(plan) => format!("Start one with `plan run {plan}`."),
         }
@@ -140,7 +141,8 @@ pub fn advice(action: &NextAction) -> String {
             "The files are kept; add a higher --max-tokens or --max-cost-usd"
         }
         NextAction::RaiseCapOfRun(_) => {
-            "The run has reached its cap. Add a higher --max-tokens or --max-cost-usd; the work is kept"
+            "The run has reached its cap. Add a higher --max-tokens or --max-cost-usd; the work is \
+             kept"
         }
         NextAction::WaitForCheck(_) => "Wait for the checks to end",
         NextAction::Review { .. } => "Read the diff, verify each criterion, and review it",
@@ -191,7 +193,8 @@ pub fn advice(action: &NextAction) -> String {
              branch, give another --check, or --cancel to have the checks repeated; then resume"
         ),
         NextAction::AllowOldFailures(_) => {
-            "Only tests fail that failed before the run. Allow that, unless the plan was to fix them"
+            "Only tests fail that failed before the run. Allow that, unless the plan was to fix \
+             them"
         }
         NextAction::ResumeRun(_) => "Resume the run; passed steps are kept",
         NextAction::RunRevision(_) => "The plan has been revised since; unchanged steps are kept",

@@ -60,7 +60,8 @@ impl Error {
     pub fn internal(cause: impl fmt::Display) -> Self {
         Code::Internal.error(
             cause.to_string(),
-            "This is a bug. Please report it, with the newest file from `logs` in the state directory.",
+            "This is a bug. Please report it, with the newest file from `logs` in the state \
+             directory.",
         )
     }
 }

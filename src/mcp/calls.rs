@@ -1,7 +1,5 @@
 //! What each tool does: parse the arguments, call the service, and cut the view to fit.
 
-use std::time::Duration;
-
 use rmcp::model::{CallToolResult, ContentBlock};
 use serde::Serialize;
 use serde_json::Value;
@@ -14,7 +12,7 @@ use crate::{
         task::SteerReply,
     },
     service::{
-        OnProgress, Service,
+        OnProgress, Service, USUAL_WAIT,
         request::{self, Format, Request},
         view::StatusView,
     },
@@ -69,9 +67,7 @@ pub fn inspect(call: ToolRequest) -> Result<CallToolResult> {
 }
 
 pub fn deliver(call: ToolRequest) -> Result<CallToolResult> {
-    // A second short of the limit on any call.
-    let patience = Duration::from_secs(24);
-    json(fit::task(&call.service.deliver(Request::parse(call.arguments)?, patience)?))
+    json(fit::task(&call.service.deliver(Request::parse(call.arguments)?, USUAL_WAIT)?))
 }
 
 pub fn create_plan(call: ToolRequest) -> Result<CallToolResult> {

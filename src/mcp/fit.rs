@@ -28,7 +28,8 @@ pub const REPLY_LIMIT: usize = 10_900;
 const SHARES: [usize; 10] = [300, 100, 70, 50, 35, 25, 15, 10, 5, 0];
 
 pub fn task(view: &TaskView) -> Fitted<TaskReply> {
-    let hint = "Read them whole with workbuddy_inspect: view `result`, `checks`, `tests`, `diff` or `task`.";
+    let hint = "Read them whole with workbuddy_inspect: view `result`, `checks`, `tests`, `diff` \
+                or `task`.";
     fit(&TaskReply::new(view, &HostWords), hint, Cutter::task)
 }
 

@@ -56,7 +56,9 @@ impl Transport<RoleServer> for Stdio {
             tokio::select! {
                 biased;
                 // Spawned, because our caller may drop this future at any await.
-                Some(refusal) = self.refusals.recv() => drop(tokio::spawn(self.inner.send(refusal))),
+                Some(refusal) = self.refusals.recv() => {
+                    tokio::spawn(self.inner.send(refusal));
+                }
                 message = self.inner.receive() => return message,
             }
         }

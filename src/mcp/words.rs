@@ -46,17 +46,18 @@ impl Wording for HostWords {
                 "Run it with workbuddy_check. If it is wrong, continue with it in `dropChecks`."
             }
             Hint::AllowRound { rounds, .. } => &format!(
-                "Tell the user what is still wrong, or allow another with `maxReviewRounds` {rounds}."
+                "Tell the user what is still wrong, or allow another with `maxReviewRounds` \
+                 {rounds}."
             ),
             Hint::ApproveFirst(_) => "Approve it with workbuddy_review first.",
             Hint::RaiseMaxTurns => "The work so far is kept. Continue with a higher `maxTurns`.",
             Hint::SendAsFeedback(_) => {
-                "Once the task has ended, give it as `feedback` with workbuddy_review and continue; \
-                 after a failure, as `prompt` with workbuddy_continue."
+                "Once the task has ended, give it as `feedback` with workbuddy_review and \
+                 continue; after a failure, as `prompt` with workbuddy_continue."
             }
             Hint::RaiseCap => {
-                "The work so far is kept. If the user agrees, continue with a higher `maxTokens` or \
-                 `maxCostUsd`; they count from the start."
+                "The work so far is kept. If the user agrees, continue with a higher `maxTokens` \
+                 or `maxCostUsd`; they count from the start."
             }
             Hint::WaitForQuota => {
                 "The account is rate-limited or out of credit. Wait or top up, continue with \
@@ -107,8 +108,8 @@ impl Wording for HostWords {
                  long, tell the user instead of polling; workbuddy_cancel stops it."
             }
             NextAction::WaitForHolder { .. } => {
-                "It starts once task `heldBy` has its worker's quota back. Wait, or cancel one of the \
-                 two and use another worker."
+                "It starts once task `heldBy` has its worker's quota back. Wait, or cancel one of \
+                 the two and use another worker."
             }
             NextAction::FollowTask(next) => &format!("This round is over; follow task {next}."),
             NextAction::Review { doubts, scope, .. } if !doubts.is_empty() => &format!(
@@ -134,8 +135,9 @@ impl Wording for HostWords {
                  scope `delivery`, verify each criterion yourself, then call workbuddy_review."
             }
             NextAction::Review { scope: Scope::SinceReview, .. } => {
-                "Read what changed with workbuddy_inspect, scope `since_review`, verify it yourself, \
-                 then call workbuddy_review, with the findings that are fixed in `resolve`."
+                "Read what changed with workbuddy_inspect, scope `since_review`, verify it \
+                 yourself, then call workbuddy_review, with the findings that are fixed in \
+                 `resolve`."
             }
             NextAction::Review { .. } => {
                 "Read the diff with workbuddy_inspect, verify each criterion yourself, then call \

@@ -40,13 +40,13 @@ pub struct ErrorBody {
 
 impl ErrorReply {
     pub fn new(error: &Error, words: &dyn Wording) -> Self {
-        Self {
-            error: ErrorBody {
-                code: error.code,
-                message: error.message.clone(),
-                hint: words.hint(&error.hint),
-            },
-        }
+        Self { error: ErrorBody::new(error, words) }
+    }
+}
+
+impl ErrorBody {
+    fn new(error: &Error, words: &dyn Wording) -> Self {
+        Self { code: error.code, message: error.message.clone(), hint: words.hint(&error.hint) }
     }
 }
 

@@ -3,7 +3,7 @@
 use jiff::Timestamp;
 use serde::Serialize;
 
-use super::{ErrorBody, ErrorReply, FailureReply, Wording, proof::ProofReply, task::CheckReply};
+use super::{ErrorBody, FailureReply, Wording, proof::ProofReply, task::CheckReply};
 use crate::{
     domain::{
         history::Usage,
@@ -89,33 +89,10 @@ pub struct StepReply {
 
 impl RunReply {
     pub fn new(view: &RunView, words: &dyn Wording) -> Self {
-        let step = |step: &StepView| StepReply {
-            id: step.id.clone(),
-            status: step.status,
-            conflicts: if step.conflicts.is_empty() {
-                None
-            } else {
-                Some(step.conflicts.join(", "))
-            },
-            task_id: step.task,
-            proof: step.proof,
-            doubts: step.doubts.clone(),
-            kept: step.is_kept,
-            limit: step.limit.map(|limit| limit.kind),
-            waiting_until: step
-                .limit
-                .filter(|_| step.status == StepStatus::Running)
-                .and_then(|limit| limit.until),
-            warnings: step.warnings.clone(),
-            next: step.next.as_ref().map(|next| words.next(next)),
-        };
         let given =
             |it: &Override| OverrideReply { step: it.step.clone(), reason: it.reason.clone() };
-        let pushed_as = view
-            .proposal
-            .iter()
-            .filter(|it| it.pushed.is_some())
-            .find_map(|it| it.pushed_as.clone());
+        let pushed = view.proposal.as_ref().filter(|proposal| proposal.pushed.is_some());
+        let pushed_as = pushed.and_then(|proposal| proposal.pushed_as.clone());
         let Usage { input_tokens, output_tokens, cost_usd } = view.usage;
         Self {
             status: view.status,
@@ -124,7 +101,7 @@ impl RunReply {
             base_commit: view.base.clone(),
             head_commit: view.tip.clone(),
             branch_moved: view.moved_to.is_some(),
-            steps: view.steps.iter().map(step).collect(),
+            steps: view.steps.iter().map(|step| StepReply::new(step, words)).collect(),
             failure: view.failure.as_ref().map(|failure| failure_reply(failure, words)),
             usage: UsageReply { input_tokens, output_tokens, cost_usd },
             checks: view.checks.iter().map(CheckReply::from).collect(),
@@ -134,7 +111,28 @@ impl RunReply {
             pr_branch: pushed_as.filter(|name| *name != view.branch),
             pr_own_commits: view.proposal.as_ref().and_then(Proposal::pushed_with),
             pr_pending: view.is_opening_pull_request,
-            pr_error: view.pull_request_error.as_ref().map(|it| ErrorReply::new(it, words).error),
+            pr_error: view.pull_request_error.as_ref().map(|it| ErrorBody::new(it, words)),
+        }
+    }
+}
+
+impl StepReply {
+    fn new(step: &StepView, words: &dyn Wording) -> Self {
+        Self {
+            id: step.id.clone(),
+            status: step.status,
+            conflicts: Some(step.conflicts.join(", ")).filter(|files| !files.is_empty()),
+            task_id: step.task,
+            proof: step.proof,
+            doubts: step.doubts.clone(),
+            kept: step.is_kept,
+            limit: step.limit.map(|limit| limit.kind),
+            waiting_until: match step.limit {
+                Some(limit) if step.status == StepStatus::Running => limit.until,
+                _ => None,
+            },
+            warnings: step.warnings.clone(),
+            next: step.next.as_ref().map(|next| words.next(next)),
         }
     }
 }

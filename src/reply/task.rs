@@ -3,7 +3,7 @@
 use jiff::Timestamp;
 use serde::Serialize;
 
-use super::{ErrorBody, ErrorReply, FailureReply, Wording, path_text, proof::ProofReply};
+use super::{ErrorBody, FailureReply, Wording, path_text, proof::ProofReply};
 use crate::{
     domain::{
         delivery::{DeliveryAction, Receipt},
@@ -113,7 +113,7 @@ impl TaskReply {
             Some(DeliveryView::UnderWay(action)) => delivering = Some(*action),
             Some(DeliveryView::Done(receipt)) => delivered = receipt.as_ref().map(Into::into),
             Some(DeliveryView::Failed(error)) => {
-                delivery_error = Some(ErrorReply::new(error, words).error);
+                delivery_error = Some(ErrorBody::new(error, words));
             }
             None => {}
         }
@@ -155,7 +155,7 @@ impl TaskReply {
             checks_passed: task.checks_passed(),
             proof: task.assessment().into(),
             checking: task.check_under_way().is_some(),
-            check_error: view.check_error().map(|error| ErrorReply::new(&error, words).error),
+            check_error: view.check_error().map(|error| ErrorBody::new(&error, words)),
             protected_changes: report.evidence.protected_changes.clone(),
             fix_attempts: history.repairs(),
             tool_trace: report.latest_calls.clone(),
@@ -163,7 +163,10 @@ impl TaskReply {
             idle_seconds: view.idle_seconds,
             limit: task.limit().map(|limit| limit.kind),
             waiting_until: task.waiting_until(),
-            resets_at: task.limit().filter(|_| job.has_ended()).and_then(|limit| limit.until),
+            resets_at: match task.limit() {
+                Some(limit) if job.has_ended() => limit.until,
+                _ => None,
+            },
             held_by: view.held_by,
             messages: task.messages.iter().map(MessageReply::from).collect(),
             usage: history.usage,

@@ -93,7 +93,7 @@ impl Follower<'_> {
         let mut activity = Vec::new();
         for (line, length) in self.unread_lines(task, path)? {
             match TraceLine::parse(&line) {
-                // The file is ahead of the record, which does not yet say what came before this call.
+                // The file is ahead of the record, which has yet to say what came before this call.
                 Some(call) if call.number > task.report.tool_calls && !task.job.has_ended() => {
                     break;
                 }

@@ -9,6 +9,7 @@ use std::{
 use super::{
     Service,
     request::{self, Scope},
+    top_of,
 };
 use crate::{
     context::{IGNORE_FILE, Rules},
@@ -16,7 +17,7 @@ use crate::{
     error::{Error, Hint, IoContext, Result},
     planning::diff::{self, Shown},
     text::markdown::fenced,
-    workspace::{self, Repository},
+    workspace::Repository,
 };
 
 /// Nearly all that a call may take, since a large pull request has thirty pages.
@@ -44,7 +45,7 @@ impl ChangeToJudge {
             Err(_) => Default::default(),
         };
         let rules = Rules::without_context(project, IGNORE_FILE.as_ref())?;
-        let rules_of_top = Rules::without_context(&top_of(project), IGNORE_FILE.as_ref())?;
+        let rules_of_top = Rules::without_context(top_of(project), IGNORE_FILE.as_ref())?;
         let is_ignored = |path: &Path| match path.strip_prefix(self.prefix()) {
             Ok(within) => rules.ignores(within),
             Err(_) => rules_of_top.ignores(path),
@@ -92,7 +93,7 @@ impl Service {
         let issues = self.issues_at(repo, dir, FOR_A_DIFF)?;
         let pull = issues.pull_request(number)?;
         let top = top_of(dir);
-        let repository = Repository::around(&top, "").ok();
+        let repository = Repository::around(top, "").ok();
         let fetched = |id: &str| repository.as_ref()?.find_commit(id).ok()?;
         let (base, commit) = (fetched(&pull.base_commit), fetched(&pull.head_commit));
         let (diff, unseen) = match (issues.whole_diff(number), &repository, &base, &commit) {
@@ -108,7 +109,7 @@ impl Service {
             base_id: pull.base_commit,
             head_id: pull.head_commit,
             diff,
-            top,
+            top: top.into(),
             unseen,
         })
     }
@@ -131,7 +132,7 @@ impl Service {
         };
         let dir = if task.dir().is_dir() { task.dir().into() } else { cwd };
         Ok(ChangeToJudge {
-            top: top_of(&dir),
+            top: top_of(&dir).into(),
             unseen: Vec::new(),
             dir,
             about,
@@ -140,10 +141,6 @@ impl Service {
             diff: fs::read_to_string(&patch).cannot("read", &patch)?,
         })
     }
-}
-
-fn top_of(dir: &Path) -> PathBuf {
-    workspace::repository_root(dir).unwrap_or(dir).into()
 }
 
 /// For the model to read.

@@ -1,8 +1,6 @@
 //! Asking for a task's checks to be run again. `tasks::check_again` carries it out.
 
-use std::time::Duration;
-
-use super::{OnProgress, Service, USUAL_WAIT, request, view::TaskView};
+use super::{OnProgress, Service, USUAL_WAIT, patience, request, view::TaskView};
 use crate::{
     domain::{
         job::{Job, Kind, Outcome},
@@ -25,10 +23,12 @@ impl Service {
             Some(job) if self.covers(job, &checks)? => job.id,
             _ => self.launch_check(&task, &checks)?,
         };
-        let patience = Duration::from_secs(request.wait_seconds.unwrap_or(USUAL_WAIT).into());
-        self.wait_for_any(&[job], patience, on_progress)?;
+        self.wait_for_any(&[job], patience(request.wait_seconds, USUAL_WAIT), on_progress)?;
         let view = self.task_view(task.job.id)?;
-        view.check_error().map_or(Ok(view), Err)
+        match view.check_error() {
+            Some(error) => Err(error),
+            None => Ok(view),
+        }
     }
 
     /// A call that is repeated joins the job that it began.

@@ -3,7 +3,7 @@
 use std::path::Path;
 
 use super::{
-    OnProgress, Service, patience,
+    OnProgress, Service, USUAL_WAIT, patience,
     plans::NewPlanningJob,
     request,
     view::{ContextView, CurationView},
@@ -65,8 +65,7 @@ impl Service {
         let path = curation.output.clone();
         let job = self.planning_job(cwd, &request.options(), Goal::Curate(curation))?;
         let id = self.launch_once(*job)?;
-        // A second short of the limit on any call, for the work above.
-        if !self.wait_for_any(&[id], patience(request.wait_seconds.or(Some(24))), on_progress)? {
+        if !self.wait_for_any(&[id], patience(request.wait_seconds, USUAL_WAIT), on_progress)? {
             return Ok(CurationView::Pending { path });
         }
         let (revision, _) = store.write(|db| {

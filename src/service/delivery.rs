@@ -3,7 +3,7 @@
 use std::{path::Path, time::Duration};
 
 use super::{
-    Service, request,
+    Service, repository_around, request,
     view::{DeliveryView, TaskView},
 };
 use crate::{
@@ -17,7 +17,7 @@ use crate::{
     error::{Code, Error, Hint, Result},
     id::JobId,
     jobs::launch::Launch,
-    workspace::{Journal, Repository},
+    workspace::Journal,
 };
 
 impl Service {
@@ -64,7 +64,7 @@ impl Service {
         }
         let jobs = self.jobs()?;
         if action.is_to_branch() {
-            Repository::around(&task.cwd, "Run `git init` there.")?;
+            repository_around(&task.cwd)?;
         }
         let launch = Launch::prepare(&jobs)?;
         let id = launch.id;

@@ -118,12 +118,10 @@ impl Service {
         let defaults = self.defaults_in(&here).map(|defaults| defaults.spec).unwrap_or_default();
         let spec = Spec { worker: self.settings.worker.clone(), ..defaults };
         let detail = abilities::caveats(&spec, &here, &self.settings).ok()?.join(" ");
-        (!detail.is_empty()).then_some(Diagnosis {
-            name: "limits",
-            health: Health::Note,
-            detail,
-            fix: None,
-        })
+        if detail.is_empty() {
+            return None;
+        }
+        Some(Diagnosis { name: "limits", health: Health::Note, detail, fix: None })
     }
 
     /// A line for each host, engine or cluster.
@@ -172,7 +170,10 @@ impl Service {
             Err(error) => return Some(Err(error)),
         };
         let checks = if spec.checks.is_empty() { "none".into() } else { spec.checks.join("; ") };
-        spec.project?.has_file.then(|| Ok(format!("{PROJECT_FILE} is read; its checks: {checks}")))
+        if !spec.project?.has_file {
+            return None;
+        }
+        Some(Ok(format!("{PROJECT_FILE} is read; its checks: {checks}")))
     }
 
     fn examine_state(&self) -> Result<String> {

@@ -25,7 +25,9 @@ impl Service {
         let mut waiting_steps = HashSet::new();
         for view in self.open_runs(under.as_deref())? {
             waiting_steps.extend(waiting_steps_of(&view));
-            inbox.runs.extend(self.waiting_run(view)?.filter(|_| older_than.is_none()));
+            if older_than.is_none() {
+                inbox.runs.extend(self.waiting_run(view)?);
+            }
         }
         for id in store.read(|db| db.undecided_tasks(under.as_deref(), older_than))? {
             let Some(entry) = self.waiting_task(id, &waiting_steps)? else { continue };
@@ -55,18 +57,23 @@ impl Service {
             if task.is_step_of_run() && task.has_failed_with(FailureKind::Budget) {
                 return Ok(inbox);
             }
-            let origin = task.spec.origin;
-            let run = origin.map(|origin| open_run(origin.plan)).transpose()?.flatten();
-            inbox
-                .tasks
-                .extend(self.waiting_task(id, &run.iter().flat_map(waiting_steps_of).collect())?);
+            let mut waiting_steps = HashSet::new();
+            if let Some(origin) = &task.spec.origin
+                && let Some(run) = open_run(origin.plan)?
+            {
+                waiting_steps.extend(waiting_steps_of(&run));
+            }
+            inbox.tasks.extend(self.waiting_task(id, &waiting_steps)?);
         }
         Ok(inbox)
     }
 
     pub(super) fn waiting_run(&self, view: RunView) -> Result<Option<WaitingRun>> {
-        let judgement = view.tip.as_ref().map(|tip| self.judgement_of_commit(view.plan, tip));
-        let verdict = judgement.transpose()?.flatten().map(|judgement| judgement.verdict);
+        let judgement = match &view.tip {
+            Some(tip) => self.judgement_of_commit(view.plan, tip)?,
+            None => None,
+        };
+        let verdict = judgement.map(|judgement| judgement.verdict);
         Ok(reason_of(&view, verdict).map(|reason| WaitingRun { view, reason }))
     }
 
@@ -117,7 +124,7 @@ impl Service {
             RunStatus::Succeeded => !view.is_revised && !is_branch_waiting(&view),
             _ => false,
         };
-        Ok(Some(view).filter(|_| !is_over))
+        Ok(if is_over { None } else { Some(view) })
     }
 }
 

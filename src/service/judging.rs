@@ -106,8 +106,8 @@ impl Service {
 
 fn warn_of_unseen(files: &[String]) -> Option<Warning> {
     let message = format!(
-        "The judge does not see the changes to {} of the files, which are secret, in {IGNORE_FILE}, \
-         too large, or not given by GitHub. Read them yourself: {}",
+        "The judge does not see the changes to {} of the files, which are secret, in \
+         {IGNORE_FILE}, too large, or not given by GitHub. Read them yourself: {}",
         files.len(),
         text::head(&files.join(", "), 500)
     );

@@ -1,8 +1,8 @@
 //! The operations that the faces call: a typed [`request`] in, a typed [`view`] out.
 //!
-//! An operation checks its request, records a job or reads the record, and may wait. The work itself
-//! is done by the job's supervisor; [`handlers`] says where that code is. Operations block, so the MCP
-//! face runs them off its event loop.
+//! An operation checks its request, records a job or reads the record, and may wait. The work
+//! itself is done by the job's supervisor; [`handlers`] says where that code is. Operations block,
+//! so the MCP face runs them off its event loop.
 
 mod activity;
 mod cancel;
@@ -31,6 +31,7 @@ mod project;
 pub mod request;
 mod review;
 mod runs;
+mod shipping;
 mod start;
 mod status;
 mod steer;
@@ -38,6 +39,7 @@ mod usage;
 pub mod view;
 
 use std::{
+    path::Path,
     sync::{Arc, Mutex, MutexGuard, PoisonError},
     time::Duration,
 };
@@ -62,11 +64,11 @@ use crate::{
     id::JobId,
     jobs::Jobs,
     store::Store,
-    workspace::Snapshots,
+    workspace::{Repository, Snapshots, repository_root},
 };
 
 /// A second short of the limit on any call.
-const USUAL_WAIT: u32 = 24;
+pub const USUAL_WAIT: Duration = Duration::from_secs(24);
 
 /// Hears now and then how a wait is going. Returns false to give the wait up.
 pub type OnProgress<'a> = &'a mut dyn FnMut(&str) -> bool;
@@ -184,7 +186,17 @@ impl Service {
     }
 }
 
-/// How long a request asks to wait.
-fn patience(wait_seconds: Option<u32>) -> Duration {
-    Duration::from_secs(wait_seconds.unwrap_or(0).into())
+/// How long a request asks to wait, or else the `default`.
+fn patience(wait_seconds: Option<u32>, default: Duration) -> Duration {
+    wait_seconds.map_or(default, |seconds| Duration::from_secs(seconds.into()))
+}
+
+/// For work that is to go on a branch.
+fn repository_around(dir: &Path) -> Result<Repository<'_>> {
+    Repository::around(dir, "Run `git init` there.")
+}
+
+/// The root of the repository around `dir`, or else `dir` itself.
+fn top_of(dir: &Path) -> &Path {
+    repository_root(dir).unwrap_or(dir)
 }

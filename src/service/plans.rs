@@ -1,6 +1,9 @@
 //! Creating, reading and revising plans. `crate::planning` carries the jobs out.
 
-use std::path::{Path, PathBuf};
+use std::{
+    path::{Path, PathBuf},
+    time::Duration,
+};
 
 use super::{
     OnProgress, Service,
@@ -101,7 +104,8 @@ impl Service {
     pub fn get_plan(&self, request: &request::Get, on_progress: OnProgress) -> Result<PlanView> {
         let plan = self.find_plan(&request.issue_number, request.cwd.as_deref())?;
         if let Some(job) = &self.plan_view(plan.id, request.revision)?.revision().job {
-            self.wait_for_any(&[job.id], patience(request.wait_seconds), on_progress)?;
+            let patience = patience(request.wait_seconds, Duration::ZERO);
+            self.wait_for_any(&[job.id], patience, on_progress)?;
         }
         // Later pages have to be of the same text as the first.
         let is_latest = request.cursor.is_none() && request.revision.is_none();
@@ -153,7 +157,9 @@ impl Service {
                 && have_runs.contains(&summary.plan.id)
             {
                 let run = self.run_view_among(summary.plan.id, &mut known);
-                summary.run = Some(run).filter(|run| !run.as_ref().is_ok_and(|run| run.is_revised));
+                if !run.as_ref().is_ok_and(|run| run.is_revised) {
+                    summary.run = Some(run);
+                }
             }
         }
         Ok(plans)

@@ -13,6 +13,7 @@ use toml::Spanned;
 use super::{
     Service,
     request::{Isolation, ProjectFile, Request},
+    top_of,
 };
 use crate::{
     config,
@@ -23,7 +24,7 @@ use crate::{
     error::{Code, Error, IoContext, Result},
     project::template::Template,
     text,
-    workspace::{Patterns, repository_root},
+    workspace::Patterns,
 };
 
 /// What a new chain or run starts from, before its caller's arguments.
@@ -47,17 +48,13 @@ impl Service {
             setup: None,
         };
         rules.setup = file.setup.map(|setup| rules.at_top(setup));
+        let checks = file.checks.into_iter().flatten().map(|check| rules.at_top(check)).collect();
         let usual = Spec::default();
         Ok(Defaults {
             setup: rules.setup.clone(),
             isolation: file.isolation,
             spec: Spec {
-                checks: file
-                    .checks
-                    .into_iter()
-                    .flatten()
-                    .map(|check| rules.at_top(check))
-                    .collect(),
+                checks,
                 timeout_seconds: file.timeout_seconds.unwrap_or(usual.timeout_seconds),
                 check_timeout_seconds: file
                     .check_timeout_seconds
@@ -134,8 +131,4 @@ impl Service {
                 .cannot("write", path),
         }
     }
-}
-
-fn top_of(dir: &Path) -> &Path {
-    repository_root(dir).unwrap_or(dir)
 }

@@ -75,29 +75,7 @@ impl Service {
         };
         // It stays open until the review is stored, which keeps `gc` from the new snapshot.
         let snapshots = self.snapshots()?;
-        let in_worktree = task.spec.worktree.is_some();
-        let present = present_files(&snapshots, &task);
-        if let Some(shown) = shown {
-            task.require_open()?;
-            let readable = present.as_ref().ok().and_then(Option::as_ref);
-            self.require_files_as_shown(
-                &task,
-                shown.files.as_ref(),
-                readable.map(|it| &it.snapshot),
-            )?;
-        }
-        match present {
-            Ok(Some(present)) => note_files(&task, present, &mut review)?,
-            Err(_) if in_worktree && !task.area().root.is_dir() => {
-                note_checked_files(&task, &mut review);
-            }
-            Err(error) if in_worktree && review.verdict == Verdict::Approve => {
-                let message = format!("task {id} cannot be approved unseen: {}", error.message);
-                return Err(Code::Unavailable.error(message, error.hint));
-            }
-            // Files that cannot be seen any more do not stand in the way of any other verdict.
-            Ok(None) | Err(_) => {}
-        }
+        self.note_what_is_reviewed(&task, &snapshots, shown, &mut review)?;
         let remark = |given| self.remark(given, &task, &snapshots, review.snapshot.as_ref());
         let rulings = Rulings {
             raise: request.findings.into_iter().flatten().map(remark).collect::<Result<_>>()?,
@@ -122,6 +100,35 @@ impl Service {
         })?;
         self.wake_run_of(&reviewed);
         self.view_of(reviewed)
+    }
+
+    /// Gives the `review` the files as they now are, which have to be those that were `shown`.
+    fn note_what_is_reviewed(
+        &self,
+        task: &Task,
+        snapshots: &Snapshots,
+        shown: Option<&Shown>,
+        review: &mut Review,
+    ) -> Result<()> {
+        let present = present_files(snapshots, task);
+        if let Some(shown) = shown {
+            task.require_open()?;
+            let readable = present.as_ref().ok().and_then(Option::as_ref);
+            let files = readable.map(|present| &present.snapshot);
+            self.require_files_as_shown(task, shown.files.as_ref(), files)?;
+        }
+        let (id, in_worktree) = (task.job.id, task.spec.worktree.is_some());
+        match present {
+            Ok(Some(present)) => note_files(task, present, review)?,
+            Err(_) if in_worktree && !task.area().root.is_dir() => note_checked_files(task, review),
+            Err(error) if in_worktree && review.verdict == Verdict::Approve => {
+                let message = format!("task {id} cannot be approved unseen: {}", error.message);
+                return Err(Code::Unavailable.error(message, error.hint));
+            }
+            // Files that cannot be seen any more do not stand in the way of any other verdict.
+            Ok(None) | Err(_) => {}
+        }
+        Ok(())
     }
 
     /// `seen` holds the files under review.

@@ -1,18 +1,15 @@
 //! Starting, resuming, watching and cancelling plan runs. `crate::runs` carries them out.
 
-use std::{
-    collections::HashMap,
-    path::{Path, PathBuf},
-};
+use std::{collections::HashMap, path::PathBuf, time::Duration};
 
 use super::{
     OnProgress, Service, USUAL_WAIT, patience,
     project::Defaults,
+    repository_around,
     request::{RunAction, RunPlan},
     view::{NextAction, PlanView, RunView},
 };
 use crate::{
-    branches::pull_request::Destination,
     domain::{
         placement::LOCAL,
         plan::{self, Draft, Plan, Revision},
@@ -21,11 +18,9 @@ use crate::{
     },
     error::{Code, Hint, Result},
     id::{PlanId, RunId},
-    publishing,
     runs::{Control, RunState, read_state, require_sandboxed},
-    tasks::{abilities, options},
-    worker,
-    workspace::{Branch, Branches, Commit, Repository},
+    tasks::options,
+    workspace::{Branch, Branches, Repository},
 };
 
 /// For a run with no runner.
@@ -49,9 +44,11 @@ impl Service {
             RunAction::PullRequest => return self.open_pull_request(plan, &request, on_progress),
         }
         let (job, run) = control.latest(plan)?;
-        let opening = self.store()?.read(|db| db.last_pull_request_job(run.id))?;
-        let active = opening.filter(|_| job.has_ended()).unwrap_or(job);
-        self.wait_for_any(&[active.id], patience(request.wait_seconds), on_progress)?;
+        let active = match self.store()?.read(|db| db.last_pull_request_job(run.id))? {
+            Some(opening) if job.has_ended() => opening.id,
+            _ => job.id,
+        };
+        self.wait_for_any(&[active], patience(request.wait_seconds, Duration::ZERO), on_progress)?;
         self.run_view(plan)
     }
 
@@ -63,8 +60,8 @@ impl Service {
         on_progress: OnProgress,
     ) -> Result<RunView> {
         let control = self.run_control()?;
-        let (run, revisions) =
-            (control.latest(plan)?.1, self.store()?.read(|db| db.revisions(plan))?);
+        let (_, run) = control.latest(plan)?;
+        let revisions = self.store()?.read(|db| db.revisions(plan))?;
         self.settings.allowed_dir(&run.cwd)?;
         require_standing(plan, &revisions, request.revision)?;
         if is_revised(&run, &revisions) {
@@ -72,13 +69,10 @@ impl Service {
             return Err(Code::InvalidState.error(message, Hint::FinishRun(plan)));
         }
         let job = control.open_pull_request(plan)?;
-        self.wait_for_any(
-            &[job],
-            patience(request.wait_seconds.or(Some(USUAL_WAIT))),
-            on_progress,
-        )?;
+        self.wait_for_any(&[job], patience(request.wait_seconds, USUAL_WAIT), on_progress)?;
         let view = self.run_view(plan)?;
-        view.pull_request_error.clone().map_or(Ok(view), Err)
+        view.require_no_pull_request_error()?;
+        Ok(view)
     }
 
     pub fn run_view(&self, plan: PlanId) -> Result<RunView> {
@@ -92,7 +86,8 @@ impl Service {
         known: &mut KnownBranches,
     ) -> Result<RunView> {
         let control = self.run_control()?;
-        let state = read_state(&control.jobs, control.latest(plan)?.0.id)?;
+        let (job, _) = control.latest(plan)?;
+        let state = read_state(&control.jobs, job.id)?;
         let revisions = self.store()?.read(|db| db.revisions(plan))?;
         let branch = branch_of(&state, known);
         let spent = |task: &Task| self.store()?.read(|db| db.spent_with(task.chain, None));
@@ -146,38 +141,6 @@ impl Service {
             return Ok(None);
         }
         self.run_after(last, &view, cwd, request.run_options()).map(Some)
-    }
-
-    /// Finds what would stop a run, or its pull request, before any model is paid for.
-    pub fn require_shippable(&self, cwd: Option<&Path>, with_pull_request: bool) -> Result<()> {
-        let cwd = self.settings.allowed_dir(&self.settings.planning_dir(cwd)?)?;
-        Repository::around(&cwd, "Run `git init` there.")?;
-        self.defaults_in(&cwd)?;
-        if with_pull_request {
-            Destination::of(&cwd, publishing::BRIEFLY)?.github.default_branch()?;
-        }
-        Ok(())
-    }
-
-    /// The same for a runner or a worker that is unknown, or could not keep to the caps of a first
-    /// run.
-    pub fn require_cappable(&self, request: &RunPlan) -> Result<()> {
-        self.settings.choose_runner(request.runner.as_deref())?;
-        let given = WorkerOptions { protected_paths: None, ..request.worker_options() };
-        let spec = options::apply(Spec::default(), given, Path::new("/"), &self.settings)?;
-        abilities::require_cappable(
-            &spec,
-            &*worker::named(&spec.worker, &self.settings)?,
-            &self.settings,
-        )
-    }
-
-    /// The subjects of the user's commits that a pull request for work begun now would push too.
-    pub fn unpushed_subjects(&self, cwd: &Path) -> Result<Vec<String>> {
-        let repository = Repository::around(cwd, "Run `git init` there.")?;
-        let Some(home) = repository.home()? else { return Ok(Vec::new()) };
-        let subject = |commit: &Commit| commit.message.lines().next().unwrap_or_default().into();
-        Ok(repository.unpushed(&home.head)?.iter().map(subject).collect())
     }
 
     fn with_options(&self, mut run: Run, given: RunOptions) -> Result<Run> {
@@ -266,7 +229,8 @@ fn require_no_stricter(live: &Run, given: &RunOptions) -> Result<()> {
     if given.runner.as_ref().is_some_and(|given| given.to_lowercase() != runner) {
         return Err(Code::InvalidState.error(
             format!("{} is already running, on the runner `{runner}`", live.plan),
-            "Cancel it, then run it again with this one. Steps that have begun stay where they are.",
+            "Cancel it, then run it again with this one. Steps that have begun stay where they \
+             are.",
         ));
     }
     if given.worker.budget.or(live.template.budget) != live.template.budget {
@@ -295,8 +259,7 @@ fn new_run(view: &PlanView, cwd: PathBuf, defaults: Defaults) -> Result<Run> {
         }
         return Err(Code::InvalidState.error(message, Hint::WaitOrRevisePlan(plan)));
     };
-    let branch =
-        Repository::around(&cwd, "Run `git init` there.")?.unused_branch(&plan.to_string())?;
+    let branch = repository_around(&cwd)?.unused_branch(&plan.to_string())?;
     Ok(Run {
         id: RunId::random(),
         plan,

@@ -1,12 +1,16 @@
 //! Looking at tasks, and waiting for them.
 
-use std::path::{Path, PathBuf};
+use std::{
+    path::{Path, PathBuf},
+    time::Duration,
+};
 
 use super::{
     OnProgress, Service, patience, request,
-    view::{ServerInfo, StatusView, TaskList},
+    view::{ServerInfo, StatusView, TaskList, TaskView},
 };
 use crate::{
+    domain::task::Task,
     error::{Error, Result, bad_cursor},
     id::JobId,
     store::TaskFilter,
@@ -17,7 +21,7 @@ pub(super) const PAGE: usize = 20;
 
 impl Service {
     pub fn status(&self, request: request::Status, on_progress: OnProgress) -> Result<StatusView> {
-        let patience = patience(request.wait_seconds);
+        let patience = patience(request.wait_seconds, Duration::ZERO);
         let wants_inbox = request.attention == Some(true);
         let is_filtered = request.status.is_some() || request.cursor.is_some() || wants_inbox;
         match (&request.task_id, &request.task_ids) {
@@ -26,20 +30,11 @@ impl Service {
             }
             (None, None) if !wants_inbox => self.list_tasks(request).map(StatusView::List),
             (Some(prefix), None) if !is_filtered => {
-                let task = self.store()?.read(|db| db.task(db.task_id(prefix)?))?;
-                self.wait_for_any(&[task.active_job()], patience, on_progress)?;
-                Ok(StatusView::One(Box::new(self.task_view(task.job.id)?)))
+                let view = self.wait_for_task(prefix, patience, on_progress)?;
+                Ok(StatusView::One(Box::new(view)))
             }
             (None, Some(prefixes)) if !is_filtered => {
-                let store = self.store()?;
-                let ids: Vec<JobId> =
-                    store.read(|db| prefixes.iter().map(|prefix| db.task_id(prefix)).collect())?;
-                let active = |&id| store.read(|db| db.task(id)).map(|task| task.active_job());
-                let jobs: Vec<JobId> = ids.iter().map(active).collect::<Result<_>>()?;
-                self.wait_for_any(&jobs, patience, on_progress)?;
-                store
-                    .read(|db| ids.iter().map(|&id| db.task(id)).collect())
-                    .map(StatusView::Several)
+                self.wait_for_first(prefixes, patience, on_progress).map(StatusView::Several)
             }
             _ => Err(Error::invalid(
                 "`taskId`, `taskIds`, `attention` and the list's `status` and `cursor` do not go \
@@ -47,6 +42,33 @@ impl Service {
                 "Give one task, several tasks, or the list's filters.",
             )),
         }
+    }
+
+    /// The task, once it is no longer worked on, checked or delivered, or after `patience`.
+    pub fn wait_for_task(
+        &self,
+        prefix: &str,
+        patience: Duration,
+        on_progress: OnProgress,
+    ) -> Result<TaskView> {
+        let task = self.store()?.read(|db| db.task(db.task_id(prefix)?))?;
+        self.wait_for_any(&[task.active_job()], patience, on_progress)?;
+        self.task_view(task.job.id)
+    }
+
+    /// All of the tasks, once that holds for any of them.
+    fn wait_for_first(
+        &self,
+        prefixes: &[String],
+        patience: Duration,
+        on_progress: OnProgress,
+    ) -> Result<Vec<Task>> {
+        let store = self.store()?;
+        let tasks: Vec<Task> = store
+            .read(|db| prefixes.iter().map(|prefix| db.task(db.task_id(prefix)?)).collect())?;
+        let jobs: Vec<JobId> = tasks.iter().map(Task::active_job).collect();
+        self.wait_for_any(&jobs, patience, on_progress)?;
+        store.read(|db| tasks.iter().map(|task| db.task(task.job.id)).collect())
     }
 
     /// The cursor is the id of the last task of the page before.

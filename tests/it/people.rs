@@ -44,7 +44,9 @@ fn the_whole_loop_works_from_the_terminal() {
     assert_eq!(world.json(&["cancel", id])["status"], "succeeded");
     assert_has(
         &world.json(&["usage"]),
-        json!({"usage": [{"model": "workbuddy/default-model", "jobs": 2, "inputTokens": 400, "costUsd": null}]}),
+        json!({"usage": [
+            {"model": "workbuddy/default-model", "jobs": 2, "inputTokens": 400, "costUsd": null},
+        ]}),
     );
 }
 
@@ -79,7 +81,8 @@ fn errors_have_exit_codes_colour_obeys_no_color_and_a_closed_pipe_is_quiet() {
 
     assert_says(&world.says(&["completions", "zsh"]), &["#compdef workbuddy-mcp"]);
     world.write("completions", world.says(&["completions", "bash"]));
-    let complete = "source completions; COMP_WORDS=(workbuddy-mcp plan cr); COMP_CWORD=2; $(complete -p workbuddy-mcp | grep -o '_work[^ ]*') workbuddy-mcp cr plan; echo $COMPREPLY";
+    let complete = "source completions; COMP_WORDS=(workbuddy-mcp plan cr); COMP_CWORD=2; \
+        $(complete -p workbuddy-mcp | grep -o '_work[^ ]*') workbuddy-mcp cr plan; echo $COMPREPLY";
     assert_eq!(stdout(&world.program("bash").args(["-c", complete]).output().unwrap()), "create\n");
     let (reader, writer) = std::io::pipe().unwrap();
     drop(reader);
@@ -145,7 +148,9 @@ fn plans_are_made_run_and_judged_from_the_terminal() {
     assert_eq!(world.json(&["plan", "show", "1", "--revision", "1"])["revision"], 1);
     assert_eq!(
         world.says(&["plan", "list"]),
-        "ID    STATUS     ISSUE  TITLE\nwp-2  approved   -      Judgement for wp-1: workbuddy/wp-1 vs main\nwp-1  succeeded  -      标题\n"
+        "ID    STATUS     ISSUE  TITLE\n\
+         wp-2  approved   -      Judgement for wp-1: workbuddy/wp-1 vs main\n\
+         wp-1  succeeded  -      标题\n"
     );
     assert_has(
         &world.json(&["usage"])["usage"][1],

@@ -120,7 +120,8 @@ fn ten_thousand_tasks_are_listed_in_short_pages() {
         INSERT INTO jobs (id, kind, status, created_at, ended_at)
             SELECT printf('00000000-0000-4000-8000-%012d', i), 'task', 'cancelled', i, i FROM n;
         INSERT INTO tasks (seq, cwd, chain, round, title, spec, report)
-            SELECT jobs.seq, '/old', id, 1, title, spec, report FROM jobs, tasks WHERE tasks.seq = 1 AND jobs.seq > 1;";
+            SELECT jobs.seq, '/old', id, 1, title, spec, report FROM jobs, tasks
+            WHERE tasks.seq = 1 AND jobs.seq > 1;";
     world.database().execute_batch(copies).unwrap();
 
     let mut list = |arguments: Value| server.call("workbuddy_status", arguments);
@@ -159,7 +160,10 @@ fn a_request_that_cannot_be_parsed_is_refused_and_not_left_unanswered() {
     let deep = "[".repeat(100_000) + &"]".repeat(100_000);
     let prompts: [&[u8]; 4] = [deep.as_bytes(), br#""\ud83d""#, b"\"\xd6\xd0\"", b"1e999"];
     for (id, prompt) in (900..).zip(prompts) {
-        let opening = r#"{"jsonrpc":"2.0","method":"tools/call","params":{"name":"workbuddy_start","arguments":{"prompt":"#;
+        let opening = concat!(
+            r#"{"jsonrpc":"2.0","method":"tools/call","#,
+            r#""params":{"name":"workbuddy_start","arguments":{"prompt":"#,
+        );
         server.write_line(
             &[opening.as_bytes(), prompt, format!("}}}},\"id\":{id}}}").as_bytes()].concat(),
         );

@@ -167,7 +167,8 @@ fn doctor_names_a_host_file_that_its_host_cannot_read() {
 fn config_toml_reads_the_same_however_it_was_saved_and_yields_to_the_environment() {
     let world = World::new().with("WB_ALLOWED_ROOTS", "");
     let path = world.config_dir().join("workbuddy-mcp/config.toml");
-    let config = "# 设置\nmodel = '混元'\nallowed_roots = [\"~/../work\"]\nWB_DETACH = true\nmax-concurrent = 2\ncodebuddy_api_key = 'from-the-file-123'\n";
+    let config = "# 设置\nmodel = '混元'\nallowed_roots = [\"~/../work\"]\nWB_DETACH = true\n\
+        max-concurrent = 2\ncodebuddy_api_key = 'from-the-file-123'\n";
     for bytes in as_saved(config) {
         world.write(&path, bytes);
         let status = world.serve().call("workbuddy_status", json!({}));

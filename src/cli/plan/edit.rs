@@ -1,20 +1,18 @@
 //! `plan edit` and `plan import`: plans that a person writes.
 
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 
 use super::{default_cwd, show};
 use crate::{
     cli::{
-        App, render,
+        App, InputFile, render,
         term::{self, PLAIN, WARY},
-        text_or_stdin,
     },
     domain::workplan::Step,
     error::{Code, Error, IoContext, Result},
     id::StepId,
     os,
     service::{Import, LARGEST_PLAN, view::PlanView},
-    text,
 };
 
 #[derive(clap::Args)]
@@ -33,16 +31,12 @@ pub struct ImportArgs {
 }
 
 pub fn import(app: &App, ImportArgs { file, title, into, publish }: ImportArgs) -> Result<bool> {
-    let (text, name) = if file == Path::new("-") {
-        (text_or_stdin("-".into())?, "standard input".into())
-    } else {
-        (text::file::read(&file, LARGEST_PLAN)?, file)
-    };
+    let InputFile { name, text } = InputFile::read(&file, LARGEST_PLAN)?;
     let import = Import { title, into, cwd: default_cwd(app)?, publish: publish.then_some(true) };
-    Ok(show(app, &app.service.import_plan(&text, &name, import)?))
+    Ok(show(app, &app.service.import_plan(&text, name, import)?))
 }
 
-/// Opens the plan in the user's editor until it is sound or they give up. `None` if it is unchanged.
+/// Opens the plan in the user's editor until it is sound or they give up. `None` if unchanged.
 pub fn edit(app: &App, reference: &str) -> Result<Option<PlanView>> {
     let form = app.service.open_plan_form(reference)?;
     let (plan, path) = (form.plan, form.path.display());
@@ -56,13 +50,14 @@ pub fn edit(app: &App, reference: &str) -> Result<Option<PlanView>> {
                 format!("{kept} Check VISUAL and EDITOR, and `plan edit {plan}` opens it again.");
             return Err(Code::Unavailable.error("the editor ended with an error", hint));
         }
-        let error: Error = match app.service.save_plan_form(&form) {
+        let error = match app.service.save_plan_form(&form) {
             Ok(saved) => return Ok(saved),
             Err(error) => error,
         };
         if error.code == Code::Conflict {
             return Err(error.with_hint(format!(
-                "{kept} Edit the new revision, or save yours over it with `plan import FILE --into {plan}`."
+                "{kept} Edit the new revision, or save yours over it with \
+                 `plan import FILE --into {plan}`."
             )));
         }
         let error = error.with_hint(format!("{kept} `plan edit {plan}` opens it again."));

@@ -174,18 +174,7 @@ pub fn run(app: &App, command: Command) -> Result<bool> {
             Ok(show(app, &service.get_plan(&checked(request)?, &mut |_| true)?))
         }
         Command::List { limit } => list(app, limit),
-        Command::Edit { id } => {
-            let edited = edit::edit(app, &id)?;
-            if edited.is_none() {
-                term::note("Nothing was changed.");
-            }
-            let view = edited.map_or_else(|| service.plan(&id), Ok)?;
-            app.output(&PlanReply::new(&view, &TerminalWords), || {
-                edit::outline(&view);
-                footer(&view);
-            });
-            Ok(true)
-        }
+        Command::Edit { id } => edit_and_outline(app, &id),
         Command::Import(args) => edit::import(app, args),
         Command::Run(args) => run::run(app, args),
         Command::Status { id } => run::status(app, id),
@@ -199,13 +188,28 @@ pub fn run(app: &App, command: Command) -> Result<bool> {
 
 /// This directory, unless the settings name a project.
 pub fn default_cwd(app: &App) -> Result<Option<PathBuf>> {
-    app.service.settings.get("REPO_PATH").is_none().then(super::here).transpose()
+    if app.service.settings.get("REPO_PATH").is_some() { Ok(None) } else { super::here().map(Some) }
 }
 
 /// A host may leave it out and give a plan instead. These commands cannot.
 fn required(argument: String, name: &str) -> Result<String> {
     let text = text_or_stdin(argument)?;
     if text.trim().is_empty() { Err(request::missing(name, &request::PROSE)) } else { Ok(text) }
+}
+
+fn edit_and_outline(app: &App, id: &str) -> Result<bool> {
+    let view = match edit::edit(app, id)? {
+        Some(edited) => edited,
+        None => {
+            term::note("Nothing was changed.");
+            app.service.plan(id)?
+        }
+    };
+    app.output(&PlanReply::new(&view, &TerminalWords), || {
+        edit::outline(&view);
+        footer(&view);
+    });
+    Ok(true)
 }
 
 fn judge(app: &App, request: request::Judge, detach: bool) -> Result<bool> {
@@ -265,7 +269,7 @@ fn footer(view: &PlanView) {
     }
     term::note(&term::paint(DIM, footer));
     for warning in view.warnings() {
-        term::note(&term::paint(term::WARY, format!("warning: {}", warning.message)));
+        render::warning(&warning.message);
     }
 }
 

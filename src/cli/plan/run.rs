@@ -166,5 +166,6 @@ pub fn open_pull_request(app: &App, plan: PlanId) -> Result<RunView> {
     while run.is_opening_pull_request {
         run = watch(app, plan)?;
     }
-    run.pull_request_error.clone().map_or(Ok(run), Err)
+    run.require_no_pull_request_error()?;
+    Ok(run)
 }

@@ -20,13 +20,14 @@ use crate::{
     workspace::worktree,
 };
 
+pub struct Collected {
+    pub removed: Vec<Garbage>,
+    pub freed_bytes: u64,
+}
+
 impl Service {
-    /// Removes those of the `agreed` items that still are garbage. Returns them, and the bytes freed.
-    pub fn collect_garbage(
-        &self,
-        agreed: &[Garbage],
-        older_than_days: u16,
-    ) -> Result<(Vec<Garbage>, u64)> {
+    /// Removes those of the `agreed` items that still are garbage.
+    pub fn collect_garbage(&self, agreed: &[Garbage], older_than_days: u16) -> Result<Collected> {
         let store = self.jobs_for_host()?.store;
         let agreed: HashSet<_> = agreed.iter().map(|item| (item.kind, item.job)).collect();
         let cutoff = days_ago(older_than_days);
@@ -67,7 +68,7 @@ impl Service {
         // A discarded worktree still takes its space.
         let gone = removed.iter().filter(|item| item.kind != GarbageKind::Abandoned);
         let freed = gone.map(|item| item.bytes).sum::<u64>() + before.saturating_sub(size(&folder));
-        Ok((removed, freed + cleared))
+        Ok(Collected { removed, freed_bytes: freed + cleared })
     }
 
     /// False if it is needed after all.

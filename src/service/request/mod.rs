@@ -8,6 +8,7 @@ mod tasks;
 mod workplan;
 
 pub use overview::Overview;
+use params::{Case, Param, unraw};
 pub use params::{Request, missing, one_of};
 pub use plans::*;
 pub use project::ProjectFile;

@@ -108,14 +108,16 @@ macro_rules! request {
         #[derive(Clone, serde::Serialize, serde::Deserialize)]
         pub struct $name { $(pub $field: $type,)* }
 
-        impl $crate::service::request::params::Request for $name {
-            const CASE: $crate::service::request::params::Case = $crate::service::request::params::Case::$case;
-            const PARAMS: &[$crate::service::request::params::Param] = &[$($crate::service::request::params::Param {
-                name: $crate::service::request::params::unraw(stringify!($field)),
-                doc: concat!($($doc),*),
-                form: $form,
-                required: !stringify!($($required)?).is_empty(),
-            },)*];
+        impl $crate::service::request::Request for $name {
+            const CASE: $crate::service::request::Case = $crate::service::request::Case::$case;
+            const PARAMS: &[$crate::service::request::Param] = &[$(
+                $crate::service::request::Param {
+                    name: $crate::service::request::unraw(stringify!($field)),
+                    doc: concat!($($doc),*),
+                    form: $form,
+                    required: !stringify!($($required)?).is_empty(),
+                },
+            )*];
         }
     };
 }

@@ -75,7 +75,8 @@ model_request! {
         title: String = Text(750); required,
         /// What is wanted. URLs are kept as references. Required without plan.
         detailed_description: Option<String> = PROSE,
-        /// Used instead of a model: {summary, details, acceptance_criteria, steps: [{id, title, instructions, files, acceptance_criteria, checks, depends_on}]}
+        /// Used instead of a model: {summary, details, acceptance_criteria, steps: [{id, title,
+        /// instructions, files, acceptance_criteria, checks, depends_on}]}
         plan: Option<Plan> = Object(Plan::PARAMS),
         /// Also as a GitHub issue.
         publish: Option<bool> = Destination,

@@ -40,7 +40,8 @@ macro_rules! worker_request {
             $name in $case {
                 $($fields)*
                 worker: Option<String> = Worker,
-                /// Run on this machine or cluster from the user's config. Omit unless they name one.
+                /// Run on this machine or cluster from the user's config. Omit unless they name
+                /// one.
                 runner: Option<String> = ID,
                 /// Confine writes to the directory, with the operating system.
                 sandbox: Option<bool> = Switch,
@@ -71,7 +72,8 @@ macro_rules! worker_request {
                 baseline: Option<bool> = Switch,
                 /// Accept tests that failed before the task too.
                 allow_old_failures: Option<bool> = Switch,
-                /// Shell command run once in a new worktree, which already has the installed dependencies.
+                /// Shell command run once in a new worktree, which already has the installed
+                /// dependencies.
                 setup: Option<String> = COMMAND,
             }
         }
@@ -114,7 +116,8 @@ worker_request! {
         cwd: PathBuf = PATH; required,
         /// 1-100 testable statements, repeated in every round. Required without planId.
         acceptance_criteria: Option<Vec<String>> = LINES,
-        /// Shell commands that this server runs afterwards; each must exit 0. Give the test command, unless .workbuddy.toml has it.
+        /// Shell commands that this server runs afterwards; each must exit 0. Give the test
+        /// command, unless .workbuddy.toml has it.
         checks: Option<Vec<String>> = CHECKS,
         /// Take prompt, criteria and checks from this workplan.
         plan_id: Option<String> = Text(500),
@@ -273,7 +276,8 @@ request! {
         task_id: String = ID; required,
         /// Default result. `task` is the uncut record, with all reviews.
         view: Option<View> = OneOf(View::VARIANTS),
-        /// For diff: this round (default), all rounds, all that apply would write, or since the last review.
+        /// For diff: this round (default), all rounds, all that apply would write, or since the
+        /// last review.
         scope: Option<Scope> = OneOf(Scope::VARIANTS),
         /// For diff: one file or folder, relative to cwd.
         path: Option<PathBuf> = PATH,

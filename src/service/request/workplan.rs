@@ -1,5 +1,5 @@
-//! A plan that a caller has written. Unlike a model's, it is refused for a name that we do not know:
-//! a misspelt `checks` would otherwise leave a step unchecked.
+//! A plan that a caller has written. Unlike a model's, it is refused for a name that we do not
+//! know: a misspelt `checks` would otherwise leave a step unchecked.
 
 use super::{
     params::{Form::*, request},

@@ -25,7 +25,10 @@ pub struct WaitingRun {
 impl Inbox {
     /// What the next page is older than.
     pub fn next_cursor(&self) -> Option<JobId> {
-        match self.tasks.last().filter(|_| self.has_more)? {
+        if !self.has_more {
+            return None;
+        }
+        match self.tasks.last()? {
             Listed::Readable(last) => Some(last.view.task.job.id),
             Listed::Unreadable { id, .. } => Some(*id),
         }

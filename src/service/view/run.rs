@@ -17,7 +17,7 @@ use crate::{
         proposal::Proposal,
         run::FinalChecks,
     },
-    error::{Code, Error},
+    error::{Code, Error, Result},
     id::{CommitId, JobId, PlanId, StepId},
     runs::{Action, RunState, Stage, decide},
     workspace::Branch,
@@ -185,8 +185,17 @@ impl RunView {
 
     /// Of the branch as it now is.
     pub fn proof(&self) -> Proof {
-        let assessment = self.assessment.as_ref().filter(|_| self.moved_to.is_none());
-        assessment.map_or(Proof::None, |assessment| assessment.proof)
+        match &self.assessment {
+            Some(assessment) if self.moved_to.is_none() => assessment.proof,
+            _ => Proof::None,
+        }
+    }
+
+    pub fn require_no_pull_request_error(&self) -> Result<()> {
+        match &self.pull_request_error {
+            Some(error) => Err(error.clone()),
+            None => Ok(()),
+        }
     }
 
     pub fn pull_request_url(&self) -> Option<&str> {

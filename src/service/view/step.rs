@@ -63,7 +63,8 @@ impl StepView {
             Stage::Cancelled | Stage::Discarded => StepStatus::Cancelled,
             Stage::Interrupted => StepStatus::Interrupted,
         };
-        let waiting = task.filter(|_| step.stage.waits_for_host() && !state.is_finished());
+        let waiting = if step.stage.waits_for_host() && !state.is_finished() { task } else { None };
+        let live = if step.stage.has_live_task() { task } else { None };
         let task_id = task.map(|task| task.job.id);
         let conflicts = task_id.and_then(|task| state.history.open_conflict(id, task));
         let in_submodules = task_id.and_then(|task| state.history.in_submodule(id, task));
@@ -75,7 +76,7 @@ impl StepView {
             task: task_id,
             proof: task.map(Task::proof),
             doubts: task.map(|task| task.doubts().to_vec()).unwrap_or_default(),
-            activity: task.filter(|_| step.stage.has_live_task()).map(Task::status_line),
+            activity: live.map(Task::status_line),
             limit: task.and_then(Task::limit),
             warnings: waiting.map(|task| task.warnings()).unwrap_or_default(),
             next: waiting.map(|task| NextAction::for_step(task, step, state)),
