@@ -9,6 +9,7 @@ use super::{
     proof::{Comparison, TestList},
     review::Verdict,
     task::Task,
+    test_results::CheckRun,
 };
 use crate::id::{JobId, StepId};
 
@@ -20,11 +21,24 @@ pub struct Override {
     pub reason: String,
     /// The checks that failed.
     pub checks: Vec<String>,
+    /// Those of them that named every test that failed.
+    #[serde(default)]
+    pub failing_by_name: Vec<String>,
     /// The tests that failed, as many as a record names, and how many there were.
     pub tests: BTreeSet<String>,
     pub test_count: usize,
     /// The protected paths that had changed.
     pub protected_paths: Vec<String>,
+}
+
+impl Override {
+    /// A check that named its failures is not covered once it names none, as when it no longer
+    /// builds or times out: any test may then be failing.
+    fn covers(&self, run: &CheckRun) -> bool {
+        let command = &run.result.command;
+        self.checks.contains(command)
+            && (run.fails_by_name() || !self.failing_by_name.contains(command))
+    }
 }
 
 impl Task {
@@ -47,14 +61,27 @@ impl Task {
             checks: failed.map(|check| check.command.clone()).collect(),
             tests: lists.iter().flat_map(|&list| found.names(list)).cloned().collect(),
             test_count: lists.iter().map(|&list| found.len_of(list)).sum(),
+            failing_by_name: found.failing_by_name,
             protected_paths: self.report.evidence.protected_changes.clone(),
         })
     }
 }
 
 impl Comparison {
+    /// Notes how a check has failed, for a later override and against the earlier `overrides`.
+    /// The lists have to be as a record keeps them, since an override has no other names.
+    pub fn note_failure(&mut self, run: &CheckRun, runs_tests: bool, overrides: &[Override]) {
+        if run.fails_by_name() {
+            self.failing_by_name.push(run.result.command.clone());
+        }
+        let is_covered = overrides.iter().any(|given| given.covers(run));
+        if is_covered && (!runs_tests || self.has_only_failures_of(overrides)) {
+            self.overridden.push(run.result.command.clone());
+        }
+    }
+
     /// Whether every test that newly fails is one that a reviewer has seen fail, and overridden.
-    pub fn has_only_failures_of(&self, overrides: &[Override]) -> bool {
+    fn has_only_failures_of(&self, overrides: &[Override]) -> bool {
         let lists = [TestList::Broken, TestList::Failing];
         let count: usize = lists.iter().map(|&list| self.len_of(list)).sum();
         let is_known = |name: &String| overrides.iter().any(|given| given.tests.contains(name));

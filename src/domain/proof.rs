@@ -104,6 +104,9 @@ pub struct Comparison {
     /// The checks that fail as they did when a reviewer overrode them.
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub overridden: Vec<String>,
+    /// The checks that fail, and name every test that does.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub failing_by_name: Vec<String>,
 }
 
 /// How many names of each list a record keeps. A file has them all.

@@ -20,6 +20,16 @@ pub struct CheckRun {
     pub started_at: Timestamp,
 }
 
+impl CheckRun {
+    /// Whether it failed, and its output names every test that did.
+    pub fn fails_by_name(&self) -> bool {
+        let Self { result, tests, .. } = self;
+        let has_failed_by_itself = result.exit_code.is_some_and(|code| code != 0);
+        let hides_some = tests.unnamed.failed > 0 || tests.has_gaps || tests.did_not_build;
+        has_failed_by_itself && tests.has_failures() && !hides_some
+    }
+}
+
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub enum TestOutcome {

@@ -62,11 +62,10 @@ impl<'a> Trials<'a> {
         run.result.passed() || (self.fails_as_base(run) && !self.is_base_lacking)
     }
 
-    pub fn fails_as_base(&self, CheckRun { result, tests, .. }: &CheckRun) -> bool {
+    pub fn fails_as_base(&self, run: &CheckRun) -> bool {
         let Some(base) = &self.base else { return false };
-        let is_explained = tests.has_failures() && tests.unnamed.failed == 0 && !tests.has_gaps;
-        is_explained
-            && result.exit_code.is_some()
+        let CheckRun { result, tests, .. } = run;
+        run.fails_by_name()
             && result.exit_code == base.result.exit_code
             && tests.failures().all(|name| base.tests.fails(name))
             && tests.other_failures.is_subset(&base.tests.other_failures)

@@ -29,7 +29,6 @@ use crate::{
     domain::{
         area::follow,
         comparison::{Trials, naming},
-        overrides::is_overridden,
         proof::{Comparison, DoubtKind, TestList},
         tampering, test_commands,
         test_results::{CheckRun, Counts},
@@ -100,10 +99,9 @@ impl Prover<'_> {
         }
         let details = (!trials.is_empty()).then(|| findings.comparison.describe() + &findings.log);
         let mut comparison = findings.comparison.shortened();
-        let are_failures_known = comparison.has_only_failures_of(&spec.overrides);
         for (run, is_of_tests) in runs.iter().zip(are_of_tests) {
-            if is_overridden(&run.result, &spec.overrides) && (are_failures_known || !is_of_tests) {
-                comparison.overridden.push(run.result.command.clone());
+            if !run.result.passed() {
+                comparison.note_failure(run, is_of_tests, &spec.overrides);
             }
         }
         Some(Findings { comparison, details, ..findings })

@@ -2,6 +2,7 @@
 
 mod checking_again;
 mod comparing;
+mod excuses;
 mod hidden;
 mod runs;
 mod stopping;
