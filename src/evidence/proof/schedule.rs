@@ -30,7 +30,11 @@ struct Variant<'a> {
 impl<'c> Schedule<'_, '_, 'c> {
     pub fn run_base(&mut self, subject: &Subject) -> Result<()> {
         let base = Variant { title: "The base", tree: &subject.base, reuse: Reuse::Allowed };
-        self.fill(base, |trials| &mut trials.base, |trials| is_comparable(trials.now))
+        self.fill(base, |trials| &mut trials.base, |trials| is_comparable(trials.now))?;
+        for trials in self.trials.iter_mut() {
+            trials.is_base_lacking |= self.runner.lacks_setup;
+        }
+        Ok(())
     }
 
     /// Tells a flaky test, before a repair is spent on it.

@@ -38,6 +38,10 @@ pub(super) struct ScratchRunner<'a> {
     shell: Shell<'a>,
     cache: TrialCache,
     trusts_cache: bool,
+    /// `setup` has changed recorded files, so a tree already holds what it makes.
+    is_setup_recorded: bool,
+    /// `setup` has failed, and the copies since are without what it would have made.
+    pub lacks_setup: bool,
     log: String,
 }
 
@@ -61,6 +65,8 @@ impl<'a> ScratchRunner<'a> {
         Self {
             origin: &prover.shell,
             trusts_cache: prover.trusts_cache,
+            is_setup_recorded: subject.warning(WarningKind::SetupChangedFiles).is_some(),
+            lacks_setup: false,
             snapshots,
             circumstances,
             scratch,
@@ -117,7 +123,7 @@ impl<'a> ScratchRunner<'a> {
                 .ok_or_else(stopped)?;
             // A failure that names no test may be a missing program, or a network that was down.
             let is_telling = run.result.passed() || run.tests.is_reported;
-            if is_cached && is_telling && run.result.exit_code.is_some() {
+            if is_cached && is_telling && run.result.exit_code.is_some() && !self.lacks_setup {
                 self.cache.put(&key, &run);
             }
             self.add_to_log(title, &run);
@@ -150,6 +156,7 @@ impl<'a> ScratchRunner<'a> {
         if !self.try_to_furnish(tree, &checks, &mut report)? {
             // It may have tripped over what it made before, which the tree already holds.
             self.scratch.setup = None;
+            self.lacks_setup = !self.is_setup_recorded;
             self.try_to_furnish(tree, &checks, &mut report)?;
         }
         match self.way_out(&checks, &report) {

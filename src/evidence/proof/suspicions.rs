@@ -141,12 +141,7 @@ impl Suspicions<'_> {
             found.notes.push(format!("On the base, `{command}` timed out."));
         }
         if trials.is_base_lacking && trials.fails_as_base(trials.now) {
-            found.notes.push(format!(
-                "`{command}` fails on the base too, but that may be because a copy of the base \
-                 does not have these as they were{}. If the tests need a build, put both in one \
-                 check.",
-                naming(&self.names(&self.circumstances.lacking))
-            ));
+            found.notes.push(self.explain_lacking_base(command));
         }
         if trials.has_no_old_tests() && self.separation.test_edits.loses_assertion {
             self.doubt_unchecked_edits(found);
@@ -155,6 +150,19 @@ impl Suspicions<'_> {
             self.explain_unfit_copy(trials, found);
             self.doubt_unchecked_edits(found);
         }
+    }
+
+    fn explain_lacking_base(&self, command: &str) -> String {
+        let lead = format!("`{command}` fails on the base too, but that may be because");
+        let lacking = self.names(&self.circumstances.lacking);
+        if lacking.is_empty() {
+            return format!("{lead} `setup` fails in a copy of the base.");
+        }
+        format!(
+            "{lead} a copy of the base does not have these as they were{}. If the tests need a \
+             build, put both in one check.",
+            naming(&lacking)
+        )
     }
 
     fn explain_unfit_copy(&self, trials: &Trials, found: &mut Comparison) {
@@ -175,7 +183,7 @@ impl Suspicions<'_> {
             found
                 .notes
                 .push(format!("{lead}, which may lack the dependencies that they now ask for."));
-        } else if trials.needs_more_than_its_files() && !trials.is_base_lacking {
+        } else if trials.needs_more_than_its_files() && self.circumstances.lacking.is_empty() {
             let message = format!(
                 "{lead}, though the base passes in one. So the pass rests on something else, such \
                  as what `setup` made before the change."

@@ -20,3 +20,34 @@ fn an_override_of_a_named_test_does_not_cover_a_suite_that_no_longer_starts() {
         assert_has(&run(&mut server, json!({})), json!({"status": status, "proof": "failed"}));
     }
 }
+
+/// Its test `name` needs the folder `built`.
+fn shop_that_needs_setup(work: &str) -> World {
+    let world = shop(&[work]);
+    world.write("tests/name.sh", "grep -qx shop built/name && grep -qx shop name\n");
+    world
+}
+
+#[test]
+fn a_base_whose_setup_fails_excuses_no_failure() {
+    let world = shop_that_needs_setup("echo other > name");
+    world.write(".gitignore", "built/\n");
+    let works_once = "mkdir \"$HOME/used\" && mkdir built && cp name built";
+    let options = json!({"setup": works_once, "allowOldFailures": true});
+    let mut server = world.serve();
+    let task = server.run(tested(isolated(options.clone())));
+    assert_has(&task, json!({"proof": "failed", "tests": {"failing": ["name", "price"]}}));
+    assert_says(&task["tests"]["notes"], &["`setup` fails"]);
+
+    // Nor is that run of the base remembered for the next task.
+    world.sh("rmdir \"$HOME/used\"");
+    assert_eq!(server.run(tested(isolated(options)))["proof"], "failed");
+}
+
+#[test]
+fn a_setup_that_trips_over_its_own_recorded_files_still_leaves_a_base() {
+    let world = shop_that_needs_setup("touch other");
+    let options = json!({"setup": "mkdir built && cp name built", "allowOldFailures": true});
+    let task = world.serve().run(tested(isolated(options)));
+    assert_has(&task, json!({"proof": "no_worse", "tests": {"stillFailing": ["price"]}}));
+}
