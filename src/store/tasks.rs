@@ -68,13 +68,14 @@ pub struct TaskFilter {
 impl Db<'_> {
     fn task_from(&self, row: &Row) -> Result<Task> {
         let job = job_from(row)?;
+        let mut spec: Spec = row.json("spec")?;
         let report = compat::read_report(row)?;
         let history = if compat::is_supervised_by_0_1(row)? {
-            compat::read_history(row, &job, &report)?
+            compat::read_history(row, &job, &spec, &report)?
         } else {
             self.history(job.id)?
         };
-        let (mut spec, rechecks): (Spec, _) = (row.json("spec")?, self.rechecks(job.id)?);
+        let rechecks = self.rechecks(job.id)?;
         let rechecked = rechecks.iter().flat_map(|recheck| &recheck.results);
         spec.add_checks(rechecked.map(|result| result.command.clone()));
         let chain = row.parsed("chain")?;

@@ -66,7 +66,7 @@ struct OldEvidence {
 }
 
 /// As much of the history as 0.1.0 kept: of earlier attempts, only that they were made.
-pub fn read_history(row: &Row, job: &Job, report: &Report) -> Result<History> {
+pub fn read_history(row: &Row, job: &Job, spec: &Spec, report: &Report) -> Result<History> {
     let OldReport { usage, evidence } = row.json("report")?;
     if job.started_at().is_none() {
         return Ok(History { attempts: Vec::new(), usage });
@@ -83,8 +83,11 @@ pub fn read_history(row: &Row, job: &Job, report: &Report) -> Result<History> {
             if job.status() == Status::Succeeded { repairs } else { repairs.saturating_sub(1) };
         attempts[answered].end =
             Some(AttemptEnd { answer: report.result.clone(), ..AttemptEnd::default() });
+        // It saved each result as it came, and a comparison says that all have.
+        if evidence.checks.len() == spec.checks.len() {
+            attempts[answered].comparison = Some(without_comparing(report));
+        }
         attempts[answered].checks = evidence.checks;
-        attempts[answered].comparison = Some(without_comparing(report));
     }
     Ok(History { attempts, usage })
 }

@@ -2,6 +2,7 @@
 
 mod checking_again;
 mod comparing;
+mod earlier_version;
 mod excuses;
 mod hidden;
 mod runs;
