@@ -67,13 +67,18 @@ pub(super) fn interpreters_named_by(script: &str, dir: &Path) -> BTreeSet<PathBu
     let mut interpreters = BTreeSet::new();
     for word in quoted.chain(plain).filter(|word| word.contains("bin/") && !word.starts_with("#!"))
     {
-        let word = word.replace("$HOME", "~").replace("${HOME}", "~").replace("$(HOME)", "~");
+        let word = with_tilde(&word);
         let path = if word.starts_with('~') { config::expand(&word) } else { dir.join(word) };
         interpreters.extend(
             Some(path.with_file_name("python3")).filter(|path| search::is_executable(path)),
         );
     }
     interpreters
+}
+
+/// Spells the home folder in one way, however a shell or a Makefile did.
+pub(super) fn with_tilde(text: &str) -> String {
+    text.replace("$HOME", "~").replace("${HOME}", "~").replace("$(HOME)", "~")
 }
 
 /// Whether a check starts Python in a way that keeps our hook out.
@@ -94,23 +99,28 @@ pub fn evades_hook(check: &str) -> bool {
 
 /// A clause for each of the `checks` that, with its scripts, names the checkout of this `site`.
 pub fn checks_naming_checkout(site: &Site, checks: &[String]) -> Vec<String> {
-    let names_it =
-        |check: &&String| names_checkout(&with_scripts(check, &site.dir), site.checkout());
-    checks.iter().filter(names_it).map(|check| format!("`{check}` names the checkout")).collect()
+    checks.iter().filter_map(|check| check_naming_checkout(site, check)).collect()
 }
 
-/// Whether a check names the checkout, or something in it, by its absolute path.
-pub fn names_checkout(check: &str, checkout: &Path) -> bool {
+pub(super) fn check_naming_checkout(site: &Site, check: &str) -> Option<String> {
     let home = std::env::home_dir().unwrap_or_default();
-    let from_home = checkout.strip_prefix(home).ok().filter(|rest| rest.parent().is_some());
-    let short = from_home
-        .into_iter()
-        .flat_map(|rest| ["~", "$HOME"].map(|home| Path::new(home).join(rest)));
-    let plain = check.replace(['"', '\'', '\\'], "");
+    names_checkout(&with_scripts(check, &site.dir), site.checkout(), &home)
+        .then(|| format!("`{check}` names the checkout"))
+}
+
+/// Whether a script names the checkout, or something in it, by its whole path or from `home`.
+fn names_checkout(script: &str, checkout: &Path, home: &Path) -> bool {
+    let plain = with_tilde(script).replace(['"', '\'', '\\'], "");
     if plain.replace('{', "").contains("cd $WB_SOURCE_DIR") {
         return true;
     }
-    short.chain([checkout.into()]).any(|spelling| {
+    let mut spellings = vec![checkout.to_owned()];
+    if let Ok(from_home) = checkout.strip_prefix(home)
+        && checkout != home
+    {
+        spellings.push(Path::new("~").join(from_home));
+    }
+    spellings.iter().any(|spelling| {
         let spelling = spelling.to_string_lossy();
         let mut rests = plain.split(&*spelling).skip(1);
         rests.any(|rest| {
@@ -130,4 +140,18 @@ pub fn is_linked(folder: &Path, worktree: &Worktree) -> bool {
     ends.any(|end| {
         !end.starts_with(root) && (end.starts_with(repository) || end.starts_with(&users))
     })
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn the_checkout_is_known_however_the_home_folder_is_spelled() {
+        let names = |script: &str| names_checkout(script, "/h/shop".as_ref(), "/h".as_ref());
+        for folder in ["/h/shop", "~/shop", "$HOME/shop/a", "\"${HOME}\"/shop", "$(HOME)/shop"] {
+            assert!(names(&format!("cd {folder} && pytest")), "{folder}");
+        }
+        assert!(!names("cd ~/shop-data") && !names("cd ${HOME}/other"));
+    }
 }

@@ -64,6 +64,9 @@ pub fn way_out(check: &str, dir: &Path, copy: &Path, checkout: &Path) -> Option<
 }
 
 fn real_path(word: &str) -> Option<PathBuf> {
-    let word = word.replace("${HOME}", "~").replace("$HOME", "~");
-    word.starts_with(['/', '~']).then(|| config::expand(&word).canonicalize().ok())?
+    let word = leaks::with_tilde(word);
+    if !word.starts_with(['/', '~']) {
+        return None;
+    }
+    config::expand(&word).canonicalize().ok()
 }

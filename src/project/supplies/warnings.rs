@@ -39,10 +39,11 @@ impl Supplies<'_> {
     fn leaks(&self, site: &Site, checks: &[String], redirected: &[String]) -> Vec<String> {
         let mut found = Vec::new();
         for check in checks {
-            let whole = scripts::with_scripts(check, &site.dir);
-            if leaks::names_checkout(&whole, &self.worktree.repository) {
-                found.push(format!("`{check}` names the checkout"));
-            } else if !redirected.is_empty() && leaks::evades_hook(&whole) {
+            if let Some(clause) = leaks::check_naming_checkout(site, check) {
+                found.push(clause);
+            } else if !redirected.is_empty()
+                && leaks::evades_hook(&scripts::with_scripts(check, &site.dir))
+            {
                 let pythons = some_of(redirected);
                 found.push(format!("`{check}` imports from the checkout, through {pythons}"));
             }
