@@ -12,7 +12,7 @@ pub const MAX_UNFINISHED: usize = 500;
 /// An unfinished job.
 pub struct QueueEntry {
     pub job: Job,
-    /// Its limit on running tasks. Known if its supervisor will wake those behind it when it starts.
+    /// Its limit on running tasks. Known if its supervisor will wake those behind it on starting.
     pub slots: Option<usize>,
     pub worker: Option<String>,
     /// Each runner has slots of its own.

@@ -37,6 +37,11 @@ pub fn leads_outside(link: &Path, target: &Path) -> bool {
     link.parent().and_then(|folder| follow(folder, target)).is_none()
 }
 
+/// The way back up from the end of a relative `path` to its start.
+pub fn way_up(path: &Path) -> PathBuf {
+    path.iter().map(|_| "..").collect()
+}
+
 /// Where `path` leads from a folder of a tree, by its text alone.
 pub fn follow(folder: &Path, path: &Path) -> Option<PathBuf> {
     let mut end = folder.to_owned();

@@ -6,14 +6,13 @@ use serde::{Deserialize, Serialize};
 
 use super::{
     evidence::{Candidate, Snapshot},
-    job::Status,
+    job::{Job, Status},
     proposal::Verification,
-    review::{Review, Verdict},
+    review::Review,
     stored_enum,
     task::Task,
 };
 use crate::{
-    domain::job::Job,
     error::{Code, Error, Hint, Result},
     id::{CommitId, JobId, ManifestId, TreeId},
 };
@@ -158,7 +157,7 @@ impl Task {
 
     /// What the host's approval covers: all rounds of the chain, as the review saw them.
     pub fn approved_work(&self) -> Option<Candidate> {
-        let review = self.review.as_ref().filter(|review| review.verdict == Verdict::Approve)?;
+        let review = self.approval()?;
         let evidence = &self.report.evidence;
         let trees = evidence.trees.as_ref().filter(|trees| !trees.starts_late)?;
         if review.candidate.is_some() {
@@ -173,7 +172,7 @@ impl Task {
 
     /// The same for a step that passes by its checks alone.
     pub fn checked_work(&self) -> Option<Candidate> {
-        let trees = self.report.evidence.current_trees().filter(|trees| !trees.starts_late)?;
+        let trees = self.report.evidence.complete_trees()?;
         let [base, work] = [&trees.base, &trees.total].map(|tree| Snapshot::of_tree(tree.clone()));
         Some(trees.candidate.clone().unwrap_or(Candidate { base, work }))
     }
@@ -196,80 +195,88 @@ impl Task {
 
         self.require_settled()?;
         self.require_no_delivery_under_way()?;
-        let id = self.job.id;
-        let refuse = |problem: &str, hint: Hint| {
-            Err(Code::InvalidState.error(format!("task {id} {problem}"), hint))
-        };
-        match (action, &self.spec.worktree) {
-            (Unknown, _) => Err(Error::internal("an unknown delivery was asked for")),
-            (Apply | Discard, None) => refuse(
+        let (id, is_in_place) = (self.job.id, self.spec.worktree.is_none());
+        match action {
+            Unknown => Err(Error::internal("an unknown delivery was asked for")),
+            Apply | Discard if is_in_place => self.refuse(
                 "worked in place, not in a worktree",
-                "Its edits are already there; `revert` undoes them.".into(),
+                "Its edits are already there; `revert` undoes them.",
             ),
-            (Revert, Some(_)) => {
-                refuse("worked in a worktree", "Use `discard` to remove that.".into())
+            Revert if !is_in_place => {
+                self.refuse("worked in a worktree", "Use `discard` to remove that.")
             }
-            (Discard, Some(_)) => Ok(()),
-            _ if self.has_had(Unknown) => refuse(
-                "was delivered by a later version",
-                "Upgrade, and restart this server.".into(),
-            ),
-            (Apply | Commit | PullRequest, _) if self.is_approval_outdated() => {
+            Discard => Ok(()),
+            _ if self.has_had(Unknown) => {
+                self.refuse("was delivered by a later version", "Upgrade, and restart this server.")
+            }
+            Apply | Commit | PullRequest if self.is_approval_outdated() => {
                 let message = format!("task {id} was checked again, and is no longer as approved");
                 Err(Code::ChecksFailed.error(message, Hint::ApproveFirst(id)))
             }
-            (Commit | PullRequest, _) => self.admit_commit(),
-            (Undo, _) if !self.is_closed() => refuse(
+            Apply | Revert if self.has_had(action) => {
+                self.refuse(&format!("has had its `{action}`"), "There is nothing more to do.")
+            }
+            Apply => self.admit_apply(),
+            Commit | PullRequest => self.admit_commit(),
+            Undo if !self.is_closed() => self.refuse(
                 "has no delivery to undo",
-                "`undo` takes back an `apply`, a `revert` or a `discard`.".into(),
+                "`undo` takes back an `apply`, a `revert` or a `discard`.",
             ),
-            (Undo, _) => Ok(()),
-            _ if self.has_had(action) => {
-                refuse(&format!("has had its `{action}`"), "There is nothing more to do.".into())
-            }
-            _ if self.has_had(Discard) => {
-                refuse("was discarded", "`undo` brings its worktree back.".into())
-            }
-            (Revert, None) => Ok(()),
-            (Apply, _) if self.verdict() != Some(Verdict::Approve) => {
-                refuse("is not approved", Hint::ApproveFirst(id))
-            }
-            (Apply, _) if self.approved_work().is_some() => Ok(()),
-            (Apply, _) if self.can_be_approved_whole() => {
-                refuse("has an approval that does not cover all its files", Hint::ApproveFirst(id))
-            }
-            (Apply, _) => refuse(
-                "has no snapshot of its start",
-                "Copy its files from the worktree yourself.".into(),
-            ),
+            Undo | Revert => Ok(()),
         }
+    }
+
+    fn admit_apply(&self) -> Result<()> {
+        let approve_first = Hint::ApproveFirst(self.job.id);
+        if self.is_discarded() {
+            return self.refuse("was discarded", "`undo` brings its worktree back.");
+        }
+        if self.approval().is_none() {
+            return self.refuse("is not approved", approve_first);
+        }
+        if !self.can_be_approved_whole() {
+            let remedy = "Copy its files from the worktree yourself.";
+            return self.refuse("has no snapshot of its start", remedy);
+        }
+        if self.approved_work().is_none() {
+            return self.refuse("has an approval that does not cover all its files", approve_first);
+        }
+        Ok(())
     }
 
     fn admit_commit(&self) -> Result<()> {
         let id = self.job.id;
-        let is_taken_back = self.is_discarded() || self.has_had(DeliveryAction::Revert);
-        let (problem, hint) = match &self.spec.origin {
-            Some(origin) if self.is_step_of_run() => {
-                ("is a step of a run, which commits it", Hint::FinishRun(origin.plan))
-            }
-            _ if self.verdict() != Some(Verdict::Approve) => {
-                ("is not approved", Hint::ApproveFirst(id))
-            }
-            _ if self.has_failed_since_approval() => {
-                let message = format!("the checks of task {id} have failed since it was approved");
-                return Err(Code::ChecksFailed.error(message, Hint::RequestChangesOrOverride));
-            }
-            _ if self.current_proposal().is_some() => return Ok(()),
-            _ if is_taken_back => ("was discarded or reverted", "`undo` that first.".into()),
-            _ if !self.can_be_approved_whole() => {
-                ("has no snapshot of its start", "Commit its files yourself.".into())
-            }
-            _ if self.source_of_proposal().is_none() => {
-                ("has an approval that does not cover its files", Hint::ApproveFirst(id))
-            }
-            _ => return Ok(()),
-        };
-        Err(Code::InvalidState.error(format!("task {id} {problem}"), hint))
+        if let Some(origin) = &self.spec.origin
+            && self.is_step_of_run()
+        {
+            let remedy = Hint::FinishRun(origin.plan);
+            return self.refuse("is a step of a run, which commits it", remedy);
+        }
+        if self.approval().is_none() {
+            return self.refuse("is not approved", Hint::ApproveFirst(id));
+        }
+        if self.has_failed_since_approval() {
+            let message = format!("the checks of task {id} have failed since it was approved");
+            return Err(Code::ChecksFailed.error(message, Hint::RequestChangesOrOverride));
+        }
+        if self.current_proposal().is_some() {
+            return Ok(());
+        }
+        if self.is_discarded() || self.has_had(DeliveryAction::Revert) {
+            return self.refuse("was discarded or reverted", "`undo` that first.");
+        }
+        if !self.can_be_approved_whole() {
+            return self.refuse("has no snapshot of its start", "Commit its files yourself.");
+        }
+        if self.source_of_proposal().is_none() {
+            let problem = "has an approval that does not cover its files";
+            return self.refuse(problem, Hint::ApproveFirst(id));
+        }
+        Ok(())
+    }
+
+    fn refuse(&self, problem: &str, hint: impl Into<Hint>) -> Result<()> {
+        Err(Code::InvalidState.error(format!("task {} {problem}", self.job.id), hint))
     }
 
     /// Whether a review, given a snapshot of its own, can tell all that the chain has done.

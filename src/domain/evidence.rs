@@ -190,9 +190,13 @@ impl Evidence {
         self.changes.as_ref().and(self.trees.as_ref())
     }
 
-    /// Whether the snapshots show all that the chain has done.
+    /// The trees, if they show all that the chain has done.
+    pub fn complete_trees(&self) -> Option<&Trees> {
+        self.current_trees().filter(|trees| !trees.starts_late)
+    }
+
     pub fn is_complete(&self) -> bool {
-        self.current_trees().is_some_and(|trees| !trees.starts_late)
+        self.complete_trees().is_some()
     }
 }
 

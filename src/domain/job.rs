@@ -244,7 +244,7 @@ mod tests {
                     }
                 };
                 let Some(next) = next else {
-                    prop_assert!(step != 4 || job.status().has_ended(), "a live job can always stop");
+                    prop_assert!(step != 4 || job.has_ended(), "a live job can always stop");
                     continue;
                 };
                 let edge = format!("{}>{}", job.status(), next.status());

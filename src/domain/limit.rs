@@ -40,7 +40,7 @@ impl Limit {
         }
         let longest = if self.kind == LimitKind::RateLimit { 60 } else { 900 };
         let seconds = 3u64.saturating_pow(failed_waits).saturating_mul(2).min(longest);
-        Some(Duration::from_secs(seconds).min(allowance)).filter(|pause| !pause.is_zero())
+        if allowance.is_zero() { None } else { Some(Duration::from_secs(seconds).min(allowance)) }
     }
 
     pub fn describe(&self) -> &'static str {

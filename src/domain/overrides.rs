@@ -7,7 +7,6 @@ use serde::{Deserialize, Serialize};
 use super::{
     evidence::CheckResult,
     proof::{Comparison, TestList},
-    review::Verdict,
     task::Task,
     test_results::CheckRun,
 };
@@ -51,7 +50,7 @@ impl Task {
 
     /// Its approval's, for these results.
     pub fn override_of(&self, checks: &[CheckResult], found: Comparison) -> Option<Override> {
-        let review = self.review.as_ref().filter(|review| review.verdict == Verdict::Approve)?;
+        let review = self.approval()?;
         let lists = [TestList::Broken, TestList::Failing, TestList::StillFailing];
         let failed = checks.iter().filter(|check| !check.passed());
         Some(Override {

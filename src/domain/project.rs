@@ -4,6 +4,8 @@ use std::path::{Path, PathBuf};
 
 use serde::{Deserialize, Serialize};
 
+use super::area;
+
 /// At the top of the repository.
 pub const PROJECT_FILE: &str = ".workbuddy.toml";
 
@@ -25,7 +27,7 @@ pub struct ProjectRules {
 impl ProjectRules {
     /// The way from the task's directory up to the top.
     pub fn way_up(&self) -> PathBuf {
-        self.prefix.iter().map(|_| "..").collect()
+        area::way_up(&self.prefix)
     }
 
     pub fn top<'a>(&self, cwd: &'a Path) -> &'a Path {

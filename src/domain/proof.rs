@@ -23,15 +23,16 @@ named_enum! {
 impl Proof {
     /// For checks that have all run. The `comparison` is absent if they were stopped before it.
     pub fn of(results: &[CheckResult], comparison: Option<&Comparison>) -> Self {
-        let mut failed = results.iter().filter(|result| !result.passed()).peekable();
+        let failed: Vec<&CheckResult> = results.iter().filter(|result| !result.passed()).collect();
+        if !failed.is_empty() {
+            let is_old = |check: &&CheckResult| comparison.is_some_and(|it| it.is_no_worse(check));
+            return if failed.iter().all(is_old) { Self::NoWorse } else { Self::Failed };
+        }
         match comparison {
             _ if results.is_empty() => Self::None,
-            None if failed.peek().is_some() => Self::Failed,
             None => Self::None,
-            Some(found) if failed.peek().is_none() && found.doubts.is_empty() => Self::Passed,
-            Some(_) if failed.peek().is_none() => Self::Doubtful,
-            Some(found) if failed.all(|result| found.is_no_worse(result)) => Self::NoWorse,
-            Some(_) => Self::Failed,
+            Some(found) if found.doubts.is_empty() => Self::Passed,
+            Some(_) => Self::Doubtful,
         }
     }
 }

@@ -6,7 +6,6 @@ use super::{
     evidence::{CheckResult, some_of},
     proof::{Assessment, Comparison, Proof},
     recheck::failed_checks,
-    review::Verdict,
     task::Task,
 };
 use crate::{id::CommitId, text};
@@ -69,7 +68,7 @@ impl Proposal {
 
     /// The number of the user's own commits that were pushed with it, if any were.
     pub fn pushed_with(&self) -> Option<usize> {
-        Some(self.own_commits).filter(|&count| count > 0)
+        (self.own_commits > 0).then_some(self.own_commits)
     }
 
     /// That of a pull request which has this very commit.
@@ -82,7 +81,7 @@ impl Proposal {
 impl Task {
     /// Absent unless it is approved.
     pub fn source_of_proposal(&self) -> Option<String> {
-        let review = self.review.as_ref().filter(|review| review.verdict == Verdict::Approve)?;
+        let review = self.approval()?;
         let manifest = review.manifest.clone().unwrap_or_default();
         Some(format!("{} {} {manifest}", self.job.id, review.snapshot.as_ref()?))
     }

@@ -8,7 +8,7 @@ use super::{
     evidence::{CheckResult, Snapshot},
     job::{Job, Status},
     proof::{Assessment, Comparison, Doubt, DoubtKind, Proof},
-    review::{Review, Verdict},
+    review::Review,
     task::Task,
 };
 use crate::id::JobId;
@@ -139,7 +139,7 @@ impl Task {
         match (self.recheck(), review.seen()) {
             _ if self.recheck_since_review().is_some() => false,
             (Some(recheck), Some(files)) => {
-                !recheck.is_about(&files) && !recheck.left.has_same_files(&files)
+                !recheck.seen.has_same_files(&files) && !recheck.left.has_same_files(&files)
             }
             _ => !review.edited_since_run.is_empty(),
         }
@@ -153,9 +153,8 @@ impl Task {
     /// The checks have since been run on other files, so that the proof is no longer of the work
     /// that a delivery would write.
     pub fn is_approval_outdated(&self) -> bool {
-        let approval = self.review.as_ref().filter(|review| review.verdict == Verdict::Approve);
         let (Some(approved), Some(latest)) =
-            (approval.and_then(Review::seen), self.recheck_since_review())
+            (self.approval().and_then(Review::seen), self.recheck_since_review())
         else {
             return false;
         };
@@ -185,7 +184,7 @@ impl Task {
 
     pub fn assessment(&self) -> Assessment {
         let proof = self.proof();
-        let comparison = self.comparison().filter(|_| proof != Proof::None);
+        let comparison = if proof == Proof::None { None } else { self.comparison() };
         Assessment { proof, comparison: comparison.cloned().unwrap_or_default() }
     }
 }

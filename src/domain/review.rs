@@ -68,6 +68,11 @@ impl Task {
         self.review.as_ref().map(|review| review.verdict)
     }
 
+    /// Its latest review, if that approves it.
+    pub fn approval(&self) -> Option<&Review> {
+        self.review.as_ref().filter(|review| review.verdict == Verdict::Approve)
+    }
+
     pub fn has_rounds_left(&self) -> bool {
         self.round < self.spec.max_review_rounds
     }

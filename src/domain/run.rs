@@ -129,6 +129,11 @@ impl StepEvent {
     pub fn begins_chain(&self) -> bool {
         matches!(self, Self::Started | Self::Kept(_))
     }
+
+    /// In this run, or as kept from the one before.
+    fn is_commit(&self) -> bool {
+        matches!(self, Self::Committed(_) | Self::Kept(Some(_)))
+    }
 }
 
 /// All the checks, run on the merged steps.
@@ -193,9 +198,7 @@ impl RunHistory {
 
     /// What happened to a step's present chain, each with the task that it happened to.
     pub fn of_step(&self, id: &StepId) -> impl DoubleEndedIterator<Item = (JobId, &StepEvent)> {
-        let start = self.0.iter().rposition(|entry| {
-            matches!(entry, RunEntry::Step { step, event, .. } if step == id && event.begins_chain())
-        });
+        let start = self.last_position(id, StepEvent::begins_chain);
         self.0[start.unwrap_or(0)..].iter().filter_map(move |entry| match entry {
             RunEntry::Step { step, task, event } if step == id => Some((*task, event)),
             _ => None,
@@ -219,14 +222,15 @@ impl RunHistory {
         })
     }
 
-    /// Where in the history the step was last committed, in this run or as kept from the one before.
+    /// Where in the history the step was last committed.
     pub fn last_commit_position(&self, id: &StepId) -> Option<usize> {
-        self.0.iter().rposition(|entry| {
-            matches!(
-                entry,
-                RunEntry::Step { step, event: StepEvent::Committed(_) | StepEvent::Kept(Some(_)), .. }
-                    if step == id
-            )
+        self.last_position(id, StepEvent::is_commit)
+    }
+
+    fn last_position(&self, id: &StepId, is_wanted: fn(&StepEvent) -> bool) -> Option<usize> {
+        self.0.iter().rposition(|entry| match entry {
+            RunEntry::Step { step, event, .. } => step == id && is_wanted(event),
+            _ => false,
         })
     }
 
@@ -268,12 +272,7 @@ impl RunHistory {
     /// afterwards is the user's affair.
     pub fn finished_at(&self, run: &Run) -> Option<&CommitId> {
         let checks = self.final_checks()?;
-        let is_committed = |step: &Step| {
-            let mut events = self.of_step(&step.id);
-            events.any(|(_, event)| {
-                matches!(event, StepEvent::Committed(_) | StepEvent::Kept(Some(_)))
-            })
-        };
+        let is_committed = |step: &Step| self.of_step(&step.id).any(|(_, event)| event.is_commit());
         let has_run = |check: &String| checks.results.iter().any(|result| result.command == *check);
         let is_finished = checks.passed()
             && run.workplan.steps.iter().all(is_committed)

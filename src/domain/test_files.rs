@@ -5,6 +5,7 @@ use std::ops::Range;
 use tree_sitter::{Node, Parser};
 
 use super::tampering;
+use crate::text::shell::last_part;
 
 /// Runners load these before any test. The last few would stand in for Python's runners.
 const HOOKS: &[&str] = &[
@@ -26,26 +27,22 @@ const CODE: &[&str] = &[
     "sh",
 ];
 
-fn name(path: &str) -> &str {
-    path.rsplit('/').next().unwrap_or(path)
-}
-
 pub fn is_code(path: &str) -> bool {
-    name(path).rsplit_once('.').is_some_and(|(_, ending)| CODE.contains(&ending))
+    last_part(path).rsplit_once('.').is_some_and(|(_, ending)| CODE.contains(&ending))
 }
 
 /// Whether the whole file is there to tell a runner what to do.
 pub fn is_setting(path: &str) -> bool {
     let top = path.split(['/', '.']).next().unwrap_or(path);
     tampering::is_runner_file(path)
-        || HOOKS.iter().any(|start| name(path).starts_with(start))
+        || HOOKS.iter().any(|start| last_part(path).starts_with(start))
         || (SHADOWS.contains(&top) && path.ends_with(".py"))
         || path.ends_with(".cargo/config.toml")
 }
 
 /// Whether the whole file is tests, or their data.
 pub fn is_test(path: &str) -> bool {
-    let name = name(path);
+    let name = last_part(path);
     // In Rust, `test_results.rs` is a module like any other.
     let is_module = name.starts_with("test_") && name.ends_with(".rs");
     tampering::is_in_test_folder(path)
@@ -58,7 +55,8 @@ pub fn is_test(path: &str) -> bool {
 pub fn changes_settings(path: &str, old: &str, new: &str) -> bool {
     let has_test_block = |text: &str| text.contains("test:");
     tampering::changes_settings(path, old, new)
-        || (name(path).starts_with("vite.config.") && (has_test_block(old) || has_test_block(new)))
+        || (last_part(path).starts_with("vite.config.")
+            && (has_test_block(old) || has_test_block(new)))
 }
 
 /// The Rust file `code`, with the test items of `tests` in place of its own. `None` if they are

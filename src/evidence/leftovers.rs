@@ -5,6 +5,7 @@ use std::path::PathBuf;
 use super::ignored;
 use crate::{
     domain::{
+        area,
         delivery::Worktree,
         evidence::{Candidate, Snapshot, Trees},
         task::Task,
@@ -42,11 +43,13 @@ fn look(
     paths.extend(nested.map(|change| change.path.join(".git")));
 
     paths.extend(ignored::work_after(snapshots, task, &Trees { latest: now, ..trees.clone() })?);
-    paths.extend(Some(worktree.files_from_runner()).filter(|folder| folder.exists()));
+    if worktree.files_from_runner().exists() {
+        paths.push(worktree.files_from_runner());
+    }
     // 0.1.0 recorded a worktree from the task's directory down.
     if root != worktree.root {
         let inside = root.strip_prefix(&worktree.root).unwrap_or(&root);
-        let up: PathBuf = inside.iter().map(|_| "..").collect();
+        let up = area::way_up(inside);
         let edited = worktree::edited_files(worktree)?.into_iter();
         paths.extend(edited.filter(|path| !path.starts_with(inside)).map(|path| up.join(path)));
     }

@@ -107,11 +107,15 @@ impl Task {
     pub fn limit(&self) -> Option<Limit> {
         let counts =
             self.job.status() == Status::Running || self.has_failed_with(FailureKind::Quota);
-        self.report.limit.filter(|_| counts)
+        if counts { self.report.limit } else { None }
+    }
+
+    fn awaited_limit(&self) -> Option<Limit> {
+        if self.job.has_ended() { None } else { self.limit() }
     }
 
     pub fn waiting_until(&self) -> Option<Timestamp> {
-        self.limit().filter(|_| !self.job.has_ended())?.until
+        self.awaited_limit()?.until
     }
 
     /// The host, the container or the pod, once its runner has found one.
@@ -121,24 +125,27 @@ impl Task {
 
     /// Why its runner has no place for it yet.
     pub fn waits_for_runner(&self) -> Option<&str> {
-        self.report.runner.as_ref().filter(|_| !self.job.has_ended())?.waiting.as_deref()
+        if self.job.has_ended() {
+            return None;
+        }
+        self.report.runner.as_ref()?.waiting.as_deref()
     }
 
     /// What the task is doing, in a line.
     pub fn status_line(&self) -> String {
         let status = self.job.status();
-        if let Some(limit) = self.limit().filter(|_| !self.job.has_ended()) {
+        if let Some(limit) = self.awaited_limit() {
             let until = limit.until.map(|until| format!(" until {until:.0}")).unwrap_or_default();
             return format!("{status}, waiting on {}{until}", limit.describe());
         }
         if let Some(reason) = self.waits_for_runner() {
             return format!("{status}, waiting for its runner: {reason}");
         }
-        let next_check = self.spec.checks.get(self.history.checks().len());
-        match next_check {
-            _ if !self.history.is_answered() || self.spec.checks.is_empty() => {}
-            Some(check) => return format!("{status}, check: {check}"),
-            None => return format!("{status}, comparing the tests with the base"),
+        if self.history.is_answered() && !self.spec.checks.is_empty() {
+            return match self.spec.checks.get(self.history.checks().len()) {
+                Some(check) => format!("{status}, check: {check}"),
+                None => format!("{status}, comparing the tests with the base"),
+            };
         }
         match self.report.latest_calls.last() {
             Some(ToolCall { tool, summary, .. }) => {

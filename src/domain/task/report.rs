@@ -27,7 +27,7 @@ pub struct Session {
     pub placement: Option<JobId>,
 }
 
-/// How things stand now, as the supervisor last saw them. What came before is in the [`History`].
+/// How things stand now, as the supervisor last saw them. What came before is in the `History`.
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
 #[serde(default)]
 pub struct Report {
@@ -52,12 +52,20 @@ pub struct Report {
 impl Report {
     /// Keeps one warning of each kind: the latest.
     pub fn warn(&mut self, kind: WarningKind, message: impl Into<String>) {
-        self.warnings.retain(|warning| warning.kind != kind);
+        self.withdraw(kind);
         self.warnings.push(Warning { kind, message: message.into() });
     }
 
+    pub fn withdraw(&mut self, kind: WarningKind) {
+        self.warnings.retain(|warning| warning.kind != kind);
+    }
+
+    pub fn warning(&self, kind: WarningKind) -> Option<&Warning> {
+        self.warnings.iter().find(|warning| warning.kind == kind)
+    }
+
     pub fn has_warning(&self, kind: WarningKind) -> bool {
-        self.warnings.iter().any(|warning| warning.kind == kind)
+        self.warning(kind).is_some()
     }
 
     /// What was said of a worktree when it was made holds for every round in it.
@@ -98,7 +106,7 @@ impl Report {
     }
 
     pub fn note_new_session(&mut self) {
-        let why = self.warnings.iter().find(|warning| warning.kind == WarningKind::RunnerReplaced);
+        let why = self.warning(WarningKind::RunnerReplaced);
         let why = why.map_or("Its earlier place on the runner is gone.", |it| &it.message);
         let message = format!("{why} So the worker has a new session, with the whole brief.");
         self.warn(WarningKind::RunnerReplaced, message);
@@ -117,7 +125,7 @@ impl Report {
     pub fn forbid_revert(&mut self, reason: String) {
         let kind = WarningKind::SnapshotIncomplete;
         let mut message = format!("This round cannot be reverted, because {reason}.");
-        if let Some(earlier) = self.warnings.iter().find(|warning| warning.kind == kind) {
+        if let Some(earlier) = self.warning(kind) {
             message = format!("{message} {}", earlier.message);
         }
         self.warn(kind, message);
@@ -155,7 +163,7 @@ impl Report {
     /// Warns of `items`, or withdraws the warning if there are none.
     pub fn warn_of(&mut self, kind: WarningKind, lead: &str, items: &[String]) {
         if items.is_empty() {
-            self.warnings.retain(|warning| warning.kind != kind);
+            self.withdraw(kind);
         } else {
             self.warn(kind, format!("{lead}: {}.", some_of(items)));
         }

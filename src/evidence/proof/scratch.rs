@@ -167,7 +167,7 @@ impl<'a> ScratchRunner<'a> {
 
     /// How one of the checks would get past the copy.
     fn way_out(&self, checks: &[String], report: &Report) -> Option<String> {
-        let leak = report.warnings.iter().find(|warning| warning.kind == WarningKind::UsesCheckout);
+        let leak = report.warning(WarningKind::UsesCheckout);
         if let Some((_, how)) = leak.and_then(|warning| warning.message.split_once(": ")) {
             return Some(how.trim_end_matches('.').into());
         }

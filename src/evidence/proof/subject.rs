@@ -31,7 +31,7 @@ pub struct Subject {
 impl Subject {
     /// The whole of the task's chain, as last seen.
     pub fn of_task(task: &Task, report: &Report) -> Option<Self> {
-        let trees = report.evidence.current_trees().filter(|trees| !trees.starts_late)?;
+        let trees = report.evidence.complete_trees()?;
         Some(Self {
             root: task.area().root,
             base: task.spec.run_base.clone().unwrap_or(trees.base.clone()),
