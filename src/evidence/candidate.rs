@@ -16,7 +16,7 @@ use crate::{
         review::Review,
         task::Task,
     },
-    error::{Code, Result},
+    error::{Code, Error, Result},
     id::TreeId,
     os,
     workspace::{Change, Snapshots},
@@ -77,6 +77,12 @@ pub fn sweep_litter(snapshots: &Snapshots, trees: &Trees, seen: Snapshot) -> Res
     snapshots.without_stamps(snapshot, |path| trees.large_litter.contains(&*path.to_string_lossy()))
 }
 
+#[derive(Clone, Copy, PartialEq)]
+enum Purpose {
+    Apply,
+    Commit,
+}
+
 pub(super) struct Choice {
     pub candidate: Candidate,
     pub links_left_out: Vec<PathBuf>,
@@ -89,28 +95,34 @@ pub(super) fn choose(
     trees: &Trees,
     seen: &Snapshot,
 ) -> Result<Choice> {
-    choose_for(task.is_step_of_run(), snapshots, task, trees, seen)
+    let purpose = if task.is_step_of_run() { Purpose::Commit } else { Purpose::Apply };
+    choose_for(purpose, snapshots, task, trees, seen)
 }
 
 /// The approved work of a `chain` whose newest is `task`, in the parts that make up its commit.
 ///
 /// In place there is one for each round, so that of the user's edits only corrections go in.
 pub fn for_commit(snapshots: &Snapshots, task: &Task, chain: &[Task]) -> Result<Vec<Candidate>> {
-    let unseen = |task: &Task| {
-        let message = format!("task {} has no snapshot of its work, as after `gc`", task.job.id);
-        Code::InvalidState.error(message, "Commit its files yourself.")
-    };
-    if task.spec.worktree.is_some() {
-        let seen = task.review.as_ref().and_then(Review::seen);
-        let (Some(mut trees), Some(seen)) = (task.report.evidence.trees.clone(), seen) else {
-            return Err(unseen(task));
-        };
-        adopt_manifest(snapshots, &mut trees, &seen, &task.report.evidence.unrecorded)?;
-        return Ok(vec![choose_for(true, snapshots, task, &trees, &seen)?.candidate]);
+    if task.spec.worktree.is_none() {
+        return parts_in_place(snapshots, task, chain);
     }
+    let seen = task.review.as_ref().and_then(Review::seen);
+    let (Some(mut trees), Some(seen)) = (task.report.evidence.trees.clone(), seen) else {
+        return Err(no_snapshot(task));
+    };
+    adopt_manifest(snapshots, &mut trees, &seen, &task.report.evidence.unrecorded)?;
+    Ok(vec![choose_for(Purpose::Commit, snapshots, task, &trees, &seen)?.candidate])
+}
+
+fn no_snapshot(task: &Task) -> Error {
+    let message = format!("task {} has no snapshot of its work, as after `gc`", task.job.id);
+    Code::InvalidState.error(message, "Commit its files yourself.")
+}
+
+fn parts_in_place(snapshots: &Snapshots, task: &Task, chain: &[Task]) -> Result<Vec<Candidate>> {
     let (mut parts, mut last): (Vec<Candidate>, Option<&Trees>) = (Vec::new(), None);
     for round in chain.iter().filter(|round| !round.history.attempts.is_empty()) {
-        let trees = round.report.evidence.current_trees().ok_or_else(|| unseen(round))?;
+        let trees = round.report.evidence.current_trees().ok_or_else(|| no_snapshot(round))?;
         let mut base = trees.start_of_round();
         if let Some(last) = last {
             base = sweep_litter(snapshots, last, base)?;
@@ -150,13 +162,13 @@ pub fn without_files(
 }
 
 fn choose_for(
-    is_commit: bool,
+    purpose: Purpose,
     snapshots: &Snapshots,
     task: &Task,
     trees: &Trees,
     seen: &Snapshot,
 ) -> Result<Choice> {
-    let protection = Protection::of(task)?;
+    let (protection, is_commit) = (Protection::of(task)?, purpose == Purpose::Commit);
     let without_litter = snapshots.graft(trees.without_litter(), &trees.latest.tree, &seen.tree)?;
     let mut links_left_out = Vec::new();
     let tree = if is_commit {

@@ -21,8 +21,8 @@ impl<'a> Furnishing<'a> {
     /// `make` makes the worktree, and `set_up` runs a script in it with its log at the given path.
     /// Returns what came of `setup`, if there is one.
     ///
-    /// A `setup` may make the same files and folders itself, in a script that we cannot read. So one
-    /// that fails beside our copies gets a second try, in a new worktree without them.
+    /// A `setup` may make the same files and folders itself, in a script that we cannot read. So
+    /// one that fails beside our copies gets a second try, in a new worktree without them.
     pub fn run(
         &self,
         report: &mut Report,

@@ -98,7 +98,8 @@ fn named_by_shell<'a>(line: &'a str, calls: &[Call]) -> Option<&'a str> {
     if is_shell && is_bare && !is_script { Some(name) } else { None }
 }
 
-/// As for `python -m pytest`, `cargo nextest` and `uv run`. Any other module may be the worker's to write.
+/// As for `python -m pytest`, `cargo nextest` and `uv run`. Any other module may be the worker's to
+/// write.
 fn named_by_launcher<'a>(line: &'a str, calls: &[Call]) -> Option<&'a str> {
     const PYTHON_TOOLS: &[&str] =
         &["pytest", "mypy", "ruff", "black", "flake8", "pylint", "coverage", "tox", "nox", "build"];

@@ -12,7 +12,7 @@ use std::{
 
 use jiff::Timestamp;
 
-use super::Subject;
+use super::{Check, Subject};
 use crate::{
     domain::{tampering, test_files},
     error::Result,
@@ -37,9 +37,20 @@ pub(super) enum Writer {
 }
 
 /// Who began to work at which time, in order.
-pub(super) struct Timeline(pub Vec<(Timestamp, Writer)>);
+pub(super) struct Timeline(Vec<(Timestamp, Writer)>);
 
 impl Timeline {
+    pub fn of(work_began_at: Option<Timestamp>, checks: &[Check]) -> Self {
+        let mut turns = Vec::from_iter(work_began_at.map(|time| (time, Writer::Worker)));
+        for (position, check) in checks.iter().enumerate() {
+            let do_tests_follow = checks[position..].iter().any(|later| later.runs_tests);
+            let is_earlier = !check.runs_tests && do_tests_follow;
+            let writer = if is_earlier { Writer::EarlierCheck } else { Writer::OtherCheck };
+            turns.push((check.run.started_at, writer));
+        }
+        Self(turns)
+    }
+
     fn writer_at(&self, time: Timestamp) -> Writer {
         let turn = self.0.iter().rfind(|(start, _)| *start < time);
         turn.map_or(Writer::Nobody, |(_, writer)| *writer)
@@ -185,10 +196,9 @@ impl Survey<'_> {
         for (path, meta) in contents {
             let is_old = file::made_at(&meta)
                 .is_some_and(|time| self.timeline.writer_at(time) == Writer::Nobody);
-            let is_wanted = match self.timeline.writer_at(changed_at(&meta)) {
-                _ if meta.is_dir() => {
-                    is_old || self.timeline.writer_at(changed_at(&meta)) == Writer::Nobody
-                }
+            let writer = self.timeline.writer_at(changed_at(&meta));
+            let is_wanted = match writer {
+                _ if meta.is_dir() => is_old || writer == Writer::Nobody,
                 Writer::Nobody => {
                     self.found.stamp += &format!("{path:?} {}\n", changed_at(&meta));
                     true

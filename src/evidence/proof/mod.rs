@@ -16,7 +16,7 @@ use std::{
     path::{Path, PathBuf},
 };
 
-use circumstances::{Circumstances, Timeline, Writer};
+use circumstances::{Circumstances, Timeline};
 use schedule::Schedule;
 use scratch::ScratchRunner;
 use separation::Separation;
@@ -61,6 +61,12 @@ pub struct Findings {
     log: String,
 }
 
+/// A check as it has run in the task's own directory.
+struct Check<'a> {
+    run: &'a CheckRun,
+    runs_tests: bool,
+}
+
 impl Prover<'_> {
     /// `earlier` are the findings that made the checks run again. `None` if the job was stopped.
     pub fn compare(&self, runs: &[CheckRun], earlier: Option<Findings>) -> Option<Findings> {
@@ -69,16 +75,13 @@ impl Prover<'_> {
         findings.comparison.counts = total(runs);
         findings.comparison.allows_old_failures = spec.allow_old_failures;
 
-        let are_of_tests: Vec<bool> = runs.iter().map(|run| self.runs_tests(run)).collect();
-        let (mut trials, mut do_others_pass) = (Vec::new(), true);
-        for (run, &is_of_tests) in runs.iter().zip(&are_of_tests) {
-            if is_of_tests {
-                trials.push(Trials::new(run));
-            } else {
-                do_others_pass &= run.result.passed();
-            }
-        }
-        let timeline = self.timeline(runs, &are_of_tests);
+        let checks: Vec<Check> =
+            runs.iter().map(|run| Check { run, runs_tests: self.runs_tests(run) }).collect();
+        let of_tests = checks.iter().filter(|check| check.runs_tests);
+        let mut trials: Vec<Trials> = of_tests.map(|check| Trials::new(check.run)).collect();
+        let do_others_pass = checks.iter().all(|it| it.runs_tests || it.run.result.passed());
+        let began_at = self.subject.as_ref().and_then(|subject| subject.began_at);
+        let timeline = Timeline::of(began_at, &checks);
         if !trials.is_empty()
             && let Err(error) =
                 self.investigate(&mut trials, &timeline, do_others_pass, &mut findings)
@@ -92,16 +95,12 @@ impl Prover<'_> {
             trials.add_to(&mut findings.comparison);
         }
         findings.comparison.no_worse.retain(|check| !spec.finding_checks.contains(check));
-        findings.flaky_checks.clear();
-        if do_others_pass && trials.iter().all(|it| it.is_no_worse() || it.was_flaky()) {
-            let flaky = trials.iter().filter(|trials| trials.was_flaky());
-            findings.flaky_checks.extend(flaky.map(|trials| trials.now.result.command.clone()));
-        }
+        findings.flaky_checks = if do_others_pass { flaky_checks(&trials) } else { Vec::new() };
         let details = (!trials.is_empty()).then(|| findings.comparison.describe() + &findings.log);
         let mut comparison = findings.comparison.shortened();
-        for (run, is_of_tests) in runs.iter().zip(are_of_tests) {
+        for Check { run, runs_tests } in checks {
             if !run.result.passed() {
-                comparison.note_failure(run, is_of_tests, &spec.overrides);
+                comparison.note_failure(run, runs_tests, &spec.overrides);
             }
         }
         Some(Findings { comparison, details, ..findings })
@@ -139,14 +138,9 @@ impl Prover<'_> {
         }
 
         let mut runner = ScratchRunner::new(self, &snapshots, subject, circumstances);
-        let mut schedule = Schedule { runner: &mut runner, trials };
-        let made = schedule.run_base(subject).and_then(|()| {
-            if !schedule.trials.iter().all(Trials::is_no_worse) {
-                let is_second_time = !findings.flaky_checks.is_empty();
-                return if is_second_time { Ok(()) } else { schedule.retry_failures(subject) };
-            }
-            if do_others_pass { schedule.cross_tests_and_code(subject, separation) } else { Ok(()) }
-        });
+        let is_first_time = findings.flaky_checks.is_empty();
+        let schedule = Schedule { runner: &mut runner, trials, subject, separation };
+        let made = schedule.run(is_first_time, do_others_pass);
         findings.log += &runner.close();
         if made.is_err() {
             suspicions.doubt_unchecked_edits(&mut findings.comparison);
@@ -157,25 +151,13 @@ impl Prover<'_> {
         made
     }
 
-    fn timeline(&self, runs: &[CheckRun], are_of_tests: &[bool]) -> Timeline {
-        let began_at = self.subject.as_ref().and_then(|subject| subject.began_at);
-        let mut turns = Vec::from_iter(began_at.map(|time| (time, Writer::Worker)));
-        for (position, run) in runs.iter().enumerate() {
-            let is_earlier = !are_of_tests[position] && are_of_tests[position..].contains(&true);
-            turns.push((
-                run.started_at,
-                if is_earlier { Writer::EarlierCheck } else { Writer::OtherCheck },
-            ));
-        }
-        Timeline(turns)
-    }
-
     /// By its output, by its command, or by a script that it runs, as that is or as it was.
     fn runs_tests(&self, run: &CheckRun) -> bool {
         let command = &run.result.command;
         if has_spoken_of_tests(run) || test_commands::runs_tests(command) {
             return true;
         }
+        // The first body is the command itself.
         let mut scripts = scripts::bodies(command, &self.shell.site.dir).split_off(1);
         if scripts.is_empty() {
             return false;
@@ -231,6 +213,15 @@ impl Findings {
         let note = format!("The tests could not be compared with the base: {reason}.");
         self.comparison.notes.push(note);
     }
+}
+
+/// Those that passed at a second try, unless another has failed anew both times.
+fn flaky_checks(trials: &[Trials]) -> Vec<String> {
+    if !trials.iter().all(|trials| trials.is_no_worse() || trials.was_flaky()) {
+        return Vec::new();
+    }
+    let flaky = trials.iter().filter(|trials| trials.was_flaky());
+    flaky.map(|trials| trials.now.result.command.clone()).collect()
 }
 
 /// A compiler's errors alone may be those of a build or a linter.

@@ -15,6 +15,8 @@ pub(super) struct Schedule<'a, 'b, 'c> {
     pub runner: &'a mut ScratchRunner<'b>,
     /// Those of the checks that run tests.
     pub trials: &'a mut [Trials<'c>],
+    pub subject: &'a Subject,
+    pub separation: &'a Separation,
 }
 
 /// Where in the [`Trials`] a run goes.
@@ -28,8 +30,21 @@ struct Variant<'a> {
 }
 
 impl<'c> Schedule<'_, '_, 'c> {
-    pub fn run_base(&mut self, subject: &Subject) -> Result<()> {
-        let base = Variant { title: "The base", tree: &subject.base, reuse: Reuse::Allowed };
+    /// Failures get a second try only the first time that the checks have run. `do_others_pass` is
+    /// about the checks that run no tests.
+    pub fn run(mut self, is_first_time: bool, do_others_pass: bool) -> Result<()> {
+        self.run_base()?;
+        let has_new_failures = !self.trials.iter().all(Trials::is_no_worse);
+        if has_new_failures && is_first_time {
+            self.retry_failures()?;
+        } else if !has_new_failures && do_others_pass {
+            self.cross_tests_and_code()?;
+        }
+        Ok(())
+    }
+
+    fn run_base(&mut self) -> Result<()> {
+        let base = Variant { title: "The base", tree: &self.subject.base, reuse: Reuse::Allowed };
         self.fill(base, |trials| &mut trials.base, |trials| is_comparable(trials.now))?;
         for trials in self.trials.iter_mut() {
             trials.is_base_lacking |= self.runner.lacks_setup;
@@ -38,8 +53,8 @@ impl<'c> Schedule<'_, '_, 'c> {
     }
 
     /// Tells a flaky test, before a repair is spent on it.
-    pub fn retry_failures(&mut self, subject: &Subject) -> Result<()> {
-        let (title, tree) = ("The task's files, for a second try", &subject.work.tree);
+    fn retry_failures(&mut self) -> Result<()> {
+        let (title, tree) = ("The task's files, for a second try", &self.subject.work.tree);
         self.fill(
             Variant { title, tree, reuse: Reuse::Never },
             |trials| &mut trials.copy,
@@ -48,11 +63,8 @@ impl<'c> Schedule<'_, '_, 'c> {
     }
 
     /// For work that would be accepted by its own tests.
-    pub fn cross_tests_and_code(
-        &mut self,
-        subject: &Subject,
-        separation: &Separation,
-    ) -> Result<()> {
+    fn cross_tests_and_code(&mut self) -> Result<()> {
+        let (subject, separation) = (self.subject, self.separation);
         let variant = |title, tree| Variant { title, tree, reuse: Reuse::Allowed };
         let old_tests = &separation.old_tests_on_new_code;
         if separation.test_edits.any {

@@ -127,10 +127,10 @@ impl Sorter<'_> {
     fn is_in_library(&self, change: &Change) -> Result<bool> {
         let mut folders = change.path().ancestors().skip(1);
         let part = folders.find(|folder| folder.ends_with("test") || folder.ends_with("spec"));
-        let Some(part) = part.filter(|_| change.path().extension().is_some_and(|it| it == "py"))
-        else {
+        let Some(part) = part else { return Ok(false) };
+        if change.path().extension().is_none_or(|ending| ending != "py") {
             return Ok(false);
-        };
+        }
         let files = self.snapshots.files_of(self.work)?;
         let is_a_test = |path: &Path| tampering::is_named_as_test(&path.to_string_lossy());
         Ok(files.contains(&part.with_file_name("__init__.py"))
