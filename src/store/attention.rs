@@ -3,9 +3,9 @@
 use std::path::Path;
 
 use jiff::Timestamp;
-use rusqlite::{named_params, params};
+use rusqlite::{Row, named_params, params};
 
-use super::{Db, compat};
+use super::{Db, compat, jobs::JOBS_ON_TASKS};
 use crate::{
     domain::review::Verdict,
     error::Result,
@@ -36,15 +36,12 @@ impl Db<'_> {
         under: Option<&Path>,
         older_than: Option<JobId>,
     ) -> Result<Vec<JobId>> {
-        let sql = "
-            SELECT id, cwd, dir = cwd AS is_in_place,
+        let sql = format!(
+            "SELECT id, cwd, dir = cwd AS is_in_place,
                 (SELECT review FROM reviews WHERE task = id ORDER BY seq DESC LIMIT 1) AS review,
                 (SELECT max(at) FROM dismissals WHERE task = id) AS dismissed_at,
                 (SELECT max(created_at) FROM jobs AS later WHERE later.id IN
-                    (SELECT job FROM check_jobs WHERE task = jobs.id
-                     UNION ALL SELECT job FROM deliveries WHERE task = jobs.id
-                     UNION ALL SELECT job FROM undos WHERE task = jobs.id
-                     UNION ALL SELECT job FROM branch_deliveries WHERE task = jobs.id)) AS used_at,
+                    (SELECT job FROM {JOBS_ON_TASKS} WHERE task = jobs.id)) AS used_at,
                 (SELECT max(its.created_at) FROM branch_deliveries JOIN jobs AS its ON its.id = job
                  WHERE task = jobs.id AND its.status = 'succeeded') AS committed_at
             FROM tasks INDEXED BY tasks_in_brief CROSS JOIN jobs USING (seq)
@@ -53,34 +50,24 @@ impl Db<'_> {
                 AND NOT EXISTS (SELECT 1 FROM tasks AS later WHERE later.parent = id)
                 AND NOT EXISTS (SELECT 1 FROM deliveries JOIN jobs AS its ON its.id = job
                                 WHERE task = jobs.id AND its.status = 'succeeded')
-            ORDER BY tasks.seq DESC";
+            ORDER BY tasks.seq DESC"
+        );
         let values = named_params! {":position": position, ":older_than": older_than};
-        let ids = self.all(sql, values, |row| {
-            // If it cannot be read, reading the task says so.
-            let review = compat::read_review(row).unwrap_or(None);
-            let used_at: Option<i64> = row.value("used_at")?;
-            let touched_at = used_at.max(review.as_ref().map(|it| it.reviewed_at.as_millisecond()));
-            let dismissed_at: Option<i64> = row.value("dismissed_at")?;
-            let is_dismissed = dismissed_at.is_some() && dismissed_at >= touched_at;
-            let is_in_place = row.value::<Option<bool>>("is_in_place")? == Some(true);
-            let is_committed = row.value::<Option<i64>>("committed_at")? == touched_at;
-            let is_done = review.is_some_and(|review| review.verdict == Verdict::Approve)
-                && ((is_in_place && used_at.is_none()) || is_committed);
+        let ids = self.all(&sql, values, |row| {
             let cwd: String = row.value("cwd")?;
             let is_elsewhere = under.is_some_and(|under| !Path::new(&cwd).starts_with(under));
-            if is_dismissed || is_done || is_elsewhere { Ok(None) } else { row.optional("id") }
+            if is_elsewhere || is_decided(row)? { Ok(None) } else { row.optional("id") }
         })?;
         Ok(ids.into_iter().flatten().collect())
     }
 
     /// The task that this job is, checks or delivers.
     pub fn task_of_job(&self, job: JobId) -> Result<Option<JobId>> {
-        let sql = "SELECT id AS task FROM jobs JOIN tasks USING (seq) WHERE id = ?1
-                   UNION ALL SELECT task FROM check_jobs WHERE job = ?1
-                   UNION ALL SELECT task FROM deliveries WHERE job = ?1
-                   UNION ALL SELECT task FROM undos WHERE job = ?1
-                   UNION ALL SELECT task FROM branch_deliveries WHERE job = ?1";
-        self.first(sql, [job], |row| row.parsed("task"))
+        let sql = format!(
+            "SELECT id AS task FROM jobs JOIN tasks USING (seq) WHERE id = ?1
+             UNION ALL SELECT task FROM {JOBS_ON_TASKS} WHERE job = ?1"
+        );
+        self.first(&sql, [job], |row| row.parsed("task"))
     }
 
     /// The plan whose run this job carries out, or opens a pull request for.
@@ -95,4 +82,22 @@ impl Db<'_> {
         let sql = "SELECT plan FROM runs GROUP BY plan ORDER BY max(seq) DESC";
         self.all(sql, [], |row| row.value("plan").map(PlanId))
     }
+}
+
+/// Whether nothing has happened to a task since it was dismissed, or since its approved work got
+/// where it belongs.
+fn is_decided(row: &Row) -> Result<bool> {
+    // If it cannot be read, reading the task says so.
+    let review = compat::read_review(row).unwrap_or(None);
+    let reviewed_at = review.as_ref().map(|review| review.reviewed_at.as_millisecond());
+    let used_at: Option<i64> = row.value("used_at")?;
+    let touched_at = used_at.max(reviewed_at);
+    let dismissed_at: Option<i64> = row.value("dismissed_at")?;
+    if dismissed_at.is_some() && dismissed_at >= touched_at {
+        return Ok(true);
+    }
+    let is_approved = review.is_some_and(|review| review.verdict == Verdict::Approve);
+    let is_in_place = row.value::<Option<bool>>("is_in_place")? == Some(true);
+    let is_committed = row.value::<Option<i64>>("committed_at")? == touched_at;
+    Ok(is_approved && ((is_in_place && used_at.is_none()) || is_committed))
 }

@@ -17,6 +17,12 @@ use crate::{
     store::columns::Columns,
 };
 
+/// The jobs that check or deliver a task, each with that `task`.
+pub(super) const JOBS_ON_TASKS: &str = "(SELECT job, task FROM check_jobs
+     UNION ALL SELECT job, task FROM deliveries
+     UNION ALL SELECT job, task FROM undos
+     UNION ALL SELECT job, task FROM branch_deliveries)";
+
 pub(super) fn job_from(row: &Row) -> Result<Job> {
     let ended = |end| -> Result<State> {
         Ok(State::Ended {
@@ -92,7 +98,7 @@ impl Db<'_> {
         Ok(self.unfinished_ids()?.first().copied())
     }
 
-    /// `oldest` and the jobs after it, if they have a directory and were running at or after `since`.
+    /// `oldest` and the jobs after it, if they have a directory and have run since that time.
     pub fn jobs_at_work(&self, oldest: JobId, since: Timestamp) -> Result<Vec<Job>> {
         let sql = "SELECT * FROM jobs WHERE seq >= (SELECT seq FROM jobs WHERE id = ?1)
                    AND dir NOT NULL AND started_at NOT NULL AND coalesce(ended_at, ?2) >= ?2

@@ -123,7 +123,8 @@ impl From<rusqlite::Error> for Error {
         let explained = match error.sqlite_error_code() {
             Some(ErrorCode::DatabaseCorrupt | ErrorCode::NotADatabase) => Code::Unavailable.error(
                 format!("the database is damaged ({error})"),
-                "It was left as it is. Restore it from a backup, or set WB_STATE_DIR to a new directory.",
+                "It was left as it is. Restore it from a backup, or set WB_STATE_DIR to a new \
+                 directory.",
             ),
             Some(ErrorCode::DiskFull | ErrorCode::SystemIoFailure) => {
                 unusable("Free some space on the disk of the state directory, then try again.")

@@ -26,7 +26,7 @@ fn plan_from(row: &Row) -> Result<Plan> {
         cwd: row.parsed("cwd")?,
         title: row.value("title")?,
         description: row.value("description")?,
-        parent: row.get::<_, Option<u32>>("parent")?.map(PlanId),
+        parent: row.value::<Option<u32>>("parent")?.map(PlanId),
         publication: row.json("publication")?,
     })
 }
@@ -191,7 +191,7 @@ impl Db<'_> {
     /// The draft that a job is making, and the plan that it is for.
     pub fn draft_of(&self, job: JobId) -> Result<(Revision, Option<Plan>)> {
         let found = self.first("SELECT * FROM drafts WHERE job = ?", [job], |row| {
-            let plan = row.get::<_, Option<u32>>("plan")?.map(|id| self.plan(PlanId(id)));
+            let plan = row.value::<Option<u32>>("plan")?.map(|id| self.plan(PlanId(id)));
             Ok((self.revision_from(row)?, plan.transpose()?))
         })?;
         found.ok_or_else(|| bad_row(format!("job {job} has no draft")))

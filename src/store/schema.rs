@@ -84,7 +84,10 @@ impl Db<'_> {
             return Ok(());
         }
         Err(Code::Unavailable.error(
-            format!("the database needs a version that reads format {needed}, and this one reads up to {FORMAT}"),
+            format!(
+                "the database needs a version that reads format {needed}, and this one reads up \
+                 to {FORMAT}"
+            ),
             "It was left as it is. If workbuddy-mcp has been upgraded, restart this server. \
              Otherwise upgrade it, or set WB_STATE_DIR to another directory.",
         ))

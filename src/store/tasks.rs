@@ -160,7 +160,7 @@ impl Db<'_> {
     pub fn task_for(&self, key: &RequestKey) -> Result<Option<JobId>> {
         let sql = "SELECT id, fingerprint FROM tasks JOIN jobs USING (seq) WHERE request_id = ?";
         let found = self.first(sql, [&key.request_id], |row| {
-            Ok((row.parsed("id")?, row.get::<_, String>("fingerprint")?))
+            Ok((row.parsed("id")?, row.value::<String>("fingerprint")?))
         })?;
         match found {
             Some((id, fingerprint)) if fingerprint != key.fingerprint => Err(Code::Conflict.error(

@@ -3,7 +3,7 @@
 use std::{
     fs::{self, File},
     io,
-    path::PathBuf,
+    path::{Path, PathBuf},
     time::Duration,
 };
 
@@ -28,7 +28,10 @@ impl TrialCache {
     }
 
     pub fn get(&self, key: &str) -> Option<CheckRun> {
-        let path = Some(self.path(key, "json")).filter(|path| !has_expired(path))?;
+        let path = self.path(key, "json");
+        if has_expired(&path) {
+            return None;
+        }
         serde_json::from_slice(&fs::read(path).ok()?).ok()
     }
 
@@ -58,7 +61,7 @@ impl TrialCache {
     }
 }
 
-fn has_expired(path: &std::path::Path) -> bool {
+fn has_expired(path: &Path) -> bool {
     let written = path.metadata().and_then(|meta| meta.modified());
     written.is_ok_and(|time| time.elapsed().is_ok_and(|age| age > LIFETIME))
 }

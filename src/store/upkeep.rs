@@ -4,9 +4,12 @@ use jiff::Timestamp;
 use rusqlite::params;
 use serde_json::Value;
 
-use super::{Db, compat, jobs::job_from};
+use super::{
+    Db, compat,
+    jobs::{JOBS_ON_TASKS, job_from},
+};
 use crate::{
-    domain::{evidence::InUse, job::Job, placement::PlacementState, review::Review, task::Spec},
+    domain::{evidence::InUse, job::Job, placement::PlacementState, task::Spec},
     error::Result,
     id::JobId,
     store::columns::Columns,
@@ -15,16 +18,13 @@ use crate::{
 impl Db<'_> {
     /// The chains with no job under way, oldest first.
     pub fn idle_chains(&self) -> Result<Vec<JobId>> {
-        let sql = "
-            SELECT chain FROM tasks JOIN jobs USING (seq) GROUP BY chain
-            HAVING count(*) = count(ended_at) AND NOT max(id IN
-                (SELECT task FROM deliveries JOIN jobs ON id = job WHERE ended_at IS NULL
-                 UNION SELECT task FROM undos JOIN jobs ON id = job WHERE ended_at IS NULL
-                 UNION SELECT task FROM branch_deliveries JOIN jobs ON id = job
-                     WHERE ended_at IS NULL
-                 UNION SELECT task FROM check_jobs JOIN jobs ON id = job WHERE ended_at IS NULL))
-            ORDER BY min(seq)";
-        self.all(sql, [], |row| row.parsed("chain"))
+        let sql = format!(
+            "SELECT chain FROM tasks JOIN jobs USING (seq) GROUP BY chain
+             HAVING count(*) = count(ended_at) AND NOT max(id IN
+                 (SELECT task FROM {JOBS_ON_TASKS} JOIN jobs ON id = job WHERE ended_at IS NULL))
+             ORDER BY min(seq)"
+        );
+        self.all(&sql, [], |row| row.parsed("chain"))
     }
 
     /// The jobs other than tasks. Bad rows are passed over, and so keep their files.
@@ -45,11 +45,12 @@ impl Db<'_> {
 
     /// Fails on a bad row, which could need any snapshot.
     pub fn snapshots_in_use(&self) -> Result<InUse> {
-        let sql = "SELECT report, spec,
-                       (SELECT review FROM reviews WHERE task = id ORDER BY seq DESC LIMIT 1) AS review
-                   FROM tasks JOIN jobs USING (seq)";
+        let sql = "
+            SELECT report, spec,
+                (SELECT review FROM reviews WHERE task = id ORDER BY seq DESC LIMIT 1) AS review
+            FROM tasks JOIN jobs USING (seq)";
         let tasks = self.all(sql, [], |row| {
-            let review: Option<Review> = row.json("review")?;
+            let review = compat::read_review(row)?;
             let Spec { run_base, .. } = row.json("spec")?;
             Ok((compat::read_report(row)?.evidence.trees, review, run_base))
         })?;

@@ -24,7 +24,8 @@ pub(super) use tasks::{read_history, read_report, remove_trees, report_json};
 
 use crate::{error::Result, store::columns::Columns};
 
-/// For a row with a job's columns. Also true until a supervisor registers, when there is no history.
+/// For a row with a job's columns. Also true until a supervisor registers, and so before the job
+/// has any history.
 pub(super) fn is_supervised_by_0_1(row: &Row) -> Result<bool> {
     Ok(row.value::<Option<u32>>("format")?.is_none())
 }

@@ -50,11 +50,13 @@ const HINTS: &[(Hint, &str)] = &[
     ),
     (
         Hint::WaitForQuota,
-        "The account is rate-limited or out of credit. Wait or top up, or continue with another model.",
+        "The account is rate-limited or out of credit. Wait or top up, or continue with \
+         another model.",
     ),
     (
         Hint::RaiseStallLimit,
-        "Check the worker's network and model, then continue. A slow model needs a higher `stallSeconds`.",
+        "Check the worker's network and model, then continue. A slow model needs a higher \
+         `stallSeconds`.",
     ),
     (
         Hint::UseFreshSession,
@@ -62,7 +64,8 @@ const HINTS: &[(Hint, &str)] = &[
     ),
     (
         Hint::CommitOrOverride,
-        "Nothing was changed. If it needs edits of yours, commit them and try again. Else request changes, or approve it again with a reason in `override`.",
+        "Nothing was changed. If it needs edits of yours, commit them and try again. Else \
+         request changes, or approve it again with a reason in `override`.",
     ),
     (
         Hint::ReadWorkerOutput,

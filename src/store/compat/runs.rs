@@ -87,7 +87,7 @@ impl Db<'_> {
         self.execute("UPDATE runs SET run = ? WHERE job = ?", params![json, job]).map(drop)
     }
 
-    /// If 0.1.0 has carried out any of this run: the `seq` of its last job, and what it knew by then.
+    /// If 0.1.0 has carried out any of this run: the `seq` of its last job, and what it then knew.
     pub(in crate::store) fn run_history_of_0_1(
         &self,
         run: &Run,
@@ -126,8 +126,9 @@ impl Db<'_> {
             {
                 add(task, StepEvent::Returned);
             }
-            let sql = "SELECT id FROM tasks JOIN jobs USING (seq) WHERE chain = ?
-                       AND created_at <= coalesce((SELECT ended_at FROM jobs WHERE id = ?), created_at)";
+            let sql = "
+                SELECT id FROM tasks JOIN jobs USING (seq) WHERE chain = ?
+                AND created_at <= coalesce((SELECT ended_at FROM jobs WHERE id = ?), created_at)";
             for task in self.all(sql, [chain, job], |row| row.parsed("id"))? {
                 if let Some((_, files)) = progress.conflicts.iter().find(|(id, _)| *id == task) {
                     add(task, StepEvent::Conflicted(files.clone()));
