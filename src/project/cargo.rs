@@ -1,7 +1,8 @@
 //! A warm start for Rust builds.
 //!
-//! Cargo takes a crate's artifacts for fresh if they are newer than its sources, wherever those are.
-//! So a target folder is never shared, and only what was built from other people's crates is copied.
+//! Cargo takes a crate's artifacts for fresh if they are newer than its sources, wherever those
+//! are. So a target folder is never shared, and only what was built from other people's crates is
+//! copied.
 
 use std::{
     collections::HashSet,

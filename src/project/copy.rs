@@ -77,7 +77,7 @@ impl Batch {
         self.folders.len() + self.links.len() + self.files.len()
     }
 
-    /// `retarget` is given a link, its copy's path and its target, and says what the copy's is to be.
+    /// `retarget` is given a link, its copy's path and its target, and returns the copy's target.
     pub fn copy(
         &self,
         budget: &mut Budget,

@@ -59,17 +59,17 @@ pub fn edited_by_hand(folder: &Path, since: Timestamp) -> Vec<PathBuf> {
     if written.contains(&folder.join("pyvenv.cfg")) {
         return Vec::new();
     }
-    let receipts = written.iter().filter(|path| path.ends_with("RECORD") || is_manifest(path));
-    let has_installs = receipts.clone().next().is_some();
-    let recorded: HashSet<PathBuf> = receipts.flat_map(|receipt| listed_in(receipt)).collect();
+    let has_installs =
+        written.iter().any(|path| path.ends_with("RECORD") || path.ends_with("package.json"));
+    let records = written.iter().filter(|path| path.ends_with("RECORD"));
+    let recorded: HashSet<PathBuf> = records.flat_map(|record| listed_in(record)).collect();
 
     let is_by_hand = |path: &&PathBuf| {
         if path.parent().is_some_and(|parent| parent.ends_with("bin") || parent.ends_with(".bin")) {
             return !has_installs;
         }
-        let is_code = ["py", "pth", "js", "cjs", "mjs"]
-            .map(|end| Some(end.as_ref()))
-            .contains(&path.extension());
+        let ending = path.extension().unwrap_or_default();
+        let is_code = ["py", "pth", "js", "cjs", "mjs"].iter().any(|each| ending == *each);
         let mut packages = path.ancestors().take_while(|above| *above != folder);
         is_code
             && !recorded.contains(*path)
@@ -80,16 +80,10 @@ pub fn edited_by_hand(folder: &Path, since: Timestamp) -> Vec<PathBuf> {
     edited
 }
 
-fn is_manifest(path: &Path) -> bool {
-    path.ends_with("package.json")
-}
-
 /// The files that a Python package's `RECORD` says were installed with it.
-fn listed_in(receipt: &Path) -> Vec<PathBuf> {
-    let Some(packages) = receipt.ancestors().nth(2).filter(|_| !is_manifest(receipt)) else {
-        return Vec::new();
-    };
-    let record = fs::read_to_string(receipt).unwrap_or_default();
-    let paths = record.lines().filter_map(|line| line.rsplitn(3, ',').last());
+fn listed_in(record: &Path) -> Vec<PathBuf> {
+    let Some(packages) = record.ancestors().nth(2) else { return Vec::new() };
+    let text = fs::read_to_string(record).unwrap_or_default();
+    let paths = text.lines().filter_map(|line| line.rsplitn(3, ',').last());
     paths.map(|path| packages.join(path.trim_matches('"'))).collect()
 }

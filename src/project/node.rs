@@ -1,5 +1,5 @@
-//! `node_modules`, as npm and pnpm make it. Its links to a workspace's packages are relative, so in a
-//! copy they lead to the worktree's.
+//! `node_modules`, as npm and pnpm make it. Its links to a workspace's packages are relative, so in
+//! a copy they lead to the worktree's.
 
 use std::{fs, io, path::Path};
 

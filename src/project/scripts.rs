@@ -9,7 +9,8 @@ use crate::text::{
     shell::{self, Call},
 };
 
-const MAKEFILES: [&str; 2] = ["Makefile", "GNUmakefile"];
+/// In the order in which `make` looks for them.
+pub(super) const MAKEFILES: [&str; 3] = ["GNUmakefile", "makefile", "Makefile"];
 const MOST_BODIES: usize = 20;
 
 /// The files that the check may run, which need not exist.
@@ -38,7 +39,7 @@ pub fn with_scripts(check: &str, dir: &Path) -> String {
 fn read(dir: &Path, script: &str) -> Option<String> {
     let path = dir.join(script);
     let is_own = path.is_file() && path.starts_with(dir) && !path.ends_with("activate");
-    is_own.then(|| text::file::read(&path, 1 << 20).ok())?
+    if is_own { text::file::read(&path, 1 << 20).ok() } else { None }
 }
 
 /// The check, and each piece of shell that it leads to in `dir`, as far as we can tell.
@@ -89,9 +90,10 @@ fn bodies_of(call: Call, dir: &Path) -> Vec<String> {
 /// A rule's first target, and what it needs.
 fn rule_in(line: &str) -> Option<(&str, &str)> {
     let (targets, needs) = line.split_once(':')?;
-    let is_rule =
-        !line.starts_with(['\t', '.', '#']) && !targets.contains('=') && !needs.starts_with('=');
-    Some((targets.split_whitespace().next()?, needs.split('#').next()?)).filter(|_| is_rule)
+    if line.starts_with(['\t', '.', '#']) || targets.contains('=') || needs.starts_with('=') {
+        return None;
+    }
+    Some((targets.split_whitespace().next()?, needs.split('#').next()?))
 }
 
 /// What the target needs becomes calls of `make`.
@@ -127,5 +129,14 @@ mod tests {
         }
         let expected = ["make", "make lint\nnpm run unit", "ruff", "sh unit.sh", "jest; make ci"];
         assert_eq!(bodies("make", dir.path()), expected);
+    }
+
+    #[test]
+    fn the_makefile_is_the_one_that_make_would_read() {
+        let dir = tempfile::tempdir().unwrap();
+        for name in ["makefile", "GNUmakefile"] {
+            fs::write(dir.path().join(name), format!("ci:\n\techo {name}\n")).unwrap();
+            assert_eq!(bodies("make ci", dir.path())[1], format!("echo {name}"));
+        }
     }
 }

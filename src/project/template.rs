@@ -7,7 +7,7 @@ use std::{
 
 use serde_json::Value;
 
-use super::{is_dependency_folder, python};
+use super::{is_dependency_folder, python, scripts::MAKEFILES};
 use crate::text;
 
 #[derive(Default)]
@@ -111,17 +111,9 @@ impl Template {
         if uses_pytest {
             return self.add("Python", format!("{interpreter} -m pytest -q"));
         }
-        // It looks for tests only in the folder that it is given, and in the packages there.
-        let outside_packages = |test: &PathBuf| {
-            let mut folders = test.ancestors().skip(1);
-            folders
-                .find(|folder| !dir.join(folder).join("__init__.py").exists())
-                .unwrap_or(Path::new(""))
-                .to_owned()
-        };
         self.kinds.push("Python");
-        for start in tests.iter().map(outside_packages).collect::<BTreeSet<_>>() {
-            let folder = quoted(&start);
+        for start in unittest_starts(dir, &tests) {
+            let folder = quoted(start);
             self.checks.push(format!("{interpreter} -m unittest discover -s {folder}"));
         }
     }
@@ -164,8 +156,7 @@ impl Template {
     }
 
     fn add_make(&mut self, dir: &Path) {
-        let makefile =
-            ["GNUmakefile", "makefile", "Makefile"].map(|name| read(&dir.join(name))).concat();
+        let makefile = MAKEFILES.map(|name| read(&dir.join(name))).concat();
         let has_rule = |target: &&str| {
             let rules = makefile
                 .lines()
@@ -194,7 +185,8 @@ impl Template {
         format!(
             "# Defaults for workbuddy-mcp. A call's own arguments replace them.\n\n\
              # Each has to exit 0. They run in this folder, after the worker.\n{checks}\n\n\
-             # Runs once in a new worktree, which already has your installed dependencies.\n{setup}\n\n\
+             # Runs once in a new worktree, which already has your installed dependencies.\n\
+             {setup}\n\n\
              # What the worker must not change, and the ignored files that a worktree needs.\n\
              # protected_paths = [\"tests/golden/\"]\n\
              # copy = [\".env.test\"]\n\n\
@@ -214,6 +206,17 @@ fn python_tests(dir: &Path) -> Vec<PathBuf> {
     };
     let tests = walk.build().flatten().take(200_000).filter(is_test);
     tests.filter_map(|test| Some(test.path().strip_prefix(dir).ok()?.to_owned())).collect()
+}
+
+/// unittest looks for tests only in the folder that it is given, and in the packages there.
+fn unittest_starts<'a>(dir: &Path, tests: &'a [PathBuf]) -> BTreeSet<&'a Path> {
+    let is_package = |folder: &Path| dir.join(folder).join("__init__.py").exists();
+    let mut starts = BTreeSet::new();
+    for test in tests {
+        let mut folders = test.ancestors().skip(1);
+        starts.insert(folders.find(|folder| !is_package(folder)).unwrap_or(Path::new("")));
+    }
+    starts
 }
 
 /// One that cannot be read says nothing.

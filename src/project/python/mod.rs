@@ -132,7 +132,9 @@ pub fn relocate(venv: &Path, place: Option<&Path>, mut relocation: Relocation) -
 
 /// The environment whose interpreter a launcher starts, in its first or its second line.
 fn venv_named_by(launcher: &Path) -> Option<PathBuf> {
-    launcher.symlink_metadata().ok().filter(|meta| meta.is_file() && meta.len() < 4096)?;
+    if !launcher.symlink_metadata().is_ok_and(|meta| meta.is_file() && meta.len() < 4096) {
+        return None;
+    }
     let script = fs::read_to_string(launcher).ok()?;
     let mut lines = script.strip_prefix("#!")?.lines().take(2);
     let (start, _) = lines.find_map(|line| line.rsplit_once("/bin/python"))?;

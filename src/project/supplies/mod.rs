@@ -96,8 +96,8 @@ impl<'a> Supplies<'a> {
         self.annex.save(&self.notes)
     }
 
-    /// Dependencies that git does not ignore have come with the project's files: a link to the user's
-    /// own, or part of a virtual environment. They make way for a copy.
+    /// Dependencies that git does not ignore have come with the project's files: a link to the
+    /// user's own, or part of a virtual environment. They make way for a copy.
     pub fn make_way(&self) -> Result<()> {
         let (root, Inventory { venvs, node_modules, .. }) = (&self.worktree.root, &self.inventory);
         for folder in venvs.iter().chain(node_modules) {
@@ -148,11 +148,11 @@ impl<'a> Supplies<'a> {
                 self.worktree.root.join(folder).join(folder.file_name().unwrap_or_default());
             inner.symlink_metadata().is_ok()
         };
-        self.brought.iter().any(|folder| !has_setup_passed || is_nested(folder))
+        if has_setup_passed { self.brought.iter().any(is_nested) } else { !self.brought.is_empty() }
     }
 
-    /// Deals with the Pythons outside the project. The virtual environment in use is copied, so that
-    /// installing changes the copy. Any other that has the checkout's code relies on our hook.
+    /// Deals with the Pythons outside the project. The virtual environment in use is copied, so
+    /// that installing changes the copy. Any other that has the checkout's code relies on our hook.
     pub fn isolate_python(&mut self, site: &Site, checks: &[String]) -> Result<()> {
         if !self.inventory.is_python {
             return Ok(());
