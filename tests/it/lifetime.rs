@@ -16,7 +16,12 @@ struct Busy {
 }
 
 fn busy(extra: Value) -> Busy {
-    let child = json!({"raw": "trap '' TERM; sleep 300 & echo $! > child.pid"});
+    let mut script = String::from("trap '' TERM; sleep 300 & echo $! > child.pid");
+    if !cfg!(target_os = "linux") {
+        // macOS hides the environment of `sleep`, so only a living parent leads to it.
+        script += "; until [ -e go ]; do sleep 0.02; done";
+    }
+    let child = json!({"raw": script});
     let world = World::new()
         .worker(json!([["init", child, {"await": "go"}, {"say": "one"}], [{"say": "two"}]]));
     let mut server = world.serve();

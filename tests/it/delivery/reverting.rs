@@ -117,7 +117,7 @@ fn revert_spares_the_users_empty_folders() {
     let mut server = world.serve();
     let task = server.run(json!({}));
     server.deliver(&task, "revert").unwrap();
-    assert_eq!(world.sh("ls -R"), ".:\nempty\nkept\n\n./empty:\n");
+    assert_eq!(world.sh("find . -name .git -prune -o -print | sort"), ".\n./empty\n./kept\n");
 }
 
 #[test]

@@ -10,7 +10,7 @@ chunk() {
 read -r _ && echo '{"id":1,"result":{"protocolVersion":1}}'
 read -r _ && echo '{"id":2,"result":{"sessionId":"s"}}'
 read -r prompt && printf '%s\n' "$prompt" >>"$HOME/prompts"
-date +%N$$ >touched
+echo $$ >>touched
 chunk "${SAY%%-*}"; chunk "-${SAY#*-}"
 echo "{\"id\":3,\"result\":{\"stopReason\":\"${STOP:-end_turn}\"}}"
 "#;
@@ -61,7 +61,7 @@ fn a_key_that_comes_in_pieces_or_has_two_lines_is_kept_nowhere() {
     assert!(!world.state_holds("firsthalf") && !world.state_holds("secondhalf"));
 
     let key = "-----BEGIN KEY-----\nfirst-line-of-it\nsecond-line-of-it";
-    let world = World::new().worker(json!([[{"bash": "echo \"$A_KEY\" | tac"}, {"say": key}]]));
+    let world = World::new().worker(json!([[{"bash": "echo \"$A_KEY\" | sort -r"}, {"say": key}]]));
     let world = world.with("A_KEY", key);
     assert_eq!(world.serve().run(json!({}))["result"], "[redacted]");
     assert!(!world.state_holds("line-of-it"));

@@ -3,8 +3,9 @@ use std::{
     os::unix::process::CommandExt,
     path::{Path, PathBuf},
     process::{Child, Command, Stdio},
-    sync::mpsc::{
-        Receiver, {self},
+    sync::{
+        Mutex,
+        mpsc::{self, Receiver},
     },
     thread,
 };
@@ -22,8 +23,15 @@ pub struct Server {
 
 impl Server {
     pub fn spawn(mut command: Command, project: &Path) -> Self {
-        let mut child =
-            command.stdin(Stdio::piped()).stdout(Stdio::piped()).process_group(0).spawn().unwrap();
+        // On macOS a new pipe can be inherited for a moment. A server that held another's stdin
+        // would keep that one from ever ending.
+        static SPAWNING: Mutex<()> = Mutex::new(());
+        command.stdin(Stdio::piped()).stdout(Stdio::piped()).process_group(0);
+        let spawned = {
+            let _alone = SPAWNING.lock().unwrap();
+            command.spawn()
+        };
+        let mut child = spawned.unwrap();
         let (sender, lines) = mpsc::channel();
         let stdout = BufReader::new(child.stdout.take().unwrap());
         thread::spawn(move || {
