@@ -95,6 +95,7 @@ impl Run {
 }
 
 #[derive(Clone, Debug, PartialEq)]
+#[expect(clippy::large_enum_variant, reason = "a run has few entries")]
 pub enum RunEntry {
     Began(Home),
     /// The steps go on top of this commit.
