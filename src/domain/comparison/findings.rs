@@ -29,6 +29,14 @@ impl Trials<'_> {
         if !self.now.result.passed() && self.is_no_worse() && !self.is_copy_unfit() {
             self.judge_old_failures(found);
         }
+        let has_stopped = self.now.result.exit_code != base.result.exit_code;
+        if has_stopped && !self.now.result.passed() && self.is_unloaded_alike(base) {
+            found.notes.push(format!(
+                "`{}` stops at a file that did not load before either, so the other tests are \
+                 unknown. With --continue-on-collection-errors, pytest runs them.",
+                self.command()
+            ));
+        }
     }
 
     /// A run that shows which tests there were. The base's may have stopped at a failure.

@@ -74,9 +74,20 @@ impl<'a> Trials<'a> {
     /// Whether a second run did without all that was newly wrong in the first.
     pub fn was_flaky(&self) -> bool {
         let is_clear = |copy: &CheckRun| {
-            self.is_no_worse_than_base(copy) && copy.tests.is_reported == self.now.tests.is_reported
+            self.is_no_worse_than_base(copy)
+                && copy.tests.is_reported == self.now.tests.is_reported
+                && !self.is_unloaded_alike(copy)
         };
         !self.is_no_worse() && self.copy.as_ref().is_some_and(is_clear)
+    }
+
+    /// Whether the same files fail to load in another run. Its exit code may still differ: in a
+    /// copy pytest goes on past such a file, and here it may have run no test at all.
+    fn is_unloaded_alike(&self, other: &CheckRun) -> bool {
+        let tests = &self.now.tests;
+        !tests.unloaded.is_empty()
+            && tests.failures().all(|name| other.tests.fails(name))
+            && tests.other_failures.is_subset(&other.tests.other_failures)
     }
 
     /// Whether something fails on the base and not here, which might be due to the scratch copy.

@@ -165,3 +165,14 @@ fn what_fails_in_any_scratch_copy_is_claimed_for_nothing() {
         ("-a -b", "a -b", &["copy: -a -b"], "failed still_failing=b"),
     ]);
 }
+
+#[test]
+fn a_file_that_never_loads_is_no_flake() {
+    let is_flaky = |now, copy| {
+        let now = run(now);
+        Trials { base: Some(run("a !f")), copy: Some(run(copy)), ..Trials::new(&now) }.was_flaky()
+    };
+    assert!(!is_flaky("!f =2", "a !f"));
+    assert!(is_flaky("!f !g =2", "a !f"));
+    assert!(is_flaky("-a !f", "a !f"));
+}
