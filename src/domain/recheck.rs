@@ -104,7 +104,7 @@ impl Task {
             && self.recheck().is_some_and(|recheck| !recheck.failed_checks().is_empty())
     }
 
-    pub(super) fn are_checks_current(&self) -> bool {
+    pub fn are_checks_current(&self) -> bool {
         (self.history.is_answered() || self.recheck().is_some()) && self.check_under_way().is_none()
     }
 

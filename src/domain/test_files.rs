@@ -51,6 +51,25 @@ pub fn is_test(path: &str) -> bool {
         || ["test.js", "test.mjs", "test.cjs", "test.ts", "test.rs"].contains(&name)
 }
 
+/// Whether a file that is not named as a test is one all the same. A check can name any file.
+pub fn holds_tests(path: &str, text: &str) -> bool {
+    let has_line = |starts: &[&str]| {
+        text.lines().any(|line| starts.iter().any(|start| line.starts_with(start)))
+    };
+    match last_part(path).rsplit_once('.') {
+        Some((_, "py")) => {
+            let has_class = has_line(&["class Test"]) || text.contains("TestCase):");
+            let has_test = has_line(&["def test_", "async def test_"])
+                || (has_class && text.contains(" def test"));
+            has_test && text.contains("assert")
+        }
+        Some((_, "js" | "cjs" | "mjs" | "jsx" | "ts" | "cts" | "mts" | "tsx")) => {
+            has_line(&["test(", "it(", "describe("])
+        }
+        _ => false,
+    }
+}
+
 /// Whether an edit to a file that also serves the build changes how tests are run.
 pub fn changes_settings(path: &str, old: &str, new: &str) -> bool {
     let has_test_block = |text: &str| text.contains("test:");
@@ -141,6 +160,25 @@ mod tests {
         }
         for path in ["src/test_results.rs", "src/pytest.py", "latest.js", "Cargo.toml"] {
             assert!(!is_test(path) && !is_setting(path), "{path}");
+        }
+    }
+
+    #[test]
+    fn tests_are_known_by_their_text_too() {
+        for (path, text) in [
+            ("checks.py", "def test_a():\n    assert a()"),
+            ("checks.py", "class A(unittest.TestCase):\r\n    def testA(self): self.assertTrue(1)"),
+            ("verify.mjs", "import test from 'node:test'\ntest('a', () => {})"),
+        ] {
+            assert!(holds_tests(path, text), "{text}");
+        }
+        for (path, text) in [
+            ("db.py", "def test_connection():\n    return ping()"),
+            ("base.py", "class Base(unittest.TestCase):\n    def assertSame(self): pass"),
+            ("match.js", "function f() {\n  test(x)\n}"),
+            ("notes.md", "def test_a():\n    assert a()"),
+        ] {
+            assert!(!holds_tests(path, text), "{text}");
         }
     }
 

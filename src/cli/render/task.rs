@@ -110,8 +110,12 @@ fn checks(view: &TaskView) {
         field("check", WARY, &format!("{dropped} (dropped)"));
     }
     proof::assessment(&task.assessment());
-    if !task.checks().is_empty() && task.was_edited_since_checks() {
-        field("proof", WARY, "none, because the files were edited after these checks");
+    if !task.checks().is_empty() {
+        if task.was_edited_since_checks() {
+            field("proof", WARY, "none, because the files were edited after these checks");
+        } else if !task.are_checks_current() {
+            field("note", WARY, "These results are out of date, and prove nothing now.");
+        }
     }
     if task.is_approval_outdated() {
         field("warning", WARY, "These checks are of other files than were approved.");

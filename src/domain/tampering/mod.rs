@@ -96,6 +96,7 @@ enum Role {
 pub fn is_named_as_test(path: &str) -> bool {
     let name = last_part(path);
     name.starts_with("test_")
+        || name == "test.py"
         || TEST_ENDINGS.iter().any(|ending| name.ends_with(ending))
         || [".test.", ".spec."].iter().any(|infix| name.contains(infix))
 }

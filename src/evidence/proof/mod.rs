@@ -116,14 +116,20 @@ impl Prover<'_> {
         let Shell { job, site, spec } = &self.shell;
         let Some(subject) = &self.subject else {
             if spec.baseline {
+                findings.doubt_unknown_edits();
                 findings.note_no_comparison("the snapshots do not show the whole change");
             }
             return Ok(());
         };
-        let snapshots = Snapshots::open(job.state.root())?;
         let scripts = trials.iter().flat_map(|trials| self.scripts_of(trials.now, subject));
-        let separation = &Separation::of(&snapshots, subject, &Vec::from_iter(scripts))?;
-        let circumstances = &Circumstances::of(subject, timeline, &snapshots, site)?;
+        let read_change = || {
+            let snapshots = Snapshots::open(job.state.root())?;
+            let separation = Separation::of(&snapshots, subject, &Vec::from_iter(scripts))?;
+            let circumstances = Circumstances::of(subject, timeline, &snapshots, site)?;
+            Result::<_>::Ok((snapshots, separation, circumstances))
+        };
+        let change = read_change().inspect_err(|_| findings.doubt_unknown_edits())?;
+        let (snapshots, separation, circumstances) = &change;
         let suspicions = Suspicions { subject, separation, circumstances };
         findings.loses_assertion = separation.test_edits.loses_assertion;
         suspicions.add_to(trials, &mut findings.comparison);
@@ -137,7 +143,7 @@ impl Prover<'_> {
             trials.is_base_lacking = !circumstances.lacking.is_empty();
         }
 
-        let mut runner = ScratchRunner::new(self, &snapshots, subject, circumstances);
+        let mut runner = ScratchRunner::new(self, snapshots, subject, circumstances);
         let is_first_time = findings.flaky_checks.is_empty();
         let schedule = Schedule { runner: &mut runner, trials, subject, separation };
         let made = schedule.run(is_first_time, do_others_pass);
@@ -207,6 +213,11 @@ impl Findings {
             format!("`{commands}` both failed and passed on the same files{}.", naming(&names)),
         );
         Self { comparison, ..self }
+    }
+
+    fn doubt_unknown_edits(&mut self) {
+        let message = "What became of the tests is unknown, so they may have been weakened.";
+        self.comparison.doubt(DoubtKind::NotCompared, message.into());
     }
 
     fn note_no_comparison(&mut self, reason: &str) {

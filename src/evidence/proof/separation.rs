@@ -97,7 +97,10 @@ impl Sorter<'_> {
         let is_script = self.scripts.iter().any(|script| script == change.path())
             && !tampering::is_watched(&path);
         let is_hook = is_script || test_files::is_setting(&path);
-        let is_test = is_hook || (test_files::is_test(&path) && !self.is_in_library(change)?);
+        let is_test = is_hook
+            || (test_files::is_test(&path) && !self.is_in_library(change)?)
+            // By what it was: code that gains a test is still code.
+            || test_files::holds_tests(&path, if change.old.is_some() { &old } else { &new });
         let changes_settings = test_files::changes_settings(&path, &old, &new);
         let test_edits = &mut self.sorted.test_edits;
         test_edits.to_old_tests |= is_test && change.old.is_some();

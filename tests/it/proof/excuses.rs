@@ -51,3 +51,24 @@ fn a_setup_that_trips_over_its_own_recorded_files_still_leaves_a_base() {
     let task = world.serve().run(tested(isolated(options)));
     assert_has(&task, json!({"proof": "no_worse", "tests": {"stillFailing": ["price"]}}));
 }
+
+#[test]
+fn tests_that_pass_after_a_change_that_no_snapshot_shows_are_doubted() {
+    let world = shop(&["rm tests/price.sh"]);
+    let git = world.executable("bin/git", "#!/bin/sh\nexit 1\n");
+    let path = format!("{}:{}", git.parent().unwrap().display(), std::env::var("PATH").unwrap());
+    let world = world.with("PATH", path);
+    let task = world.serve().run(tested(json!({})));
+    assert_has(&task, json!({"checksPassed": true, "proof": "doubtful", "changes": null}));
+    assert_eq!(doubts(&task), json!(["not_compared"]));
+}
+
+#[test]
+fn a_pass_from_before_a_broken_repair_is_shown_as_out_of_date() {
+    let first = json!([{"bash": "echo 11 > price; touch guarded"}, {"say": "done"}]);
+    let repair = json!([{"bash": "rm guarded; echo 0 > price"}, {"fail": ["boom", 500]}]);
+    let world = World::new().repository(&SHOP).worker(json!([first, repair]));
+    let task = world.serve().run(json!({"checks": CHECK, "protectedPaths": "guarded"}));
+    assert_has(&task, json!({"status": "failed", "checksPassed": null}));
+    assert_says(&stdout(&world.run(&["show", text(&task["taskId"])])), &["passed", "out of date"]);
+}
