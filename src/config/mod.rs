@@ -250,7 +250,9 @@ impl Settings {
 fn worktrees_dir(values: &Values) -> Result<Option<PathBuf>> {
     let dirs = base_dirs()?;
     let has_space = |path: &Path| path.to_string_lossy().contains(' ');
-    let is_chosen = values.path("WB_STATE_DIR").is_some();
+    // `install` spells the default out, as a host may start us with another environment.
+    let default = dirs.data_dir().join(FOLDER);
+    let is_chosen = values.path("WB_STATE_DIR").is_some_and(|path| path != default);
     if is_chosen || !has_space(dirs.data_dir()) || has_space(dirs.home_dir()) {
         return Ok(None);
     }

@@ -97,11 +97,15 @@ fn a_slow_filter_is_stopped_by_a_cancel_and_swept_after_a_kill() {
 
 #[test]
 fn worktrees_avoid_a_default_state_directory_with_a_space() {
-    let mut world = World::new().repository(&[]).editing(&["touch a"]).with("WB_STATE_DIR", "");
-    world.set("XDG_DATA_HOME", world.root.join("home/Library/Application Support"));
-    let task = world.serve().run(isolated(json!({})));
-    assert_says(&task["logPath"], &["Application Support"]);
-    assert!(worktree(&task).starts_with(world.root.join("home/.workbuddy-mcp-worktrees")));
+    let mut world = World::new().repository(&[]).editing(&["touch a"]);
+    let data = world.root.join("home/Library/Application Support");
+    world.set("XDG_DATA_HOME", &data);
+    for setting in ["".into(), data.join("workbuddy-mcp")] {
+        world.set("WB_STATE_DIR", setting);
+        let task = world.serve().run(isolated(json!({})));
+        assert_says(&task["logPath"], &["Application Support"]);
+        assert!(worktree(&task).starts_with(world.root.join("home/.workbuddy-mcp-worktrees")));
+    }
 }
 
 #[test]
