@@ -298,6 +298,10 @@ impl Shipping<'_> {
                 _ if run.status != RunStatus::Succeeded || run.is_revised => {
                     render::next_before_resuming(&run.next);
                 }
+                (Some(_), Some(_)) if !self.wants_pull_request => advise(&format!(
+                    "Add a step with `plan edit {plan}` and resume, or go against the verdict and \
+                     merge the branch."
+                )),
                 (Some(_), Some(_)) => advise(&format!(
                     "Nothing is pushed. Add a step with `plan edit {plan}` and resume, or go \
                      against the verdict with `plan run {plan} --pr`."

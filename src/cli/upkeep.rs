@@ -123,7 +123,7 @@ pub fn gc(app: &App, args: Gc) -> Result<bool> {
             );
         }
         if !kept.is_empty() {
-            term::note("Add --abandoned to discard the worktrees whose work was never delivered.");
+            term::note("Add --abandoned to discard the worktrees that hold undelivered work.");
         }
     });
     Ok(true)

@@ -229,7 +229,6 @@ pub fn needs_advice(action: &NextAction) -> bool {
         | FixAndContinue(_)
         | ContinueWithMoreTime(_)
         | ContinueIfWanted(Stopped::Worker(_))
-        | Discard(_)
         | FollowRun(_)
         | ReviewSteps { .. }
         | ResumeRun(_)

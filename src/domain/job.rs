@@ -211,7 +211,7 @@ mod tests {
 
     use super::*;
 
-    /// The diagram in `docs/tools.md`, written out apart from the code under test.
+    /// The diagram in `docs/tasks.md`, written out apart from the code under test.
     const EDGES: [&str; 9] = [
         "queued>running",
         "queued>cancelled",

@@ -77,6 +77,11 @@ impl Task {
         self.round < self.spec.max_review_rounds
     }
 
+    /// The limit on rounds that would allow one more, unless no chain may have that many.
+    pub fn limit_for_another_round(&self) -> Option<u32> {
+        (self.round < MOST_ROUNDS).then_some(self.round + 1)
+    }
+
     /// Only the newest task of a chain, once it has ended, can be acted on.
     pub fn require_settled(&self) -> Result<()> {
         let (id, status) = (self.job.id, self.job.status());
@@ -186,10 +191,9 @@ impl Task {
         match &self.review {
             Some(Review { verdict: Verdict::RequestChanges, feedback, .. }) => {
                 if self.round == max_rounds {
-                    let hint = if self.round < MOST_ROUNDS {
-                        Hint::AllowRound { task: id, rounds: self.round + 1 }
-                    } else {
-                        "No chain has more. Start a new task with a better plan.".into()
+                    let hint = match self.limit_for_another_round() {
+                        Some(rounds) => Hint::AllowRound { task: id, rounds },
+                        None => "No chain has more. Start a new task with a better plan.".into(),
                     };
                     let message = format!("task {id} was the last of {max_rounds} review rounds");
                     return Err(Code::ReviewLimit.error(message, hint));

@@ -21,7 +21,7 @@ pub(super) fn warn(
     report: &mut Report,
 ) -> Result<()> {
     let gaps = gaps_in_snapshots(snapshots, task, trees, taken)?;
-    report.warnings.retain(|warning| warning.kind != WarningKind::SnapshotIncomplete);
+    report.withdraw(WarningKind::SnapshotIncomplete);
     if !gaps.is_empty() {
         report.warn(WarningKind::SnapshotIncomplete, gaps.join(" "));
     }

@@ -21,7 +21,13 @@ pub fn note(task: &Task, results: &[CheckResult], report: &mut Report) {
         let Some(name) = program(check) else { continue };
         if check.command.contains(&name) || !is_in_workers_files(&name, task, report) {
             unrunnable.push(check.command.clone());
-            programs.push(name);
+            // It may well be on the PATH, and installed for another Python.
+            let is_module = check.output_tail.contains(&format!(": No module named {name}"));
+            programs.push(if is_module {
+                format!("{name} (in that check's Python)")
+            } else {
+                name
+            });
         }
     }
     programs.dedup();

@@ -53,8 +53,12 @@ impl Service {
         };
         let label = plan.label();
         let title = format!("Judgement for {label}: {} vs {}", about.head, about.base);
-        let description =
-            format!("Parent workplan: {label}. Compares {base_id:.12}...{head_id:.12}.");
+        let compared = if base_id == head_id {
+            format!("{base_id:.12} with uncommitted work")
+        } else {
+            format!("{base_id:.12}...{head_id:.12}")
+        };
+        let description = format!("Parent workplan: {label}. Compares {compared}.");
 
         let mut job = self.planning_job(dir, &request.options(), Goal::Judge(Box::new(about)))?;
         job.draft.warnings.extend(warn_of_unseen(&unseen));

@@ -92,6 +92,12 @@ fn add_forwarded_variables(ours: &mut dyn TableLike, forwarded: &[String]) {
     for name in forwarded {
         if !names.iter().any(|known| known.as_str() == Some(name)) {
             let gap = if names.len().is_multiple_of(3) { "\n    " } else { " " };
+            // Whatever ended the list would now come before a comma.
+            if let Some(last) = names.iter_mut().last()
+                && last.decor().suffix().and_then(|it| it.as_str()) == Some("\n")
+            {
+                last.decor_mut().set_suffix("");
+            }
             names.push_formatted(toml_edit::Value::from(name).decorated(gap, ""));
             names.set_trailing("\n");
         }

@@ -7,7 +7,7 @@ use crate::{
         evidence::Snapshot,
         history::Usage,
         proof::Proof,
-        review::{MOST_ROUNDS, Review, Verdict},
+        review::{MOST_ROUNDS, Review},
         task::Task,
     },
     error::Error,
@@ -94,7 +94,7 @@ impl ChainView {
     /// The limit on rounds that a request for changes needs, if the chain's is too low for that.
     pub fn rounds_to_allow(&self) -> Option<u32> {
         let task = self.task();
-        (!task.has_rounds_left() && task.round < MOST_ROUNDS).then_some(task.round + 1)
+        if task.has_rounds_left() { None } else { task.limit_for_another_round() }
     }
 
     /// Those that would be taken on now, and have something to do.
@@ -116,6 +116,6 @@ impl ChainView {
 
     /// Work in place that is approved has become the user's own, to edit as they like.
     pub(in crate::service) fn is_users_own(task: &Task) -> bool {
-        task.spec.worktree.is_none() && task.verdict() == Some(Verdict::Approve)
+        task.spec.worktree.is_none() && task.approval().is_some()
     }
 }

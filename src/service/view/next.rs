@@ -5,7 +5,7 @@ use crate::{
         delivery::DeliveryAction,
         job::{FailureKind, Status},
         proof::{DoubtKind, Proof},
-        review::{MOST_ROUNDS, Verdict},
+        review::Verdict,
         task::Task,
     },
     id::{JobId, PlanId},
@@ -157,10 +157,10 @@ impl NextAction {
             (_, Some(Verdict::Approve)) if task.is_approval_outdated() => Self::review(task),
             (_, Some(Verdict::Approve)) => after_approval(task),
             (_, Some(Verdict::RequestChanges)) if task.has_rounds_left() => Self::SendFeedback(id),
-            (_, Some(Verdict::RequestChanges)) if task.round < MOST_ROUNDS => {
-                Self::AllowRound { task: id, rounds: task.round + 1 }
-            }
-            (_, Some(Verdict::RequestChanges)) => Self::ReportUnresolved,
+            (_, Some(Verdict::RequestChanges)) => match task.limit_for_another_round() {
+                Some(rounds) => Self::AllowRound { task: id, rounds },
+                None => Self::ReportUnresolved,
+            },
             (_, Some(Verdict::Unknown)) => Self::Upgrade,
             (Status::Succeeded, None) => after_success(task),
             (_, None) if task.has_run_through() => after_success(task),

@@ -2,6 +2,8 @@
 
 use std::path::Path;
 
+use sha2::{Digest, Sha256};
+
 use super::*;
 
 /// A world with these pinned programs first on its PATH, each under the given name.
@@ -20,10 +22,17 @@ pub fn with_programs(programs: &[(&str, &str)]) -> World {
 
 /// Every name, link and byte under `folder`, apart from git's own.
 pub fn fingerprint(world: &World, folder: &str) -> String {
-    world.sh(&format!(
-        "cd '{folder}'; find . -name .git -prune -o -printf '%p %y %m %l\\n' | sort
-         find . -name .git -prune -o -type f -exec cksum {{}} + | sort"
-    ))
+    let mut walk = ignore::WalkBuilder::new(world.project.join(folder));
+    walk.standard_filters(false).filter_entry(|entry| entry.file_name() != ".git");
+    let mut lines = String::new();
+    for entry in walk.sort_by_file_name(Ord::cmp).build() {
+        let path = entry.unwrap().into_path();
+        let meta = path.symlink_metadata().unwrap();
+        let content = meta.is_file().then(|| Sha256::digest(std::fs::read(&path).unwrap()));
+        let (link, permissions) = (path.read_link().ok(), meta.permissions());
+        lines += &format!("{path:?} {permissions:?} {link:?} {content:x?}\n");
+    }
+    lines
 }
 
 pub fn work(world: &World, script: &str, extra: Value) -> Value {

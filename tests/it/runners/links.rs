@@ -100,9 +100,7 @@ fn a_runner_that_has_lost_the_worktree_gets_the_last_files_and_a_new_session() {
     assert_says(&server.inspect(&next, json!({"view": "prompt"})), &["Take over"]);
 }
 
-/// On macOS git itself refuses this name, so it would never be sent.
 #[test]
-#[cfg(target_os = "linux")]
 fn checks_that_pass_prove_nothing_if_the_files_that_they_leave_do_not_come_back() {
     let world = far_world(&[], &["echo bad > a"]);
     let check = "echo good > a; touch .g\u{200c}it";
