@@ -9,6 +9,7 @@ mod evidence;
 mod faults;
 mod history;
 mod lifetime;
+mod manual;
 mod misbehaviour;
 mod model;
 mod people;
