@@ -37,6 +37,19 @@ pub fn one_line(text: &str, max: usize) -> String {
     start.split_whitespace().collect::<Vec<_>>().join(" ")
 }
 
+/// `text` without the colours and other commands that are meant for a terminal.
+pub fn without_escapes(text: &str) -> String {
+    let mut plain = String::with_capacity(text.len());
+    // Line by line, or an escape that never ends would swallow all that follows.
+    for (index, line) in text.split('\n').enumerate() {
+        if index > 0 {
+            plain.push('\n');
+        }
+        plain.extend(anstream::adapter::strip_str(line));
+    }
+    plain
+}
+
 /// The candidate that `name` was most likely meant to be.
 pub fn nearest<S: AsRef<str>>(name: &str, candidates: impl IntoIterator<Item = S>) -> Option<S> {
     let name = head(name, 100).to_lowercase();

@@ -6,7 +6,7 @@ use std::{
     mem,
 };
 
-use super::{file, redact::Secrets};
+use super::{file, redact::Secrets, without_escapes};
 
 /// Decodes UTF-8 across chunk boundaries and masks keys. Invalid bytes become U+FFFD.
 pub struct Decoder {
@@ -55,29 +55,40 @@ impl ConsoleDecoder {
     pub fn decode(&mut self, chunk: &[u8]) -> String {
         self.line.extend_from_slice(chunk);
         let whole_lines = memchr::memrchr(b'\n', &self.line).map_or(0, |last| last + 1);
-        let endless = self.line.len() - whole_lines > Self::LONGEST_LINE;
-        let ready = if endless || chunk.is_empty() { self.line.len() } else { whole_lines };
-        let ready: Vec<u8> = self.line.drain(..ready).collect();
+        let is_endless = self.line.len() - whole_lines > Self::LONGEST_LINE;
+        let ready = if chunk.is_empty() {
+            self.line.len()
+        } else if is_endless {
+            start_of_last_character(&self.line)
+        } else {
+            whole_lines
+        };
+        let mut readable = String::new();
+        for line in self.line[..ready].split_inclusive(|&byte| byte == b'\n') {
+            // An endless line is most likely data, whose encoding would be slow to guess.
+            readable +=
+                &if is_endless { String::from_utf8_lossy(line) } else { file::decode(line) };
+        }
+        self.line.drain(..ready);
+
+        // Colours go first, since one inside a key would keep it from being recognised.
+        let plain = without_escapes(&readable);
         let mut text = String::new();
-        for line in ready.split_inclusive(|&byte| byte == b'\n') {
-            // A line that we cut may end inside a character, which is no sign of another encoding.
-            let decoded;
-            let readable = if endless {
-                line
-            } else {
-                decoded = file::decode(line);
-                decoded.as_bytes()
-            };
-            // A lone BOM reads as nothing, which must not pass for the end of the stream.
-            if !readable.is_empty() {
-                text.push_str(&self.masking.decode(readable));
-            }
+        // To the masking, an empty text would be the end of the stream.
+        if !plain.is_empty() {
+            text = self.masking.decode(plain.as_bytes());
         }
         if chunk.is_empty() {
-            text.push_str(&self.masking.decode(&[]));
+            text += &self.masking.decode(&[]);
         }
-        anstream::adapter::strip_str(&text).to_string()
+        text
     }
+}
+
+/// Where the last character of UTF-8 begins, whether or not it is complete.
+fn start_of_last_character(bytes: &[u8]) -> usize {
+    let is_first_byte = |&at: &usize| !matches!(bytes[at], 0x80..0xc0);
+    (bytes.len().saturating_sub(4)..bytes.len()).rfind(is_first_byte).unwrap_or(bytes.len())
 }
 
 /// Splits text into the lines that could be JSON objects, and passes over the rest.
@@ -220,7 +231,10 @@ mod tests {
         #![proptest_config(ProptestConfig { rng_seed: RngSeed::Fixed(1), ..Default::default() })]
 
         #[test]
-        fn chunking_changes_nothing(bytes in output(), sizes in prop::collection::vec(1..9usize, 1..20)) {
+        fn chunking_changes_nothing(
+            bytes in output(),
+            sizes in prop::collection::vec(1..9usize, 1..20),
+        ) {
             let (mut rest, mut chunks) = (&bytes[..], Vec::new());
             for size in sizes.iter().cycle().take(bytes.len()) {
                 let (chunk, later) = rest.split_at(rest.len().min(*size));
@@ -252,6 +266,30 @@ mod tests {
     fn console_output_may_end_in_a_lone_bom() {
         let mut decoder = ConsoleDecoder::new(Secrets::default());
         assert_eq!(decoder.decode(b"done\n\xff\xfe") + &decoder.decode(&[]), "done\n");
+    }
+
+    fn console(chunks: &[&[u8]]) -> String {
+        let mut decoder = ConsoleDecoder::new(Secrets::among([("API_KEY".into(), KEY.into())]));
+        let text: String = chunks.iter().map(|chunk| decoder.decode(chunk)).collect();
+        text + &decoder.decode(&[])
+    }
+
+    #[test]
+    fn a_key_is_masked_even_if_part_of_it_is_coloured() {
+        let coloured = format!("\x1b[31m{}\x1b[0m{}\n", &KEY[..3], &KEY[3..]);
+        assert_eq!(console(&[coloured.as_bytes()]), "[redacted]\n");
+    }
+
+    #[test]
+    fn an_escape_that_never_ends_costs_only_the_rest_of_its_line() {
+        assert_eq!(console(&[b"start\x1b]0;title\n1 failed\n"]), "start\n1 failed\n");
+    }
+
+    #[test]
+    fn an_endless_line_is_not_cut_inside_a_character() {
+        let line = "中".repeat(ConsoleDecoder::LONGEST_LINE / 2) + "\n";
+        let (start, rest) = line.as_bytes().split_at(ConsoleDecoder::LONGEST_LINE + 1);
+        assert!(console(&[start, rest]) == line);
     }
 
     #[test]

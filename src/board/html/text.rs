@@ -2,6 +2,8 @@
 
 use maud::{Markup, Render, html};
 
+use crate::text::without_escapes;
+
 /// These show as nothing, or reorder what follows, and so can make code read as what it is not.
 fn is_deceptive(character: char) -> bool {
     matches!(character,
@@ -25,10 +27,7 @@ pub fn plain(text: impl AsRef<str>) -> Markup {
 
 /// The same for what a program has written for a terminal, without its colours.
 pub fn printed(text: &str) -> Markup {
-    let text = text.replace("\r\n", "\n").replace('\r', "\n");
-    // Line by line, or an escape that never ends would swallow all that follows.
-    let lines = text.split('\n').map(|line| anstream::adapter::strip_str(line).to_string());
-    plain(lines.collect::<Vec<_>>().join("\n"))
+    plain(without_escapes(&text.replace("\r\n", "\n").replace('\r', "\n")))
 }
 
 /// One of our own sentences, which has commands and names between backticks.
