@@ -2,9 +2,10 @@
 
 use serde_json::Value;
 
+use super::digest;
 use crate::{
     domain::plan::Revision,
-    error::Result,
+    error::{Code, Result},
     github::{Issues, body},
     json::string,
 };
@@ -24,7 +25,10 @@ impl<'a> Thread<'a> {
 
     /// Posts as much of `text` as fits in one comment, unless a note of this `name` is there.
     pub fn note(&self, name: &str, text: &str) -> Result<()> {
-        self.post_once(name, |key| body::write(body::split(text)[0], key, &[]))?;
+        let key = format!("{}/{name}", self.key);
+        if self.marked(&key).next().is_none() {
+            self.issues.comment(self.number, &body::write(body::split(text)[0], &key, &[]))?;
+        }
         Ok(())
     }
 
@@ -34,7 +38,7 @@ impl<'a> Thread<'a> {
         let mut new_ids = Vec::new();
         for (index, part) in parts.iter().enumerate().skip(1) {
             let name = format!("part-{}-{index}", revision.number);
-            new_ids.push(self.post_once(&name, |key| body::continuation(part, key))?);
+            new_ids.push(self.post_part(&name, part)?);
         }
         let issue = self.issues.get(self.number)?;
         let (_, old_ids) = body::read(string(&issue["body"]));
@@ -51,15 +55,24 @@ impl<'a> Thread<'a> {
         Ok(())
     }
 
-    /// Returns the comment's id. `write_body` is given the key to mark the comment with.
-    fn post_once(&self, name: &str, write_body: impl Fn(&str) -> String) -> Result<u64> {
+    /// The id of the comment that holds `part`, which is posted unless an earlier attempt did that.
+    ///
+    /// Anyone can write our mark, and a plan holds commands, so the text has to be the same too.
+    fn post_part(&self, name: &str, part: &str) -> Result<u64> {
         let key = format!("{}/{name}", self.key);
-        let mark = body::mark(&key);
-        let earlier = self.comments.iter().find(|comment| string(&comment["body"]).contains(&mark));
-        let comment = match earlier {
+        let holds_part =
+            |comment: &&Value| digest(&body::read(string(&comment["body"])).0) == digest(part);
+        let comment = match self.marked(&key).find(holds_part) {
             Some(earlier) => earlier,
-            None => &self.issues.comment(self.number, &write_body(&key))?,
+            None => &self.issues.comment(self.number, &body::continuation(part, &key))?,
         };
-        Ok(comment["id"].as_u64().unwrap_or_default())
+        comment["id"].as_u64().ok_or_else(|| {
+            Code::Unavailable.error("GitHub's answer is not a comment", "Try again.")
+        })
+    }
+
+    fn marked(&self, key: &str) -> impl Iterator<Item = &Value> {
+        let mark = body::mark(key);
+        self.comments.iter().filter(move |comment| string(&comment["body"]).contains(&mark))
     }
 }

@@ -5,6 +5,7 @@ mod disk;
 mod engines;
 mod fixture;
 mod github;
+mod github_comments;
 mod github_faults;
 mod github_mock;
 mod hosts;
