@@ -6,6 +6,7 @@ use super::Issues;
 use crate::{
     error::{Code, Result},
     json::{count, string},
+    text, workspace,
 };
 
 const MEDIA_TYPE: &str = "application/vnd.github.diff";
@@ -34,9 +35,10 @@ impl Issues {
 
     /// GitHub refuses a diff of over 300 files, and gh one that holds a terminal escape.
     pub fn whole_diff(&self, number: u32) -> Option<String> {
-        let response =
-            self.gh.api(&self.repo, "GET", &format!("pulls/{number}"), None, Some(MEDIA_TYPE));
-        response.ok()?.text().ok().filter(|diff| !diff.is_empty())
+        let path = format!("pulls/{number}");
+        let response = self.gh.api(&self.repo, "GET", &path, None, Some(MEDIA_TYPE)).ok()?;
+        let diff = response.bytes().ok().filter(|diff| !diff.is_empty())?;
+        Some(workspace::sections(diff).into_iter().map(text::file::decode_diff).collect())
     }
 
     /// The diff, and the files that it can only name.

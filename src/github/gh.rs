@@ -1,6 +1,7 @@
 //! Runs `gh`, within a deadline, and obeys GitHub's requests to wait.
 
 use std::{
+    borrow::Cow,
     env, io,
     path::{Path, PathBuf},
     process::Command,
@@ -9,6 +10,7 @@ use std::{
 };
 
 use jiff::Timestamp;
+use memchr::memmem;
 use serde_json::Value;
 
 use crate::{
@@ -40,7 +42,8 @@ pub struct Response {
     pub status: u16,
     request: String,
     headers: String,
-    body: String,
+    /// A diff has the bytes of its files, which need not be UTF-8.
+    body: Vec<u8>,
 }
 
 impl Gh {
@@ -131,7 +134,7 @@ impl Gh {
             if response.status < 300 && output.exit != Exit::Code(0) {
                 return Err(failure(&output.stderr));
             }
-            if let Some(new_path) = response.new_path().filter(|_| !has_moved) {
+            if !has_moved && let Some(new_path) = response.new_path() {
                 (path, has_moved) = (new_path, true);
                 continue;
             }
@@ -157,8 +160,10 @@ fn failure(cause: &str) -> Error {
 
 impl Response {
     fn parse(request: String, output: &[u8]) -> Option<Self> {
-        let output = String::from_utf8_lossy(output);
-        let (headers, body) = output.split_once("\r\n\r\n")?;
+        const BLANK_LINE: &[u8] = b"\r\n\r\n";
+        let end = memmem::find(output, BLANK_LINE)?;
+        let headers = String::from_utf8_lossy(&output[..end]);
+        let body = &output[end + BLANK_LINE.len()..];
         let status = headers.strip_prefix("HTTP/")?.split_whitespace().nth(1)?.parse().ok()?;
         Some(Self { status, request, headers: headers.into(), body: body.into() })
     }
@@ -183,12 +188,12 @@ impl Response {
             return None;
         }
         let number = |name: &str| self.header(name)?.parse::<u32>().ok().map(i64::from);
-        let reset =
-            number("x-ratelimit-reset").filter(|_| number("x-ratelimit-remaining") == Some(0));
+        let is_spent = number("x-ratelimit-remaining") == Some(0);
+        let reset = if is_spent { number("x-ratelimit-reset") } else { None };
         let until_reset = reset.map(|reset| reset - Timestamp::now().as_second() + 1);
         let seconds = match number("retry-after").or(until_reset) {
             Some(seconds) => seconds.max(1),
-            None if self.status == 429 || self.body.contains("rate limit") => 60,
+            None if self.status == 429 || self.text().contains("rate limit") => 60,
             None => return None,
         };
         Some(Duration::from_secs(seconds.unsigned_abs()))
@@ -202,11 +207,16 @@ impl Response {
         Some(query.into())
     }
 
-    pub fn text(&self) -> Result<String> {
+    fn text(&self) -> Cow<'_, str> {
+        String::from_utf8_lossy(&self.body)
+    }
+
+    /// The body of a success, or else what GitHub says is wrong.
+    pub fn bytes(&self) -> Result<&[u8]> {
         if self.status < 300 {
-            return Ok(self.body.clone());
+            return Ok(&self.body);
         }
-        let reply: Value = serde_json::from_str(&self.body).unwrap_or_default();
+        let reply: Value = serde_json::from_str(&self.text()).unwrap_or_default();
         // For a 422, only the details say what is wrong.
         let details = items(&reply["errors"]).map(|error| string(&error["message"]));
         let reasons: Vec<&str> = [string(&reply["message"])].into_iter().chain(details).collect();
@@ -226,7 +236,7 @@ impl Response {
     }
 
     pub fn json(&self) -> Result<Value> {
-        let text = self.text()?;
+        let text = String::from_utf8_lossy(self.bytes()?);
         if self.status == 204 {
             return Ok(Value::Null);
         }

@@ -12,6 +12,13 @@ pub fn decode(bytes: &[u8]) -> Cow<'_, str> {
     guess_encoding(bytes).decode(bytes).0
 }
 
+/// Decodes one file's part of a diff. The names in its header are UTF-8, whatever the file is in.
+pub fn decode_diff(section: &[u8]) -> String {
+    let first_hunk = memchr::memmem::find(section, b"\n@@").unwrap_or(section.len());
+    let (header, hunks) = section.split_at(first_hunk);
+    [decode(header), decode(hunks)].concat()
+}
+
 /// It has a zero byte, and no BOM to explain that.
 pub fn is_binary(bytes: &[u8]) -> bool {
     memchr::memchr(0, bytes).is_some() && Encoding::for_bom(bytes).is_none()

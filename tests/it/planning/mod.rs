@@ -4,6 +4,7 @@ mod context;
 mod cost;
 mod endpoints;
 mod judging;
+mod odd_files;
 mod plans;
 pub mod providers;
 mod relevance;
