@@ -10,7 +10,7 @@ use crate::{
     text::{markdown::fenced, tokens},
 };
 
-pub const NO_ROOM: &str = "no room";
+const NO_ROOM: &str = "no room";
 const NAMES_HEADING: &str = "### Other files, by folder\n";
 /// Anthropic takes no more cache markers than this.
 const MOST_PARTS: usize = 4;
@@ -44,7 +44,7 @@ impl Included {
     }
 }
 
-#[derive(Serialize)]
+#[derive(Clone, Serialize)]
 pub struct Omitted {
     pub path: String,
     pub reason: &'static str,
@@ -107,14 +107,13 @@ impl Pack {
                 continue;
             }
             folders.insert(folder);
-            let (lines, block) = Default::default();
             self.add(Included {
                 path: path.into(),
                 level: Level::Name,
                 tokens,
-                lines,
+                lines: Vec::new(),
                 is_shared,
-                block,
+                block: String::new(),
             });
         }
     }

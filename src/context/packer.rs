@@ -50,8 +50,7 @@ impl Codebase {
             return packer.pack;
         }
         let (ranked, unfit) = self.rank(wanted.topic, wanted.mode);
-        let omitted = self.omitted.iter().map(|(path, reason)| Omitted::new(path, reason));
-        packer.pack.omitted.extend(omitted.chain(unfit));
+        packer.pack.omitted.extend(self.omitted.iter().cloned().chain(unfit));
         if wanted.mode != Mode::FileStructure {
             packer.add_text(&ranked);
         }

@@ -7,10 +7,10 @@ use std::{
 
 use rayon::prelude::*;
 
-use super::{OutlineCache, secrets, source};
+use super::{OutlineCache, pack::Omitted, secrets, source};
 use crate::{
     error::{Error, Result},
-    text,
+    text::{self, redact::Secrets},
     workspace::{self, Found, Patterns, Prober, Repository, Snapshots},
 };
 
@@ -100,10 +100,10 @@ impl Rules {
 
 #[derive(Default)]
 pub struct Codebase {
-    pub dir: PathBuf,
+    dir: PathBuf,
     /// Relative to `dir`, in path order.
     pub files: Vec<String>,
-    pub omitted: Vec<(String, &'static str)>,
+    pub(super) omitted: Vec<Omitted>,
     pub(super) outlines: OutlineCache,
 }
 
@@ -141,6 +141,10 @@ impl Codebase {
         for path in paths {
             let name = path.to_string_lossy().into_owned();
             let exclusion = match prober.probe(&path) {
+                // Git lists no folder but a submodule, which is empty until it is checked out.
+                Found::Nothing if is_empty_folder(&dir.join(&path)) => {
+                    Some("a submodule that is not checked out")
+                }
                 Found::Nothing => continue,
                 Found::Repository => Some("a nested repository or submodule"),
                 Found::Unfit(unfit) => Some(unfit.reason()),
@@ -153,20 +157,20 @@ impl Codebase {
                 Found::File(_) => rules.exclusion(&path),
             };
             match exclusion {
-                Some(reason) => codebase.omitted.push((name, reason)),
+                Some(reason) => codebase.omitted.push(Omitted { path: name, reason }),
                 None => codebase.files.push(name),
             }
         }
         Ok(codebase)
     }
 
-    /// Copies what a model may see to `target`, with keys masked.
-    pub fn export(&self, target: &Path) -> io::Result<()> {
+    /// Copies what a model may see to `target`, with `own_keys` and all other keys masked.
+    pub fn export(&self, target: &Path, own_keys: &Secrets) -> io::Result<()> {
         self.files.par_iter().try_for_each(|file| {
             let Ok(text) = source::text(&self.dir, file) else { return Ok(()) };
             let path = target.join(file);
             fs::create_dir_all(path.parent().unwrap_or(target))?;
-            fs::write(path, secrets::mask(text))
+            fs::write(path, secrets::mask(own_keys.redact(text)))
         })
     }
 
@@ -184,11 +188,16 @@ fn is_always_out(path: &Path) -> bool {
         || path.extension().is_some_and(|extension| extension == "pyc")
 }
 
+fn is_empty_folder(path: &Path) -> bool {
+    fs::read_dir(path).is_ok_and(|mut entries| entries.next().is_none())
+}
+
 fn files_under(dir: &Path, entry: &Path) -> impl Iterator<Item = PathBuf> + use<> {
     let mut walk = ignore::WalkBuilder::new(dir.join(entry));
     walk.standard_filters(false).filter_entry(|found| !is_always_out(found.file_name().as_ref()));
     let dir = dir.to_owned();
     walk.build()
         .flatten()
+        .filter(|found| !found.file_type().is_some_and(|kind| kind.is_dir()))
         .filter_map(move |found| Some(found.path().strip_prefix(&dir).ok()?.into()))
 }

@@ -73,7 +73,7 @@ pub(super) fn text(dir: &Path, path: &str) -> Result<String, &'static str> {
 
 /// A notebook's cells without their outputs, in the `# %%` form that editors use.
 fn cells(notebook: &str) -> Option<String> {
-    let notebook: Value = serde_json::from_str(notebook).ok()?;
+    let notebook: Value = serde_json::from_str(&without_nan(notebook)).ok()?;
     // Before version 4 they were on a worksheet, and code was called input.
     let cells = notebook.get("cells").or(notebook["worksheets"][0].get("cells"))?;
     let mut text = String::new();
@@ -89,6 +89,21 @@ fn cells(notebook: &str) -> Option<String> {
         text.push('\n');
     }
     Some(text)
+}
+
+/// Python writes `NaN` and `Infinity` into a plot's data, though JSON has neither.
+fn without_nan(json: &str) -> String {
+    static STRING_OR_NAN: LazyLock<Regex> = LazyLock::new(|| {
+        Regex::new(r#""(?:[^"\\]|\\.)*"|NaN|-?Infinity"#).expect("the pattern is valid")
+    });
+    let (mut valid, mut done) = (String::new(), 0);
+    for found in STRING_OR_NAN.find_iter(json) {
+        if !found.as_str().starts_with('"') {
+            valid.extend([&json[done..found.start()], "null"]);
+            done = found.end();
+        }
+    }
+    valid + &json[done..]
 }
 
 /// Images are pasted into cells too, and fill a notebook's diff.

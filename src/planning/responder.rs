@@ -81,7 +81,8 @@ impl<'a> JobResponder<'a> {
         let project_copy = scratch.join("view");
         if let Planner::Worker(_) = planner {
             fs::create_dir(&project_copy).cannot("create", &project_copy)?;
-            codebase.export(&project_copy).cannot("write", &project_copy)?;
+            let own_keys = &supervisor.settings.secrets;
+            codebase.export(&project_copy, own_keys).cannot("write", &project_copy)?;
         }
         Ok(Self { supervisor, spec, planner, project_copy, recording: None, draft: draft.clone() })
     }

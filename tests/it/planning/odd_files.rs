@@ -58,3 +58,34 @@ fn an_ignored_file_is_withheld_even_if_git_has_quoted_its_name() {
     assert!(!seen.contains("swordfish") && seen.contains("+shown"), "{seen}");
     assert_says(warning(&judgement, "not_judged"), &["私密/"]);
 }
+
+#[test]
+fn a_submodule_that_is_not_checked_out_is_named_as_left_out() {
+    let world = World::new().repository(&[("kept", "x"), ("deleted", "x")]);
+    world.sh("git update-index --add --cacheinfo \"160000,$(git rev-parse HEAD),lib\"; mkdir lib");
+    world.sh("rm deleted; echo out/ > .gitignore; echo '!out/' > .yellhornignore; mkdir -p out/a");
+    assert_eq!(
+        context(&world, &[])["omitted"],
+        json!([{"path": "lib", "reason": "a submodule that is not checked out"}])
+    );
+}
+
+#[test]
+fn a_notebook_may_hold_the_numbers_that_only_python_writes() {
+    let world = World::new();
+    let cell = r#""cell_type": "code", "source": ["fill(\"NaN\\\\\", -Infinity)"]"#;
+    let outputs = r#""outputs": [{"data": {"y": [NaN, Infinity, -Infinity]}}]"#;
+    world.write("plot.ipynb", format!(r#"{{"cells": [{{{cell}, {outputs}}}]}}"#));
+    assert_says(&packed(&world, &[]), &["# %%\nfill(\"NaN\\\\\", -Infinity)\n"]);
+}
+
+#[test]
+fn a_planning_workers_copy_has_none_of_our_own_keys() {
+    const KEY: &str = "swordfish-of-no-known-shape";
+    let steps = json!([[{"raw": "rev client.py >&2"}, {"say": plan().to_string()}]]);
+    let world = World::new().worker(steps).with("SHOP_TOKEN", KEY);
+    world.write("client.py", format!("connect('{KEY}')\n"));
+    world.serve().planned(json!({}));
+    // It comes backwards, since the log itself would mask it.
+    assert_eq!(world.sh("rev ../../state/jobs/*/stderr.log"), "connect('[redacted]')\n");
+}
