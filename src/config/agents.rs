@@ -1,19 +1,18 @@
 //! The `[workers.NAME]` tables of `config.toml`: agents that speak the Agent Client Protocol.
 
-use std::{collections::BTreeMap, path::Path};
+use std::collections::BTreeMap;
 
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
-use super::is_name;
-use crate::{
-    error::{Error, Result},
-    text,
-};
+use super::tables::{Fields, Tables, is_anchored, is_name};
+use crate::{error::Result, text};
 
-const MOST: usize = 100;
 const FIELDS: [&str; 3] = ["command", "env", "state"];
-const EXAMPLE: &str = r#"Write [workers.NAME], with command = ["my-agent", "--acp"], and if it needs them env = ["MY_AGENT_KEY"] and state = ["~/.my-agent"]."#;
+const EXAMPLE: &str = concat!(
+    r#"Write [workers.NAME], with command = ["my-agent", "--acp"], "#,
+    r#"and if it needs them env = ["MY_AGENT_KEY"] and state = ["~/.my-agent"]."#,
+);
 /// No other worker or check could run without these.
 const SHARED: &[&str] = &["PATH", "HOME", "USER", "SHELL", "LANG", "TMPDIR"];
 
@@ -28,33 +27,15 @@ pub struct Agent {
     pub state: Vec<String>,
 }
 
-/// `json` is the table, and `origin` says where it was given. No error quotes a value, which may
-/// be a key.
+/// `json` is the table, and `origin` says where it was given.
 pub fn parse(json: &str, origin: &str, built_in: &[&str]) -> Result<BTreeMap<String, Agent>> {
-    let wrong = |problem: &str| Error::invalid(format!("{origin}: {problem}"), EXAMPLE);
-    let tables: BTreeMap<String, Value> =
-        serde_json::from_str(json).map_err(|_| wrong("it is not a table of workers"))?;
-    if tables.len() > MOST {
-        return Err(wrong(&format!("it has more workers than the limit of {MOST}")));
-    }
-    let mut agents = BTreeMap::new();
-    for (name, table) in tables {
-        let (shown, name) = (text::head(&name, 100), name.to_lowercase());
-        let agent = if built_in.contains(&name.as_str()) || agents.contains_key(&name) {
-            Err("is a worker already, so choose another name".into())
-        } else {
-            agent(&name, &table)
-        };
-        agents.insert(name, agent.map_err(|problem| wrong(&format!("`{shown}` {problem}")))?);
-    }
-    Ok(agents)
+    let if_taken = "is a worker already";
+    let tables = Tables { what: "workers", example: EXAMPLE, reserved: built_in, if_taken };
+    tables.parse(json, origin, agent)
 }
 
-fn agent(name: &str, table: &Value) -> Result<Agent, String> {
-    if !is_name(name, &['_', '-', '.']) {
-        return Err("is no name: use up to 64 letters, digits, `-`, `.` and `_`".into());
-    }
-    for (field, value) in table.as_object().ok_or("is not a table")? {
+fn agent(fields: &Fields) -> Result<Agent, String> {
+    for (field, value) in fields {
         if !FIELDS.contains(&field.as_str()) {
             return Err(format!("has the unknown field `{}`", text::head(field, 100)));
         }
@@ -62,10 +43,10 @@ fn agent(name: &str, table: &Value) -> Result<Agent, String> {
             return Err(format!("needs a list of strings as `{field}`"));
         }
     }
-    let agent = Agent::deserialize(table).map_err(|_| "has no `command`")?;
+    let agent = Agent::deserialize(fields).map_err(|_| "has no `command`")?;
     let program = agent.command.first().filter(|it| !it.is_empty()).ok_or("has no `command`")?;
-    let is_anchored = |path: &String| Path::new(path).is_absolute() || path.starts_with("~/");
-    if (program.contains('/') && !is_anchored(program)) || !agent.state.iter().all(is_anchored) {
+    let is_relative = program.contains('/') && !is_anchored(program);
+    if is_relative || !agent.state.iter().all(|folder| is_anchored(folder)) {
         return Err("has a relative path: begin it with / or ~/".into());
     }
     if !agent.env.iter().all(|variable| is_name(variable, &['_'])) {

@@ -2,6 +2,7 @@
 
 mod agents;
 mod runners;
+mod tables;
 mod values;
 
 use std::{
@@ -100,7 +101,7 @@ impl Settings {
         let effort = values.choice("WB_PLAN_EFFORT")?;
         let idle_seconds = number(&values, "WB_PLAN_IDLE_SECONDS", 1..=86_400)?;
         Ok(Self {
-            model: values.word("WB_MODEL")?,
+            model: values.model("WB_MODEL")?,
             worker: values.one_of("WB_WORKER", &workers)?.unwrap_or(workers[0].into()),
             agents,
             runners,
@@ -117,7 +118,7 @@ impl Settings {
             max_concurrent: number(&values, "WB_MAX_CONCURRENT", 1..=256)?.unwrap_or(8),
             detach: values.switch("WB_DETACH")?.unwrap_or(false),
             tools: values.choice("WB_TOOLS")?.unwrap_or(ToolSet::All),
-            plan_model: values.word("WB_PLAN_MODEL")?.or(values.word("YELLHORN_MCP_MODEL")?),
+            plan_model: values.model("WB_PLAN_MODEL")?.or(values.model("YELLHORN_MCP_MODEL")?),
             plan_effort: effort.or(values.choice("YELLHORN_MCP_REASONING_EFFORT")?),
             plan_budget: number(&values, "WB_PLAN_BUDGET", 1..=MOST_CONTEXT_TOKENS as usize)?,
             plan_idle: idle_seconds.map(|seconds| Duration::from_secs(seconds as u64)),
@@ -151,7 +152,8 @@ impl Settings {
     /// Makes this the default worker. The model that was set is for the other.
     pub fn choose_worker(&mut self, name: &str) {
         if name != self.worker {
-            (self.worker, self.model) = (name.into(), None);
+            self.worker = name.into();
+            self.model = None;
         }
     }
 
@@ -160,7 +162,10 @@ impl Settings {
         match given.map(str::to_lowercase) {
             None => Ok(self.runner.clone()),
             Some(name) if name == LOCAL => Ok(None),
-            Some(name) => self.runner_named(&name).map(|_| Some(name.clone())),
+            Some(name) => {
+                self.runner_named(&name)?;
+                Ok(Some(name))
+            }
         }
     }
 
@@ -307,13 +312,6 @@ pub fn parse_destination(text: &str) -> Option<bool> {
 /// Whether `text` is safe as the value of another program's option.
 pub fn is_word(text: &str) -> bool {
     text.len() <= 200 && !text.starts_with('-') && !text.contains(char::is_control)
-}
-
-/// Whether `text` is a name of letters, digits and these `others`.
-fn is_name(text: &str, others: &[char]) -> bool {
-    text.starts_with(|first: char| first.is_alphabetic() || first == '_')
-        && text.len() <= 64
-        && text.chars().all(|it| it.is_alphanumeric() || others.contains(&it))
 }
 
 /// Makes a path absolute. Hosts pass settings without a shell, so `~` is ours to expand.

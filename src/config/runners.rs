@@ -1,24 +1,18 @@
 //! The `[runners.NAME]` tables of `config.toml`: other places for the worker and the checks to run.
 
-use std::{
-    collections::BTreeMap,
-    ops::RangeInclusive,
-    path::{Path, PathBuf},
-    time::Duration,
+use std::{collections::BTreeMap, ops::RangeInclusive, path::PathBuf, time::Duration};
+
+use super::{
+    expand, is_word,
+    tables::{Fields, Tables, is_anchored},
 };
+use crate::{domain::placement::LOCAL, error::Result, text};
 
-use serde_json::{Map, Value};
-
-use super::{expand, is_name, is_word};
-use crate::{
-    domain::placement::LOCAL,
-    error::{Error, Result},
-    text,
-};
-
-const MOST: usize = 100;
 const MOST_ITEMS: usize = 256;
-const EXAMPLE: &str = r#"Write [runners.NAME] with kind = "ssh" and hosts = ["build-1"], or with kind = "container" or "kubernetes" and image = "my-image"."#;
+const EXAMPLE: &str = concat!(
+    r#"Write [runners.NAME] with kind = "ssh" and hosts = ["build-1"], "#,
+    r#"or with kind = "container" or "kubernetes" and image = "my-image"."#,
+);
 const SHARED_FIELDS: &[&str] = &["kind", "slots", "checkout", "idle_seconds", "silence_seconds"];
 
 #[derive(Clone)]
@@ -67,35 +61,15 @@ impl Runner {
     }
 }
 
-/// `json` is the table, and `origin` says where it was given. No error quotes a value, which may
-/// be a key.
+/// `json` is the table, and `origin` says where it was given.
 pub fn parse(json: &str, origin: &str) -> Result<BTreeMap<String, Runner>> {
-    let wrong = |problem: &str| Error::invalid(format!("{origin}: {problem}"), EXAMPLE);
-    let tables: BTreeMap<String, Value> =
-        serde_json::from_str(json).map_err(|_| wrong("it is not a table of runners"))?;
-    if tables.len() > MOST {
-        return Err(wrong(&format!("it has more runners than the limit of {MOST}")));
-    }
-    let mut runners = BTreeMap::new();
-    for (name, table) in tables {
-        let (shown, name) = (text::head(&name, 100), name.to_lowercase());
-        let runner = match table.as_object() {
-            _ if name == LOCAL || runners.contains_key(&name) => {
-                Err("is taken, so choose another name".into())
-            }
-            _ if !is_name(&name, &['_', '-', '.']) => {
-                Err("is no name: use up to 64 letters, digits, `-`, `.` and `_`".into())
-            }
-            None => Err("is not a table".into()),
-            Some(fields) => Table(fields).runner(),
-        };
-        runners.insert(name, runner.map_err(|problem| wrong(&format!("`{shown}` {problem}")))?);
-    }
-    Ok(runners)
+    let tables =
+        Tables { what: "runners", example: EXAMPLE, reserved: &[LOCAL], if_taken: "is taken" };
+    tables.parse(json, origin, |fields| Table(fields).runner())
 }
 
 /// Its errors say what is wrong with the runner, after its name.
-struct Table<'a>(&'a Map<String, Value>);
+struct Table<'a>(&'a Fields);
 
 impl Table<'_> {
     fn runner(&self) -> Result<Runner, String> {
@@ -185,7 +159,7 @@ impl Table<'_> {
 
     fn path(&self, field: &str) -> Result<Option<String>, String> {
         match self.text(field)? {
-            Some(path) if !Path::new(path).is_absolute() && !path.starts_with("~/") => {
+            Some(path) if !is_anchored(path) => {
                 Err(format!("needs a path that begins with / or ~/ as `{field}`"))
             }
             path => Ok(path.map(String::from)),

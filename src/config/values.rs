@@ -212,7 +212,7 @@ impl Values {
         self.parse(name, "`true` or `false`", parse_switch)
     }
 
-    pub fn word(&self, name: &str) -> Result<Option<String>> {
+    pub fn model(&self, name: &str) -> Result<Option<String>> {
         self.parse(name, "a model id", |id| if is_word(id) { Some(id.into()) } else { None })
     }
 
