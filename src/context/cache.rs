@@ -44,7 +44,10 @@ impl OutlineCache {
 
     /// With keys masked. `None` if the language is unknown or the file declares nothing.
     pub(super) fn outline(&self, path: &str, source: &str) -> Option<Outline> {
-        let (_, extension) = path.rsplit_once('.').filter(|_| outline::is_supported(path))?;
+        if !outline::is_supported(path) {
+            return None;
+        }
+        let (_, extension) = path.rsplit_once('.')?;
         let source = self.secrets.redact(source.into());
         let entry = self.dir.join(text::digest(format!("{VERSION} {extension} {source}")));
         let outline = read(&entry).unwrap_or_else(|_| {

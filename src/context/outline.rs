@@ -226,35 +226,46 @@ mod tests {
         let sources = [
             (
                 "a.py",
-                "class A(B):\n    \"\"\"Doc one.\n\n    More.\"\"\"\n    size: int = 0\n    @property\n    def f(self,\n          x):\n        # BODY\n        return BODY\n",
+                "class A(B):\n    \"\"\"Doc one.\n\n    More.\"\"\"\n    size: int = 0\
+                 \n    @property\n    def f(self,\n          x):\n        # BODY\
+                 \n        return BODY\n",
             ),
             (
                 "a.go",
-                "package a\n// Doc one.\n// More.\ntype A struct {\n\tSize int // trailing\n\tName string\n}\ntype I interface {\n\tG() int\n}\nfunc (a A) F(x int) int { return BODY }\n",
+                "package a\n// Doc one.\n// More.\ntype A struct {\n\tSize int // trailing\n\
+                 \tName string\n}\ntype I interface {\n\tG() int\n}\n\
+                 func (a A) F(x int) int { return BODY }\n",
             ),
             (
                 "a.rs",
-                "/// Doc one.\n/// More.\n#[derive(Debug)]\npub struct A { size: u8 }\nenum E { X(u8) }\nimpl A {\n    pub fn f(x: u8) -> u8 { BODY }\n}\n",
+                "/// Doc one.\n/// More.\n#[derive(Debug)]\npub struct A { size: u8 }\n\
+                 enum E { X(u8) }\nimpl A {\n    pub fn f(x: u8) -> u8 { BODY }\n}\n",
             ),
             (
                 "a.js",
-                "/** Doc one.\n * More. */\nexport class A {\n  size = 0;\n  f(x) { return BODY; }\n}\nconst g = (x) => {\n  BODY;\n};\n",
+                "/** Doc one.\n * More. */\n\
+                 export class A {\n  size = 0;\n  f(x) { return BODY; }\n}\n\
+                 const g = (x) => {\n  BODY;\n};\n",
             ),
             (
                 "a.ts",
-                "// Doc one.\nexport interface A {\n  size: number;\n  f(x: string): void;\n}\nexport function g<T>(x: T): T { return BODY; }\n",
+                "// Doc one.\nexport interface A {\n  size: number;\n  f(x: string): void;\n}\n\
+                 export function g<T>(x: T): T { return BODY; }\n",
             ),
             (
                 "A.java",
-                "/**\n * Doc one.\n */\npublic class A {\n  private int size;\n  int f(int x) { return BODY; }\n}\n",
+                "/**\n * Doc one.\n */\n\
+                 public class A {\n  private int size;\n  int f(int x) { return BODY; }\n}\n",
             ),
             (
                 "a.c",
-                "#define MAX 3\n/* Doc one. */\ntypedef struct {\n  int size;\n} A;\nstatic int f(int x) { return BODY; }\n",
+                "#define MAX 3\n/* Doc one. */\ntypedef struct {\n  int size;\n} A;\n\
+                 static int f(int x) { return BODY; }\n",
             ),
             (
                 "a.cpp",
-                "namespace n {\n// Doc one.\ntemplate <class T> class A {\n  T size;\n  int f(int x) { return BODY; }\n};\n}\n",
+                "namespace n {\n// Doc one.\n\
+                 template <class T> class A {\n  T size;\n  int f(int x) { return BODY; }\n};\n}\n",
             ),
         ];
         let outlines: Vec<String> = sources

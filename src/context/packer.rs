@@ -234,14 +234,16 @@ impl<'a> Packer<'a> {
                         if part != Part::Own {
                             return &choices[done..];
                         }
-                        (skipped_any, self.pack.is_partial) = (true, true);
+                        skipped_any = true;
+                        self.pack.is_partial = true;
                     }
                     Some(rendered) => self.add(choice, rendered, part),
                     None => {}
                 }
                 done += 1;
             }
-            if skipped_any && limit - self.pack.tokens < limit / 200 + 200 {
+            let is_nearly_full = self.pack.tokens + limit / 200 + 200 > limit;
+            if skipped_any && is_nearly_full {
                 break;
             }
         }

@@ -178,7 +178,8 @@ pub fn name(signature: &str) -> &str {
     }
     // Not its type parameters or its type, which follow the name.
     let head = head.trim_end();
-    let head = match head.rfind(" fn ").or(head.rfind('<').filter(|_| head.ends_with('>'))) {
+    let last_parameters = if head.ends_with('>') { head.rfind('<') } else { None };
+    let head = match head.rfind(" fn ").or(last_parameters) {
         Some(start) => &head[..head[start..].find('<').map_or(head.len(), |at| start + at)],
         None => head,
     };
@@ -205,16 +206,19 @@ mod tests {
     fn a_definition_keeps_its_comments_and_its_whole_body() {
         for (source, expected) in [
             (
-                "import a\n\n@cached\ndef f(\n    x,\n):\n    s = \"\"\"\n\nflush\n\"\"\"\n\n    return s\ndef g():\n    pass\n",
+                "import a\n\n@cached\ndef f(\n    x,\n):\n    s = \"\"\"\n\nflush\n\"\"\"\n\
+                 \n    return s\ndef g():\n    pass\n",
                 "f:3-12 g:13-14",
             ),
             (
-                "/*\n * Doc.\n */\nstatic struct a *\nf(int x)\n{\n\tgo();\n\n#ifdef X\nout:\n\tgo();\n#endif\n}\n\nint g(void) {\n\tgo();\n}\n",
+                "/*\n * Doc.\n */\nstatic struct a *\nf(int x)\n{\n\tgo();\n\n#ifdef X\nout:\n\
+                 \tgo();\n#endif\n}\n\nint g(void) {\n\tgo();\n}\n",
                 "f:1-14 g:15-17",
             ),
             ("// Doc.\r\nfunc (s *S) Run(x int) {\r\n\tgo()\r\n}\r\n", "Run:1-4"),
             (
-                "#[inline]\npub(crate) fn run<T: Into<u8>>(x: T)\nwhere\n    T: Copy,\n{\n    go()\n}\n",
+                "#[inline]\npub(crate) fn run<T: Into<u8>>(x: T)\nwhere\n    T: Copy,\n\
+                 {\n    go()\n}\n",
                 "run:1-7",
             ),
             ("export const run: Handler = (x) => {\n  go();\n};\n", "run:1-3"),
@@ -238,7 +242,8 @@ mod tests {
     fn a_long_class_is_cut_into_its_members_and_a_long_function_is_not() {
         let body = "        go();\n\n".repeat(15);
         let class = format!(
-            "public class A extends B {{\n    /**\n     * Doc.\n     */\n    public Map<K, V> f() {{\n{body}    }}\n\n    void g() {{\n{body}    }}\n}}\n"
+            "public class A extends B {{\n    /**\n     * Doc.\n     */\
+             \n    public Map<K, V> f() {{\n{body}    }}\n\n    void g() {{\n{body}    }}\n}}\n"
         );
         assert_eq!(definitions(&class), "A:1-1 .f:2-37 .g:38-70");
         assert_eq!(definitions(&format!("fn f(x: impl T) {{\n{body}}}\n")), "f:1-32");

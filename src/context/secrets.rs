@@ -4,7 +4,8 @@ use std::{borrow::Cow, path::Path, sync::LazyLock};
 
 use regex::{Captures, Match, Regex};
 
-const MASK: &str = "[redacted]";
+use crate::text::redact::MASK;
+
 const NAMES: &[&str] = &[
     ".env",
     ".envrc",
@@ -178,9 +179,10 @@ fn pattern(pattern: &str) -> Regex {
 }
 
 static TECHNICAL_TERM: LazyLock<Regex> = LazyLock::new(|| {
-    pattern(
-        r"(?i-u)sha-?(?:1|256|384|512)|md5|oauth2|ed25519|x509|pkcs\d+|pbkdf2|argon2|base64|utf-?8|_s3_",
-    )
+    pattern(concat!(
+        r"(?i-u)sha-?(?:1|256|384|512)|md5|oauth2|ed25519|x509|pkcs\d+|pbkdf2|argon2",
+        r"|base64|utf-?8|_s3_",
+    ))
 });
 static LAST_WORD: LazyLock<Regex> = LazyLock::new(|| pattern("(?:[A-Z]?[a-z]+|[A-Z]+)$"));
 static FILE_PATH: LazyLock<Regex> = LazyLock::new(|| pattern(r"^[.~]?(?:/[a-z0-9_.-]+){2,}$"));
@@ -277,7 +279,8 @@ mod tests {
         ] {
             assert_eq!(mask(code.into()), code);
         }
-        let code = "token = \"identifier\"\nrisk-assessment-of-the-whole-plan\nhttp://host:8080/a@b\nsecret = load_the_secret_from_disk\n";
+        let code = "token = \"identifier\"\nrisk-assessment-of-the-whole-plan\n\
+            http://host:8080/a@b\nsecret = load_the_secret_from_disk\n";
         assert_eq!(mask(code.into()), code);
     }
 }

@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use memchr::memmem;
 
-const MASK: &str = "[redacted]";
+pub const MASK: &str = "[redacted]";
 /// Shorter values, such as `1` or `dummy`, are also ordinary words.
 const SHORTEST_KEY: usize = 12;
 

@@ -18,9 +18,9 @@ const FILTERS: &[&str] = &["sed", "sort", "uniq", "cut", "tr"];
 /// So do these before one, but at a pipeline's end they are what is asked.
 const QUESTIONS: &[&str] = &["grep", "egrep", "awk"];
 
-/// `wb_show` runs a viewer, and marks its success with the status 222. It then reads on for 64 MiB, so
-/// that `head` does not cut the tests short. If there is more still, as from `yes`, the mark is 223,
-/// and only then is it no failure to die of SIGPIPE, which is 141.
+/// `wb_show` runs a viewer, and marks its success with the status 222. It then reads on for 64 MiB,
+/// so that `head` does not cut the tests short. If there is more still, as from `yes`, the mark is
+/// 223, and only then is it no failure to die of SIGPIPE, which is 141.
 ///
 /// It is one line, so that bash's errors have the script's own line numbers.
 const FUNCTIONS: &str = concat!(
@@ -52,7 +52,7 @@ pub fn with_visible_failures(script: &str) -> Option<String> {
         let mut stages =
             script.split('|').skip(1).filter_map(|rest| rest.split_whitespace().next());
         let has_viewer = stages.any(|program| VIEWERS.contains(&program));
-        return has_viewer.then(|| format!("set -o pipefail; {script}"));
+        return if has_viewer { Some(format!("set -o pipefail; {script}")) } else { None };
     }
     // In `$(yes | head -1)` it is the output that counts.
     let has_status = |node: Node| !node.kind().ends_with("_substitution");
