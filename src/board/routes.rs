@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use axum::{
     Router,
-    body::to_bytes,
+    body::{Bytes, to_bytes},
     extract::{Request, State},
     http::{HeaderName, HeaderValue, StatusCode, Uri, header},
     middleware::{Next, from_fn_with_state},
@@ -145,27 +145,28 @@ fn action(act: fn(&Visit, Value) -> Result<Done>) -> Route {
         let (mut parts, body) = request.into_parts();
         let visit = Visit::new(board, &mut parts).await;
         let bytes = to_bytes(body, LARGEST_FORM).await;
-        blocking(move || {
-            let form = bytes.ok().and_then(|bytes| serde_json::from_slice(&bytes).ok());
-            match form.filter(Value::is_object).ok_or_else(bad_form).and_then(|it| act(&visit, it))
-            {
-                Ok(Done::Stay) => StatusCode::NO_CONTENT.into_response(),
-                Ok(Done::GoTo(address)) => {
-                    (StatusCode::NO_CONTENT, [("board-next", address.to_string())]).into_response()
-                }
-                Ok(Done::InPart(error)) => {
-                    ([("board-recorded", "true")], failure(&visit, &error)).into_response()
-                }
-                Err(error) => failure(&visit, &error),
+        blocking(move || match read_form(bytes).and_then(|form| act(&visit, form)) {
+            Ok(Done::Stay) => StatusCode::NO_CONTENT.into_response(),
+            Ok(Done::GoTo(address)) => {
+                (StatusCode::NO_CONTENT, [("board-next", address.to_string())]).into_response()
             }
+            Ok(Done::InPart(error)) => {
+                ([("board-recorded", "true")], failure(&visit, &error)).into_response()
+            }
+            Err(error) => failure(&visit, &error),
         })
         .await
     })
 }
 
-fn bad_form() -> Error {
+fn read_form(body: Result<Bytes, axum::Error>) -> Result<Value> {
+    if let Ok(bytes) = body
+        && let Ok(form @ Value::Object(_)) = serde_json::from_slice(&bytes)
+    {
+        return Ok(form);
+    }
     let message = format!("the form is no JSON object of up to {} MiB", LARGEST_FORM >> 20);
-    Error::invalid(message, "Shorten it.")
+    Err(Error::invalid(message, "Shorten it."))
 }
 
 /// Whether the page that has this bookmark is out of date. It answers at once, since requests that

@@ -16,7 +16,7 @@ use crate::{
 };
 
 pub struct Visit {
-    pub board: Arc<Board>,
+    board: Arc<Board>,
     pub lang: Language,
     /// The `{id}` of its route.
     pub id: String,

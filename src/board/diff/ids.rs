@@ -33,8 +33,10 @@ pub fn read_snapshot(text: &str) -> Result<Option<Snapshot>> {
     if text.is_empty() {
         return Ok(None);
     }
-    let mut ids = text.splitn(2, '.').map(|id| hex("shown", id));
-    let tree = ids.next().transpose()?.map(TreeId::new).unwrap_or_default();
-    let manifest = ids.next().transpose()?.map(ManifestId::new);
+    let (tree, manifest) = match text.split_once('.') {
+        Some((tree, manifest)) => (tree, Some(ManifestId::new(hex("shown", manifest)?))),
+        None => (text, None),
+    };
+    let tree = TreeId::new(hex("shown", tree)?);
     Ok(Some(Snapshot { tree, manifest, unseen: None }))
 }

@@ -74,7 +74,7 @@ impl Line<'_> {
         }
     }
 
-    /// None if the whole line is new, which its background already says.
+    /// Empty if the whole line is new, which its background already says.
     fn marks_within(&self, bytes: &Range<usize>) -> Vec<Range<usize>> {
         let indent = bytes.len() - self.text[bytes.clone()].trim_start().len();
         let covers =

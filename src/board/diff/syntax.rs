@@ -45,8 +45,10 @@ pub struct Colour {
 
 /// In order, and none overlapping. Empty if the language is unknown.
 pub fn colours(path: &str, text: &str) -> Vec<Colour> {
-    let grammar = Grammar::of(path).filter(|_| text.len() <= LARGEST_FILE);
-    let Some(configuration) = grammar.and_then(configuration) else { return Vec::new() };
+    if text.len() > LARGEST_FILE {
+        return Vec::new();
+    }
+    let Some(configuration) = Grammar::of(path).and_then(configuration) else { return Vec::new() };
     let gave_up = &AtomicUsize::new(0);
     let (working, work) = mpsc::channel::<()>();
     thread::scope(|scope| {
@@ -74,6 +76,7 @@ fn highlight(
             HighlightEvent::HighlightStart(highlight) => open.push(CLASSES[highlight.0].1),
             HighlightEvent::HighlightEnd => drop(open.pop()),
             HighlightEvent::Source { start, end } => {
+                // A colour that began or ended inside a character could not be shown.
                 text.get(start..end)?;
                 colours.extend(open.last().map(|&class| Colour { bytes: start..end, class }));
             }

@@ -17,7 +17,7 @@ pub struct ChangedWords {
 }
 
 impl ChangedWords {
-    /// None, unless the two sides have enough in common for the marks to help.
+    /// Empty, unless the two sides have enough in common for the marks to help.
     pub fn of(rows: &Rows, hunk: &Hunk) -> Self {
         let (old, new) = (rows.old.span(hunk.old.clone()), rows.new.span(hunk.new.clone()));
         if old.is_empty() || new.is_empty() || old.len() + new.len() > LARGEST_HUNK {

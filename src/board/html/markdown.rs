@@ -9,7 +9,7 @@ use std::ops::Range;
 use maud::{Markup, PreEscaped, html};
 use pulldown_cmark::{CodeBlockKind, Event, HeadingLevel, Options, Parser, Tag, TagEnd};
 
-use super::plain;
+use super::{plain, text::is_web_address};
 
 pub fn markdown(text: &str) -> Markup {
     let options = Options::ENABLE_TABLES | Options::ENABLE_TASKLISTS;
@@ -152,7 +152,7 @@ fn below_ours(level: HeadingLevel) -> HeadingLevel {
 
 /// The opening tag. With no `href` it is only text.
 fn link_to(url: &str) -> String {
-    if !url.starts_with("https://") && !url.starts_with("http://") {
+    if !is_web_address(url) {
         return "<a>".into();
     }
     format!(r#"<a href="{}" target="_blank" rel="noreferrer">"#, html! { (url) }.0)

@@ -5,7 +5,7 @@ use std::path::Path;
 use jiff::{Timestamp, tz::TimeZone};
 use maud::{Markup, html};
 
-use super::{message, plain};
+use super::{message, plain, text::is_web_address};
 use crate::{
     board::{
         address::Address,
@@ -91,9 +91,8 @@ pub fn names(lang: Language, names: &[String]) -> Markup {
     }
 }
 
-/// Only a web address becomes a link.
 pub fn outside_link(url: &str) -> Markup {
-    let href = Some(url).filter(|url| url.starts_with("https://") || url.starts_with("http://"));
+    let href = is_web_address(url).then_some(url);
     html! { a href=[href] target="_blank" rel="noreferrer" { (plain(url)) } }
 }
 

@@ -30,6 +30,11 @@ pub fn printed(text: &str) -> Markup {
     plain(without_escapes(&text.replace("\r\n", "\n").replace('\r', "\n")))
 }
 
+/// Nothing else may become a link, since other kinds of address can run a script.
+pub fn is_web_address(url: &str) -> bool {
+    url.starts_with("https://") || url.starts_with("http://")
+}
+
 /// One of our own sentences, which has commands and names between backticks.
 pub fn message(text: &str) -> Markup {
     if text.matches('`').count() % 2 == 1 || text.contains("``") {

@@ -98,7 +98,7 @@ fn projects(lang: Language, all: &[Project], chosen: Option<&str>, search: Optio
 fn name_among(all: &[Project], dir: &Path) -> Markup {
     let is_shared =
         all.iter().any(|other| other.dir != dir && other.dir.file_name() == dir.file_name());
-    let above = dir.parent().and_then(Path::file_name).filter(|_| is_shared);
+    let above = if is_shared { dir.parent().and_then(Path::file_name) } else { None };
     html! {
         span { @if let Some(above) = above { (plain(above.to_string_lossy())) "/" } (project(dir)) }
     }
@@ -224,7 +224,11 @@ fn fate(task: &Task) -> Label {
     let deliveries = || task.successful_deliveries().map(|delivery| delivery.action);
     let last =
         deliveries().rfind(|&action| action != DeliveryAction::Discard).or(deliveries().next());
-    last.map(Label::from).or(task.verdict().map(Label::from)).unwrap_or(task.job.status().into())
+    match (last, task.verdict()) {
+        (Some(action), _) => action.into(),
+        (None, Some(verdict)) => verdict.into(),
+        (None, None) => task.job.status().into(),
+    }
 }
 
 fn older(lang: Language, here: &Address, part: Part, cursor: Option<JobId>) -> Markup {

@@ -117,12 +117,16 @@ pub fn new_plan(visit: &Visit) -> Result<Page> {
         div.fields {
             (field("codebase_reasoning", lang.pick("What the model sees", "模型看到的内容"))
                 .choice(modes))
-            (field("model", lang.pick("Model, if not the usual one", "模型（留空为默认）")).line())
+            (planning_model(lang))
         }
     };
     let form =
         form(&Address::of("/plans/new"), &fields, &submit(lang.pick("Write the plan", "生成计划")));
     Ok(around(Section::Plans, lang.pick("New plan", "新建计划"), &form))
+}
+
+pub fn planning_model(lang: Language) -> Markup {
+    field("model", lang.pick("Model, if not the usual one", "模型（留空为默认）")).line()
 }
 
 /// It offers the board's own directory, and suggests those that have been worked in.

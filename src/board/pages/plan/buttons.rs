@@ -6,7 +6,7 @@ use crate::{
     board::{
         address::Address,
         html::controls::{Action, field, hidden},
-        pages::new::worker_fields,
+        pages::new::{planning_model, worker_fields},
         visit::Visit,
     },
     domain::plan::{self, Readiness},
@@ -143,7 +143,7 @@ fn judge(lang: Language, plan: &Address, run: &RunView) -> Markup {
                 "由模型对照计划审阅这个分支。",
             ))
         }
-        (model(lang))
+        (planning_model(lang))
     };
     let words = lang.pick("Judge the branch", "评判分支");
     Action { id: "judge", words, address: plan.join("judge"), is_primary: false }
@@ -153,12 +153,8 @@ fn judge(lang: Language, plan: &Address, run: &RunView) -> Markup {
 fn revise(lang: Language, plan: &Address) -> Markup {
     let instructions =
         field("revision_instructions", lang.pick("What should change", "需要怎样修改"));
-    let fields = html! { (instructions.required().prose(4)) (model(lang)) };
+    let fields = html! { (instructions.required().prose(4)) (planning_model(lang)) };
     let words = lang.pick("Have it revised", "让模型修订");
     Action { id: "revise", words, address: plan.join("revise"), is_primary: false }
         .after_asking(lang, &fields)
-}
-
-fn model(lang: Language) -> Markup {
-    field("model", lang.pick("Model, if not the usual one", "模型（留空为默认）")).line()
 }

@@ -40,7 +40,7 @@ pub fn judgements(lang: Language, record: &PlanRecord) -> Markup {
                             "它评判的不是当前的分支。",
                         ))
                     }
-                } @else if let Some(judgement) = judgement.filter(|_| position == 0) {
+                } @else if let Some(judgement) = judgement && position == 0 {
                     (in_full(lang, judgement))
                 }
             }

@@ -38,7 +38,7 @@ pub fn summary(lang: Language, run: &RunView, buttons: Markup) -> Markup {
     let comparison = run.assessment.as_ref().map(|assessment| &assessment.comparison);
     let verdict = Verdict {
         label: evidence::label_of(run.proof(), run.status.is_under_way()),
-        comparison: comparison.filter(|_| run.moved_to.is_none()),
+        comparison: if run.moved_to.is_none() { comparison } else { None },
         objections,
         advice: html! {
             (words::advice(lang, &run.next)) " "

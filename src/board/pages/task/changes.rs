@@ -199,12 +199,11 @@ fn files(visit: &Visit, chain: &ChainView, diff: &DiffView, layout: Layout) -> M
         let file_diff = FileDiff::new(file, layout);
         let is_among_first = position < FIRST_FILES && bytes < FIRST_BYTES;
         // If it cannot be read, the script's request will say why.
-        let content = match is_among_first.then(|| file_diff.show(visit)) {
-            Some(Ok(shown)) => {
-                bytes += shown.bytes_read + shown.markup.0.len();
-                shown.markup
-            }
-            _ => html! { div.lazy data-src=(file_diff.address()) { (plain(&file.change.path)) } },
+        let content = if is_among_first && let Ok(shown) = file_diff.show(visit) {
+            bytes += shown.bytes_read + shown.markup.0.len();
+            shown.markup
+        } else {
+            html! { div.lazy data-src=(file_diff.address()) { (plain(&file.change.path)) } }
         };
         sections.push(section(lang, chain.task(), position, file, &content));
     }

@@ -98,7 +98,7 @@ fn verdict(lang: Language, chain: &ChainView, tab: Tab) -> Markup {
     let verdict = Verdict {
         label: evidence::label_of(chain.proof(), is_under_way),
         // Its counts would seem to be of files that it has not seen.
-        comparison: task.comparison().filter(|_| chain.proof() != Proof::None),
+        comparison: if chain.proof() == Proof::None { None } else { task.comparison() },
         objections: objections(lang, chain),
         advice: html! { (words::advice(lang, chain.next())) },
         buttons: buttons::all(lang, chain, tab),
