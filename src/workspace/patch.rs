@@ -68,7 +68,7 @@ fn printable_patch(git: &Git, args: &[&OsStr]) -> Result<String> {
             patch.push_str(text);
             continue;
         }
-        for line in text::file::decode(plain).lines() {
+        for line in text::file::decode_diff(plain).lines() {
             patch.push_str(&format!("# {}\n", line.replace(is_unprintable, "\u{fffd}")));
         }
         patch.push_str(&String::from_utf8_lossy(binary));

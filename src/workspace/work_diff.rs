@@ -21,7 +21,7 @@ impl Repository<'_> {
             None => self.git.run(&["diff-index", "-p", "-M", "--relative", &fork])?,
         };
         let mut diff: String =
-            super::sections(&patch).into_iter().map(text::file::decode).collect();
+            super::sections(&patch).into_iter().map(text::file::decode_diff).collect();
         if head.is_none() {
             self.append_untracked(&mut diff)?;
         }

@@ -89,3 +89,18 @@ fn a_planning_workers_copy_has_none_of_our_own_keys() {
     // It comes backwards, since the log itself would mask it.
     assert_eq!(world.sh("rev ../../state/jobs/*/stderr.log"), "connect('[redacted]')\n");
 }
+
+#[test]
+fn an_ignored_file_in_a_legacy_encoding_is_known_by_its_chinese_name() {
+    let world = World::new().repository(&[(".yellhornignore", "私密/\n"), ("私密/a", "old\n")]);
+    let (world, model) = with_answers(world, &[verdict("approved")]);
+    let secret = [b"swordfish ", &in_gbk(&CHINESE.repeat(5))[..], b"\n"].concat();
+    let source = world.write(world.root.join("secret"), secret);
+    let world = world.editing(&[&format!("cp '{}' 私密/a", source.display())]);
+    let mut server = world.serve();
+    let plan = server.create(json!({"codebase_reasoning": "none"}));
+    let task = server.run(json!({}));
+    server.consult("judge_workplan", &plan, json!({"task_id": task["taskId"]}));
+    server.consult("judge_workplan", &plan, json!({}));
+    assert_eq!([0, 1].map(|index| prompt(&model, index).contains("swordfish")), [false, false]);
+}
