@@ -1,6 +1,9 @@
 //! What to do next, in a sentence beside the buttons that do it.
 
-use crate::{service::view::NextAction, text::language::Language};
+use crate::{
+    service::view::{NextAction, Stopped},
+    text::language::Language,
+};
 
 pub fn advice(lang: Language, action: &NextAction) -> &'static str {
     use NextAction::*;
@@ -60,7 +63,11 @@ pub fn advice(lang: Language, action: &NextAction) -> &'static str {
         ContinueWithHigherCap(_) => {
             ("The files are kept. Continue with a higher cap.", "文件仍然保留。请提高上限后继续。")
         }
-        ContinueIfWanted(_) => (
+        ContinueIfWanted(Stopped::Checks(_)) => (
+            "The worker had finished, and only its checks were stopped. Check again.",
+            "执行者已完成，只是检查被中止了。请重新检查。",
+        ),
+        ContinueIfWanted(Stopped::Worker(_)) => (
             "The files are kept. Continue if the work should go on.",
             "文件仍然保留。如需接着做，请继续。",
         ),

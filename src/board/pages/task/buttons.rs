@@ -9,7 +9,7 @@ use crate::{
         html::controls::{Action, field},
         pages::new::limits,
     },
-    service::view::{ChainView, NextAction},
+    service::view::{ChainView, NextAction, Stopped},
     text::language::Language,
 };
 
@@ -75,7 +75,10 @@ fn continue_task(lang: Language, chain: &ChainView) -> Markup {
     let needs_limit = rounds.is_some()
         || matches!(chain.next(), ContinueWithMoreTime(_) | ContinueWithHigherCap(_));
     let is_due = needs_limit
-        || matches!(chain.next(), SendFeedback(_) | FixAndContinue(_) | ContinueIfWanted(_));
+        || matches!(
+            chain.next(),
+            SendFeedback(_) | FixAndContinue(_) | ContinueIfWanted(Stopped::Worker(_))
+        );
     let fields = html! {
         (field("prompt", lang.pick("Anything to add", "补充说明"))
             .help(lang.pick(
@@ -109,8 +112,12 @@ fn check(lang: Language, chain: &ChainView) -> Markup {
         let add = action(chain, "check", lang.pick("Add a check", "添加检查"), false);
         return add.after_asking(lang, &checks.required().lines(2));
     }
-    let is_due =
-        matches!(chain.next(), NextAction::CheckFindings(_) | NextAction::InstallProgram(_));
+    let is_due = matches!(
+        chain.next(),
+        NextAction::CheckFindings(_)
+            | NextAction::InstallProgram(_)
+            | NextAction::ContinueIfWanted(Stopped::Checks(_))
+    );
     action(chain, "check", lang.pick("Check again", "重新检查"), is_due).at_once(&html! {})
 }
 
