@@ -3,6 +3,9 @@
 //! The interface is the `workbuddy-mcp` binary: its MCP tools and its commands. The code map is
 //! in `docs/architecture.md`.
 
+// `fuzz/run` builds it without `main`, so that only the parsers are compiled and counted.
+#![cfg_attr(fuzzing, allow(dead_code, unused_imports))]
+
 #[cfg(not(unix))]
 compile_error!("workbuddy-mcp runs on macOS and Linux");
 
@@ -16,7 +19,7 @@ mod diagnostics;
 mod domain;
 mod error;
 mod evidence;
-#[cfg(test)]
+#[cfg(any(test, fuzzing))]
 mod fuzz;
 mod github;
 mod id;
@@ -39,7 +42,11 @@ mod text;
 mod worker;
 mod workspace;
 
+#[cfg(fuzzing)]
+pub use fuzz::TARGETS;
+
 /// Runs the program with the arguments and environment of this process.
+#[cfg(not(fuzzing))]
 pub fn main() -> std::process::ExitCode {
     cli::main()
 }

@@ -13,7 +13,7 @@ pub mod leftovers;
 pub mod missing;
 pub mod proof;
 pub mod protection;
-mod reports;
+pub mod reports;
 pub mod setup_changes;
 mod sight;
 mod stale;

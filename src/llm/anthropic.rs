@@ -18,7 +18,7 @@ const MOST_PAUSES: usize = 8;
 const MAX_TOKENS: u32 = 32_000;
 
 #[derive(Default)]
-struct Message {
+pub struct Message {
     /// Whole, since a paused turn has to be sent back as it came.
     blocks: Vec<Value>,
     /// The JSON of a tool's input, so far.
@@ -67,7 +67,7 @@ fn request(api: &Api, prompt: &Prompt, turns: &[Value]) -> Request {
     Request { path: "/v1/messages".into(), body: Some(body) }
 }
 
-fn read(reply: &mut Reply<Message>, event: &Value) {
+pub fn read(reply: &mut Reply<Message>, event: &Value) {
     match string(&event["type"]) {
         "message_start" => read(reply, &event["message"]),
         "content_block_start" => add_block(reply, &event["content_block"]),

@@ -21,7 +21,7 @@ const REFUSED: &[&str] = &["content_filter", "sensitive"];
 
 /// The model's refusal, so far.
 #[derive(Default)]
-struct Refusal(String);
+pub struct Refusal(String);
 
 pub fn ask(api: &mut Api, prompt: &Prompt) -> Result<Answer, AskError> {
     let mut answer = api.send(|api| request(api, prompt), read)?.answer;
@@ -62,7 +62,7 @@ fn request(api: &Api, prompt: &Prompt) -> Request {
     Request { path: "/chat/completions".into(), body: Some(body) }
 }
 
-fn read(reply: &mut Reply<Refusal>, event: &Value) {
+pub fn read(reply: &mut Reply<Refusal>, event: &Value) {
     let choice = &event["choices"][0];
     // Kimi puts it in the choice.
     if let Some(usage) = [&event["usage"], &choice["usage"]].into_iter().find(|it| it.is_object()) {

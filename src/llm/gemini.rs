@@ -17,7 +17,7 @@ const MOST_CONTINUATIONS: usize = 8;
 
 /// The token that a long answer goes on from.
 #[derive(Default)]
-struct Continuation(Option<String>);
+pub struct Continuation(Option<String>);
 
 pub fn ask(api: &mut Api, prompt: &Prompt) -> Result<Answer, AskError> {
     let mut answer = Answer::default();
@@ -63,7 +63,7 @@ fn request(api: &Api, prompt: &Prompt, token: Option<&str>) -> Request {
     Request { path: format!("/v1beta/models/{}:{method}", model.id), body: Some(body) }
 }
 
-fn read(reply: &mut Reply<Continuation>, event: &Value) {
+pub fn read(reply: &mut Reply<Continuation>, event: &Value) {
     if event["usageMetadata"]["promptTokenCount"].is_number() {
         reply.call = call(&event["usageMetadata"]);
     }

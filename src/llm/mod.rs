@@ -4,6 +4,8 @@ mod anthropic;
 mod api;
 mod catalog;
 mod chat;
+#[cfg(any(test, fuzzing))]
+pub mod fuzz;
 mod gemini;
 mod prompt;
 mod provider;

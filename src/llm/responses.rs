@@ -18,7 +18,7 @@ use crate::{
 };
 
 #[derive(Default)]
-struct Response {
+pub struct Response {
     id: String,
     /// It goes on in the background.
     is_pending: bool,
@@ -89,7 +89,7 @@ fn request(api: &Api, prompt: &Prompt) -> Request {
     Request { path: "/responses".into(), body: Some(body) }
 }
 
-fn read(reply: &mut Reply<Response>, event: &Value) {
+pub fn read(reply: &mut Reply<Response>, event: &Value) {
     match string(&event["type"]) {
         "response.output_item.added" => {
             reply.state.is_commentary = event["item"]["phase"] == "commentary";

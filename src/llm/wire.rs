@@ -95,13 +95,7 @@ impl Request {
             if head.status.is_success() {
                 return Ok(events.forward(&mut body)?);
             }
-            // The status says enough, even if the rest is lost.
-            let body = events.rest(&mut body.take(1 << 20), Vec::new()).unwrap_or_default();
-            events.send(Message::Refused {
-                status: head.status.as_u16(),
-                headers: head.headers,
-                body,
-            });
+            events.forward_refusal(head.status.as_u16(), head.headers, body);
             Ok(())
         });
         if let Err(error) = result {
@@ -110,9 +104,10 @@ impl Request {
     }
 }
 
-struct Events<'a> {
-    secrets: &'a Secrets,
-    sender: &'a SyncSender<Message>,
+/// Reads a reply's body, and sends on what it holds.
+pub struct Events<'a> {
+    pub secrets: &'a Secrets,
+    pub sender: &'a SyncSender<Message>,
 }
 
 impl Events<'_> {
@@ -130,8 +125,14 @@ impl Events<'_> {
         Ok(self.text(&start))
     }
 
+    pub fn forward_refusal(&self, status: u16, headers: HeaderMap, body: impl Read) {
+        // The status says enough, even if the rest is lost.
+        let body = self.rest(&mut body.take(1 << 20), Vec::new()).unwrap_or_default();
+        self.send(Message::Refused { status, headers, body });
+    }
+
     /// Goes by the first line, since gateways give any content type.
-    fn forward(&self, body: &mut impl BufRead) -> io::Result<()> {
+    pub fn forward(&self, body: &mut impl BufRead) -> io::Result<()> {
         let mut line = Vec::new();
         while line.trim_ascii().is_empty() && body.read_until(b'\n', &mut line)? > 0 {}
         let line =

@@ -9,7 +9,7 @@ mod conversation;
 mod engines;
 pub mod far;
 mod here;
-mod link;
+pub mod link;
 mod loose;
 mod output;
 mod protocol;

@@ -4,6 +4,8 @@ mod acp;
 mod claude;
 mod codex;
 mod failure;
+#[cfg(any(test, fuzzing))]
+pub mod fuzz;
 mod locate;
 mod own_log;
 mod project;

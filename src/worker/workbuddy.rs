@@ -209,9 +209,7 @@ impl Session for CodeBuddy {
 struct Retries {
     log: OwnLog,
     read_at: Instant,
-    session: String,
-    /// As its lines give it, once one of them has named our session.
-    process: Option<String>,
+    lines: RetryLines,
     has_any: bool,
 }
 
@@ -224,26 +222,40 @@ impl Retries {
             let today = entries(&state_dir().join("logs")).filter(is_day).max();
             today.iter().flat_map(|folder| entries(folder)).collect()
         });
-        Self { log, read_at: Instant::now(), session, process: None, has_any: false }
+        Self { log, read_at: Instant::now(), lines: RetryLines::new(session), has_any: false }
     }
 
     fn read(&mut self) -> Vec<Event> {
         let mut events = Vec::new();
-        self.log.read(|line| {
-            let Some(process) = number_after("[pid=", line) else { return };
-            if line.contains(&self.session) {
-                self.process.get_or_insert_with(|| process.into());
-            }
-            if self.process.as_deref() == Some(process)
-                && line.contains("status=429")
-                && let Some(Ok(delay)) = number_after("delayMs=", line).map(str::parse)
-            {
-                events.push(Event::retrying_in(Duration::from_millis(delay)));
-            }
-        });
+        self.log.read(|line| events.extend(self.lines.read(line)));
         self.has_any |= !events.is_empty();
         self.read_at = Instant::now();
         events
+    }
+}
+
+/// Picks our session's waits out of the lines of its log.
+pub struct RetryLines {
+    session: String,
+    /// As its lines give it, once one of them has named our session.
+    process: Option<String>,
+}
+
+impl RetryLines {
+    pub fn new(session: String) -> Self {
+        Self { session, process: None }
+    }
+
+    pub fn read(&mut self, line: &str) -> Option<Event> {
+        let process = number_after("[pid=", line)?;
+        if line.contains(&self.session) {
+            self.process.get_or_insert_with(|| process.into());
+        }
+        if self.process.as_deref() != Some(process) || !line.contains("status=429") {
+            return None;
+        }
+        let delay = number_after("delayMs=", line)?.parse().ok()?;
+        Some(Event::retrying_in(Duration::from_millis(delay)))
     }
 }
 

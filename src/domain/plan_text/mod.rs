@@ -3,6 +3,8 @@
 //! A line is layout only if it starts at the margin. So prose that looks like layout is written
 //! with one more space before it, which Markdown does not show.
 
+#[cfg(any(test, fuzzing))]
+pub mod fuzz;
 mod read;
 #[cfg(test)]
 mod tests;

@@ -4,6 +4,8 @@
 //! the check leaves, and from its output. There is a file for each runner.
 
 mod console;
+#[cfg(any(test, fuzzing))]
+pub mod fuzz;
 mod go;
 mod java;
 mod jest;

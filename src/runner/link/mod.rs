@@ -3,6 +3,8 @@
 //! Threads do all the reading and writing, so no call here can hang on a dead connection.
 
 pub mod frame;
+#[cfg(any(test, fuzzing))]
+pub mod fuzz;
 
 use std::{
     fs::File,

@@ -87,15 +87,14 @@ impl Dialect for Kimi {
     fn poll(&mut self) -> Vec<Event> {
         let Some(log) = &mut self.log else { return Vec::new() };
         let mut events = Vec::new();
-        log.read(|line| {
-            let record = serde_json::from_str(line).unwrap_or_default();
-            events.extend(event_of(&record, &mut self.used));
-        });
+        log.read(|line| events.extend(read_record(line, &mut self.used)));
         events
     }
 }
 
-fn event_of(record: &Value, used: &mut Tokens) -> Option<Event> {
+/// Reads a line of its record, and adds the line's tokens to those `used`.
+pub fn read_record(line: &str, used: &mut Tokens) -> Option<Event> {
+    let record: Value = serde_json::from_str(line).ok()?;
     match string(&record["type"]) {
         "usage.record" => {
             let of = |name: &str| count(&record["usage"][name]);

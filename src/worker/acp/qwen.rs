@@ -180,15 +180,18 @@ impl Dialect for Qwen {
     fn poll(&mut self) -> Vec<Event> {
         let Some(log) = &mut self.log else { return Vec::new() };
         let mut limit = None;
-        log.read(|line| {
-            let record: Value = serde_json::from_str(line).unwrap_or_default();
-            let request = &record["systemPayload"]["uiEvent"];
-            if let Some(status) = request["status_code"].as_u64() {
-                let kind = limit_by_wording(string(&request["error_message"]));
-                let kind = kind.unwrap_or(LimitKind::RateLimit);
-                limit = (status == 429).then_some(Limit { kind, until: None });
-            }
-        });
+        log.read(|line| read_record(line, &mut limit));
         Vec::from_iter(limit.map(Event::Limited))
+    }
+}
+
+/// Reads a line of its record. Only the latest request says whether there is a `limit`.
+pub fn read_record(line: &str, limit: &mut Option<Limit>) {
+    let record: Value = serde_json::from_str(line).unwrap_or_default();
+    let request = &record["systemPayload"]["uiEvent"];
+    if let Some(status) = request["status_code"].as_u64() {
+        let kind = limit_by_wording(string(&request["error_message"]));
+        let kind = kind.unwrap_or(LimitKind::RateLimit);
+        *limit = (status == 429).then_some(Limit { kind, until: None });
     }
 }
