@@ -3,7 +3,7 @@
 //!
 //! For a long run: `PROPTEST_CASES=30000 cargo test --lib fuzz`.
 
-use std::{fs, panic, path::Path, process::Command};
+use std::{fs, panic, path::Path};
 
 use proptest::{prelude::*, test_runner::RngSeed};
 use serde_json::{Value, json};
@@ -13,13 +13,13 @@ use crate::{
     context::{outline, secrets},
     domain::{
         tampering::{self, File},
-        task::{Effort, Session},
         workplan::{Judgement, Workplan},
     },
     github::body,
+    json,
     planning::{diff, extract, render},
     text::{self, redact::Secrets, stream::ConsoleDecoder},
-    worker::{self, Invocation, ProjectFolders},
+    worker,
     workspace::Patterns,
 };
 
@@ -41,7 +41,8 @@ fn every_target_holds_for_its_seeds_and_for_what_once_broke_it() {
 }
 
 fn soup(pieces: &'static [&'static str]) -> impl Strategy<Value = String> {
-    let piece = prop_oneof![6 => prop::sample::select(pieces).prop_map(String::from), 1 => any::<char>().prop_map(String::from)];
+    let well_formed = prop::sample::select(pieces).prop_map(String::from);
+    let piece = prop_oneof![6 => well_formed, 1 => any::<char>().prop_map(String::from)];
     prop::collection::vec(piece, 0..40).prop_map(|pieces| pieces.concat())
 }
 
@@ -116,7 +117,7 @@ fn event() -> impl Strategy<Value = Value> {
     });
     (prop::sample::select(KINDS), object(tree.boxed())).prop_map(|(kind, mut event)| {
         if kind.contains('/') {
-            event["sessionId"] = "".into();
+            event["sessionId"] = "s1".into();
             return json!({"id": event["id"], "method": kind, "params": event});
         }
         event["type"] = kind.into();
@@ -124,30 +125,48 @@ fn event() -> impl Strategy<Value = Value> {
     })
 }
 
+fn console_bytes() -> impl Strategy<Value = Vec<u8>> {
+    let byte = prop::sample::select(&b"\x1b[0m\n\xff\xfe\xe4\xb8\xad\0a"[..]);
+    prop::collection::vec(byte, 1..9)
+}
+
+#[rustfmt::skip]
+const ANSWER_PIECES: &[&str] = &[
+    "{", "}", "[", "]", "\"", "\\", ",", ":", "\n", "\"steps\":", "{\"summary\":\"s\",",
+    "\"verdict\":\"approved\"", "http://", "(", ")", "@", "`", "```", "中", " ",
+];
+#[rustfmt::skip]
+const PATTERN_PIECES: &[&str] = &[
+    "*", "**", "/", "./", "..", "!", "#", "[", "]", "{", "}", ",", "\\", "\n", " ", "a", "中",
+];
+#[rustfmt::skip]
+const SOURCE_PIECES: &[&str] = &[
+    "diff --git a/x b/x\n", "--- a/", "+++ ", "@@", "\n", "class A", "def f(", "#[test]", "{",
+    "}", "\"\"\"", "/*", "token=", "://a:", "@", "a1b2c3d4e5", "-----BEGIN PRIVATE KEY-----", "中",
+    "    ",
+];
+
 proptest! {
-    #![proptest_config(ProptestConfig { rng_seed: RngSeed::Fixed(4), failure_persistence: None, ..Default::default() })]
+    #![proptest_config(ProptestConfig {
+        rng_seed: RngSeed::Fixed(4), failure_persistence: None, ..Default::default()
+    })]
 
     #[test]
     fn worker_events(events in prop::collection::vec(event(), 1..4), replies in 0..5) {
-        let (session, project) = (Session::default(), ProjectFolders::default());
-        for (name, two_way) in worker::NAMES.iter().flat_map(|name| [(name, false), (name, true)]) {
-            let invocation = Invocation {
-                prompt: "go", session: &session, project: &project, model: None, effort: Some(Effort::Low),
-                max_turns: 1, is_capped: false, max_cost_usd: None, read_only: false, confined: false,
-                first_on_path: None, two_way,
-            };
-            let mut run = worker::built_in(name).unwrap().open(&mut Command::new("unused"), &invocation).unwrap();
-            run.begin();
-            // Each reply takes the session one step nearer to its turn.
-            let replies = (1..=replies).map(|id| json!({"id": id, "result": {"sessionId": ""}}));
-            for event in replies.chain(events.clone()).flat_map(|event| run.read(&event)) {
-                prop_assert!(!matches!(event, worker::Event::Cost(cost) if cost < 0.0));
-            }
+        // Each reply takes the session one step nearer to its turn.
+        let replies = (1..=replies).map(|id| json!({"id": id, "result": {"sessionId": "s1"}}));
+        let output: String = replies.chain(events).map(|line| json::line(&line)).collect();
+        for name in ["workbuddy", "claude", "codex"] {
+            worker::fuzz::streams(format!("{name} effort\n{output}").as_bytes());
+            worker::fuzz::streams(format!("{name} effort two-way\n{output}").as_bytes());
+        }
+        for name in ["gemini", "qwen", "opencode", "kimi", "custom"] {
+            worker::fuzz::acp(format!("{name} effort\n{output}").as_bytes());
         }
     }
 
     #[test]
-    fn check_output(chunks in prop::collection::vec(prop::collection::vec(prop::sample::select(&b"\x1b[0m\n\xff\xfe\xe4\xb8\xad\0a"[..]), 1..9), 0..9)) {
+    fn check_output(chunks in prop::collection::vec(console_bytes(), 0..9)) {
         let mut decoder = ConsoleDecoder::new(Secrets::default());
         for chunk in chunks.iter().chain([&Vec::new()]) {
             prop_assert!(!decoder.decode(chunk).contains('\x1b'));
@@ -155,7 +174,7 @@ proptest! {
     }
 
     #[test]
-    fn model_replies(answer in soup(&["{", "}", "[", "]", "\"", "\\", ",", ":", "\n", "\"steps\":", "{\"summary\":\"s\",", "\"verdict\":\"approved\"", "http://", "(", ")", "@", "`", "```", "中", " "])) {
+    fn model_replies(answer in soup(ANSWER_PIECES)) {
         if let Ok(plan) = extract::object(&answer, Workplan::validated) {
             prop_assert!(!plan.steps.is_empty());
         }
@@ -166,7 +185,7 @@ proptest! {
     }
 
     #[test]
-    fn pattern_files(file in soup(&["*", "**", "/", "./", "..", "!", "#", "[", "]", "{", "}", ",", "\\", "\n", " ", "a", "中"])) {
+    fn pattern_files(file in soup(PATTERN_PIECES)) {
         match Patterns::new("the file", file.lines()) {
             Ok(patterns) => prop_assert!(!patterns.is_empty() || !patterns.cover(Path::new("a/中"))),
             Err(error) => prop_assert!(error.message.starts_with("the file")),
@@ -175,7 +194,7 @@ proptest! {
 
     #[test]
     fn source_and_diffs(
-        source in soup(&["diff --git a/x b/x\n", "--- a/", "+++ ", "@@", "\n", "class A", "def f(", "#[test]", "{", "}", "\"\"\"", "/*", "token=", "://a:", "@", "a1b2c3d4e5", "-----BEGIN PRIVATE KEY-----", "中", "    "]),
+        source in soup(SOURCE_PIECES),
         budget in 0..40usize,
     ) {
         for path in ["a.py", "a.rs", "a.cpp", "Makefile"] {
@@ -191,6 +210,7 @@ proptest! {
         prop_assert!(text::tokens::estimate(&source) <= 2 * source.len());
         let shown = diff::fit_to_show(&source, |_| false).diff;
         prop_assert!(diff::split(&shown, budget).concat().len() >= shown.len());
-        prop_assert!(text::head(&source, budget).len() <= budget.max(3) && text::tail(&source, budget).len() <= budget.max(3));
+        prop_assert!(text::head(&source, budget).len() <= budget.max(3));
+        prop_assert!(text::tail(&source, budget).len() <= budget.max(3));
     }
 }

@@ -162,8 +162,10 @@ impl Model {
     /// Servers word an overflow in every way, but all take the same request if it is short.
     fn put_or_diagnose(&self, api: &mut Api, prompt: &Prompt) -> Result<Answer, AskError> {
         let result = self.put(api, prompt);
-        let is_long = api.prompt_tokens > 4 * SMALLEST_WINDOW;
-        let Some(cause) = api.rejection.take().filter(|_| is_long) else { return result };
+        let Some(cause) = api.rejection.take() else { return result };
+        if api.prompt_tokens <= 4 * SMALLEST_WINDOW {
+            return result;
+        }
         let short = Prompt {
             system: "Answer in JSON.",
             shared: &[],

@@ -151,13 +151,13 @@ impl Trouble {
         let said = said(body);
         let lower = body.to_lowercase();
         let says = |signs: &[&str]| signs.iter().any(|sign| lower.contains(sign));
+        let limit = named_limit(&said);
         let per_minute = quota_of_tokens(&reply)
-            .or_else(|| named_limit(&said).filter(|_| says(TOKENS_PER_MINUTE)))
+            .or(if says(TOKENS_PER_MINUTE) { limit } else { None })
             .or_else(|| headers.get("x-ratelimit-limit-tokens")?.to_str().ok()?.parse().ok());
         // No wait helps a prompt that is larger than a minute's tokens. Ours are only estimated.
         let exceeds_rate =
             per_minute.is_some_and(|limit| limit >= 1000 && prompt_tokens > limit / 10 * 9);
-        let limit = named_limit(&said);
         let delay = requested_delay(headers, &reply);
         let cause = match status {
             400..500 if says(WRONG_REGION) => Cause::Blocked,

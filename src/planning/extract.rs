@@ -93,8 +93,10 @@ mod tests {
 
     #[test]
     fn a_plan_is_found_among_prose_and_small_slips() {
-        let answer = "Use {\"x\": 1} or {\"open, as in:\n```json\n{\"summary\": \"a } \\\" b\nc\", \"details\": null, \
-            \"acceptance_criteria\": [\"ok\",], \"steps\": [{\"id\": 2, \"instructions\": \"i\", \"depends_on\": [1]}, \
+        let answer = "Use {\"x\": 1} or {\"open, as in:\n```json\n\
+            {\"summary\": \"a } \\\" b\nc\", \"details\": null, \
+            \"acceptance_criteria\": [\"ok\",], \
+            \"steps\": [{\"id\": 2, \"instructions\": \"i\", \"depends_on\": [1]}, \
             {\"id\": 1, \"instructions\": \"i\"}]}\n```\nDone {}.";
         let plan = object(answer, Workplan::validated).unwrap();
         assert_eq!((plan.summary.as_str(), plan.steps[0].id.as_str()), ("a } \" b\nc", "1"));

@@ -45,7 +45,7 @@ pub struct Invocation<'a> {
 
 impl Invocation<'_> {
     pub fn session_to_resume(&self) -> Option<&str> {
-        self.session.id.as_deref().filter(|_| self.session.started)
+        if self.session.started { self.session.id.as_deref() } else { None }
     }
 }
 
@@ -86,6 +86,8 @@ pub trait Session {
     }
 }
 
+/// Those that `runner` does not deal with itself also cross a runner's link. Both its sides are of
+/// one version and none is stored, so their form may change.
 #[derive(Debug, PartialEq, Serialize, Deserialize)]
 pub enum Event {
     /// Text for the worker's input.

@@ -68,9 +68,11 @@ impl Worker for Cli {
                 own_cost_cap: false,
                 read_only: true,
             },
-            how_to_install: "Install WorkBuddy, or run `npm install -g @tencent-ai/codebuddy-code`.",
+            how_to_install: "Install WorkBuddy, \
+                or run `npm install -g @tencent-ai/codebuddy-code`.",
             how_to_sign_in: "Run `codebuddy` and enter /login, or pass CODEBUDDY_API_KEY to this \
-                server. The desktop app may not share its login: if so, set WB_CLI to the standalone CLI.",
+                server. The desktop app may not share its login: if so, set WB_CLI to the \
+                standalone CLI.",
         }
     }
 

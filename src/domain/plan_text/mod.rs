@@ -104,7 +104,8 @@ impl<'a> Line<'a> {
         let Some((name, rest)) = bullet(line).unwrap_or(line).split_once([':', '：']) else {
             return Self::Prose;
         };
-        let rest = rest.strip_prefix("**").filter(|_| name.starts_with("**")).unwrap_or(rest);
+        let is_bold = name.starts_with("**");
+        let rest = if is_bold { rest.strip_prefix("**").unwrap_or(rest) } else { rest };
         named(&FIELDS, name.trim_matches('*')).map_or(Self::Prose, |it| Self::Field(it, rest))
     }
 

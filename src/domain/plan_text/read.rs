@@ -1,12 +1,20 @@
 //! From a text back to its plan. What could be misread is refused, with its line.
 
-use std::{iter::Peekable, mem};
+use std::{
+    iter::{Peekable, Zip},
+    mem,
+    ops::RangeFrom,
+    str,
+};
 
 use super::{Field, Line, PlanText, SCRIPT, Section, bullet, title_and_id, unticked};
 use crate::{
     domain::workplan::{Step, Workplan},
     id::StepId,
 };
+
+/// The lines that are left, each with its number.
+type Lines<'a> = Peekable<Zip<RangeFrom<usize>, str::Lines<'a>>>;
 
 /// `earlier` is the plan that the text was written from, if that is known.
 pub fn read(text: &str, earlier: Option<&Workplan>) -> Result<PlanText, String> {
@@ -32,11 +40,15 @@ pub fn read(text: &str, earlier: Option<&Workplan>) -> Result<PlanText, String> 
 }
 
 /// Blank lines too. The form that an editor is given starts with one.
-fn skip_comment<'a>(lines: &mut Peekable<impl Iterator<Item = (usize, &'a str)>>) {
-    while lines.next_if(|(_, line)| line.trim().is_empty()).is_some() {}
+fn skip_comment(lines: &mut Lines) {
+    skip_blank(lines);
     if lines.peek().is_some_and(|(_, line)| line.starts_with("<!--")) {
         lines.find(|(_, line)| line.contains("-->"));
     }
+    skip_blank(lines);
+}
+
+fn skip_blank(lines: &mut Lines) {
     while lines.next_if(|(_, line)| line.trim().is_empty()).is_some() {}
 }
 
@@ -62,11 +74,7 @@ struct Reader {
 }
 
 impl Reader {
-    fn take<'a>(
-        &mut self,
-        line: &str,
-        rest: &mut Peekable<impl Iterator<Item = (usize, &'a str)>>,
-    ) -> Result<(), String> {
+    fn take(&mut self, line: &str, rest: &mut Lines) -> Result<(), String> {
         let PlanText { workplan: plan, references, .. } = &mut self.read;
         match (self.section, Line::of(line)) {
             (_, Line::Section(section)) => self.section = section,
@@ -101,15 +109,12 @@ impl Reader {
 
 fn add_prose(text: &mut String, line: &str, is_in_step: bool) {
     let was_indented = Line::looks_like_layout(line, is_in_step);
-    text.push_str(line.strip_prefix(' ').filter(|_| was_indented).unwrap_or(line));
+    text.push_str(if was_indented { line.strip_prefix(' ').unwrap_or(line) } else { line });
     text.push('\n');
 }
 
 /// An item of a list, with the indented lines that it goes on in.
-fn continued<'a>(
-    item: &str,
-    rest: &mut Peekable<impl Iterator<Item = (usize, &'a str)>>,
-) -> String {
+fn continued(item: &str, rest: &mut Lines) -> String {
     let mut item = item.to_owned();
     let goes_on = |line: &str| line.starts_with("  ") && !line.trim().is_empty();
     while let Some((_, more)) = rest.next_if(|(_, line)| goes_on(line)) {
@@ -135,19 +140,14 @@ fn is_number(word: &str) -> bool {
     word.strip_suffix('.').is_some_and(|digits| digits.parse::<u32>().is_ok())
 }
 
-fn add_to_step<'a>(
-    step: &mut Step,
-    kind: Line,
-    line: &str,
-    rest: &mut Peekable<impl Iterator<Item = (usize, &'a str)>>,
-) -> Result<(), String> {
+fn add_to_step(step: &mut Step, kind: Line, line: &str, rest: &mut Lines) -> Result<(), String> {
     match kind {
         Line::Field(Field::Files, names) => step.files.extend(list(names)),
         Line::Field(Field::After, ids) => step.depends_on.extend(list(ids).map(StepId::new)),
-        Line::Field(Field::Checks, after) => {
-            let commands = checks(rest)?.filter(|_| after.trim().is_empty());
-            step.checks.extend(commands.ok_or("the commands go in a ``` block on the next line")?);
-        }
+        Line::Field(Field::Checks, after) => match checks(rest)? {
+            Some(commands) if after.trim().is_empty() => step.checks.extend(commands),
+            _ => return Err("the commands go in a ``` block on the next line".into()),
+        },
         Line::Criterion(criterion) => step.acceptance_criteria.push(continued(criterion, rest)),
         _ => add_prose(&mut step.instructions, line, true),
     }
@@ -166,17 +166,15 @@ fn list(names: &str) -> impl Iterator<Item = String> {
 }
 
 /// The commands in the code blocks that come next. `None` if none does.
-fn checks<'a>(
-    rest: &mut Peekable<impl Iterator<Item = (usize, &'a str)>>,
-) -> Result<Option<Vec<String>>, String> {
+fn checks(rest: &mut Lines) -> Result<Option<Vec<String>>, String> {
     let mut commands = None;
     loop {
-        while rest.next_if(|(_, line)| line.trim().is_empty()).is_some() {}
+        skip_blank(rest);
         let Some((_, opening)) = rest.next_if(|(_, line)| line.starts_with("```")) else {
             return Ok(commands);
         };
         let kind = opening.trim_start_matches('`');
-        let block = block(&opening[..opening.len() - kind.len()], rest.by_ref())?;
+        let block = block(&opening[..opening.len() - kind.len()], rest)?;
         let commands = commands.get_or_insert_with(Vec::new);
         if kind.trim() == SCRIPT {
             commands.push(block);
@@ -191,7 +189,7 @@ fn checks<'a>(
     }
 }
 
-fn block<'a>(fence: &str, rest: impl Iterator<Item = (usize, &'a str)>) -> Result<String, String> {
+fn block(fence: &str, rest: &mut Lines) -> Result<String, String> {
     let mut block = String::new();
     for (_, line) in rest {
         if line.trim() == fence {

@@ -61,7 +61,9 @@ fn hostile() -> impl Strategy<Value = String> {
 }
 
 proptest! {
-    #![proptest_config(ProptestConfig { rng_seed: RngSeed::Fixed(9), failure_persistence: None, ..Default::default() })]
+    #![proptest_config(ProptestConfig {
+        rng_seed: RngSeed::Fixed(9), failure_persistence: None, ..Default::default()
+    })]
 
     #[test]
     fn any_plan_reads_back_as_it_was_written(

@@ -5,8 +5,9 @@ use std::{
     path::{Path, PathBuf},
 };
 
-const BUILD_FILES: &[&str] =
-    &["pom.xml", "build.gradle", "build.gradle.kts", "settings.gradle", "settings.gradle.kts"];
+const BUILD_FILES: [&str; 3] = ["pom.xml", "build.gradle", "build.gradle.kts"];
+/// These are only at the top of a build.
+const GRADLE_SETTINGS: [&str; 2] = ["settings.gradle", "settings.gradle.kts"];
 
 /// Follows a build's output, and then finds its reports.
 pub struct Build {
@@ -24,7 +25,7 @@ impl Build {
         Self {
             is_java: is_gradle
                 || script.contains("mvn")
-                || BUILD_FILES.iter().any(|name| dir.join(name).exists()),
+                || BUILD_FILES.iter().chain(&GRADLE_SETTINGS).any(|name| dir.join(name).exists()),
             is_quiet_gradle: is_gradle
                 && has_word(&["-q", "--quiet"])
                 && has_word(&["test", "check", "build"]),
@@ -98,7 +99,7 @@ impl<'a> GradleTask<'a> {
         }
         let name_of = |folder: &'a Path| folder.file_name()?.to_str();
         let is_at_top =
-            project == dir || BUILD_FILES[3..].iter().any(|name| project.join(name).exists());
+            project == dir || GRADLE_SETTINGS.iter().any(|name| project.join(name).exists());
         Some(Self { project: name_of(project)?, name: name_of(task)?, is_at_top })
     }
 }

@@ -77,7 +77,8 @@ fn unittest_counts_a_test_once_however_many_subtests_fail() {
 fn cargo_tells_tests_of_one_name_apart_and_drops_the_lines_of_doc_tests() {
     let output = "running 2 tests\ntest a ... ignored, slow\ntest p - should panic ... ok\n\
                   test result: ok. 1 passed; 0 failed; 1 ignored; 0 measured; 0 filtered out\n\
-                  running 2 tests\ntest a ... FAILED\ntest src/lib.rs - f (line 4) - compile ... ok\n\
+                  running 2 tests\ntest a ... FAILED\n\
+                  test src/lib.rs - f (line 4) - compile ... ok\n\
                   failures:\n    a\n\n\
                   test result: FAILED. 1 passed; 1 failed; 0 ignored; 0 measured; 0 filtered out";
     let results = printed(output);
@@ -100,7 +101,8 @@ fn go_names_a_package_that_fails_outside_its_tests() {
 
 #[test]
 fn tap_passes_over_what_a_failure_quotes() {
-    let output = "TAP version 13\n# Subtest: g\n    # Subtest: a \\# b\n    not ok 1 - a \\# b\n      \
+    let output = "TAP version 13\n# Subtest: g\n    # Subtest: a \\# b\n    \
+                  not ok 1 - a \\# b\n      \
                   ---\n      error: |-\n        ok 5 - quoted\n      ...\n    1..1\nnot ok 1 - g\n\
                   not ok 2 - /top/c.test.js\nok 3 - later # SKIP\n1..3";
     assert_eq!(summary(&printed(output)), "-g > a # b, ?later, !c.test.js, 0/0/0");
@@ -119,7 +121,8 @@ fn a_tap_directive_counts_in_any_case_and_without_a_title() {
 
 #[test]
 fn the_packages_of_a_workspace_add_up() {
-    let output = "packages/a test:  FAIL  a.test.ts > adds\npackages/b test:       Tests  2 passed (2)\n\
+    let output = "packages/a test:  FAIL  a.test.ts > adds\n\
+                  packages/b test:       Tests  2 passed (2)\n\
                   packages/a test:       Tests  1 failed | 1 passed (2)\n\
                   c:test: Tests:       3 passed, 3 total";
     assert_eq!(summary(&printed(output)), "-a.test.ts > adds, 6/0/0");
@@ -127,8 +130,10 @@ fn the_packages_of_a_workspace_add_up() {
 
 const REPORT: &str = r#"<?xml version="1.0"?><testsuites><testsuite tests="3">
     <testcase classname="Shop" name="税 &amp; sk-0123456789abcdef&#27;"/>
-    <testcase classname="Shop" name="b"><failure><![CDATA[<testcase name="c"/>]]></failure></testcase>
-    <testcase name="d" status="notrun"/></testsuite><testsuite tests="4" errors="1"/></testsuites>"#;
+    <testcase classname="Shop" name="b">
+    <failure><![CDATA[<testcase name="c"/>]]></failure></testcase>
+    <testcase name="d" status="notrun"/></testsuite>
+    <testsuite tests="4" errors="1"/></testsuites>"#;
 
 #[test]
 fn a_report_gives_clean_names_and_replaces_what_was_printed_of_it() {
@@ -223,7 +228,9 @@ proptest! {
     })]
 
     #[test]
-    fn no_output_makes_a_reader_panic(pieces in prop::collection::vec(prop::sample::select(PIECES), 0..60)) {
+    fn no_output_makes_a_reader_panic(
+        pieces in prop::collection::vec(prop::sample::select(PIECES), 0..60),
+    ) {
         let results = printed(&pieces.concat());
         prop_assert!(results.is_reported || results == TestResults::default());
     }

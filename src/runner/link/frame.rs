@@ -5,7 +5,7 @@ use std::io::{self, BufRead, ErrorKind, Read, Write};
 /// The far side begins with it, since a login script may have printed something first.
 pub const GREETING: &[u8] = b"\0workbuddy-mcp runner\0";
 const MOST_NOISE: usize = 1 << 20;
-pub const LARGEST: usize = 128 << 20;
+const LARGEST: usize = 128 << 20;
 
 #[derive(Debug, PartialEq)]
 pub enum Frame {

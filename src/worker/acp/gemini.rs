@@ -45,9 +45,10 @@ impl Worker for Cli {
             rule_files: &[".gemini/settings.json", ".gemini/policies"],
             abilities: Abilities { live_tokens: true, read_only: true, ..Abilities::default() },
             how_to_install: "Run `npm install -g @google/gemini-cli`.",
-            how_to_sign_in: "Run `gemini` and sign in, or pass a valid GEMINI_API_KEY to this server. \
-                One in our config.toml is for planning, unless `pass_env` names it. It reads no `.env` \
-                file in a folder that it does not trust, or whose hooks we keep off.",
+            how_to_sign_in: "Run `gemini` and sign in, or pass a valid GEMINI_API_KEY to this \
+                server. One in our config.toml is for planning, unless `pass_env` names it. It \
+                reads no `.env` file in a folder that it does not trust, or whose hooks we keep \
+                off.",
             ..Profile::default()
         }
     }
@@ -74,9 +75,11 @@ impl Worker for Cli {
     }
 
     fn caveats(&self, project: &ProjectFolders, _: &Settings) -> Vec<String> {
-        let has_settings = !project.own_files(&["GEMINI.md", ".gemini"]).is_empty();
+        if project.own_files(&["GEMINI.md", ".gemini"]).is_empty() {
+            return Vec::new();
+        }
         let caveat = |reason| format!("Gemini CLI ignores GEMINI.md and .gemini here, {reason}.");
-        Vec::from_iter(distrust(project).filter(|_| has_settings).map(caveat))
+        Vec::from_iter(distrust(project).map(caveat))
     }
 }
 

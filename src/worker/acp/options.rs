@@ -48,8 +48,10 @@ impl<'a> Setting<'a> {
     /// Some agents have a private code as the value, and the model's id as its name.
     pub fn current_name(&self) -> &'a str {
         let is_private = self.current.starts_with(['$', '_']) || self.current.contains('(');
-        let choice = self.choices.iter().find(|(value, _)| *value == self.current);
-        choice.filter(|_| is_private).map_or(self.current, |(_, name)| name)
+        match self.choices.iter().find(|(value, _)| *value == self.current) {
+            Some((_, name)) if is_private => name,
+            _ => self.current,
+        }
     }
 
     pub fn offers(&self, wanted: &str) -> bool {

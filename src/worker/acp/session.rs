@@ -69,7 +69,7 @@ impl Acp {
     ) -> Box<dyn Session> {
         let resumed = invocation.session_to_resume();
         Box::new(Self {
-            model: invocation.model.filter(|_| !dialect.takes_model_flag()).map(String::from),
+            model: if dialect.takes_model_flag() { None } else { invocation.model.map(Into::into) },
             dialect: Box::new(dialect),
             requests: Requests::new(),
             tools: Tools::new(invocation),
@@ -98,13 +98,13 @@ impl Acp {
             params["sessionId"] = self.id.as_str().into();
             return vec![self.requests.send(Request::Load, "session/load", params)];
         }
+        let request = self.requests.send(Request::New, "session/new", params);
+        if can_load {
+            return vec![request];
+        }
         let caveat =
             "The agent cannot resume a session, so each run starts anew with the whole brief.";
-        let caveat = (!can_load).then(|| Event::Caveat(caveat.into()));
-        caveat
-            .into_iter()
-            .chain([self.requests.send(Request::New, "session/new", params)])
-            .collect()
+        vec![Event::Caveat(caveat.into()), request]
     }
 
     fn opened(&mut self, session: &Value) -> Vec<Event> {
@@ -169,9 +169,9 @@ impl Acp {
                 self.said += string(&update["content"]["text"]);
             }
             "tool_call" => {
-                events.extend(
-                    (!self.said.is_empty()).then(|| Event::Said(mem::take(&mut self.said))),
-                );
+                if !self.said.is_empty() {
+                    events.push(Event::Said(mem::take(&mut self.said)));
+                }
                 events.extend(self.tools.update(update));
             }
             "tool_call_update" => {
@@ -224,7 +224,9 @@ impl Acp {
             let message = format!("the agent's turn ended with `{reason}`. {cause}");
             Event::Failed(classify_reply(cause, None).unwrap_or(kind), message.trim_end().into())
         };
-        events.extend((!said.is_empty()).then(|| Event::Said(said.clone())));
+        if !said.is_empty() {
+            events.push(Event::Said(said.clone()));
+        }
         events.push(match reason {
             "end_turn" if said.trim().is_empty() && is_suspect => {
                 Event::Failed(FailureKind::NoResult, "the agent's turn ended with no answer".into())

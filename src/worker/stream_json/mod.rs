@@ -80,8 +80,8 @@ pub fn project_rules(invocation: &Invocation, files: &[&str]) -> Option<Value> {
     (!denied.is_empty()).then(|| json!({"permissions": {"deny": denied}}))
 }
 
-/// A rule on paths, spelled from the root of the disk. As it stands, it starts at the `folder` of its
-/// file, which a worker that is handed the rule alone does not know.
+/// A rule on paths, spelled from the root of the disk. As it stands, it starts at the `folder` of
+/// its file, which a worker that is handed the rule alone does not know.
 fn anchored(rule: &str, folder: &Path) -> Option<String> {
     let (tool, pattern) = rule.strip_suffix(')')?.split_once('(')?;
     let takes_paths = ["Read", "Edit", "Write", "MultiEdit", "NotebookEdit", "Glob", "Grep"];
