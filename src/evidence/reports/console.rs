@@ -78,10 +78,10 @@ pub fn read_remark(line: &str, remarks: &mut Tally) {
 /// In a workspace, pnpm puts `packages/a test: ` before each line, and Turborepo `a:test: `.
 fn without_package_label(line: &str) -> &str {
     let Some((label, rest)) = line.split_once("test: ") else { return line };
-    match label.strip_suffix([' ', ':']) {
-        Some(package) if !package.is_empty() && !package.contains(' ') => rest,
-        _ => line,
-    }
+    let Some(package) = label.strip_suffix([' ', ':']) else { return line };
+    // Not the mark in `✖ test: adds`, which is the result of a test with that title.
+    let is_name = package == "." || package.contains(char::is_alphanumeric);
+    if is_name && !package.contains(' ') { rest } else { line }
 }
 
 /// The numbers in a summary such as `2 passed, 1 failed`, each with the word after it.

@@ -88,7 +88,8 @@ impl Parser {
         }
         match (tag.name().as_ref(), &mut self.case) {
             ("testsuite", _) => self.open_suite(&attributes(tag)?),
-            ("testcase", _) => self.open_case(&attributes(tag)?),
+            ("testcase", Some(_)) => return Err("it has a test inside a test".into()),
+            ("testcase", None) => self.open_case(&attributes(tag)?),
             ("failure" | "error", Some(case)) => case.outcome = TestOutcome::Failed,
             ("failure" | "error", None) => {
                 self.report.tally.end_run(Counts { failed: 1, ..Counts::default() });
@@ -147,9 +148,14 @@ impl Parser {
 
     fn close_case(&mut self) {
         let Some(case) = self.case.take() else { return };
-        let is_repeat = self.last.as_ref().is_some_and(|last| last.name == case.name);
-        if !(is_repeat && self.report.is_of_pytest) {
-            self.count_last();
+        match &self.last {
+            Some(last) if self.report.is_of_pytest && last.name == case.name => {
+                // A try that a plugin forgives is not marked as a failure, so this one stands.
+                if last.outcome == TestOutcome::Failed {
+                    return;
+                }
+            }
+            _ => self.count_last(),
         }
         self.last = Some(case);
     }

@@ -217,7 +217,7 @@ fn combine(mut written: Written, printed: Printed, is_filtered: bool) -> Tally {
         tallies.push(printed.pytest);
     }
     for mut tally in tallies {
-        if written.others.runs > 0 && tally.total() == written.others.total() {
+        if tally.adds_nothing_to(&written.others) {
             all.add_remarks_of(tally);
         } else {
             tally.has_gaps |= is_filtered;

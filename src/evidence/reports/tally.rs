@@ -83,8 +83,20 @@ impl Tally {
         }
     }
 
-    pub fn total(&self) -> u64 {
+    /// Whether this may be another account of the same run, with no failure that `report` lacks.
+    pub fn adds_nothing_to(&self, report: &Self) -> bool {
+        report.runs > 0 && self.total() == report.total() && self.failures() <= report.failures()
+    }
+
+    fn total(&self) -> u64 {
         self.totals.total().max(self.tests.len() as u64)
+    }
+
+    /// Those of single tests, and of what did not load or build.
+    fn failures(&self) -> u64 {
+        let named = Counts::of(self.tests.iter().map(|(_, outcome)| *outcome)).failed;
+        let of_tests = self.totals.failed.max(named).max(self.listed_failures.len() as u64);
+        of_tests.saturating_add(self.unloaded.len() as u64 + u64::from(self.did_not_build))
     }
 
     pub fn is_full(&self) -> bool {

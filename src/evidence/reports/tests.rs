@@ -144,6 +144,33 @@ fn a_report_gives_clean_names_and_replaces_what_was_printed_of_it() {
 }
 
 #[test]
+fn a_report_with_as_many_tests_does_not_hide_another_runners_failure() {
+    let output = "test a ... FAILED\ntest result: FAILED. 0 passed; 1 failed";
+    let report = b"<testsuite><testcase name='b'/></testsuite>";
+    assert_eq!(summary(&collect("check", output, Some(report))), "-a, +b, 0/0/0");
+}
+
+#[test]
+fn a_test_that_pytest_ran_twice_has_failed_if_either_entry_says_so() {
+    let passed = "<testcase classname='t' name='a'/>";
+    let failed = "<testcase classname='t' name='a'><failure/></testcase>";
+    for (entries, expected) in [
+        ([passed, passed], "+t.py::a, 0/0/0"),
+        ([passed, failed], "-t.py::a, 0/0/0"),
+        ([failed, passed], "-t.py::a, 0/0/0"),
+    ] {
+        let report = format!("<testsuite name='pytest'>{}</testsuite>", entries.concat());
+        assert_eq!(summary(&written(&report)), expected);
+    }
+}
+
+#[test]
+fn a_title_is_not_taken_for_the_label_of_a_package() {
+    let output = "✖ test: adds (1ms)\n. test: ✔ b (1ms)\nℹ duration_ms 9";
+    assert_eq!(summary(&printed(output)), "+b, -test: adds, 0/0/0");
+}
+
+#[test]
 fn a_malformed_or_huge_report_is_unknown() {
     let suite = |body: &str| format!("<testsuite>{body}</testsuite>");
     for (report, problem) in [
@@ -153,6 +180,7 @@ fn a_malformed_or_huge_report_is_unknown() {
         (REPORT.replace("</testsuites>", ""), "breaks off"),
         (suite("<testcase></testsuite>"), "well-formed"),
         (suite("<testcase name='&bomb;'/>"), "well-formed"),
+        (suite("<testcase><failure/><testcase/></testcase>"), "inside a test"),
         ("<testsuite>".repeat(200), "no JUnit"),
         (suite(&"x".repeat(33 << 20)), "32 MiB"),
         (suite(&format!("<testcase name='{}'/>", "x".repeat(1000)).repeat(70_000)), "64 MiB"),
