@@ -6,7 +6,7 @@ use super::{
     Answer, AskError, Ending, Prompt, anthropic,
     api::{Api, Extra, Request},
     citation,
-    reply::Reply,
+    reply::{Reply, cost},
     responses,
 };
 use crate::{
@@ -105,8 +105,8 @@ fn call(usage: &Value) -> Call {
         cached_tokens,
         cache_write_tokens,
         reasoning_tokens: count(&usage["completion_tokens_details"]["reasoning_tokens"]),
-        // OpenRouter's, which is in dollars.
-        cost_usd: usage["cost"].as_f64().filter(|_| usage["cost_details"].is_object()),
+        // Only OpenRouter's, which has details, is known to be in dollars.
+        cost_usd: if usage["cost_details"].is_object() { cost(&usage["cost"]) } else { None },
         ..Call::default()
     }
 }

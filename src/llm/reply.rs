@@ -101,6 +101,11 @@ impl<S> Reply<S> {
 /// Takes in an event of a stream, or a reply that came whole.
 pub type Reader<S> = fn(&mut Reply<S>, &Value);
 
+/// A cost that the provider reports. A negative one would be taken off what the others have cost.
+pub fn cost(value: &Value) -> Option<f64> {
+    value.as_f64().filter(|&cost| cost >= 0.0)
+}
+
 /// Every prompt asks for one JSON object.
 fn is_whole_object(text: &str) -> bool {
     let answer = text.rsplit("</think>").next().unwrap_or(text);

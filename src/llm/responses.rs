@@ -8,7 +8,7 @@ use super::{
     Answer, AskError, Ending, Prompt, Provider,
     api::{Api, Extra, Request},
     citation,
-    reply::Reply,
+    reply::{Reply, cost},
     wire::LONGEST_REPLY,
 };
 use crate::{
@@ -141,7 +141,7 @@ fn call(usage: &Value) -> Call {
         cached_tokens: count(&usage["input_tokens_details"]["cached_tokens"]),
         cache_write_tokens: count(&usage["input_tokens_details"]["cache_write_tokens"]),
         reasoning_tokens: count(&usage["output_tokens_details"]["reasoning_tokens"]),
-        cost_usd: usage["cost_in_usd_ticks"].as_f64().map(|ticks| ticks / 1e10),
+        cost_usd: cost(&usage["cost_in_usd_ticks"]).map(|ticks| ticks / 1e10),
         ..Call::default()
     }
 }

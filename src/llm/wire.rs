@@ -17,7 +17,10 @@ use ureq::{
     tls::{RootCerts, TlsConfig},
 };
 
-use crate::text::{self, redact::Secrets};
+use crate::{
+    json,
+    text::{self, redact::Secrets},
+};
 
 /// For a reply that never falls silent.
 pub const LONGEST_REPLY: Duration = Duration::from_secs(2 * 3600);
@@ -120,6 +123,13 @@ impl Events<'_> {
         self.secrets.redact(String::from_utf8_lossy(bytes).into_owned())
     }
 
+    /// A key that is spelled with escapes, such as `\/`, shows only once the JSON has been read.
+    fn parse(&self, text: &str) -> Option<Value> {
+        let mut value = serde_json::from_str(text).ok()?;
+        json::change_strings(&mut value, &|text| self.secrets.redact(text));
+        Some(value)
+    }
+
     fn rest(&self, body: &mut impl Read, mut start: Vec<u8>) -> io::Result<String> {
         body.read_to_end(&mut start)?;
         Ok(self.text(&start))
@@ -128,6 +138,7 @@ impl Events<'_> {
     pub fn forward_refusal(&self, status: u16, headers: HeaderMap, body: impl Read) {
         // The status says enough, even if the rest is lost.
         let body = self.rest(&mut body.take(1 << 20), Vec::new()).unwrap_or_default();
+        let body = self.parse(&body).map_or(body, |json| json.to_string());
         self.send(Message::Refused { status, headers, body });
     }
 
@@ -142,11 +153,11 @@ impl Events<'_> {
             return self.forward_stream(line.chain(body));
         }
         let whole = self.rest(body, line)?;
-        let events = match serde_json::from_str(&whole) {
+        let events = match self.parse(&whole) {
             // Gemini's stream, from a gateway that dropped `alt=sse`.
-            Ok(Value::Array(events)) => events,
-            Ok(event) => vec![event],
-            Err(_) => {
+            Some(Value::Array(events)) => events,
+            Some(event) => vec![event],
+            None => {
                 self.report_garbled(&whole);
                 return Ok(());
             }
@@ -176,7 +187,7 @@ impl Events<'_> {
             }
             // Not waiting for the empty line, which some servers leave out.
             if data.ends_with('}')
-                && let Ok(event) = serde_json::from_str(&data)
+                && let Some(event) = self.parse(&data)
             {
                 data.clear();
                 if !self.send(Message::Event(event)) {
