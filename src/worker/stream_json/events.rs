@@ -131,7 +131,8 @@ impl Output {
             }
             None => self.cost = result["total_cost_usd"].as_f64()? - self.earlier_cost,
         }
-        Some(self.cost).filter(|&cost| cost > 0.0)
+        // JSON has no infinity, so such a sum could not even cross a runner's link.
+        (self.cost > 0.0 && self.cost.is_finite()).then_some(self.cost)
     }
 
     fn tokens_of_turn(&self, result: &Value) -> Tokens {
