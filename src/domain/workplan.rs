@@ -38,7 +38,7 @@ impl Step {
         if self.title.is_empty() { self.id.as_str() } else { &self.title }
     }
 
-    /// Spacing that its text cannot keep makes no difference, nor does the order of its dependencies.
+    /// Spacing that its text cannot keep makes no difference, nor does the order of `depends_on`.
     pub fn asks_the_same_as(&self, other: &Self) -> bool {
         let [ours, theirs] = [self, other].map(|step| {
             let mut step = step.tidied();
@@ -50,11 +50,12 @@ impl Step {
 
     /// As it reads back from the plan's text.
     fn tidied(&self) -> Self {
+        let files: Vec<String> = self.files.iter().map(|file| file.replace('`', "")).collect();
         Self {
             id: self.id.clone(),
             title: text::one_line(&self.title, usize::MAX),
             instructions: prose(&self.instructions),
-            files: lines(&self.files),
+            files: lines(&files),
             acceptance_criteria: lines(&self.acceptance_criteria),
             checks: self
                 .checks
@@ -145,7 +146,7 @@ impl Workplan {
 
     /// Sorts the steps so that each follows those it depends on, or says what is wrong.
     pub fn validated(mut self) -> Result<Self, String> {
-        if self.summary.trim().is_empty() || self.acceptance_criteria.is_empty() {
+        if self.summary.trim().is_empty() || lines(&self.acceptance_criteria).is_empty() {
             return Err("`summary` and `acceptance_criteria` must not be empty".into());
         }
         if !(1..=MOST_STEPS).contains(&self.steps.len()) {
@@ -156,6 +157,10 @@ impl Workplan {
             let name = id.as_str();
             if name.trim().is_empty() || name.len() > 60 || count(id) > 1 {
                 return Err(format!("the step id {name:?} must be short, unique and not empty"));
+            }
+            // The plan's text has it between backticks, in a heading.
+            if name.contains(['`', '\n']) {
+                return Err(format!("the step id {name:?} must be one line, with no backtick"));
             }
             if instructions.trim().is_empty() {
                 return Err(format!("step {name:?} has no `instructions`"));

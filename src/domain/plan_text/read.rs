@@ -99,7 +99,8 @@ impl Reader {
                 plan.acceptance_criteria.push(continued(unticked(item).unwrap_or(item), rest));
             }
             (Section::References, _) => match bullet(line) {
-                Some(link) => references.push(link.into()),
+                Some(link) if link.trim().is_empty() => {}
+                Some(link) => references.push(link.trim().into()),
                 None => add_prose(&mut plan.details, line, false),
             },
         }
