@@ -17,10 +17,7 @@ use ureq::{
     tls::{RootCerts, TlsConfig},
 };
 
-use crate::{
-    json,
-    text::{self, redact::Secrets},
-};
+use crate::text::{self, redact::Secrets};
 
 /// For a reply that never falls silent.
 pub const LONGEST_REPLY: Duration = Duration::from_secs(2 * 3600);
@@ -123,11 +120,10 @@ impl Events<'_> {
         self.secrets.redact(String::from_utf8_lossy(bytes).into_owned())
     }
 
-    /// A key that is spelled with escapes, such as `\/`, shows only once the JSON has been read.
+    /// A key that is spelled with escapes, such as `\/`, shows only when the JSON is written anew.
     fn parse(&self, text: &str) -> Option<Value> {
-        let mut value = serde_json::from_str(text).ok()?;
-        json::change_strings(&mut value, &|text| self.secrets.redact(text));
-        Some(value)
+        let value: Value = serde_json::from_str(text).ok()?;
+        serde_json::from_str(&self.secrets.redact(value.to_string())).ok()
     }
 
     fn rest(&self, body: &mut impl Read, mut start: Vec<u8>) -> io::Result<String> {
