@@ -46,6 +46,7 @@ impl<'a> Here<'a> {
             prompt: &turn.prompt,
             session: &turn.session,
             project: &self.project,
+            temp: &job.temp_dir()?,
             model: spec.model.as_deref(),
             effort: spec.effort,
             max_turns: spec.max_turns,

@@ -3,7 +3,7 @@
 //! An input begins with a line such as `codex two-way resumed`, and the rest is that worker's
 //! output. The lines `{"we":"steer"}` and `{"we":"interrupt"}` stand for our own moves.
 
-use std::{io::Write, process::Command};
+use std::{env, io::Write, process::Command};
 
 use serde_json::Value;
 
@@ -104,6 +104,7 @@ impl Run {
             prompt: PROMPT,
             session: &task::Session { id: Some(SESSION.into()), started, usage, placement: None },
             project: &ProjectFolders::default(),
+            temp: &env::temp_dir(),
             model: words.contains("model").then_some("m1"),
             effort: words.contains("effort").then_some(Effort::Low),
             max_turns: 3,

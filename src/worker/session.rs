@@ -1,6 +1,9 @@
 //! Our side of one run of a worker: its lines come in, and events and replies go out.
 
-use std::{path::PathBuf, time::Duration};
+use std::{
+    path::{Path, PathBuf},
+    time::Duration,
+};
 
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
@@ -27,6 +30,8 @@ pub struct Invocation<'a> {
     pub prompt: &'a str,
     pub session: &'a task::Session,
     pub project: &'a ProjectFolders,
+    /// The job's temporary folder, which is removed even after a kill.
+    pub temp: &'a Path,
     pub model: Option<&'a str>,
     pub effort: Option<Effort>,
     pub max_turns: u32,

@@ -63,7 +63,7 @@ impl Worker for Cli {
         command.env(TRUST, distrust(invocation.project).is_none().to_string());
         let mut gemini = Gemini::default();
         if invocation.read_only {
-            let file = temporary_file(".toml", READ_ONLY_POLICY)?;
+            let file = temporary_file(invocation.temp, ".toml", READ_ONLY_POLICY)?;
             command.arg("--admin-policy").arg(file.path());
             gemini._policy = Some(file);
         }

@@ -12,7 +12,7 @@ mod session;
 mod tools;
 mod trust;
 
-use std::{env, fs};
+use std::{fs, path::Path};
 
 use serde_json::{Value, json};
 use tempfile::NamedTempFile;
@@ -84,8 +84,8 @@ pub fn greeting() -> String {
 }
 
 /// For settings that an agent takes only from a file.
-fn temporary_file(ending: &str, content: &str) -> Result<NamedTempFile> {
-    let file = NamedTempFile::with_suffix(ending).cannot("write to", &env::temp_dir())?;
+fn temporary_file(folder: &Path, ending: &str, content: &str) -> Result<NamedTempFile> {
+    let file = NamedTempFile::with_suffix_in(ending, folder).cannot("write to", folder)?;
     fs::write(&file, content).cannot("write", file.path())?;
     Ok(file)
 }

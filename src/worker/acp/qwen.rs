@@ -1,6 +1,9 @@
 //! Alibaba's Qwen Code.
 
-use std::{path::PathBuf, process::Command};
+use std::{
+    path::{Path, PathBuf},
+    process::Command,
+};
 
 use serde_json::{Value, json};
 use tempfile::NamedTempFile;
@@ -73,7 +76,7 @@ impl Worker for Cli {
         if let Some(model) = invocation.model {
             command.args(["--model", model]);
         }
-        let overrides = write_overrides(invocation.project)?;
+        let overrides = write_overrides(invocation.project, invocation.temp)?;
         command.env(SYSTEM_SETTINGS, overrides.path());
         Ok(Acp::open(
             invocation,
@@ -116,7 +119,7 @@ fn add_key_names(providers: &Value, keys: &mut Vec<String>) {
 }
 
 /// Only the system's settings overrule the project's, so ours go in a copy of those.
-fn write_overrides(project: &ProjectFolders) -> Result<NamedTempFile> {
+fn write_overrides(project: &ProjectFolders, temp: &Path) -> Result<NamedTempFile> {
     let usual = ["/etc/qwen-code", "/Library/Application Support/QwenCode"];
     let usual = usual.map(|dir| PathBuf::from(dir).join("settings.json"));
     let system = variable(SYSTEM_SETTINGS).map(PathBuf::from).into_iter().chain(usual);
@@ -137,7 +140,7 @@ fn write_overrides(project: &ProjectFolders) -> Result<NamedTempFile> {
     if project.may_set(PROJECT_SETTINGS, "/hooks") {
         settings["disableAllHooks"] = true.into();
     }
-    temporary_file(".json", &settings.to_string())
+    temporary_file(temp, ".json", &settings.to_string())
 }
 
 fn set(settings: &mut Value, section: &str, name: &str, value: Value) {

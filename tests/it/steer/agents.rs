@@ -1,5 +1,7 @@
 //! Agents from `config.toml`, and the variables that workers get.
 
+use nix::sys::signal::Signal::SIGKILL;
+
 use super::*;
 
 /// It cannot load a session, and says `$SAY` in two pieces.
@@ -41,6 +43,21 @@ fn an_agent_that_cannot_resume_is_told_everything_each_time() {
     assert_says(&prompts[1], &["the plan", "marker-failure"]);
     assert_says(&prompts[2], &["the plan", "marker-feedback"]);
     assert_eq!(server.run(json!({"model": "other"}))["failure"]["kind"], "model");
+}
+
+#[test]
+fn the_settings_that_we_write_for_an_agent_do_not_outlive_a_kill() {
+    let mut world = World::new();
+    let script = "#!/bin/sh\nln -s \"$QWEN_CODE_SYSTEM_SETTINGS_PATH\" \"$HOME/given\"\nexec cat";
+    let qwen = world.executable("home/qwen", &format!("{script} >/dev/null"));
+    world.set("WB_QWEN_CLI", qwen);
+    let mut server = world.serve();
+    let task = server.begin(json!({"worker": "qwen"}));
+    let settings = world.root.join("home/given");
+    until("the agent to start", || settings.exists().then_some(()));
+    kill(world.supervisor("task"), SIGKILL);
+    assert_eq!(server.wait(&task)["status"], "interrupted");
+    until("its settings to be removed", || (!settings.exists()).then_some(()));
 }
 
 #[test]
