@@ -67,7 +67,7 @@ impl Provider {
                 default_host: "",
                 path: "/v1",
                 default_model: "",
-                prefixes: &[],
+                prefixes: &["deepseek", "qwen", "kimi", "moonshot", "glm"],
             },
         }
     }
@@ -82,12 +82,21 @@ impl Provider {
         let makes_it =
             |provider: &Self| provider.account().prefixes.iter().any(|start| id.starts_with(start));
         let maker = Self::HOSTED.into_iter().find(makes_it);
-        maker.or(Self::first_with_key(settings)).ok_or_else(|| {
-            Error::invalid(
+        let Some(provider) = maker.or(Self::first_with_key(settings)) else {
+            return Err(Error::invalid(
                 format!("no provider is known for the model `{id}`"),
                 "Write it as openai/ID, gemini/ID, xai/ID, anthropic/ID, chat/ID or worker/ID.",
-            )
-        })
+            ));
+        };
+        // A gateway may serve any model. The provider itself would refuse this one, but only
+        // after it had been sent the codebase.
+        if makes_it(&Self::Chat) && settings.get(provider.account().base_setting).is_none() {
+            return Err(Error::invalid(
+                format!("`{id}` would be asked of {provider}, which has no such model"),
+                format!("Write it as chat/{id}, and set WB_CHAT_BASE_URL and WB_CHAT_API_KEY."),
+            ));
+        }
+        Ok(provider)
     }
 }
 

@@ -302,3 +302,16 @@ fn a_local_server_is_not_failed_by_what_the_catalog_or_we_add() {
         assert_has(&made, json!({"status": "ready", "warnings": [], "context": {"full": 30}}));
     }
 }
+
+#[test]
+fn a_model_of_another_maker_is_not_asked_of_the_default_provider_unless_that_is_a_gateway() {
+    let (world, model) = serving(|_| CHAT.says(&any_answer()));
+    // Were the call made, this proxy would keep it on this machine.
+    let world = world.with("OPENAI_API_KEY", KEY).with("https_proxy", &model.url);
+    let flags = ["plan", "create", "Title", "Text", "--model", "deepseek-v4-pro"];
+    assert_says(&stderr(&world.run(&flags)), &["openai", "chat/deepseek-v4-pro"]);
+    assert!(model.requests().is_empty());
+
+    world.with("OPENAI_BASE_URL", &model.url).run(&flags);
+    assert_eq!(model.requests()[0].body["model"], "deepseek-v4-pro");
+}
