@@ -5,7 +5,10 @@ use crate::{
     domain::job::{Outcome, Status},
     error::Result,
     id::JobId,
-    os::{lock, tree::ProcessTree},
+    os::{
+        lock,
+        tree::{self, ProcessTree},
+    },
     store::is_bad_row,
     workspace::worktree::remove_scratch,
 };
@@ -50,7 +53,11 @@ impl Jobs {
         outcome: Outcome,
     ) -> Result<()> {
         let (child, supervisor) = self.store.read(|db| Ok((db.child(id)?, db.supervisor(id)?)))?;
-        ProcessTree::new(id.to_string(), child, supervisor).sweep();
+        ProcessTree::new(id.to_string(), child, supervisor.clone()).sweep();
+        // A git command that is still under way would act on whatever is put back below.
+        if let Some(supervisor) = &supervisor {
+            tree::wait_for_helpers_of(supervisor);
+        }
         let files = self.store.dir.job(id);
         // A second recoverer waits here, and then finds the job ended.
         let _turn = lock::exclusive(&files.recovery_lock());

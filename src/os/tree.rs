@@ -20,6 +20,9 @@ pub const MARKER: &str = "WB_JOB_ID";
 /// A process stuck in the kernel cannot be killed, and must not hold the job up for ever.
 const PATIENCE: Duration = Duration::from_secs(5);
 
+/// Far longer than git takes to change a branch or its note of a worktree.
+const PATIENCE_WITH_HELPERS: Duration = Duration::from_secs(10);
+
 pub struct ProcessTree {
     marker: String,
     known: Vec<ProcessId>,
@@ -99,5 +102,22 @@ impl ProcessTree {
             alive = self.survey();
         }
         count
+    }
+}
+
+/// Waits for what a dead supervisor has left running in its session, and did not mark: a short git
+/// command, for one. That is not killed, since it would leave its lock files behind.
+pub fn wait_for_helpers_of(supervisor: &ProcessId) {
+    let backoff = Backoff::up_to(Duration::from_millis(50));
+    let me = std::process::id().cast_signed();
+    let is_helper = |entry: &Entry| {
+        entry.session == supervisor.pid && ![supervisor.pid, me].contains(&entry.pid)
+    };
+    while !supervisor.is_superseded() && process::all().iter().any(is_helper) {
+        if backoff.elapsed() > PATIENCE_WITH_HELPERS {
+            tracing::warn!(?supervisor, "a helper has outlived its supervisor");
+            return;
+        }
+        backoff.pause();
     }
 }

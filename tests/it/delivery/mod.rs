@@ -6,6 +6,7 @@ mod commits;
 pub mod failures;
 mod garbage;
 mod given;
+mod orphans;
 mod reverting;
 mod set_ups;
 mod undoing;
