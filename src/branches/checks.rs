@@ -6,17 +6,18 @@ use super::Checkout;
 use crate::{
     domain::{
         delivery::Worktree,
-        proof::Comparison,
         proposal::Verification,
         task::{Report, Spec},
-        test_results::CheckRun,
     },
     error::{Code, Result},
     evidence::proof::Subject,
     id::{CommitId, TreeId},
     jobs::Supervisor,
     project::Site,
-    runner::{Halt, Need, Question, Runner, check_all, remote::Remover, unless_stopped},
+    runner::{
+        Compared, Halt, Need, Question, Runner, again_if_flaky, check_all, remote::Remover,
+        unless_stopped,
+    },
     workspace::{Repository, Snapshots},
 };
 
@@ -34,7 +35,7 @@ impl Checkout<'_> {
         Ok(snapshots.take(&root, None).ok().map(|taken| taken.snapshot.tree))
     }
 
-    /// `None` after a stop.
+    /// Checks the commit `at`, and compares its tests with the files `base`. `None` after a stop.
     pub fn check(
         &self,
         at: &CommitId,
@@ -78,32 +79,32 @@ impl Checkout<'_> {
         });
 
         let question = Question { subject, trusts_cache: true };
-        let (runs, comparison) = self.prove(&mut *runner, &question, &spec.checks)?;
+        let Compared { runs, findings } =
+            self.check_and_compare(&mut *runner, &question, &spec.checks)?;
         runner.collect_files(report)?;
         let results = set_up.into_iter().chain(runs.into_iter().map(|run| run.result)).collect();
         let mut rewritten = ours.edited_since(at, &leash)?;
         rewritten.retain(|path| !by_setup.contains(path));
-        Ok(Checked { verification: Verification { results, comparison }, rewritten })
+        let verification = Verification { results, comparison: findings.comparison };
+        Ok(Checked { verification, rewritten })
     }
 
-    fn prove(
+    fn check_and_compare(
         &self,
         runner: &mut dyn Runner,
         question: &Question,
         checks: &[String],
-    ) -> Result<(Vec<CheckRun>, Comparison), Halt> {
+    ) -> Result<Compared, Halt> {
         let Supervisor { files, settings, .. } = self.supervisor;
-        let mut runs = check_all(runner, checks, files)?;
-        let mut findings = runner.compare(question.clone(), &runs, None)?;
-        if !findings.flaky_checks.is_empty() {
-            runs = check_all(runner, checks, files)?;
-            findings = runner.compare(question.clone(), &runs, Some(findings))?;
-        }
-        findings.save_details(&files.tests(0), &settings.secrets);
-        Ok((runs, findings.comparison))
+        let compared = again_if_flaky(|earlier| {
+            let runs = check_all(runner, checks, files)?;
+            Ok(Compared { findings: runner.compare(question.clone(), &runs, earlier)?, runs })
+        })?;
+        compared.findings.save_details(&files.tests(0), &settings.secrets);
+        Ok(compared)
     }
 
-    /// The same for a commit that is to be offered as it is, with its tests compared with `base`.
+    /// Checks a commit that is to be offered as it is, and compares its tests with `base`.
     pub fn verify(
         &self,
         at: &CommitId,

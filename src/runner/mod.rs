@@ -5,6 +5,7 @@
 //! and keeps the worktree on this side in step with the one there. The record is always made of
 //! that one.
 
+mod checks;
 mod conversation;
 mod engines;
 pub mod far;
@@ -16,6 +17,7 @@ mod protocol;
 pub mod remote;
 mod two_way;
 
+pub use checks::{Compared, again_if_flaky, check_all};
 pub use conversation::{Listener, News, Order, Turn, TurnEnd};
 pub use here::Here;
 
@@ -37,7 +39,6 @@ use crate::{
     jobs::Supervisor,
     os::stop::Stop,
     project::Site,
-    store::JobFiles,
     text,
 };
 
@@ -78,15 +79,6 @@ pub trait Runner {
     ) -> Result<Findings, Halt>;
 
     fn has_bash(&self) -> bool;
-}
-
-/// Runs every check, even after one has failed, for a job that makes no attempts.
-pub fn check_all(
-    runner: &mut dyn Runner,
-    checks: &[String],
-    files: &JobFiles,
-) -> Result<Vec<CheckRun>, Halt> {
-    (0..).zip(checks).map(|(at, script)| runner.check(script, files.check_log(0, at))).collect()
 }
 
 pub fn setup_failure(result: &CheckResult) -> Halt {

@@ -3,7 +3,6 @@
 use super::recording::Recording;
 use crate::{
     domain::{
-        history::Attempt,
         job::Outcome,
         task::{Task, WarningKind},
         test_results::CheckRun,
@@ -13,7 +12,7 @@ use crate::{
         checks, missing,
         proof::{Findings, Subject},
     },
-    runner::{Halt, Question, Runner},
+    runner::{Compared, Halt, Question, Runner, again_if_flaky},
 };
 
 pub(super) struct Checking<'a, 'b> {
@@ -32,16 +31,14 @@ impl Checking<'_, '_> {
     }
 
     fn check_and_compare(&mut self) -> Result<(), Halt> {
-        let mut runs = self.run_until_settled()?;
-        let mut findings = self.compare(&runs, None)?;
-        if !findings.flaky_checks.is_empty() {
-            runs = self.run_until_settled()?;
-            findings = self.compare(&runs, Some(findings))?;
-        }
+        let Compared { findings, .. } = again_if_flaky(|earlier| {
+            let runs = self.run_until_settled()?;
+            Ok(Compared { findings: self.compare(&runs, earlier)?, runs })
+        })?;
         if findings.has_only_added_tests() {
             self.recording.report.warn_of(WarningKind::TestsChanged, "", &[]);
         }
-        self.attempt().comparison = Some(findings.comparison);
+        self.recording.attempt().comparison = Some(findings.comparison);
         Ok(())
     }
 
@@ -50,16 +47,15 @@ impl Checking<'_, '_> {
     fn run_until_settled(&mut self) -> Result<Vec<CheckRun>, Halt> {
         let (mut runs, mut altered) = self.run_once()?;
         let allows_failures = self.task.spec.allow_old_failures;
-        if !runs
-            .iter()
-            .all(|run| run.result.passed() || (allows_failures && run.tests.has_failures()))
-        {
+        let may_pass =
+            |run: &CheckRun| run.result.passed() || (allows_failures && run.tests.has_failures());
+        if !runs.iter().all(may_pass) {
             altered.clear();
         }
         if !altered.is_empty() {
             (runs, altered) = self.run_once()?;
         }
-        let results = self.attempt().current_checks().to_vec();
+        let results = self.recording.attempt().current_checks().to_vec();
         let report = &mut self.recording.report;
         let lead = "The checks change these files each time, so their last version is untested";
         report.warn_of(WarningKind::ChecksChangedFiles, lead, &altered);
@@ -85,21 +81,24 @@ impl Checking<'_, '_> {
         let Recording { supervisor, report, history, .. } = &mut *self.recording;
         let recorder = ChangeRecorder::new(&supervisor.store.dir, self.task);
         let altered = recorder.after_checks(report, history);
-        Ok((runs?, collected.map(|()| altered)?))
+        let runs = runs?;
+        collected?;
+        Ok((runs, altered))
     }
 
     fn disregard_results(&mut self) {
-        self.attempt().superseded_checks = self.attempt().checks.len();
+        let attempt = self.recording.attempt();
+        attempt.superseded_checks = attempt.checks.len();
     }
 
     fn run_each(&mut self) -> Result<Vec<CheckRun>, Halt> {
         let (files, mut runs) = (&self.recording.supervisor.files, Vec::new());
         for script in &self.task.spec.checks {
             self.recording.save();
-            let position = self.attempt().checks.len();
+            let position = self.recording.attempt().checks.len();
             let log = files.check_log(self.recording.history.repairs(), position);
             let run = self.runner.check(script, log)?;
-            self.attempt().checks.push(run.result.clone());
+            self.recording.attempt().checks.push(run.result.clone());
             runs.push(run);
         }
         Ok(runs)
@@ -115,9 +114,5 @@ impl Checking<'_, '_> {
         findings
             .save_details(&supervisor.files.tests(history.repairs()), &supervisor.settings.secrets);
         Ok(findings)
-    }
-
-    fn attempt(&mut self) -> &mut Attempt {
-        self.recording.history.attempts.last_mut().expect("an attempt has begun")
     }
 }

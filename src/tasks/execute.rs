@@ -91,7 +91,8 @@ impl<'a> Execution<'a> {
         if !self.task.is_step_of_run() {
             self.recording.report.evidence.home = self.home();
         }
-        let to_make = self.task.spec.worktree.as_ref().filter(|_| !self.task.report.worktree_ready);
+        let to_make =
+            if self.task.report.worktree_ready { None } else { self.task.spec.worktree.as_ref() };
         if to_make.is_none() {
             self.take_first_snapshot(false);
         }
@@ -169,24 +170,13 @@ impl<'a> Execution<'a> {
         let (Task { job, spec, .. }, mut message) = (self.task, self.first_message(message)?);
         loop {
             self.begin_attempt();
-            let ended = self.recording.ask_worker(spec, runner, &message);
-            // An answer counts only with the files that it speaks of.
-            let ended = match runner.collect_files(&mut self.recording.report) {
-                Ok(()) => ended,
-                Err(halt) => {
-                    if matches!(halt, Halt::Stopped) {
-                        self.recording.report.note_lost_runner("the runner did not answer in time");
-                    }
-                    let outcome = self.recording.ended_by(halt);
-                    ended.and(Err(outcome))
-                }
-            };
+            let answer = self.ask_and_collect(runner, &message);
             self.note_commit_in_place();
             let has_changed =
                 self.changes.after_worker(&mut self.recording.report, &self.recording.history);
-            self.end_attempt(ended.as_deref().ok())?;
+            self.end_attempt(answer.as_deref().ok())?;
             let mut checking = Checking { task: self.task, recording: &mut self.recording, runner };
-            if let Err(outcome) = ended.and_then(|_| checking.run()) {
+            if let Err(outcome) = answer.and_then(|_| checking.run()) {
                 return Ok(outcome);
             }
 
@@ -199,6 +189,22 @@ impl<'a> Execution<'a> {
             }
             self.supervisor.store.write(|db| db.extend_message(job.id, &message))?;
         }
+    }
+
+    /// An answer counts only with the files that it speaks of.
+    fn ask_and_collect(
+        &mut self,
+        runner: &mut dyn Runner,
+        message: &str,
+    ) -> Result<String, Outcome> {
+        let answer = self.recording.ask_worker(&self.task.spec, runner, message);
+        let Err(halt) = runner.collect_files(&mut self.recording.report) else { return answer };
+        if matches!(halt, Halt::Stopped) {
+            self.recording.report.note_lost_runner("the runner did not answer in time");
+        }
+        let outcome = self.recording.ended_by(halt);
+        // The worker's own failure came first.
+        Err(answer.err().unwrap_or(outcome))
     }
 
     fn begin_attempt(&mut self) {
@@ -223,11 +229,8 @@ impl<'a> Execution<'a> {
         }
         let trees = self.recording.report.evidence.current_trees();
         let tree = trees.map(|trees| trees.latest.tree.clone());
-        self.attempt().end = Some(AttemptEnd { at: Some(Timestamp::now()), answer: preview, tree });
+        self.recording.attempt().end =
+            Some(AttemptEnd { at: Some(Timestamp::now()), answer: preview, tree });
         Ok(())
-    }
-
-    fn attempt(&mut self) -> &mut Attempt {
-        self.recording.history.attempts.last_mut().expect("an attempt has begun")
     }
 }

@@ -6,7 +6,7 @@ use super::{mailbox::Mailbox, quota::QuotaWait, trace::Trace};
 use crate::{
     domain::{
         budget::Budget,
-        history::{History, Usage},
+        history::{Attempt, History, Usage},
         job::{FailureKind, Outcome},
         task::{Report, Task, WarningKind},
     },
@@ -104,7 +104,9 @@ impl<'a> Recording<'a> {
     /// `message` and the `steering`, after all that was said before if no session remembers that.
     pub(super) fn prompt(&self, message: &str, steering: Vec<String>) -> Result<String> {
         let mut parts = Vec::new();
-        if let Some(task) = self.task.filter(|_| !self.report.session.started) {
+        if let Some(task) = self.task
+            && !self.report.session.started
+        {
             parts.push(self.supervisor.store.read(|db| db.message(task.job.id))?);
         }
         if !parts.iter().any(|said| said.contains(message)) {
@@ -135,6 +137,11 @@ impl<'a> Recording<'a> {
         spent += others.map_err(cannot_record)?;
         let Some(cap) = hit(&task.spec.budget, spent) else { return Ok(spent) };
         Err(Outcome::Failed(FailureKind::Budget.failure(task.overspent(&cap), Hint::RaiseCap)))
+    }
+
+    /// The one that is under way.
+    pub(super) fn attempt(&mut self) -> &mut Attempt {
+        self.history.attempts.last_mut().expect("an attempt has begun")
     }
 
     pub(super) fn save(&self) {
