@@ -180,7 +180,7 @@ impl<'a> Committer<'a> {
         Err(Code::ChecksFailed.error(message, Hint::CommitOrOverride))
     }
 
-    /// The task's own. Its approval's also covers the failures that commits were refused for before.
+    /// The task's own. That of its approval also covers what earlier commits were refused for.
     fn overrides(&self) -> Result<Vec<Override>> {
         let (task, mut overrides) = (self.task, self.task.overrides());
         let reviewed_at = task.review.as_ref().map(|review| review.reviewed_at);

@@ -152,7 +152,7 @@ impl<'a> Proposer<'a> {
         })
     }
 
-    /// What has changed since the `earlier` proposal: on its branch, or once that is merged, a new one.
+    /// What has changed since the `earlier` proposal: on its branch, or if that is merged, anew.
     pub fn follow(&self, earlier: &Earlier) -> Result<Proposal> {
         let Earlier { proposal, tip, whole: before, .. } = earlier;
         let (task, repository, head) = (self.task, &self.repository, &self.home.head);
@@ -190,7 +190,7 @@ impl<'a> Proposer<'a> {
         ))
     }
 
-    /// The same with the user's newer commits merged in. `None` if there are none, or they conflict.
+    /// `earlier` with the user's newer commits merged in. `None` if there are none, or they clash.
     pub fn caught_up(&self, earlier: &Earlier) -> Result<Option<Earlier>> {
         let head = &self.home.head;
         if *head == earlier.proposal.base {

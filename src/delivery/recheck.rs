@@ -19,26 +19,28 @@ use crate::{
 /// leaves no record.
 pub(super) fn run(supervisor: &Supervisor, task: &Task) -> Result<bool> {
     let (Some(review), id) = (&task.review, task.job.id) else { return Ok(true) };
-    let Some(finding) = unless_stopped(check(supervisor, task, review))? else { return Ok(false) };
-    let (problem, hint) = match finding {
-        Finding::Clear => return Ok(true),
+    let Some(conclusion) = unless_stopped(check(supervisor, task, review))? else {
+        return Ok(false);
+    };
+    let (problem, hint) = match conclusion {
+        Conclusion::Clear => return Ok(true),
         _ if !review.is_plain_approval() => return Ok(true),
-        Finding::Failed(commands) => (
+        Conclusion::Failed(commands) => (
             format!("was checked again, and these now fail: {commands}"),
             Hint::RequestChangesOrOverride,
         ),
-        Finding::Altered(files) => (
+        Conclusion::Altered(files) => (
             format!("was edited after its checks, and running them changed {files}"),
             Hint::ApproveFirst(id),
         ),
-        Finding::Doubted(doubts) => (
+        Conclusion::Doubted(doubts) => (
             format!("was edited after its checks, and these now raise doubts. {doubts}"),
             "Nothing was changed. If that is as you want it, apply it again.".into(),
         ),
-        Finding::Gone => {
+        Conclusion::Gone => {
             ("has to be checked again, but its worktree is gone".into(), Hint::RestoreOrOverride)
         }
-        Finding::OutOfReach => (
+        Conclusion::OutOfReach => (
             "has to be checked again, but its worktree is no longer as approved".into(),
             Hint::ApproveFirst(id),
         ),
@@ -46,18 +48,21 @@ pub(super) fn run(supervisor: &Supervisor, task: &Task) -> Result<bool> {
     Err(Code::ChecksFailed.error(format!("task {id} {problem}"), hint))
 }
 
-enum Finding {
+/// What has come of running the checks again.
+enum Conclusion {
     Clear,
     Failed(String),
     /// They passed, but on files that they had changed, which nobody has reviewed.
     Altered(String),
     /// The approval knew nothing of these doubts.
     Doubted(String),
+    /// Its worktree is not there.
     Gone,
+    /// Its worktree has been edited since the approval, so they cannot run on the approved files.
     OutOfReach,
 }
 
-fn check(supervisor: &Supervisor, task: &Task, review: &Review) -> Result<Finding, Halt> {
+fn check(supervisor: &Supervisor, task: &Task, review: &Review) -> Result<Conclusion, Halt> {
     let Supervisor { id, store, files, settings, .. } = supervisor;
     let snapshots = Snapshots::open(store.dir.root())?;
     let look = || -> Result<Snapshot> {
@@ -66,14 +71,14 @@ fn check(supervisor: &Supervisor, task: &Task, review: &Review) -> Result<Findin
     };
     let approved = review.seen().unwrap_or_default();
     if !task.dir().is_dir() {
-        return Ok(Finding::Gone);
+        return Ok(Conclusion::Gone);
     }
     let (report, site, spec) = (&mut task.report.clone(), Site::of(task), &task.spec);
     let need = Need { supervisor, site, spec, owner: task.chain, runs_worker: false };
     let mut runner = need.open(report, &mut |_| {})?;
     runner.exchange_files(report)?;
     if !is_as_approved(task, &approved, &look()?) {
-        return Ok(Finding::OutOfReach);
+        return Ok(Conclusion::OutOfReach);
     }
 
     let runs = check_all(&mut *runner, &spec.checks, files)?;
@@ -83,13 +88,6 @@ fn check(supervisor: &Supervisor, task: &Task, review: &Review) -> Result<Findin
     let question = Question { subject: subject(&snapshots, task, &approved)?, trusts_cache: true };
     let findings = runner.compare(question, &runs, None)?;
     findings.save_details(&files.tests(0), &settings.secrets);
-    // Checks that change a file each time would otherwise never be done.
-    let is_second_time = task
-        .rechecks
-        .iter()
-        .any(|earlier| earlier.altered && earlier.left.has_same_files(&approved));
-    let doubts = findings.comparison.doubts.iter().filter(|doubt| !task.doubts().contains(doubt));
-    let doubts = doubts.map(|doubt| &*doubt.message).collect::<Vec<_>>().join(" ");
     let recheck = Recheck {
         job: *id,
         asked_at: store.read(|db| db.job(*id))?.created_at,
@@ -100,20 +98,28 @@ fn check(supervisor: &Supervisor, task: &Task, review: &Review) -> Result<Findin
         results: runs.into_iter().map(|run| run.result).collect(),
         comparison: Some(findings.comparison),
     };
-    let failed: Vec<&str> = recheck.failed_checks().iter().map(|check| &*check.command).collect();
     store.write(|db| {
         db.append_recheck(task.job.id, &recheck)?;
         db.settle_findings(task.job.id)
     })?;
-    Ok(if !failed.is_empty() {
-        Finding::Failed(some_of(&failed))
-    } else if !altered.is_empty() && !is_second_time {
-        Finding::Altered(some_of(&altered))
-    } else if !doubts.is_empty() {
-        Finding::Doubted(doubts)
-    } else {
-        Finding::Clear
-    })
+    Ok(conclude(task, &recheck, &altered))
+}
+
+/// The `task` is as it was before this `recheck`.
+fn conclude(task: &Task, recheck: &Recheck, altered: &[String]) -> Conclusion {
+    let failed: Vec<&str> = recheck.failed_checks().iter().map(|check| &*check.command).collect();
+    if !failed.is_empty() {
+        return Conclusion::Failed(some_of(&failed));
+    }
+    // Checks that change a file each time would otherwise never be done.
+    let has_made_these = |it: &Recheck| it.altered && it.left.has_same_files(&recheck.seen);
+    if !altered.is_empty() && !task.rechecks.iter().any(has_made_these) {
+        return Conclusion::Altered(some_of(altered));
+    }
+    let doubts = recheck.comparison.iter().flat_map(|comparison| &comparison.doubts);
+    let new_doubts = doubts.filter(|doubt| !task.doubts().contains(doubt));
+    let messages: Vec<&str> = new_doubts.map(|doubt| &*doubt.message).collect();
+    if messages.is_empty() { Conclusion::Clear } else { Conclusion::Doubted(messages.join(" ")) }
 }
 
 /// The chain's work as it was approved.

@@ -1,5 +1,6 @@
 //! Undoes a chain that worked in place.
 
+use super::writing::write;
 use crate::{
     domain::{
         delivery::Receipt,
@@ -29,7 +30,7 @@ pub(super) fn run(supervisor: &Supervisor, task: &Task) -> Result<Receipt> {
         merge.spare(surroundings.bare_folders());
         merge.add(&work.reversed(), std::slice::from_ref(&task.cwd))?;
     }
-    super::write(supervisor, task, merge)
+    write(supervisor, task, merge)
 }
 
 fn trees_of(round: &Task) -> Result<&Trees> {

@@ -56,6 +56,12 @@ pub fn main(settings: Settings, handlers: Handlers, id: JobId, attached: bool) -
 }
 
 impl Supervisor {
+    /// For a job whose error is its caller's answer, as a delivery's is. It may quote git or gh.
+    pub fn failed_with(&self, mut error: Error) -> Outcome {
+        error.message = self.settings.secrets.redact(error.message);
+        Outcome::Failed(FailureKind::of_error(error))
+    }
+
     fn carry_out(&self, handler: &dyn JobHandler) -> Result<Outcome> {
         if !self.wait_for_turn()? {
             return Ok(Outcome::Stopped);

@@ -8,7 +8,7 @@ use crate::{
     },
     domain::{
         evidence::some_of,
-        job::{FailureKind, Job, Outcome},
+        job::{Job, Outcome},
         proposal::{Home, Proposal, Verification},
     },
     error::{Code, Error, Result},
@@ -22,7 +22,7 @@ pub struct PullRequestJob;
 
 impl JobHandler for PullRequestJob {
     fn run(&self, supervisor: &Supervisor) -> Result<Outcome> {
-        let Supervisor { id, store, jobs, settings, stop, .. } = supervisor;
+        let Supervisor { id, store, jobs, stop, .. } = supervisor;
         let state = &read_state(jobs, store.read(|db| db.run_job_for_pull_request(*id))?)?;
         let (cwd, root) = (&state.run.cwd, store.dir.worktree(*id));
         let checkout = Checkout { supervisor, cwd, root };
@@ -34,10 +34,7 @@ impl JobHandler for PullRequestJob {
         Ok(match opened {
             Ok(()) => Outcome::Succeeded,
             Err(_) if stop.is_requested() => Outcome::Stopped,
-            Err(mut error) => {
-                error.message = settings.secrets.redact(error.message);
-                Outcome::Failed(FailureKind::of_error(error))
-            }
+            Err(error) => supervisor.failed_with(error),
         })
     }
 
@@ -158,8 +155,8 @@ impl Proposer<'_> {
     /// The user's commit that the run began on, if they have only added to it since.
     fn older_home(&self, now: &Home) -> Result<Option<&CommitId>> {
         let Some(Home { head, .. }) = self.state.history.home() else { return Ok(None) };
-        Ok((*head != now.head && self.repository.is_in_history_of(head, &now.head)?)
-            .then_some(head))
+        let is_older = *head != now.head && self.repository.is_in_history_of(head, &now.head)?;
+        Ok(is_older.then_some(head))
     }
 
     /// The commit that the steps lie on, if `base` lacks it: the user's uncommitted work, or a

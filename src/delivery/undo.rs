@@ -1,0 +1,50 @@
+//! Takes back a chain's last apply, revert or discard.
+
+use std::fs;
+
+use super::{
+    discard::{existing_root, shelf_of, worktree_of},
+    writing::{journal_of, write},
+};
+use crate::{
+    domain::{
+        delivery::{Delivery, DeliveryAction, Receipt},
+        task::Task,
+    },
+    error::{Code, Error, IoContext, Result},
+    jobs::Supervisor,
+    workspace::{Merge, Snapshots},
+};
+
+pub(super) fn run(supervisor: &Supervisor, task: &Task) -> Result<Receipt> {
+    let (state_dir, last) = (&supervisor.store.dir, last_delivery(task)?);
+    let nothing_kept = || {
+        Code::InvalidState.error(
+            format!("the `{}` of task {} can no longer be undone", last.action, task.job.id),
+            "What it replaced has been removed by `gc`, or was not kept by an older version.",
+        )
+    };
+    if last.action == DeliveryAction::Discard {
+        let (worktree, shelf) = (worktree_of(task)?, shelf_of(task, last)?);
+        if !shelf.path.exists() {
+            return Err(nothing_kept());
+        }
+        shelf.require_free_place()?;
+        let mark = supervisor.files.restoring_mark();
+        fs::write(&mark, "").cannot("write", &mark)?;
+        shelf.take_back()?;
+        return Ok(Receipt { written: existing_root(worktree), ..Receipt::default() });
+    }
+    let journal = journal_of(state_dir, &last.job);
+    if !journal.has_edits() {
+        return Err(nothing_kept());
+    }
+    let (snapshots, dir) = (Snapshots::open(state_dir.root())?, journal.dir()?);
+    let mut merge = Merge::new(&snapshots, &dir);
+    merge.add_reverse(&journal)?;
+    write(supervisor, task, merge)
+}
+
+pub(super) fn last_delivery(task: &Task) -> Result<&Delivery> {
+    task.delivered().next_back().ok_or_else(|| Error::internal("there is no delivery to undo"))
+}
