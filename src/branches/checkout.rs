@@ -89,7 +89,7 @@ impl<'a> Checkout<'a> {
         })
     }
 
-    /// Whether the commit `at` has the change from `base` to `work`, which a squash or rebase keeps.
+    /// Whether the commit `at` has the change from `base` to `work`, even if squashed or rebased.
     pub fn has_change(&self, base: &CommitId, work: &CommitId, at: &CommitId) -> Result<bool> {
         match self.replay_as_one(base, work, at, "The work\n")? {
             Replayed::As(with) => self.repository()?.have_same_files(&with, at),
@@ -124,7 +124,7 @@ impl<'a> Checkout<'a> {
         Ok(Worktree { commit: Some(commit.clone()), ..worktree_of(&self.root, self.cwd)? })
     }
 
-    /// The user's.
+    /// The user's repository.
     pub fn repository(&self) -> Result<Repository<'a>> {
         Repository::around(self.cwd, "Move the project back.")
     }

@@ -15,6 +15,8 @@ use crate::{
     },
 };
 
+const SHOWN_TESTS: usize = 15;
+
 pub struct Description<'a> {
     pub summary: &'a str,
     pub criteria: &'a [String],
@@ -114,11 +116,11 @@ impl Description<'_> {
     }
 }
 
-const SHOWN_TESTS: usize = 15;
-
 fn step_of(task: &Task) -> String {
-    let step = task.spec.origin.as_ref().and_then(|origin| origin.step.as_ref());
-    step.filter(|_| task.is_step_of_run()).map(|step| format!("{step}: ")).unwrap_or_default()
+    match task.spec.origin.as_ref().and_then(|origin| origin.step.as_ref()) {
+        Some(step) if task.is_step_of_run() => format!("{step}: "),
+        _ => String::new(),
+    }
 }
 
 /// Someone's text, which can neither open a block nor a comment that would hide what follows.

@@ -126,7 +126,7 @@ impl Offer<'_> {
     }
 }
 
-/// After a squash, a second pull request from the same branch would clash with the first one's work.
+/// After a squash, a second pull request from the same branch would clash with the first.
 fn require_unmerged(destination: &Destination, proposal: &Proposal) -> Result<()> {
     let (Some(branch), Some(PullRequest { url, .. })) =
         (&proposal.pushed_as, &proposal.pull_request)

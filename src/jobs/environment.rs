@@ -20,7 +20,7 @@ use crate::{
 
 /// Where a sandboxed child in `dir` may write, apart from its temporary folder.
 ///
-/// It fails rather than leave the state directory open, since a rule cannot be carved out of another.
+/// It fails rather than leave the state directory open, since no rule can be carved out of another.
 pub fn writable(
     settings: &Settings,
     state: &Path,

@@ -66,7 +66,7 @@ impl Inbox {
     /// Starts listening for the job `id`. Whatever tells it to stop is passed on to `stop`.
     pub(super) fn open(store: &Arc<Store>, id: JobId, signals: Signals, stop: &Stop) -> Self {
         let (sender, wakeups) = mpsc::channel();
-        let listener = Listener { store: store.clone(), id, stop: stop.clone(), obeyed: 0 };
+        let listener = Listener { store: store.clone(), id, stop: stop.clone() };
         let told = sender.clone();
         thread::spawn(move || listener.listen(signals, &told));
         Self {
@@ -125,12 +125,10 @@ struct Listener {
     store: Arc<Store>,
     id: JobId,
     stop: Stop,
-    /// How many of the job's commands it has acted on.
-    obeyed: usize,
 }
 
 impl Listener {
-    fn listen(mut self, mut signals: Signals, told: &Sender<Wakeup>) {
+    fn listen(self, mut signals: Signals, told: &Sender<Wakeup>) {
         for signal in signals.receive() {
             match signal {
                 Signal::Stop => self.stop.request(),
@@ -140,17 +138,12 @@ impl Listener {
         }
     }
 
-    fn obey_commands(&mut self) {
-        let commands = match self.store.read(|db| db.commands(self.id)) {
-            Ok(commands) => commands,
-            Err(error) => return tracing::warn!(job = %self.id, ?error, "cannot read the inbox"),
-        };
-        for command in commands.iter().skip(self.obeyed) {
-            match command {
-                JobCommand::Stop => self.stop.request(),
-                JobCommand::Wake | JobCommand::Unknown => {}
-            }
+    /// Any command but `stop` only has to wake the job.
+    fn obey_commands(&self) {
+        match self.store.read(|db| db.commands(self.id)) {
+            Ok(commands) if commands.contains(&JobCommand::Stop) => self.stop.request(),
+            Ok(_) => {}
+            Err(error) => tracing::warn!(job = %self.id, ?error, "cannot read the inbox"),
         }
-        self.obeyed = commands.len();
     }
 }

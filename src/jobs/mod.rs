@@ -1,7 +1,7 @@
 //! What all jobs share, whatever their kind. In the order of a job's life:
 //!
 //! 1. [`launch`] records it and starts its supervisor process;
-//! 2. in that process, [`supervisor`] waits in the [`queue`], then hands over to its [`JobHandler`];
+//! 2. there, [`supervisor`] waits in the [`queue`], then hands over to its [`JobHandler`];
 //! 3. meanwhile others send it commands through its [`inbox`], and follow it in the [`feed`];
 //! 4. if the supervisor dies, [`recovery`] cleans up after it.
 

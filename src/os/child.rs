@@ -208,14 +208,21 @@ impl Pipes<'_> {
         self.outputs.iter().any(Option::is_some)
     }
 
+    fn has_unwritten(&self) -> bool {
+        self.written < self.input.len()
+    }
+
     /// Waits a moment for any pipe to be ready, then moves what it can.
     fn pump(&mut self, watcher: &mut impl Watcher) {
         self.refill(watcher);
-        let readers = self.outputs.iter().flatten().map(|pipe| (pipe, PollFlags::POLLIN));
-        let writer = self.stdin.iter().filter(|_| self.written < self.input.len());
-        let writer = writer.map(|pipe| (pipe, PollFlags::POLLOUT));
+        let readers = self.outputs.iter().flatten();
         let mut fds: Vec<PollFd> =
-            readers.chain(writer).map(|(pipe, flags)| PollFd::new(pipe.as_fd(), flags)).collect();
+            readers.map(|pipe| PollFd::new(pipe.as_fd(), PollFlags::POLLIN)).collect();
+        if let Some(stdin) = &self.stdin
+            && self.has_unwritten()
+        {
+            fds.push(PollFd::new(stdin.as_fd(), PollFlags::POLLOUT));
+        }
         if fds.is_empty() {
             let tick = Duration::from_millis(TICK_MS.into());
             self.all_closed.get_or_insert_with(|| Backoff::up_to(tick)).pause();
@@ -227,7 +234,7 @@ impl Pipes<'_> {
     }
 
     fn refill(&mut self, watcher: &mut impl Watcher) {
-        if self.stdin.is_none() || self.written < self.input.len() {
+        if self.stdin.is_none() || self.has_unwritten() {
             return;
         }
         match watcher.more_input() {
@@ -237,9 +244,11 @@ impl Pipes<'_> {
     }
 
     fn write(&mut self) {
-        let unwritten = &self.input[self.written..];
-        let Some(stdin) = self.stdin.as_mut().filter(|_| !unwritten.is_empty()) else { return };
-        match stdin.write(unwritten) {
+        if !self.has_unwritten() {
+            return;
+        }
+        let Some(stdin) = &mut self.stdin else { return };
+        match stdin.write(&self.input[self.written..]) {
             Ok(written) => self.written += written,
             Err(error) if is_transient(&error) => {}
             // The child does not want its input, which is not an error.

@@ -73,7 +73,8 @@ pub fn confine(command: Command, writable: &[PathBuf]) -> io::Result<Command> {
         return Err(io::Error::other(format!("it needs {SANDBOX_EXEC}")));
     }
     let mut confined = Command::new(SANDBOX_EXEC);
-    let mut profile = r#"(version 1) (allow default) (deny file-write*) (allow file-write* (regex #"^/dev/(ttys|fd/)[0-9]+$"))"#.to_owned();
+    let mut profile = String::from("(version 1) (allow default) (deny file-write*)");
+    profile += r#" (allow file-write* (regex #"^/dev/(ttys|fd/)[0-9]+$"))"#;
     // Here `mktemp` ignores TMPDIR, and makes its names in the user's own temporary folder.
     profile += r#" (allow file-write* (regex #"^/private/var/folders/[^/]+/[^/]+/T/tmp\."))"#;
     let paths = writable.iter().cloned().chain(DEVICES.iter().map(PathBuf::from));

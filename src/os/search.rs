@@ -49,8 +49,8 @@ pub fn path_dirs() -> impl Iterator<Item = PathBuf> {
     dirs.into_iter().filter(|dir| dir.is_absolute())
 }
 
-/// Our PATH, with the folders of the user's shell that `install` has `recorded`, and last of all the
-/// usual ones. Doing it twice changes nothing.
+/// Our PATH, with the folders of the user's shell that `install` has `recorded`, and last of all
+/// the usual ones. Doing it twice changes nothing.
 pub fn full_path(recorded: &[PathBuf]) -> OsString {
     let own = env::var_os("PATH").filter(|path| !path.is_empty()).unwrap_or(BARE.join(":").into());
     let mut dirs: Vec<PathBuf> = env::split_paths(&own).collect();

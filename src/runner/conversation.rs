@@ -136,12 +136,12 @@ impl<'a> Conversation<'a> {
         self.output(Stream::Stderr, &[]);
         let news = self.session.poll();
         self.handle(news);
-        TurnEnd {
-            has_begun: self.has_begun,
-            leftovers: if ended.stopped { 0 } else { ended.leftovers },
-            diagnosis: (!self.is_over)
-                .then(|| diagnose(ended.exit, &self.output.last_words(), program)),
+        let leftovers = if ended.stopped { 0 } else { ended.leftovers };
+        let mut diagnosis = None;
+        if !self.is_over {
+            diagnosis = Some(diagnose(ended.exit, &self.output.last_words(), program));
         }
+        TurnEnd { has_begun: self.has_begun, leftovers, diagnosis }
     }
 
     fn handle(&mut self, events: Vec<Event>) {

@@ -36,7 +36,7 @@ impl Control<'_> {
         self.jobs.store.read(|db| latest(db, plan))
     }
 
-    /// Starts a new run, which takes over what it can from the plan's last one, that of job `after`.
+    /// Starts a new run. It takes over what it can from the plan's last one, that of job `after`.
     pub fn begin(&self, run: &Run, after: Option<JobId>) -> Result<()> {
         let Some(last) = after else { return self.launch(run, None, &[]) };
         // Its steps are jobs of their own, and go on.
@@ -83,7 +83,7 @@ impl Control<'_> {
         Ok(())
     }
 
-    /// Follows the `last` job, which has ended, with one for `run`, unless that would change nothing.
+    /// Follows the `last` job, which has ended, with one for `run`, if that would change anything.
     pub fn resume(&self, last: JobId, run: &Run) -> Result<()> {
         // We would not know what passes a step, and would write `unknown` over its gate.
         if run.gate == Gate::Unknown {

@@ -94,7 +94,7 @@ pub fn needs_new_job(state: &RunState, wanted: &Run) -> bool {
     was_stopped || has_retries || has_new_options || decide(state) != Action::End
 }
 
-/// While one step resolves a conflict the branch holds still, so that its answer fits when it comes.
+/// While one step resolves a conflict the branch holds still, so that its answer will fit.
 fn next_to_land(state: &RunState) -> Option<&StepState> {
     let steps = state.steps.iter().filter(|step| state.has_dependencies_of(step));
     let has_passed =

@@ -8,6 +8,7 @@ use crate::{
     domain::{
         evidence::LISTED,
         proof::Comparison,
+        proposal::Verification,
         run::{FinalChecks, RunEntry},
         task::Spec,
         test_commands,
@@ -21,41 +22,47 @@ use crate::{
 impl Branch<'_> {
     /// Runs the setup, the steps' checks and the run's own `at` this commit. A stop leaves no
     /// record of them.
-    ///
-    /// Checks that pass but rewrite files of the commit, as a generator does, have passed on other
-    /// files than the branch has. So those files are committed, if the checks pass on them too.
     pub fn check(&self, state: &RunState, at: &CommitId) -> Result<()> {
-        let (spec, area) = (&state.final_spec(), self.checkout.area()?);
-        let base = self.base_to_compare_with(state, spec)?;
-        let setup = self.run.setup.as_deref();
-        let check = |commit: &CommitId| self.checkout.check(commit, base.as_ref(), spec, setup);
-        let Some(Checked { mut verification, rewritten }) = check(at)? else { return Ok(()) };
-        let (mut commit, mut refused) = (at.clone(), Vec::new());
-        if verification.failed_checks().is_empty() && !rewritten.is_empty() {
-            let protection = Protection::new(spec, self.checkout.area()?)?;
-            refused =
-                protection.violations(rewritten.iter().map(PathBuf::as_path), &BTreeMap::new());
-            if refused.is_empty() {
-                let update = self.commit_rewritten(at, &rewritten)?;
-                let Some(again) = check(&update)? else { return Ok(()) };
-                verification = again.verification;
-                if verification.failed_checks().is_empty() {
-                    commit = update;
-                } else {
-                    refused = area.names(rewritten.iter().take(LISTED));
-                }
-            }
-        }
+        let Some(checks) = self.check_until_settled(state, at)? else { return Ok(()) };
         // Passed checks finish the run for good, so they have to be of the branch as it now is.
         if !self.is_at(at)? {
             return Ok(());
         }
-        if commit != *at {
-            self.checkout.repository()?.set_branch(&self.run.branch, &commit)?;
+        if checks.commit != *at {
+            self.checkout.repository()?.set_branch(&self.run.branch, &checks.commit)?;
         }
-        let (job, results, comparison) =
-            (self.supervisor.id, verification.results, Some(verification.comparison));
-        self.record(&[RunEntry::Checked(FinalChecks { job, commit, results, comparison, refused })])
+        self.record(&[RunEntry::Checked(checks)])
+    }
+
+    /// Checks that pass but rewrite files of the commit, as a generator does, have passed on other
+    /// files than the branch has. So those files are committed, if the checks pass on them too.
+    /// `None` after a stop.
+    fn check_until_settled(&self, state: &RunState, at: &CommitId) -> Result<Option<FinalChecks>> {
+        let spec = &state.final_spec();
+        let base = self.base_to_compare_with(state, spec)?;
+        let setup = self.run.setup.as_deref();
+        let check = |commit: &CommitId| self.checkout.check(commit, base.as_ref(), spec, setup);
+        let conclude = |commit: &CommitId, Verification { results, comparison }, refused| {
+            let (job, commit) = (self.supervisor.id, commit.clone());
+            Ok(Some(FinalChecks { job, commit, results, comparison: Some(comparison), refused }))
+        };
+
+        let Some(Checked { verification, rewritten }) = check(at)? else { return Ok(None) };
+        if !verification.failed_checks().is_empty() || rewritten.is_empty() {
+            return conclude(at, verification, Vec::new());
+        }
+        let protected = Protection::new(spec, self.checkout.area()?)?
+            .violations(rewritten.iter().map(PathBuf::as_path), &BTreeMap::new());
+        if !protected.is_empty() {
+            return conclude(at, verification, protected);
+        }
+        let update = self.commit_rewritten(at, &rewritten)?;
+        let Some(Checked { verification, .. }) = check(&update)? else { return Ok(None) };
+        if !verification.failed_checks().is_empty() {
+            let refused = self.checkout.area()?.names(rewritten.iter().take(LISTED));
+            return conclude(at, verification, refused);
+        }
+        conclude(&update, verification, Vec::new())
     }
 
     /// The files that the run began with. `None` if it has no tests, or is not to compare them.

@@ -54,14 +54,14 @@ fn keep(earlier: &RunState, run: &Run, step: &Step) -> Option<RunEntry> {
         Stage::Queued | Stage::Running => task.spec.sandbox || !run.template.sandbox,
         _ => true,
     };
-    let is_usable = is_usable && protects_no_more(&run.template, &task.spec);
-    let commit = earlier.history.commit_of(&step.id).filter(|_| old.stage == Stage::Committed);
-    let event = StepEvent::Kept(commit.cloned());
-    (is_usable && earlier.run.cwd == run.cwd).then(|| RunEntry::Step {
-        step: step.id.clone(),
-        task: task.chain,
-        event,
-    })
+    if !is_usable || !protects_no_more(&run.template, &task.spec) || earlier.run.cwd != run.cwd {
+        return None;
+    }
+    let commit = match old.stage {
+        Stage::Committed => earlier.history.commit_of(&step.id).cloned(),
+        _ => None,
+    };
+    Some(RunEntry::Step { step: step.id.clone(), task: task.chain, event: StepEvent::Kept(commit) })
 }
 
 /// Nothing shows that the work has kept off a path that was not protected then.

@@ -16,7 +16,7 @@ use crate::{
 /// How the run stands for its job `id`.
 pub fn read_state(jobs: &Jobs, id: JobId) -> Result<RunState> {
     jobs.recover_all()?;
-    // The tasks are read before the branch: a step's worktree may go, but only after its commit is there.
+    // The tasks are read before the branch, since a step's worktree goes once its commit is there.
     let (job, run, history, tasks) = jobs.store.read(|db| {
         let run = db.run(id)?;
         let history = db.run_history(&run)?;
@@ -40,7 +40,7 @@ pub fn read_state(jobs: &Jobs, id: JobId) -> Result<RunState> {
     Ok(RunState { proposal, pull_request_job, ..RunState::new(job, run, history, tasks, branch) })
 }
 
-/// Whether any step's task has ended, or been reviewed, continued or closed, since `state` was read.
+/// Whether a step's task has ended, or been reviewed, continued or closed, since `state` was read.
 pub(super) fn has_moved(db: &Db, state: &RunState) -> Result<bool> {
     let tasks = db.step_tasks(&state.run, &state.history)?;
     let mut pairs = tasks.iter().zip(&state.steps);

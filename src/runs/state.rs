@@ -27,6 +27,10 @@ const CALL_FOR_REVIEW: [WarningKind; 5] = [
     WarningKind::PrivateFiles,
 ];
 
+/// A step that has failed with one of these is retried like one that was stopped.
+const NOT_ITS_FAULT: [FailureKind; 3] =
+    [FailureKind::Budget, FailureKind::Quota, FailureKind::Runner];
+
 pub struct RunState {
     /// The run's newest job.
     pub job: Job,
@@ -116,9 +120,9 @@ impl StepState {
         let task = self.task.as_ref()?;
         match self.stage {
             Stage::Cancelled | Stage::Interrupted if !task.is_closed() => task.job.ended_at(),
-            Stage::Failed if self.is_stopped_by(FailureKind::Budget) => task.job.ended_at(),
-            Stage::Failed if self.is_stopped_by(FailureKind::Quota) => task.job.ended_at(),
-            Stage::Failed if self.is_stopped_by(FailureKind::Runner) => task.job.ended_at(),
+            Stage::Failed if NOT_ITS_FAULT.into_iter().any(|kind| self.is_stopped_by(kind)) => {
+                task.job.ended_at()
+            }
             Stage::Discarded => task.delivered().next_back()?.job.ended_at(),
             _ => None,
         }
@@ -327,7 +331,8 @@ fn with_conflict(
 ) -> Stage {
     let Some(files) = history.open_conflict(step, task.job.id) else { return stage };
     let Stage::Passed(work) = stage else { return Stage::Failed };
-    // The worker would be shown, as its own side, lines of the old branch that this one must not have.
+    // It starts again. Otherwise its worker would be shown, as its own side, lines of the old
+    // branch that this one must not have.
     if history.is_kept(step) {
         return Stage::Ready;
     }

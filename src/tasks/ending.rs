@@ -44,7 +44,8 @@ impl Ending {
     }
 
     pub fn stop_within(&mut self, patience: Duration) {
-        self.stop_at = self.stop_at.into_iter().chain([Instant::now() + patience]).min();
+        let deadline = Instant::now() + patience;
+        self.stop_at = Some(self.stop_at.map_or(deadline, |earlier| earlier.min(deadline)));
     }
 
     pub fn is_due(&self) -> bool {

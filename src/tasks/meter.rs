@@ -56,21 +56,23 @@ impl Meter {
         if !budget.is_unlimited() && self.usage() == Usage::default() {
             return Some("The worker reported no tokens, so the cap could not be applied.");
         }
-        (budget.max_cost_usd.is_some() && self.price.is_none()).then_some(
-            "The model's price is not in models.toml, so its cost counts only as each run of the \
-             worker ends, and steps that run together can each spend up to the cap.",
-        )
+        if budget.max_cost_usd.is_some() && self.price.is_none() {
+            return Some(
+                "The model's price is not in models.toml, so its cost counts only as each run of \
+                 the worker ends, and steps that run together can each spend up to the cap.",
+            );
+        }
+        None
     }
 
     fn usage(&self) -> Usage {
-        let (reported, covered) = self.reported.unzip();
+        let (mut cost_usd, covered) = self.reported.unzip();
         let unpriced = self.tokens - covered.unwrap_or_default();
-        let estimate =
-            self.price.filter(|_| unpriced != Tokens::default()).map(|it| it.of(unpriced));
-        Usage {
-            input_tokens: self.tokens.input,
-            output_tokens: self.tokens.output,
-            cost_usd: reported.into_iter().chain(estimate).reduce(|a, b| a + b),
+        if let Some(price) = self.price
+            && unpriced != Tokens::default()
+        {
+            *cost_usd.get_or_insert(0.0) += price.of(unpriced);
         }
+        Usage { input_tokens: self.tokens.input, output_tokens: self.tokens.output, cost_usd }
     }
 }

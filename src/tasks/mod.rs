@@ -49,7 +49,9 @@ impl JobHandler for TaskJob {
         let mut report = task.report.clone();
         if task.spec.runner.is_some() {
             // If it fails, the next job tries again, and the snapshot shows the files meanwhile.
-            let _ = task.spec.worktree.as_ref().map(|it| remote::incoming_journal(it).roll_back());
+            if let Some(worktree) = &task.spec.worktree {
+                let _ = remote::incoming_journal(worktree).roll_back();
+            }
             report.note_lost_runner("its supervisor died, which closed the link");
         }
         if ChangeRecorder::new(&store.dir, &task).after_worker(&mut report, &task.history) {

@@ -64,7 +64,8 @@ pub fn apply(
     })
 }
 
-/// Refuses a task whose worker is missing or cannot keep to its caps, or whose sandbox could not be enforced in `dir`.
+/// Refuses a task whose worker is missing or cannot keep to its caps, or whose sandbox could not
+/// be enforced in `dir`.
 pub fn require_runnable(
     spec: &Spec,
     dir: &Path,
@@ -89,12 +90,8 @@ pub fn require_checkable(
     if let Some(runner) = &spec.runner {
         settings.runner_named(runner)?;
     } else if spec.sandbox {
-        environment::writable(
-            settings,
-            state.root(),
-            dir,
-            &*worker::named(&spec.worker, settings)?,
-        )?;
+        let worker = worker::named(&spec.worker, settings)?;
+        environment::writable(settings, state.root(), dir, &*worker)?;
     }
     Ok(())
 }

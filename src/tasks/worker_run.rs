@@ -278,7 +278,9 @@ impl<'a, 'b> WorkerRun<'a, 'b> {
             let message = format!("The worker left processes running; {leftovers} were stopped.");
             report.warn(WarningKind::LeftoverProcesses, message);
         }
-        if let Some(caveat) = self.meter.caveat(self.spec.budget).filter(|_| self.has_worked) {
+        if self.has_worked
+            && let Some(caveat) = self.meter.caveat(self.spec.budget)
+        {
             report.add_caveat(caveat);
         }
     }
@@ -327,7 +329,8 @@ impl Listener for WorkerRun<'_, '_> {
         if self.save_at.take_if(|due| *due <= Instant::now()).is_some() {
             self.recording.save();
         }
-        if self.ending.is_due() && !mem::replace(&mut self.is_told_to_stop, true) {
+        if self.ending.is_due() && !self.is_told_to_stop {
+            self.is_told_to_stop = true;
             self.orders.push(Order::Stop);
         }
         mem::take(&mut self.orders)

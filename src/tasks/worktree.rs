@@ -17,7 +17,7 @@ use crate::{
     },
 };
 
-/// Makes it anew. One that is there already, from a failed setup or before a conflict, is set aside.
+/// Makes it anew. One that is there, from a failed setup or before a conflict, is set aside.
 pub fn make(supervisor: &Supervisor, task: &Task, worktree: &Worktree) -> Result<()> {
     if worktree.root.exists() {
         Shelf::new(worktree, supervisor.id).put()?;
@@ -30,8 +30,8 @@ pub fn make(supervisor: &Supervisor, task: &Task, worktree: &Worktree) -> Result
     fs::create_dir_all(task.dir()).cannot("create", task.dir())
 }
 
-/// The copy must not hold another job's half-done work. A task may work in the checkout for an hour,
-/// so its folder is copied as that task found it. Any other job is waited for.
+/// The copy must not hold another job's half-done work. A task may work in the checkout for an
+/// hour, so its folder is copied as that task found it. Any other job is waited for.
 fn copy_checkout(
     supervisor: &Supervisor,
     worktree: &Worktree,
@@ -58,9 +58,15 @@ fn copy_checkout(
 
 /// The jobs that may have written to the checkout.
 struct Writers {
-    /// For each task with a snapshot: its folder, and how it found that.
-    starts: Vec<(PathBuf, Snapshot)>,
+    /// One for each task with a snapshot.
+    starts: Vec<Start>,
     others: Vec<Job>,
+}
+
+/// A task's folder, and how it found that.
+struct Start {
+    folder: PathBuf,
+    snapshot: Snapshot,
 }
 
 impl Writers {
@@ -75,7 +81,8 @@ impl Writers {
             match &task.report.evidence.trees {
                 _ if task.history.attempts.is_empty() => {}
                 Some(trees) if task.cwd.starts_with(&worktree.repository) => {
-                    writers.starts.push((task.cwd.clone(), trees.start_of_round()));
+                    let (folder, snapshot) = (task.cwd.clone(), trees.start_of_round());
+                    writers.starts.push(Start { folder, snapshot });
                 }
                 _ => writers.others.push(job),
             }
@@ -89,7 +96,7 @@ fn rewind(
     supervisor: &Supervisor,
     worktree: &Worktree,
     snapshots: &Snapshots,
-    (folder, start): &(PathBuf, Snapshot),
+    Start { folder, snapshot: start }: &Start,
 ) -> Result<()> {
     let copy = worktree.dir_for(folder);
     fs::create_dir_all(&copy).cannot("create", &copy)?;

@@ -11,7 +11,7 @@ use crate::{
     config::{Runner, RunnerKind, Settings},
     domain::placement::{Address, Placement},
     error::{Code, Result},
-    jobs::environment::withhold_keys,
+    jobs::{Supervisor, environment::withhold_keys},
     os::{capture::capture_unswept, child::Exit, search, stop::Stop},
     text,
 };
@@ -36,7 +36,11 @@ pub struct Wait<'a> {
     pub show: &'a mut dyn FnMut(String),
 }
 
-impl Engines<'_> {
+impl<'a> Engines<'a> {
+    pub fn of(supervisor: &'a Supervisor) -> Self {
+        Self { settings: &supervisor.settings, stop: &supervisor.stop }
+    }
+
     /// Where the runner could put a new placement.
     pub fn addresses(&self, runner: &Runner) -> Result<Vec<Address>> {
         Ok(match &runner.kind {

@@ -41,6 +41,8 @@ const ONLY_SEEN_HERE: &[WarningKind] = &[
     WarningKind::SnapshotIncomplete,
 ];
 
+const NOTES: &str = "notes";
+
 /// What outlasts a link.
 #[derive(Default, Serialize, Deserialize)]
 struct Notes {
@@ -66,7 +68,7 @@ pub(super) struct FarWorktree<'a> {
 
 impl<'a> FarWorktree<'a> {
     pub fn open(guest: &'a Guest<'a>) -> Self {
-        let notes = home::read(&guest.home.files.dir.join("notes")).unwrap_or_default();
+        let notes = home::read(&guest.home.files.dir.join(NOTES)).unwrap_or_default();
         Self { guest, root: guest.home.worktree(), notes }
     }
 
@@ -236,7 +238,7 @@ impl<'a> FarWorktree<'a> {
     }
 
     fn save(&self) -> Result<()> {
-        home::write(&self.guest.home.files.dir.join("notes"), &self.notes)
+        home::write(&self.guest.home.files.dir.join(NOTES), &self.notes)
     }
 }
 

@@ -166,7 +166,7 @@ impl<'a> Connection<'a> {
     }
 
     /// For work that ended early on the far side, though we may not have asked for that.
-    pub fn cut_short(&self) -> Halt {
+    fn cut_short(&self) -> Halt {
         if self.engines.stop.is_requested() {
             return Halt::Stopped;
         }

@@ -45,8 +45,7 @@ impl<'a> Placing<'a, '_> {
         let mut addresses = engines.addresses(self.runner)?;
         let earlier = store.read(|db| db.placements_of(self.need.owner))?;
         let (mut errors, mut why_anew) = (Vec::new(), None);
-        let ready = earlier.iter().rfind(|it| matches!(it.state, PlacementState::Ready(_)));
-        if let Some(last) = ready {
+        if let Some(last) = last_ready(&earlier) {
             match self.return_to(last, &addresses) {
                 Ok(Return::Made(placed)) => return Ok((*placed, None)),
                 Ok(Return::Gone(fate)) => why_anew = Some(format!("{} {fate}", last.describe())),
@@ -170,8 +169,7 @@ impl<'a> Placing<'a, '_> {
     }
 
     fn engines(&self) -> Engines<'a> {
-        let supervisor = self.need.supervisor;
-        Engines { settings: &supervisor.settings, stop: &supervisor.stop }
+        Engines::of(self.need.supervisor)
     }
 
     fn remover(&self) -> Remover<'a> {
@@ -183,6 +181,11 @@ enum Return<'a> {
     Made(Box<Placed<'a>>),
     /// What became of it, as the end of a sentence.
     Gone(String),
+}
+
+/// The newest of a chain's placements that has its worktree.
+pub(super) fn last_ready(placements: &[Placement]) -> Option<&Placement> {
+    placements.iter().rfind(|placement| matches!(placement.state, PlacementState::Ready(_)))
 }
 
 /// `project` is any text that tells one project from another.

@@ -7,11 +7,11 @@ use std::{
     path::{Path, PathBuf},
 };
 
-use super::{connection::Connection, mirror::incoming_journal, terms};
+use super::{connection::Connection, mirror::incoming_journal, placing::last_ready, terms};
 use crate::{
     domain::{
         delivery::Worktree,
-        placement::{Placement, PlacementState},
+        placement::Placement,
         task::{Task, WarningKind},
     },
     error::{Code, IoContext, Result},
@@ -35,9 +35,8 @@ pub fn rescue_ignored_work(supervisor: &Supervisor, task: &Task) -> Result<bool>
         return Ok(true);
     }
     let placements = supervisor.store.read(|db| db.placements_of(task.chain))?;
-    let ready = placements.into_iter().rfind(|it| matches!(it.state, PlacementState::Ready(_)));
-    let Some(placement) = ready else { return Ok(true) };
-    let problem = match unless_stopped(rescue(supervisor, task, &placement)) {
+    let Some(placement) = last_ready(&placements) else { return Ok(true) };
+    let problem = match unless_stopped(rescue(supervisor, task, placement)) {
         Ok(Some(())) => None,
         Ok(None) => Some("it was stopped".into()),
         Err(error) => Some(error.message),
@@ -61,7 +60,7 @@ pub fn rescue_ignored_work(supervisor: &Supervisor, task: &Task) -> Result<bool>
 
 fn rescue(supervisor: &Supervisor, task: &Task, placement: &Placement) -> Result<(), Halt> {
     let failed = |message| Err(Code::Unavailable.error(message, "Copy them yourself.").into());
-    let engines = Engines { settings: &supervisor.settings, stop: &supervisor.stop };
+    let engines = Engines::of(supervisor);
     if engines.fate(placement)?.is_some() {
         return Ok(());
     }

@@ -10,7 +10,7 @@ use super::{
 use crate::{
     config::Runner,
     domain::{placement::Address, task::Spec},
-    error::{Code, Result},
+    error::{Code, Error, Result},
     id::JobId,
     os::stop::Stop,
     runner::{
@@ -38,7 +38,8 @@ pub fn try_runner(name: &str, runner: &Runner, remover: Remover) -> Vec<Result<S
     std::thread::scope(|scope| {
         let threads: Vec<_> =
             addresses.into_iter().map(|address| scope.spawn(|| trial.run(address))).collect();
-        threads.into_iter().flat_map(|thread| thread.join()).collect()
+        let panicked = |_| Err(Error::internal("the trial of the runner panicked"));
+        threads.into_iter().map(|thread| thread.join().unwrap_or_else(panicked)).collect()
     })
 }
 
