@@ -20,6 +20,8 @@ mod runners;
 mod runs;
 mod sdks;
 mod shipping;
+#[cfg(target_os = "linux")]
+mod soak;
 mod upgrade;
 mod workers;
 
