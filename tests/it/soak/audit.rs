@@ -45,7 +45,7 @@ fn rows(world: &World, sql: &str) -> Vec<String> {
 fn unexplained_failures(world: &World, killed: &HashSet<String>) -> Vec<String> {
     let sql = "SELECT id || ' ' || kind || ' ' || failure FROM jobs WHERE status = 'failed'
                AND NOT (kind = 'delivery' AND (failure ->> 'kind' = 'conflict'
-                                               OR failure LIKE '%its supervisor died%'))";
+                   OR failure LIKE '%its supervisor died%' OR failure LIKE '%has no snapshot%'))";
     let mut failures = rows(world, sql);
     failures.retain(|failure| !killed.contains(failure.split(' ').next().unwrap()));
     failures

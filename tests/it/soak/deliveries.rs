@@ -131,6 +131,8 @@ struct Chain<'a> {
     is_isolated: bool,
     /// The supervisor of a round was killed, after which a revert may be refused.
     was_interrupted: bool,
+    /// It had no snapshot yet. Nothing shows whether the last release had started its worker.
+    may_have_gap: bool,
     /// The applies, reverts and discards that stand, oldest first.
     done: Vec<String>,
 }
@@ -147,15 +149,23 @@ impl<'a> Chain<'a> {
         });
         let version = host.any_version();
         let mut task = host.insist(version, "workbuddy_start", &arguments);
-        let mut was_interrupted = false;
+        let (mut was_interrupted, mut may_have_gap) = (false, false);
         for _ in 0..MOST_TRIES {
             task = host.settled(&task);
             if task["status"] == "succeeded" {
                 assert_eq!(task["checksPassed"], true, "{task:#}");
                 host.approve(&task);
-                return Self { desk, task, is_isolated, was_interrupted, done: Vec::new() };
+                return Self {
+                    desk,
+                    task,
+                    is_isolated,
+                    was_interrupted,
+                    may_have_gap,
+                    done: Vec::new(),
+                };
             }
             was_interrupted |= task["status"] == "interrupted";
+            may_have_gap |= host.soak.released.is_some() && task["changes"].is_null();
             task = host.continue_after_kill(&task);
         }
         panic!("the chain does not get on: {task:#}");
@@ -245,7 +255,12 @@ impl<'a> Chain<'a> {
             "directory_busy" => "refused, directory busy",
             "conflict" if is_contested => "refused, conflict",
             _ if message.ends_with("was stopped") => "killed",
+            // The words of the last release.
+            _ if message.ends_with("was interrupted and has been undone") => "killed",
             _ if self.was_interrupted && message.contains("its supervisor died") => {
+                "refused, a round was killed"
+            }
+            _ if self.may_have_gap && message.contains("has no snapshot") => {
                 "refused, a round was killed"
             }
             _ => panic!("{error}\n{:#}", self.task),
@@ -262,7 +277,9 @@ impl<'a> Chain<'a> {
         assert_eq!(worktree.exists(), !self.has_had("discard"), "{context}");
         if worktree.exists() {
             assert_eq!(files_in(&worktree.join(&self.desk.name)), edited(), "{context}");
-            assert_says(&soak.sh(&worktree, "git status --porcelain"), &[CONTESTED]);
+            // Git still knows it, with its index.
+            let status = soak.sh(&worktree, "git status --porcelain");
+            assert_says(&status, &[&format!(" D {}/old/file", self.desk.name)]);
         }
     }
 

@@ -6,7 +6,7 @@
 //!
 //! | Variable | Meaning |
 //! |---|---|
-//! | `WB_SOAK_TASKS` | The number of tasks. There is a run for every 16, and a delivered chain for 8 |
+//! | `WB_SOAK_TASKS` | The number of tasks. For every 16 there is a run, and two chains deliver |
 //! | `WB_SOAK_SEED` | Picks the dice. The timing still differs from run to run |
 //! | `WB_TEST_BUILD` | A folder with `workbuddy-mcp` and `examples/fake-cli`, to test instead |
 
