@@ -2,7 +2,7 @@
 //! come back. Its files are only renamed, so their size does not matter.
 
 use std::{
-    fs,
+    fs, io,
     path::{Path, PathBuf},
 };
 
@@ -121,7 +121,21 @@ fn replace_tree(source: &Path, target: &Path) -> Result<()> {
     os::file::remove_tree(target)
         .and_then(|()| fs::create_dir_all(target.parent().unwrap_or(target)))
         .and_then(|()| os::file::copy_tree(source, target))
+        .and_then(|()| keep_times_of_indexes(source, target))
         .cannot("write", target)
+}
+
+/// By an index's own time, git knows which entries to distrust. Submodules have theirs here too.
+fn keep_times_of_indexes(source: &Path, target: &Path) -> io::Result<()> {
+    for entry in ignore::WalkBuilder::new(source).standard_filters(false).build().flatten() {
+        if entry.file_name() == "index"
+            && let Ok(inside) = entry.path().strip_prefix(source)
+        {
+            let time = entry.path().metadata()?.modified()?;
+            fs::File::open(target.join(inside))?.set_modified(time)?;
+        }
+    }
+    Ok(())
 }
 
 fn move_if_there(source: &Path, target: &Path) -> Result<()> {

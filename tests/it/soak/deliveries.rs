@@ -279,7 +279,8 @@ impl<'a> Chain<'a> {
             assert_eq!(files_in(&worktree.join(&self.desk.name)), edited(), "{context}");
             // Git still knows it, with its index.
             let status = soak.sh(&worktree, "git status --porcelain");
-            assert_says(&status, &[&format!(" D {}/old/file", self.desk.name)]);
+            let name = &self.desk.name;
+            assert_says(&status, &[&format!(" D {name}/old/file"), &format!("{name}/{CONTESTED}")]);
         }
     }
 
