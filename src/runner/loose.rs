@@ -22,14 +22,39 @@ pub const MOST_BYTES: u64 = 256 << 20;
 #[derive(Serialize, Deserialize)]
 pub struct LooseFile {
     /// From the top of the worktree.
+    #[serde(with = "any_path")]
     pub path: PathBuf,
     body: Body,
 }
 
 #[derive(Serialize, Deserialize)]
 enum Body {
-    File { size: u64, mode: Mode },
-    Link { target: PathBuf },
+    File {
+        size: u64,
+        mode: Mode,
+    },
+    Link {
+        #[serde(with = "any_path")]
+        target: PathBuf,
+    },
+}
+
+/// Serde takes a path for text, but it need not be UTF-8.
+mod any_path {
+    use std::{
+        ffi::OsString,
+        path::{Path, PathBuf},
+    };
+
+    use serde::{Deserialize, Deserializer, Serialize, Serializer};
+
+    pub fn serialize<S: Serializer>(path: &Path, serializer: S) -> Result<S::Ok, S::Error> {
+        path.as_os_str().serialize(serializer)
+    }
+
+    pub fn deserialize<'de, D: Deserializer<'de>>(deserializer: D) -> Result<PathBuf, D::Error> {
+        OsString::deserialize(deserializer).map(PathBuf::from)
+    }
 }
 
 impl LooseFile {

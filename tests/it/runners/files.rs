@@ -229,3 +229,14 @@ fn checking_a_submodule_out_is_no_work_but_moving_it_to_another_commit_stops_an_
     server.approve(&second).unwrap();
     assert_says(&server.deliver(&second, "apply").unwrap_err(), &["these submodules", "lib"]);
 }
+
+#[test]
+#[cfg(target_os = "linux")]
+fn an_ignored_file_comes_back_even_if_its_name_is_not_utf_8() {
+    let script = r"mkdir local; echo kept > local/$(printf '\326\320'); touch b";
+    let world = far_world(&[(".gitignore", "local/\n")], &[script]);
+    let mut server = world.serve();
+    let task = server.approved(far(json!({})));
+    server.deliver(&task, "apply").unwrap();
+    assert_eq!(world.sh(&format!("cat '{}'/local/*", worktree(&task).display())), "kept\n");
+}
