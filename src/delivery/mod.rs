@@ -18,6 +18,7 @@ use std::path::PathBuf;
 
 use commit::Committer;
 pub use rollback::left_half_done;
+pub use undo::can_undo;
 pub use writing::journal_of;
 
 use crate::{

@@ -8,7 +8,10 @@ use crate::{
         task::Task,
     },
     error::{Code, Error, Hint, Result},
-    evidence::{candidate::present_files, proof::Subject},
+    evidence::{
+        candidate::{self, present_files},
+        proof::Subject,
+    },
     jobs::Supervisor,
     project::Site,
     runner::{Halt, Need, Question, check_all, unless_stopped},
@@ -129,7 +132,7 @@ fn subject(snapshots: &Snapshots, task: &Task, approved: &Snapshot) -> Result<Op
     else {
         return Ok(None);
     };
-    let tree = snapshots.graft(trees.without_litter(), &trees.latest.tree, &approved.tree)?;
+    let tree = candidate::tree_without_litter(snapshots, trees, &approved.tree)?;
     Ok(Some(Subject { work: Snapshot { tree, ..approved.clone() }, ..subject }))
 }
 
@@ -146,7 +149,7 @@ fn altered_files(
     left: &Snapshot,
 ) -> Result<Vec<String>> {
     let Some(trees) = &task.report.evidence.trees else { return Ok(Vec::new()) };
-    let work = snapshots.graft(trees.without_litter(), &trees.latest.tree, &approved.tree)?;
+    let work = candidate::tree_without_litter(snapshots, trees, &approved.tree)?;
     let (work, added) =
         (snapshots.files_of(&work)?, snapshots.unrecorded_additions(approved, left)?);
     let mut large = snapshots.unrecorded_changes(approved, left)?;

@@ -13,22 +13,20 @@ use crate::{
     },
     error::{Code, Error, IoContext, Result},
     jobs::Supervisor,
+    store::StateDir,
     workspace::{Merge, Snapshots},
 };
 
 pub(super) fn run(supervisor: &Supervisor, task: &Task) -> Result<Receipt> {
     let (state_dir, last) = (&supervisor.store.dir, last_delivery(task)?);
-    let nothing_kept = || {
-        Code::InvalidState.error(
+    if !can_undo(state_dir, task) {
+        return Err(Code::InvalidState.error(
             format!("the `{}` of task {} can no longer be undone", last.action, task.job.id),
             "What it replaced has been removed by `gc`, or was not kept by an older version.",
-        )
-    };
+        ));
+    }
     if last.action == DeliveryAction::Discard {
         let (worktree, shelf) = (worktree_of(task)?, shelf_of(task, last)?);
-        if !shelf.path.exists() {
-            return Err(nothing_kept());
-        }
         shelf.require_free_place()?;
         let mark = supervisor.files.restoring_mark();
         fs::write(&mark, "").cannot("write", &mark)?;
@@ -36,13 +34,19 @@ pub(super) fn run(supervisor: &Supervisor, task: &Task) -> Result<Receipt> {
         return Ok(Receipt { written: existing_root(worktree), ..Receipt::default() });
     }
     let journal = journal_of(state_dir, &last.job);
-    if !journal.has_edits() {
-        return Err(nothing_kept());
-    }
     let (snapshots, dir) = (Snapshots::open(state_dir.root())?, journal.dir()?);
     let mut merge = Merge::new(&snapshots, &dir);
     merge.add_reverse(&journal)?;
     write(supervisor, task, merge)
+}
+
+/// Whether what the task's last delivery replaced is still kept.
+pub fn can_undo(state_dir: &StateDir, task: &Task) -> bool {
+    let Ok(last) = last_delivery(task) else { return false };
+    match last.action {
+        DeliveryAction::Discard => shelf_of(task, last).is_ok_and(|shelf| shelf.path.exists()),
+        _ => journal_of(state_dir, &last.job).has_edits(),
+    }
 }
 
 pub(super) fn last_delivery(task: &Task) -> Result<&Delivery> {

@@ -72,7 +72,7 @@ pub(super) fn without_litter(snapshots: &Snapshots, trees: &Trees) -> Result<Sna
 
 /// The same for a snapshot that may also have edits by hand.
 pub fn sweep_litter(snapshots: &Snapshots, trees: &Trees, seen: Snapshot) -> Result<Snapshot> {
-    let tree = snapshots.graft(trees.without_litter(), &trees.latest.tree, &seen.tree)?;
+    let tree = tree_without_litter(snapshots, trees, &seen.tree)?;
     let snapshot = Snapshot { tree, ..seen };
     snapshots.without_stamps(snapshot, |path| trees.large_litter.contains(&*path.to_string_lossy()))
 }
@@ -81,6 +81,11 @@ pub fn sweep_litter(snapshots: &Snapshots, trees: &Trees, seen: Snapshot) -> Res
 enum Purpose {
     Apply,
     Commit,
+}
+
+/// `seen` is the latest of the `trees`, or a later one.
+pub fn tree_without_litter(snapshots: &Snapshots, trees: &Trees, seen: &TreeId) -> Result<TreeId> {
+    snapshots.graft(trees.without_litter(), &trees.latest.tree, seen)
 }
 
 pub(super) struct Choice {
@@ -169,7 +174,7 @@ fn choose_for(
     seen: &Snapshot,
 ) -> Result<Choice> {
     let (protection, is_commit) = (Protection::of(task)?, purpose == Purpose::Commit);
-    let without_litter = snapshots.graft(trees.without_litter(), &trees.latest.tree, &seen.tree)?;
+    let without_litter = tree_without_litter(snapshots, trees, &seen.tree)?;
     let mut links_left_out = Vec::new();
     let tree = if is_commit {
         let links =

@@ -315,8 +315,7 @@ fn listed(paths: Vec<PathBuf>) -> BTreeSet<String> {
 /// Counts the changes as part of the chain's work, whoever made them.
 fn count_as_work(snapshots: &Snapshots, trees: &mut Trees, sight: &Sight) -> Result<()> {
     let now = &sight.taken.snapshot;
-    trees.without_litter =
-        Some(snapshots.graft(trees.without_litter(), &trees.latest.tree, &now.tree)?);
+    trees.without_litter = Some(candidate::tree_without_litter(snapshots, trees, &now.tree)?);
     for path in &sight.unrecorded {
         trees.large_litter.remove(&*path.to_string_lossy());
     }

@@ -7,6 +7,7 @@ use super::{
     view::{ChainView, Round},
 };
 use crate::{
+    delivery,
     domain::{
         evidence::{Candidate, Snapshot},
         proof::Proof,
@@ -35,7 +36,8 @@ impl Service {
             (_, Some(review)) if task.proof() == Proof::None => review.edited_since_run.clone(),
             _ => Vec::new(),
         };
-        Ok(ChainView { record, rounds, present, unseen, unchecked })
+        let can_undo = delivery::can_undo(&self.store()?.dir, task);
+        Ok(ChainView { record, rounds, present, unseen, unchecked, can_undo })
     }
 
     /// `None` if they no longer matter, or cannot be told from what they were.

@@ -36,7 +36,7 @@ impl Checking<'_, '_> {
             Ok(Compared { findings: self.compare(&runs, earlier)?, runs })
         })?;
         if findings.has_only_added_tests() {
-            self.recording.report.warn_of(WarningKind::TestsChanged, "", &[]);
+            self.recording.report.withdraw(WarningKind::TestsChanged);
         }
         self.recording.attempt().comparison = Some(findings.comparison);
         Ok(())

@@ -105,7 +105,7 @@ impl<'a> FarWorktree<'a> {
             // What it has changed would pass for the worker's work.
             let now = snapshots.take(root, Some(&parcel.snapshot))?.snapshot;
             snapshots.merge_parcel(parcel, &now, root, &guest.journal())?;
-            report.warnings.retain(|warning| warning.kind != WarningKind::SetupChangedFiles);
+            report.withdraw(WarningKind::SetupChangedFiles);
         }
         let warnings = report.warnings.clone();
         self.recorder().before_worker(&mut report, Ok(Vec::new()), true);
@@ -244,7 +244,7 @@ impl<'a> FarWorktree<'a> {
 
 /// The recorder leaves the cause in a warning.
 fn unrecorded(report: &Report) -> Error {
-    let warning = report.warnings.iter().find(|it| it.kind == WarningKind::SnapshotIncomplete);
+    let warning = report.warning(WarningKind::SnapshotIncomplete);
     let cause = warning.map_or("", |warning| warning.message.trim_end_matches('.'));
     let hint = "The files are still there. Continue, and have the worker mend that.";
     Code::Unavailable.error(format!("the files cannot come back. {cause}"), hint)

@@ -44,7 +44,7 @@ pub fn rescue_ignored_work(supervisor: &Supervisor, task: &Task) -> Result<bool>
     supervisor.store.write(|db| {
         let task = db.task(task.job.id)?;
         let mut report = task.report.clone();
-        report.warnings.retain(|warning| warning.kind != WarningKind::LeftOnRunner);
+        report.withdraw(WarningKind::LeftOnRunner);
         if let Some(problem) = &problem {
             let (place, deadline) = (placement.describe(), placement.expires_at);
             let message = format!(

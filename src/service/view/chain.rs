@@ -24,6 +24,7 @@ pub struct ChainView {
     pub unseen: Option<Error>,
     /// The files that have been edited since the checks last ran.
     pub unchecked: Vec<String>,
+    pub(in crate::service) can_undo: bool,
 }
 
 pub struct Round {
@@ -107,6 +108,7 @@ impl ChainView {
             Commit => proposal.is_none(),
             PullRequest => proposal.is_none_or(|proposal| proposal.url().is_none()),
             Discard => !task.is_discarded() && !matches!(self.next(), NextAction::StepCommitted(_)),
+            Undo => self.can_undo,
             _ => true,
         };
         let mut actions = vec![Apply, Commit, PullRequest, Undo, Revert, Discard];

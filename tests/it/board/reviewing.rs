@@ -119,3 +119,16 @@ fn long_output_comes_whole_in_pages() {
     assert!(pages > 1);
     assert!(lines.into_iter().eq((1..=50_000).map(|number| number.to_string())));
 }
+
+#[test]
+fn an_undo_is_offered_only_while_gc_has_left_what_it_needs() {
+    let world = World::new().repository(&[]).editing(&["touch a"]);
+    let mut server = world.serve();
+    let task = server.run(isolated(json!({})));
+    server.deliver(&task, "discard").unwrap();
+    let board = Board::start(&world);
+    let offers_undo = || board.page(&address(&task, "")).contains(r#"value="undo""#);
+    assert!(offers_undo());
+    world.says(&["gc", "--yes", "--older-than", "0"]);
+    assert!(!offers_undo());
+}
