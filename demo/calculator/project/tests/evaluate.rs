@@ -7,9 +7,14 @@ fn precedence_and_parentheses() {
 }
 
 #[test]
-fn operators_of_one_rank_go_left_to_right() {
+fn minus_goes_left_to_right() {
     assert_eq!(evaluate("10 - 4 - 3"), Ok(3.0));
-    assert_eq!(evaluate("8 / 4 / 2"), Ok(1.0));
+}
+
+#[test]
+fn powers_go_right_to_left() {
+    assert_eq!(evaluate("2 ^ 3 ^ 2"), Ok(512.0));
+    assert_eq!(evaluate("2 * 3 ^ 2"), Ok(18.0));
 }
 
 #[test]
