@@ -11,9 +11,10 @@ use crate::{
 };
 
 /// Codex shows a model only the first line, cut at 250 characters, and repeats all in each tool.
-const DELEGATING: &str = "Delegate coding to a worker agent: plan, workbuddy_start, wait \
-    with workbuddy_status, verify the work yourself, workbuddy_review, then workbuddy_continue if \
-    it needs changes. `succeeded` only means that the worker finished.";
+const DELEGATING: &str = "Delegate coding: workbuddy_start, with tests in `checks` or \
+    .workbuddy.toml. Trust `proof`, `doubts` and the diff, not the worker's word. Give \
+    workbuddy_review `findings` with a `check`, then workbuddy_continue. Deliver only what you \
+    approved.";
 
 #[derive(Clone, Copy, PartialEq)]
 enum Effect {

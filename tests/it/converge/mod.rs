@@ -2,6 +2,7 @@
 
 mod branches;
 mod findings;
+pub mod guidance;
 mod inbox;
 mod plans;
 mod revisions;

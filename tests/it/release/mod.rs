@@ -8,7 +8,7 @@ use std::{fs, path::PathBuf};
 
 pub use state::{read_everything, read_everything_with};
 
-use crate::support::*;
+use crate::{converge::guidance, support::*};
 
 /// It has a folder for each release, which is never edited.
 pub const FIXTURES: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/tests/fixtures");
@@ -50,4 +50,12 @@ fn the_tools_are_as_released() {
 #[test]
 fn the_commands_are_as_released() {
     insta::assert_snapshot!(commands());
+}
+
+#[test]
+fn the_instructions_and_the_prompt_are_as_released() {
+    let world = World::new();
+    let prompts = world.serve().request("prompts/list", json!({}));
+    let (instructions, prompt) = (guidance::instructions(&world), guidance::prompt(&world));
+    insta::assert_snapshot!(format!("{instructions}\n\n{prompts:#}\n\n{prompt}"));
 }
