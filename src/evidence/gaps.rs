@@ -57,7 +57,8 @@ pub(super) fn warn(
         "Later steps and the final checks get the checkout's dependencies, unless the run is given \
          a `setup` that installs what these now ask for"
     } else {
-        "The checks use the checkout's dependencies, as nothing has installed what these now ask for"
+        "The checks use the checkout's dependencies, as nothing has installed what these now ask \
+         for"
     };
     let requirements = stale::requirements(snapshots, task, trees)?;
     report.warn_of(WarningKind::StaleDependencies, lead, &task.area().names(requirements));

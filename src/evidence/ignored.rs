@@ -119,7 +119,7 @@ pub(super) fn work_after(
     task: &Task,
     trees: &Trees,
 ) -> Result<Vec<PathBuf>> {
-    let all = snapshots.list_ignored(&task.area().root)?;
+    let all = snapshots.list_ignored_deeply(&task.area().root)?;
     let mut paths = work(snapshots, task, trees, all, task.job.ended_at())?;
     // Checks run again for an apply, and rewrite their own litter.
     paths.retain(|path| {
@@ -129,7 +129,8 @@ pub(super) fn work_after(
     Ok(paths)
 }
 
-/// The names of the installed dependencies that were there from the start, and have been written to.
+/// The names of the installed dependencies that were there from the start, and have been written
+/// to.
 pub(super) fn changed_dependencies(
     snapshots: &Snapshots,
     task: &Task,

@@ -98,7 +98,12 @@ impl Protection {
         changed: impl Iterator<Item = &'a Path>,
         guarded: &'a BTreeMap<String, String>,
     ) -> Vec<String> {
-        let mut paths: Vec<&Path> = changed.filter(|path| self.covers(path)).collect();
+        // A folder is among them if it cannot be listed, and then stands for all that it holds.
+        let is_covered = |path: &&Path| {
+            self.covers(path)
+                || (self.covers(&path.join("*")) && self.area.root.join(path).is_dir())
+        };
+        let mut paths: Vec<&Path> = changed.filter(is_covered).collect();
         let mut seen = HashSet::new();
         paths.retain(|path| seen.insert(*path));
         for (path, was) in guarded {

@@ -10,6 +10,10 @@ use std::{
 };
 
 use jiff::{SignedDuration, Timestamp};
+use nix::{
+    errno::Errno,
+    unistd::{AccessFlags, access},
+};
 use serde::{Deserialize, Serialize};
 
 /// Writes a file so that a reader, or a crash, sees all of it or none.
@@ -49,6 +53,11 @@ pub fn link(target: &Path, path: &Path) -> io::Result<()> {
 /// Opens the file only if its mode leaves any doubt.
 pub fn is_readable(meta: &Metadata, path: impl FnOnce() -> PathBuf) -> bool {
     meta.permissions().mode() & 0o444 == 0o444 || File::open(path()).is_ok()
+}
+
+/// Whether this folder's permissions keep us from listing it.
+pub fn is_barred(folder: &Path) -> bool {
+    access(folder, AccessFlags::R_OK | AccessFlags::X_OK) == Err(Errno::EACCES)
 }
 
 /// Changes whenever the file's content does, even if its modification time is set back.

@@ -70,8 +70,8 @@ impl Repository<'_> {
         Git::user(self.root).with_true_case(self.root).config("core.safecrlf=false").on_leash(leash)
     }
 
-    /// `head`, or if there is uncommitted work, a commit of it on top, without the new files that are
-    /// private. `scratch` gets an index.
+    /// `head`, or if there is uncommitted work, a commit of it on top, without the new files that
+    /// are private. `scratch` gets an index.
     pub fn commit_as_it_is(
         &self,
         head: &CommitId,

@@ -45,7 +45,8 @@ pub struct Git {
 }
 
 impl Git {
-    /// The user's repository with the user's configuration, except for hooks, daemons and submodules.
+    /// The user's repository with the user's configuration, except for hooks, daemons and
+    /// submodules.
     pub fn user(dir: &Path) -> Self {
         let (variables, config) = (Vec::new(), Vec::new());
         Self { dir: dir.into(), variables, config, isolated: false, leash: None }

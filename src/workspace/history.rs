@@ -46,7 +46,8 @@ impl Repository<'_> {
         Ok(Some(Home { head, branch: self.own_branch()? }))
     }
 
-    /// The user may since have committed to that branch, or gone to another whose commits are private.
+    /// The user may since have committed to that branch, or gone to another whose commits are
+    /// private.
     pub fn as_it_now_is(&self, began: &Home) -> Result<Home> {
         let head = match (&began.branch, self.home()?) {
             (Some(branch), _) => self.branch_tip(branch)?,

@@ -65,6 +65,12 @@ impl Snapshots {
         self.lister(dir).ignored(&Places::Everywhere)
     }
 
+    /// With what the repositories inside it ignore.
+    pub fn list_ignored_deeply(&self, dir: &Path) -> Result<Vec<PathBuf>> {
+        let nested = self.deepen(dir, self.lister(dir).listing()?)?.nested;
+        Ok([self.list_ignored(dir)?, self.list_ignored_in(dir, &nested.repositories)?].concat())
+    }
+
     /// The rule that ignores each of these paths.
     pub fn ignore_rules(&self, dir: &Path, paths: &[PathBuf]) -> Result<Vec<IgnoreRule>> {
         let Lister { repository, plain, .. } = self.lister(dir);

@@ -26,7 +26,7 @@ const MOST_PLACES: usize = 100;
 
 pub(super) struct Overview<'a> {
     pub listing: DeepListing,
-    /// By the directory's own rules.
+    /// By the directory's own rules, or by those of a repository inside it.
     pub ignored: Vec<PathBuf>,
     pub scanner: Scanner<'a>,
 }
@@ -47,7 +47,9 @@ impl Snapshots {
         let untracked = untracked?;
         listing.files.extend(untracked.files);
         listing.repositories.extend(untracked.repositories);
-        Ok(Overview { listing: self.deepen(dir, listing)?, ignored: ignored?, scanner })
+        let (listing, mut ignored) = (self.deepen(dir, listing)?, ignored?);
+        ignored.extend(self.list_ignored_in(dir, &listing.nested.repositories)?);
+        Ok(Overview { listing, ignored, scanner })
     }
 }
 

@@ -102,6 +102,24 @@ impl<'a> Scanner<'a> {
         statuses
     }
 
+    /// Every folder in the directory, apart from git's own and those that are to be skipped.
+    pub fn all_folders(&self, is_skipped: impl Fn(&Path) -> bool) -> Vec<PathBuf> {
+        let (mut all, mut waiting) = (Vec::new(), vec![PathBuf::new()]);
+        while let Some(parent) = waiting.pop() {
+            let inside = match self.subfolders.get(&parent) {
+                Some(inside) => inside.clone(),
+                None => Folder::read(self.dir, parent, &Wanted::new(), self.began).subfolders,
+            };
+            for folder in inside {
+                if !folder.ends_with(".git") && !is_skipped(&folder) {
+                    all.push(folder.clone());
+                    waiting.push(folder);
+                }
+            }
+        }
+        all
+    }
+
     /// Those that it finds, each with its place among the paths.
     fn scan(&mut self, paths: &[&Path]) -> impl Iterator<Item = (usize, Status)> + use<> {
         let (wanted, mut found) = (by_folder(paths), Vec::new());
@@ -143,11 +161,6 @@ pub(super) fn folders_of<'a>(files: impl Iterator<Item = &'a Path>) -> FxHashSet
         }
     }
     folders
-}
-
-/// The folders inside one that no scan has read.
-pub(super) fn subfolders(dir: &Path, folder: &Path) -> Vec<PathBuf> {
-    Folder::read(dir, folder.into(), &Wanted::default(), Timestamp::MIN).subfolders
 }
 
 /// The directory and every folder on the way to a path have an entry, if only an empty one.

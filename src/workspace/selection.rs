@@ -13,11 +13,11 @@ use super::{
     Found, Prober,
     listing::DeepListing,
     manifest::{Manifest, Stamp},
-    scan::{self, Scanner, Status, Subfolders},
+    scan::{self, Scanner, Status},
 };
 use crate::{
     error::{Code, Result},
-    os::file::Mode,
+    os::{self, file::Mode},
     text,
 };
 
@@ -41,7 +41,8 @@ pub(super) struct Selection<'a> {
     /// Those of them that the earlier snapshot's tree holds. They stay as they are there, rather
     /// than seem deleted.
     pub frozen: Vec<PathBuf>,
-    pub folders: Folders,
+    /// The folders that hold none of the files, and are not ignored.
+    pub bare_folders: Vec<OsString>,
 }
 
 /// A file that a tree could hold.
@@ -55,13 +56,6 @@ impl Fit<'_> {
     pub fn is_known(&self) -> bool {
         self.status.known_as.is_some()
     }
-}
-
-#[derive(Default)]
-pub(super) struct Folders {
-    /// Those that hold a selected file, at any depth.
-    pub with_files: FxHashSet<OsString>,
-    pub inside: Subfolders,
 }
 
 pub(super) struct Selector<'a> {
@@ -92,7 +86,11 @@ impl<'a> Selector<'a> {
         Self { dir, earlier, scanner, prober: Prober::new(dir), seen, reading_budget, selection }
     }
 
-    pub fn select(mut self, listing: &'a DeepListing) -> Result<Selection<'a>> {
+    pub fn select(
+        mut self,
+        listing: &'a DeepListing,
+        is_skipped: impl Fn(&Path) -> bool,
+    ) -> Result<Selection<'a>> {
         self.seen.reserve(listing.own.len());
         let mut files = self.sort_out(&self.earlier.files, Origin::EarlierTree);
         let others = listing.own.iter().chain(self.earlier.manifest.stamps.keys());
@@ -114,9 +112,11 @@ impl<'a> Selector<'a> {
                 self.stamp(path.into_owned(), meta.as_ref(), false, reason);
             }
         }
-        self.note_modes(&files);
+        for Fit { path, status } in &files {
+            self.note_mode(path, status.mode);
+        }
+        self.look_at_folders(&files, is_skipped);
         self.selection.files = files;
-        self.selection.folders.inside = self.scanner.subfolders;
         self.selection.manifest.repositories.clone_from(&listing.outermost);
         self.selection.left_out.sort();
         Ok(self.selection)
@@ -133,8 +133,11 @@ impl<'a> Selector<'a> {
         let statuses = self.scanner.statuses(&paths);
         let mut fit = Vec::with_capacity(paths.len());
         for (path, status) in paths.into_iter().zip(statuses) {
+            let is_storable = |status: &Status| {
+                status.known_as.is_some() || !is_refused_by_git(path, status.mode.is_none())
+            };
             match status {
-                Some(status) if !self.was_unseen(path, origin) => {
+                Some(status) if is_storable(&status) && !self.was_unseen(path, origin) => {
                     fit.push(Fit { path: path.into(), status });
                 }
                 _ => fit.extend(self.look_closer(path, origin)),
@@ -167,6 +170,7 @@ impl<'a> Selector<'a> {
             (Found::Unfit(unfit), _) => unfit.reason(),
             (Found::Nothing | Found::Repository, _) | (_, None) => return None,
             _ if was_unseen => "ignored or left out when the task began",
+            (_, Some(meta)) if is_refused_by_git(path, meta.is_symlink()) => "git refuses its name",
             (_, Some(meta)) => {
                 let status = Status::of(meta, self.scanner.began);
                 return Some(Fit { path: path.to_owned().into(), status });
@@ -208,20 +212,34 @@ impl<'a> Selector<'a> {
         File::open(self.dir.join(path)).and_then(text::digest_stream).ok()
     }
 
-    /// Those of the files, and of the folders that hold them.
-    fn note_modes(&mut self, files: &[Fit]) {
-        let Selection { manifest, folders, .. } = &mut self.selection;
-        let mut note = |path: &Path, mode: Option<Mode>| {
-            if let Some(mode) = mode.filter(|mode| !mode.is_ordinary()) {
-                manifest.modes.insert(path.into(), mode);
-            }
-        };
-        for Fit { path, status } in files {
-            note(path, status.mode);
-        }
-        for folder in scan::folders_of(files.iter().map(|file| &*file.path)) {
-            note(folder.as_ref(), self.dir.join(folder).metadata().ok().as_ref().map(Mode::of));
-            folders.with_files.insert(folder.into());
+    fn note_mode(&mut self, path: &Path, mode: Option<Mode>) {
+        if let Some(mode) = mode.filter(|mode| !mode.is_ordinary()) {
+            self.selection.manifest.modes.insert(path.into(), mode);
         }
     }
+
+    fn look_at_folders(&mut self, files: &[Fit], is_skipped: impl Fn(&Path) -> bool) {
+        let with_files = scan::folders_of(files.iter().map(|file| &*file.path));
+        for folder in with_files.iter().map(Path::new) {
+            self.note_mode(folder, self.dir.join(folder).metadata().ok().as_ref().map(Mode::of));
+        }
+        for folder in self.scanner.all_folders(is_skipped) {
+            // Git passes over such a folder, so nobody knows what it holds.
+            if os::file::is_barred(&self.dir.join(&folder)) {
+                let was_unseen = self.was_unseen(&folder, Origin::Elsewhere);
+                self.stamp(folder.clone(), None, was_unseen, "a folder that cannot be listed");
+            }
+            if !with_files.contains(folder.as_os_str()) {
+                self.selection.bare_folders.push(folder.into_os_string());
+            }
+        }
+        self.selection.bare_folders.sort();
+    }
+}
+
+/// Git passes over these in silence, since a checkout of them could do harm.
+fn is_refused_by_git(path: &Path, is_link: bool) -> bool {
+    path.iter().any(|name| {
+        name.eq_ignore_ascii_case(".git") || (is_link && name.eq_ignore_ascii_case(".gitmodules"))
+    })
 }

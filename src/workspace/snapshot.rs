@@ -4,10 +4,12 @@
 //! on nothing in the user's repository, so no reset or `git gc` there can harm it.
 
 use std::{
+    ffi::OsString,
     fs, io,
     path::{Path, PathBuf},
 };
 
+use rustc_hash::FxHashSet;
 use tempfile::TempDir;
 
 use super::{
@@ -16,7 +18,7 @@ use super::{
     overview::Overview,
     probe::LARGEST_FILE,
     scan::Scanner,
-    selection::{Coverage, Folders, Selection, Selector},
+    selection::{Coverage, Selection, Selector},
     storing::Storing,
 };
 use crate::{
@@ -55,9 +57,10 @@ pub struct Taken {
     pub snapshot: Snapshot,
     /// The files that the tree does not hold, and why. The manifest still shows if they change.
     pub left_out: Vec<(PathBuf, &'static str)>,
-    /// What the directory's own rules ignore. An ignored folder is one entry.
+    /// An ignored folder is one entry.
     pub ignored: Vec<PathBuf>,
-    pub(super) folders: Folders,
+    /// The folders that hold no file of the tree, and are not ignored.
+    pub(super) bare_folders: Vec<OsString>,
 }
 
 impl Snapshots {
@@ -115,9 +118,13 @@ impl Snapshots {
             }
         };
 
+        let skipped: FxHashSet<&Path> = ignored.iter().map(PathBuf::as_path).collect();
+        let is_skipped =
+            |folder: &Path| skipped.contains(folder) || dir.join(folder) == self.state_dir;
         let mut tries = 1;
         let (selection, tree) = loop {
-            let selection = Selector::new(scanner, &coverage, budget).select(&listing)?;
+            let selection =
+                Selector::new(scanner, &coverage, budget).select(&listing, is_skipped)?;
             let (files, frozen) = (&selection.files, &self.frozen(earlier, &selection)?);
             let storing = Storing { snapshots: self, dir, files, frozen, is_retry: tries > 1 };
             match storing.store(marks.as_ref()) {
@@ -129,17 +136,15 @@ impl Snapshots {
             scanner = Scanner::look_ahead(dir, marks.as_ref());
         };
 
-        let Selection { manifest, left_out, folders, .. } = selection;
+        let Selection { manifest, left_out, bare_folders, .. } = selection;
         let unseen = match earlier {
             Some(earlier) => earlier.unseen.clone(),
             None => {
-                let nested = self.list_ignored_in(dir, &listing.nested.repositories)?;
-                let all = ignored.iter().chain(&nested).chain(manifest.stamps.keys());
-                self.keep_unseen(&git::nul_list(all))?
+                self.keep_unseen(&git::nul_list(ignored.iter().chain(manifest.stamps.keys())))?
             }
         };
         let manifest = Some(self.keep(&manifest)?);
-        Ok(Taken { snapshot: Snapshot { tree, unseen, manifest }, left_out, ignored, folders })
+        Ok(Taken { snapshot: Snapshot { tree, unseen, manifest }, left_out, ignored, bare_folders })
     }
 
     fn coverage<'a>(&self, earlier: &Snapshot, files: Vec<&'a Path>) -> Result<Coverage<'a>> {

@@ -11,10 +11,11 @@ use std::{
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
-use super::{Found, Prober, Snapshots, Taken, manifest::by_path, scan, selection::Folders};
+use super::{Found, Prober, Snapshots, Taken, manifest::by_path};
 use crate::{domain::evidence::Candidate, error::Result, id::ManifestId, text};
 
-/// Ignored files up to this size and number are known by their digests. Settings and keys are small.
+/// Ignored files up to this size and number are known by their digests. Settings and keys are
+/// small.
 const LARGEST_IGNORED: u64 = 256 << 10;
 const MOST_IGNORED: usize = 200;
 
@@ -42,13 +43,7 @@ impl Snapshots {
             let digest = if index < MOST_IGNORED { small_digest(&dir.join(&path)) } else { None };
             ignored.insert(path, digest);
         }
-        let is_skipped = |folder: &Path| {
-            folder.ends_with(".git")
-                || ignored.contains_key(folder)
-                || dir.join(folder) == self.state_dir
-        };
-        let bare_folders = bare_folders(dir, &taken.folders, is_skipped);
-        self.keep(&Surroundings { bare_folders, ignored })
+        self.keep(&Surroundings { bare_folders: taken.bare_folders.clone(), ignored })
     }
 
     pub fn surroundings(&self, id: Option<&ManifestId>) -> Result<Surroundings> {
@@ -148,22 +143,4 @@ fn small_digest(path: &Path) -> Option<String> {
         return None;
     }
     fs::read(path).ok().map(text::digest)
-}
-
-fn bare_folders(dir: &Path, known: &Folders, is_skipped: impl Fn(&Path) -> bool) -> Vec<OsString> {
-    let (mut bare, mut waiting) = (Vec::new(), vec![PathBuf::new()]);
-    while let Some(parent) = waiting.pop() {
-        let inside = known.inside.get(&parent).cloned();
-        for folder in inside.unwrap_or_else(|| scan::subfolders(dir, &parent)) {
-            if is_skipped(&folder) {
-                continue;
-            }
-            if !known.with_files.contains(folder.as_os_str()) {
-                bare.push(folder.clone().into_os_string());
-            }
-            waiting.push(folder);
-        }
-    }
-    bare.sort();
-    bare
 }

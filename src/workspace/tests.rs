@@ -65,8 +65,10 @@ impl Project {
         let marks = snapshots.last_marks(dir);
         let quick = snapshots.overview(dir, marks.as_ref()).unwrap();
         let quick = [[quick.listing.own, quick.listing.nested.files].concat(), quick.ignored];
-        let slow =
-            [snapshots.list_files_deeply(dir).unwrap(), snapshots.list_ignored(dir).unwrap()];
+        let slow = [
+            snapshots.list_files_deeply(dir).unwrap(),
+            snapshots.list_ignored_deeply(dir).unwrap(),
+        ];
         [quick, slow].map(|lists| lists.map(BTreeSet::from_iter))
     }
 

@@ -264,3 +264,47 @@ proptest! {
         prop_assert_eq!(state(&copy, Path::new("")), state(&world.project, Path::new("")));
     }
 }
+
+#[test]
+fn the_ignored_files_of_a_nested_repository_are_protected_and_kept() {
+    let world = World::new().repository(&[]).editing(&["echo new > lib/k.dat"]);
+    world.sh("git init -q lib; echo '*.dat' > lib/.gitignore; echo old > lib/k.dat");
+    let task = world.serve().run(json!({"protectedPaths": "lib/", "maxFixAttempts": 0}));
+    assert_has(&task, json!({"proof": "failed", "protectedChanges": ["lib/k.dat"]}));
+
+    let work = "git init -q new; echo '*.dat' > new/.gitignore; echo only > new/h.dat";
+    let world = World::new().repository(&[]).editing(&[work]);
+    let mut server = world.serve();
+    let task = server.approved(isolated(json!({})));
+    assert_says(warning(&task, "ignored_files"), &["new/h.dat"]);
+    assert_says(&server.deliver(&task, "apply").unwrap()["delivered"]["leftOut"], &["new/h.dat"]);
+}
+
+#[test]
+fn a_folder_that_cannot_be_listed_is_named_and_its_worktree_stays() {
+    let work = "mkdir t; echo only > t/new; chmod 311 t";
+    let world = World::new().unprivileged().repository(&[]).editing(&[work]);
+    let mut server = world.serve();
+    let protected = server.run(isolated(json!({"protectedPaths": "t/", "maxFixAttempts": 0})));
+    assert_has(&protected, json!({"proof": "failed", "changes": {"unrecorded": ["t"]}}));
+
+    let task = server.approved(isolated(json!({})));
+    assert_says(warning(&task, "snapshot_incomplete"), &["t (a folder that cannot be listed)"]);
+    assert!(server.deliver(&task, "apply").is_err());
+    world.says(&["gc", "--yes", "--older-than", "0"]);
+    assert_eq!(world.read(worktree(&task).join("t/new")), "only\n");
+    for task in [protected, task] {
+        world.sh(&format!("chmod 755 '{}/t'", worktree(&task).display()));
+    }
+}
+
+#[test]
+fn a_name_that_git_refuses_is_watched_and_delivered() {
+    let world = World::new().repository(&[]).editing(&["ln -s elsewhere .gitmodules"]);
+    let mut server = world.serve();
+    let task = server.approved(isolated(json!({})));
+    assert_says(warning(&task, "snapshot_incomplete"), &[".gitmodules (git refuses its name)"]);
+    assert_eq!(task["changes"]["unrecorded"], json!([".gitmodules"]));
+    server.deliver(&task, "apply").unwrap();
+    assert_eq!(world.sh("readlink .gitmodules"), "elsewhere\n");
+}

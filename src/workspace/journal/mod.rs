@@ -36,7 +36,8 @@ pub struct Journal {
 struct Stage(PathBuf);
 
 impl Stage {
-    /// In the deepest folder that holds all the edits and outlasts them, as others may be read-only.
+    /// In the deepest folder that holds all the edits and outlasts them, as others may be
+    /// read-only.
     fn for_edits(edits: &Edits) -> Self {
         let Edits { dir, files, folders } = edits;
         let outlasts = |folder: &Path| {

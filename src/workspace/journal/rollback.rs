@@ -26,7 +26,8 @@ const EARLIER: &str = "earlier";
 
 impl Journal {
     /// A file that someone has edited since we wrote it is theirs, and [stays](Self::left_alone).
-    /// After an error the journal still [has its edits](Self::has_edits), and this can be tried again.
+    /// After an error the journal still [has its edits](Self::has_edits), and this can be tried
+    /// again.
     pub fn roll_back(&self) -> Result<()> {
         if !self.has_edits() {
             return Ok(());

@@ -1,4 +1,5 @@
-//! Where a merge gets its changes: from snapshots, from files that they only stamp, or from a journal.
+//! Where a merge gets its changes: from snapshots, from files that they only stamp, or from a
+//! journal.
 
 use std::{
     collections::HashMap,

@@ -62,7 +62,8 @@ pub fn create(worktree: &Worktree, snapshots: &Snapshots, leash: &Leash) -> Resu
     git.add_by_force(&ignored)
 }
 
-/// git-crypt looks for them in the worktree's own git folder, and without them every checkout fails.
+/// git-crypt looks for them in the worktree's own git folder, and without them every checkout
+/// fails.
 fn share_git_crypt_keys(checkout: &Git, worktree: &Git) -> Result<()> {
     let keys = checkout.folder("--git-dir")?.join("git-crypt");
     if !keys.exists() {
