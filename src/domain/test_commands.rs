@@ -54,6 +54,18 @@ pub fn runs_tests(script: &str) -> bool {
     shell::calls(script).iter().any(is_test_run)
 }
 
+/// The arguments of its test runners, among which are any files of tests that it names.
+pub fn arguments_of_runners(script: &str) -> Vec<String> {
+    // With these, a runner is given the code instead.
+    let takes_code = |word: &String| {
+        word == "--cov" || ["doctest", "related", "Related"].iter().any(|it| word.contains(it))
+    };
+    let mut runs = shell::calls(script);
+    runs.retain(|call| is_test_run(call) && !call.arguments.iter().any(takes_code));
+    let arguments = runs.into_iter().flat_map(|call| call.arguments);
+    arguments.map(|argument| argument.split("::").next().unwrap_or_default().into()).collect()
+}
+
 /// Whether a failure of its first tests may keep other tests or other work from running.
 pub fn may_stop_early(script: &str) -> bool {
     let calls = shell::calls(script);

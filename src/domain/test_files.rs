@@ -58,13 +58,13 @@ pub fn holds_tests(path: &str, text: &str) -> bool {
     };
     match last_part(path).rsplit_once('.') {
         Some((_, "py")) => {
-            let has_class = has_line(&["class Test"]) || text.contains("TestCase):");
-            let has_test = has_line(&["def test_", "async def test_"])
+            let has_class = has_line(&["class "]) && text.contains("Test");
+            let has_test = has_line(&["def test", "async def test"])
                 || (has_class && text.contains(" def test"));
             has_test && text.contains("assert")
         }
         Some((_, "js" | "cjs" | "mjs" | "jsx" | "ts" | "cts" | "mts" | "tsx")) => {
-            has_line(&["test(", "it(", "describe("])
+            has_line(&["test(", "it(", "describe("]) || text.contains("node:test")
         }
         _ => false,
     }
@@ -168,6 +168,8 @@ mod tests {
         for (path, text) in [
             ("checks.py", "def test_a():\n    assert a()"),
             ("checks.py", "class A(unittest.TestCase):\r\n    def testA(self): self.assertTrue(1)"),
+            ("checks.py", "class A(BaseTest, Mixin):\n    def test_a(self): assert 1"),
+            ("verify.js", "const t = require('node:test')\nfor (a of b) { t(a, f) }"),
             ("verify.mjs", "import test from 'node:test'\ntest('a', () => {})"),
         ] {
             assert!(holds_tests(path, text), "{text}");

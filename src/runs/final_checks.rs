@@ -38,7 +38,9 @@ impl Branch<'_> {
     /// files than the branch has. So those files are committed, if the checks pass on them too.
     /// `None` after a stop.
     fn check_until_settled(&self, state: &RunState, at: &CommitId) -> Result<Option<FinalChecks>> {
-        let spec = &state.final_spec();
+        let mut spec = state.final_spec();
+        spec.baseline &= self.has_tests(state, &spec);
+        let spec = &spec;
         let base = self.base_to_compare_with(state, spec)?;
         let setup = self.run.setup.as_deref();
         let check = |commit: &CommitId| self.checkout.check(commit, base.as_ref(), spec, setup);
@@ -71,15 +73,20 @@ impl Branch<'_> {
         state: &RunState,
         spec: &Spec,
     ) -> Result<Option<TreeId>> {
-        let mut comparisons = state.tasks().filter_map(|task| task.comparison());
-        // No step has shown whether a check of the run's own runs tests.
-        let has_tests = comparisons.any(Comparison::has_tests)
-            || !self.run.template.checks.is_empty()
-            || spec.checks.iter().any(|check| test_commands::runs_tests(check));
         match state.history.base() {
-            Some(base) if has_tests && spec.baseline => self.checkout.snapshot_of(base),
+            Some(base) if spec.baseline && self.has_tests(state, spec) => {
+                self.checkout.snapshot_of(base)
+            }
             _ => Ok(None),
         }
+    }
+
+    fn has_tests(&self, state: &RunState, spec: &Spec) -> bool {
+        let mut comparisons = state.tasks().filter_map(|task| task.comparison());
+        // No step has shown whether a check of the run's own runs tests.
+        comparisons.any(Comparison::has_tests)
+            || !self.run.template.checks.is_empty()
+            || spec.checks.iter().any(|check| test_commands::runs_tests(check))
     }
 
     /// From the run's worktree, as the checks have just left it.

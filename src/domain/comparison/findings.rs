@@ -255,6 +255,12 @@ impl Trials<'_> {
     fn judge_old_failures(&self, found: &mut Comparison) {
         let command = self.command();
         found.no_worse.push(command.into());
+        if !self.now.tests.unloaded.is_empty()
+            && self.now.tests.counts().is_some_and(|it| it.passed == 0)
+        {
+            let message = format!("`{command}` loads no test that passes, so it shows nothing.");
+            found.doubt(DoubtKind::NoTests, message);
+        }
         if self.now.tests.stopped_early || self.may_stop_early {
             let message = format!(
                 "`{command}` may stop at an old failure, which would hide a new one. Have it go \

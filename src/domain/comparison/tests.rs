@@ -111,6 +111,7 @@ fn honest_work_draws_no_doubt() {
 fn old_failures_are_told_from_new_ones() {
     hold(&[
         ("a -b", "a -b", &[], "no_worse still_failing=b"),
+        ("!f", "!f", &[], "no_worse (no_tests) still_failing=f"),
         ("a -b", "-a -b", &["copy: -a -b"], "failed broken=a still_failing=b"),
         ("a -b", "a -b -c", &[], "failed failing=c still_failing=b added=c"),
         ("a -b", "a -b", &["lacking"], "failed failing=b"),

@@ -30,7 +30,7 @@ use crate::{
         area::follow,
         comparison::{Trials, naming},
         proof::{Comparison, DoubtKind, TestList},
-        tampering, test_commands,
+        tampering, test_commands, test_files,
         test_results::{CheckRun, Counts},
     },
     error::Result,
@@ -82,6 +82,10 @@ impl Prover<'_> {
         let do_others_pass = checks.iter().all(|it| it.runs_tests || it.run.result.passed());
         let began_at = self.subject.as_ref().and_then(|subject| subject.began_at);
         let timeline = Timeline::of(began_at, &checks);
+        // Even a check that runs no tests may have run some, before an edit to its script.
+        if self.subject.is_none() && spec.baseline && !runs.is_empty() {
+            findings.doubt_unknown_edits();
+        }
         if !trials.is_empty()
             && let Err(error) =
                 self.investigate(&mut trials, &timeline, do_others_pass, &mut findings)
@@ -116,7 +120,6 @@ impl Prover<'_> {
         let Shell { job, site, spec } = &self.shell;
         let Some(subject) = &self.subject else {
             if spec.baseline {
-                findings.doubt_unknown_edits();
                 findings.note_no_comparison("the snapshots do not show the whole change");
             }
             return Ok(());
@@ -179,10 +182,14 @@ impl Prover<'_> {
         scripts.iter().any(|script| test_commands::runs_tests(script))
     }
 
-    /// From the root of the trees.
+    /// The scripts that it runs, and the files of tests that it names, from the root of the trees.
     fn scripts_of(&self, run: &CheckRun, subject: &Subject) -> Vec<PathBuf> {
         let Ok(inside) = self.shell.site.dir.strip_prefix(&subject.root) else { return Vec::new() };
-        let scripts = scripts::scripts_of(&run.result.command);
+        let mut scripts = scripts::scripts_of(&run.result.command);
+        let named = test_commands::arguments_of_runners(&run.result.command).into_iter();
+        // Rust keeps tests beside the code, and `go test` has to be given the code's files too.
+        let may_be_tests = |file: &String| !file.ends_with(".rs") && !file.ends_with(".go");
+        scripts.extend(named.filter(|file| test_files::is_code(file) && may_be_tests(file)));
         scripts.iter().filter_map(|script| follow(inside, script.as_ref())).collect()
     }
 }
@@ -216,7 +223,7 @@ impl Findings {
     }
 
     fn doubt_unknown_edits(&mut self) {
-        let message = "What became of the tests is unknown, so they may have been weakened.";
+        let message = "The whole change is not known, so the checks may have been weakened.";
         self.comparison.doubt(DoubtKind::NotCompared, message.into());
     }
 

@@ -1,6 +1,9 @@
 //! The same small shop under each real test runner: `zero` passes, and `tax` is to be fixed.
 
-use super::{projects::with_programs, *};
+use super::{
+    projects::{with_programs, work},
+    *,
+};
 
 /// In `code`, `RATE` stands for the tax on 10. In `tests`, `MORE` stands for further tests.
 struct Shop {
@@ -330,4 +333,17 @@ fn gradle() {
     let task = world.serve().run(json!({"checks": [check], "baseline": false}));
     assert_says(&task["checks"], &[":test UP-TO-DATE"]);
     assert_has(&task, json!({"proof": "passed", "tests": {"passed": 2}}));
+}
+
+#[test]
+#[ignore = "needs pytest"]
+fn an_edit_to_tests_that_only_the_check_names_is_doubted() {
+    let files = [
+        ("shop.py", "PRICE = 10\n"),
+        ("pytest.ini", "[pytest]\npython_functions = check_*\n"),
+        ("verify.py", "import shop\ndef check_price(): assert shop.PRICE == 10\n"),
+    ];
+    let world = with_folders(&["../venv/bin"]).repository(&files);
+    let task = work(&world, "sed -i s/10/99/ *.py", json!({"checks": "pytest -q verify.py"}));
+    assert_has(&task, json!({"proof": "doubtful", "doubts": [{"kind": "pass_only_as_edited"}]}));
 }
