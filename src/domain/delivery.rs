@@ -213,6 +213,14 @@ impl Task {
                 let message = format!("task {id} was checked again, and is no longer as approved");
                 Err(Code::ChecksFailed.error(message, Hint::ApproveFirst(id)))
             }
+            // 0.1.0 approves without knowing of findings.
+            Apply | Commit | PullRequest
+                if self.review.as_ref().is_some_and(Review::is_plain_approval)
+                    && !self.unchecked_findings().is_empty() =>
+            {
+                let message = format!("task {id} has a finding whose check has not run");
+                Err(Code::ChecksFailed.error(message, "Run its checks again first."))
+            }
             Apply | Revert if self.has_had(action) => {
                 self.refuse(&format!("has had its `{action}`"), "There is nothing more to do.")
             }

@@ -436,3 +436,16 @@ fn it_reads_a_chain_and_a_run_on_a_runner_but_does_not_go_on_with_them_here() {
     assert_says(&resumed.unwrap_err(), &["restart this server"]);
     assert!(world.calls().is_empty());
 }
+
+#[test]
+#[ignore = "needs the released version"]
+fn its_approval_does_not_pass_over_a_finding_whose_check_has_not_run() {
+    let world = World::new().repository(&[]).editing(&["touch a"]);
+    let (mut old, mut new) = (released(&world), world.serve());
+    let task = new.run(isolated(json!({"checks": "true"})));
+    let findings = json!([{"text": "b is missing", "check": "test -e b"}]);
+    let review = json!({"verdict": "request_changes", "evidence": "e", "findings": findings});
+    new.on("review", &task, review).unwrap();
+    old.approve(&task).unwrap();
+    assert_says(&new.deliver(&task, "apply").unwrap_err(), &["checks_failed", "finding"]);
+}
