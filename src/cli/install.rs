@@ -35,7 +35,7 @@ pub fn run(app: &App, Args { host, roots, approve, print, remove }: Args) -> Res
     if remove {
         return uninstall(app, host);
     }
-    let mut entry = Entry::new(&app.service.settings, &roots, host.current_roots())?;
+    let mut entry = Entry::new(&app.service.settings, &roots, host)?;
     let question = "Let Codex call these tools without asking? `codex exec` needs this.";
     entry.approve = approve
         || host.is_approved()

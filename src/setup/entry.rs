@@ -5,7 +5,7 @@ use std::{
     path::{Path, PathBuf},
 };
 
-use super::{PATH, ROOTS};
+use super::{Host, PATH, ROOTS, STATE_DIR};
 use crate::{
     config::{GITHUB_TOKENS, KEYS, Settings},
     error::{Error, Result},
@@ -59,15 +59,11 @@ pub struct Entry {
 
 impl Entry {
     /// The roots are those given, else those set, else those installed, else this directory.
-    pub fn new(
-        settings: &Settings,
-        given: &[PathBuf],
-        installed: Option<Vec<String>>,
-    ) -> Result<Self> {
+    pub fn new(settings: &Settings, given: &[PathBuf], host: Host) -> Result<Self> {
         let roots = if !given.is_empty() {
             given.iter().map(|root| real_root(root)).collect::<Result<_>>()?
         } else if settings.get(ROOTS).is_none()
-            && let Some(installed) = installed
+            && let Some(installed) = host.current_roots()
         {
             installed
         } else {
@@ -79,10 +75,13 @@ impl Entry {
                 "Give one with --root.",
             ));
         }
-        let mut env = vec![
-            (ROOTS.into(), serde_json::to_string(&roots)?),
-            ("WB_STATE_DIR".into(), settings.state_dir.display().to_string()),
-        ];
+        // With another, the host would no longer see its tasks.
+        let state_dir = match host.variable(STATE_DIR) {
+            Some(installed) if settings.get(STATE_DIR).is_none() => installed,
+            _ => settings.state_dir.display().to_string(),
+        };
+        let mut env =
+            vec![(ROOTS.into(), serde_json::to_string(&roots)?), (STATE_DIR.into(), state_dir)];
         // The host will not have this shell's variables, nor its PATH.
         if settings.get(PATH).is_none() {
             env.push((PATH.into(), search::join(shell_path()).to_string_lossy().into_owned()));

@@ -17,6 +17,7 @@ use crate::{
 
 const NAME: &str = "workbuddy";
 const ROOTS: &str = "WB_ALLOWED_ROOTS";
+const STATE_DIR: &str = "WB_STATE_DIR";
 const PATH: &str = "WB_PATH";
 
 #[derive(Clone, Copy, PartialEq, clap::ValueEnum, strum::Display)]
@@ -87,13 +88,18 @@ impl Host {
         Some(self.list(PATH)?.iter().map(|dir| config::expand(dir)).collect())
     }
 
-    fn list(self, variable: &str) -> Option<Vec<String>> {
+    /// As our entry sets it.
+    fn variable(self, name: &str) -> Option<String> {
         let content = self.read().ok()?;
-        let value = if self == Self::Codex {
-            toml::variable(&content, variable)?
+        if self == Self::Codex {
+            toml::variable(&content, name)
         } else {
-            json::variable(&content, self.section(), variable)?
-        };
+            json::variable(&content, self.section(), name)
+        }
+    }
+
+    fn list(self, variable: &str) -> Option<Vec<String>> {
+        let value = self.variable(variable)?;
         match serde_json::from_str(&value) {
             Ok(list) => Some(list),
             Err(_) => Some(value.split(':').map(String::from).collect()),

@@ -193,3 +193,11 @@ fn config_toml_reads_the_same_however_it_was_saved_and_yields_to_the_environment
         assert!(!complaint.contains("secret"));
     }
 }
+
+#[test]
+fn install_keeps_the_state_directory_that_the_host_has() {
+    let world = World::new();
+    install(&world, &["claude"]);
+    let state = world.root.join("state").display().to_string();
+    assert_says(&install(&world.with("WB_STATE_DIR", ""), &["claude", "--print"]), &[&state]);
+}
