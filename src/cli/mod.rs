@@ -53,7 +53,7 @@ const NAME: &str = "workbuddy-mcp";
 const STDIN: &str = "standard input";
 
 /// One agent plans and reviews, another writes the code, and this keeps the record.
-#[derive(Parser)]
+#[derive(Default, Parser)]
 #[command(version, name = NAME, max_term_width = 100)]
 #[command(
     after_help = "Exit codes: 0 done, 1 the work or the call failed, 2 a wrong argument or setting."
@@ -127,7 +127,12 @@ struct App {
 }
 
 pub fn main() -> ExitCode {
-    let cli = Cli::try_parse().unwrap_or_else(|error| with_inert_arguments(&error).exit());
+    // Hosts give no arguments, and need not wait for the parser of every command to be built.
+    let cli = if env::args_os().len() == 1 {
+        Cli::default()
+    } else {
+        Cli::try_parse().unwrap_or_else(|error| with_inert_arguments(&error).exit())
+    };
     let json = cli.json || matches!(cli.command, Some(Command::Call(_)));
     match run(cli) {
         Ok(true) => ExitCode::SUCCESS,
