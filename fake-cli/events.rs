@@ -57,7 +57,8 @@ impl Events {
     pub fn init(&mut self) -> io::Result<()> {
         self.announced = true;
         self.session.save()?;
-        self.emit(json!({"type": "system", "subtype": "init", "cwd": self.session.cwd, "model": self.model}))?;
+        let (cwd, model) = (&self.session.cwd, &self.model);
+        self.emit(json!({"type": "system", "subtype": "init", "cwd": cwd, "model": model}))?;
         self.emit(json!({"type": "system", "subtype": "status", "status": null}))
     }
 

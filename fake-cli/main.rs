@@ -85,7 +85,8 @@ fn main() -> io::Result<()> {
     let mut session = match arguments.value("--resume") {
         None => Session::new(arguments.value("--session-id").unwrap_or("unnamed"), &prompt),
         Some(id) => Session::find(id).unwrap_or_else(|| {
-            println!("{}", json!({"type": "error", "error": format!("No conversation found with session ID: {id}")}));
+            let error = format!("No conversation found with session ID: {id}");
+            println!("{}", json!({"type": "error", "error": error}));
             process::exit(0)
         }),
     };
@@ -121,7 +122,8 @@ fn perform(step: Step, events: &mut Events) -> io::Result<()> {
             write(events, &path, &fs::read_to_string(script::beside(&source))?)
         }
         Step::Edit(path, old, new) => {
-            let input = json!({"file_path": std::path::absolute(&path)?, "old_string": old, "new_string": new});
+            let file = std::path::absolute(&path)?;
+            let input = json!({"file_path": file, "old_string": old, "new_string": new});
             events.tool_use("Edit", input)?;
             let text = fs::read_to_string(&path)?;
             fs::write(&path, text.replacen(&old, &new, 1))?;

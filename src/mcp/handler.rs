@@ -6,7 +6,7 @@ use rmcp::{ErrorData, RoleServer, ServerHandler, model::*, service::RequestConte
 use serde_json::json;
 use tokio::{sync::mpsc, task::spawn_blocking};
 
-use super::{calls::ToolRequest, fit, resources, tools};
+use super::{calls::ToolRequest, fit, prompt, resources, tools};
 use crate::{
     error::{Code, Error, Result},
     service::Service,
@@ -119,7 +119,7 @@ impl ServerHandler for Handler {
         _: Option<PaginatedRequestParams>,
         _: RequestContext<RoleServer>,
     ) -> Result<ListPromptsResult, ErrorData> {
-        Ok(ListPromptsResult::with_all_items(vec![resources::prompt()]))
+        Ok(ListPromptsResult::with_all_items(vec![prompt::listing()]))
     }
 
     async fn get_prompt(
@@ -129,8 +129,8 @@ impl ServerHandler for Handler {
     ) -> Result<GetPromptResponse, ErrorData> {
         let goal = request.arguments.as_ref().and_then(|arguments| arguments.get("goal")?.as_str());
         match goal {
-            Some(goal) if request.name == resources::prompt().name => {
-                Ok(resources::walkthrough(goal).into())
+            Some(goal) if request.name == prompt::listing().name => {
+                Ok(prompt::walkthrough(goal).into())
             }
             _ => Err(ErrorData::invalid_params(
                 "the only prompt is `delegate`, and it needs a `goal`",

@@ -7,6 +7,7 @@ pub mod client;
 mod fit;
 mod handler;
 mod page;
+mod prompt;
 mod resources;
 mod tools;
 mod transport;
@@ -33,16 +34,20 @@ fn runtime() -> Result<Runtime> {
 /// Serves until the host signals or closes stdin, then stops the attached tasks.
 pub fn serve(service: Service) -> Result<()> {
     let service = Arc::new(service);
-    let recovering = service.clone();
-    // A failure here comes up again in the first call, where the host can see it.
-    thread::spawn(move || recovering.recover());
-
     let runtime = runtime()?;
+    runtime.spawn(recover_soon(service.clone()));
     let served = runtime.block_on(converse(service.clone())).map_err(Error::internal);
     let stopped = service.shut_down();
     // A normal shutdown would wait on the thread that reads stdin.
     runtime.shutdown_background();
     served.and(stopped)
+}
+
+/// After the host's first requests, which need no database and would have to share the cores.
+async fn recover_soon(service: Arc<Service>) {
+    tokio::time::sleep(Duration::from_millis(20)).await;
+    // A failure here comes up again in the first call, where the host can see it.
+    thread::spawn(move || service.recover());
 }
 
 async fn converse(service: Arc<Service>) -> io::Result<()> {

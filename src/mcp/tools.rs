@@ -56,8 +56,8 @@ const TASK_TOOLS: &[Tool] = &[
     },
     Tool {
         name: "workbuddy_steer",
-        description: "Give a running task's worker a message, such as a correction, without stopping \
-            it. The task's `messages` shows whether it arrived.",
+        description: "Give a running task's worker a message, such as a correction, without \
+            stopping it. The task's `messages` shows whether it arrived.",
         effect: Effect::ChangesFiles,
         schema: request::Steer::schema,
         call: calls::steer,
@@ -101,10 +101,10 @@ const TASK_TOOLS: &[Tool] = &[
     },
     Tool {
         name: "workbuddy_deliver",
-        description: "apply: merge an approved worktree task into the checkout, uncommitted. discard: \
-            remove its worktree. revert: take back a task done in place, with all its rounds. undo: take back \
-            the last of these. commit: put approved work on a new branch. pull_request: also push that and \
-            open one, if the user asks. All or nothing.",
+        description: "apply: merge an approved worktree task into the checkout, uncommitted. \
+            discard: remove its worktree. revert: take back a task done in place, with all its \
+            rounds. undo: take back the last of these. commit: put approved work on a new branch. \
+            pull_request: also push that and open one, if the user asks. All or nothing.",
         effect: Effect::ChangesFiles,
         schema: request::Deliver::schema,
         call: calls::deliver,
@@ -114,8 +114,8 @@ const TASK_TOOLS: &[Tool] = &[
 const PLAN_TOOLS: &[Tool] = &[
     Tool {
         name: "create_workplan",
-        description: "Have a large model read the codebase and write a plan with steps and acceptance \
-            criteria. Returns at once; wait with get_workplan.",
+        description: "Have a large model read the codebase and write a plan with steps and \
+            acceptance criteria. Returns at once; wait with get_workplan.",
         effect: Effect::AsksModel,
         schema: request::Create::schema,
         call: calls::create_plan,
@@ -136,16 +136,16 @@ const PLAN_TOOLS: &[Tool] = &[
     },
     Tool {
         name: "judge_workplan",
-        description: "Have the model judge a diff against a plan. It only advises. Returns at once; read \
-            subissue_number with get_workplan.",
+        description: "Have the model judge a diff against a plan. It only advises. Returns at \
+            once; read subissue_number with get_workplan.",
         effect: Effect::AsksModel,
         schema: request::Judge::schema,
         call: calls::judge,
     },
     Tool {
         name: "curate_context",
-        description: "Have the model choose the directories that matter to a task, and write them to \
-            .yellhorncontext, which limits all later planning.",
+        description: "Have the model choose the directories that matter to a task, and write them \
+            to .yellhorncontext, which limits all later planning.",
         effect: Effect::ChangesFiles,
         schema: request::Curate::schema,
         call: calls::curate,
@@ -155,8 +155,9 @@ const PLAN_TOOLS: &[Tool] = &[
 /// Offered only with both halves, since its steps are reviewed as tasks.
 const JOINT_TOOLS: &[Tool] = &[Tool {
     name: "run_workplan",
-    description: "Run a plan's steps, and their check commands, in parallel worktrees. Each passed step \
-        becomes a commit on a new branch; the checkout is untouched. Call it again to see or resume the run.",
+    description: "Run a plan's steps, and their check commands, in parallel worktrees. Each passed \
+        step becomes a commit on a new branch; the checkout is untouched. Call it again to see or \
+        resume the run.",
     effect: Effect::ChangesFiles,
     schema: request::RunPlan::schema,
     call: calls::run_plan,
@@ -174,7 +175,8 @@ fn offered(set: ToolSet) -> impl Iterator<Item = &'static Tool> {
 pub fn instructions(set: ToolSet) -> &'static str {
     match set {
         ToolSet::Plans => {
-            "Plan from the whole codebase with create_workplan, wait with get_workplan, and check the finished work with judge_workplan."
+            "Plan from the whole codebase with create_workplan, wait with get_workplan, and check \
+             the finished work with judge_workplan."
         }
         ToolSet::All | ToolSet::Tasks => DELEGATING,
     }
