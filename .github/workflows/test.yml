@@ -33,4 +33,4 @@ jobs:
       - uses: actions/checkout@v7
       - run: rustup toolchain install 1.95.0 && rustup default 1.95.0
       - run: cargo test --locked
-      - run: demo/run
+      - run: demo/run calculator report slugify
