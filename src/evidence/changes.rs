@@ -124,7 +124,7 @@ impl<'a> ChangeRecorder<'a> {
                 let changed = ignored::changed_dependencies(snapshots, self.task, &trees, began)?;
                 trees.changed_dependencies.extend(changed);
             }
-            self.conclude(snapshots, trees, &sight.taken, report)
+            self.conclude(snapshots, trees, &sight, report)
         });
         has_changed
     }
@@ -143,7 +143,7 @@ impl<'a> ChangeRecorder<'a> {
             if self.task.spec.worktree.is_some() {
                 trees.ignored_work = listed(ignored::work_after(snapshots, self.task, &trees)?);
             }
-            self.conclude(snapshots, trees, &sight.taken, report)
+            self.conclude(snapshots, trees, &sight, report)
         });
     }
 
@@ -180,7 +180,7 @@ impl<'a> ChangeRecorder<'a> {
             }
             let ignored = self.ignored_work(snapshots, &trees, &sight.taken, None)?;
             trees.ignored_litter.extend(ignored.difference(&trees.ignored_work).cloned());
-            self.conclude(snapshots, trees, &sight.taken, report)
+            self.conclude(snapshots, trees, &sight, report)
         });
         altered
     }
@@ -267,10 +267,11 @@ impl<'a> ChangeRecorder<'a> {
         &self,
         snapshots: &Snapshots,
         mut trees: Trees,
-        taken: &Taken,
+        sight: &Sight,
         report: &mut Report,
     ) -> Result<()> {
-        let mut changes = snapshots.changes(&trees.before, &trees.after)?;
+        let taken = &sight.taken;
+        let mut changes = sight.changes_between(snapshots, &trees.before, &trees.after)?;
         let files = changes.iter().take(LISTED).map(|change| change.summary(&self.area)).collect();
         let round = Changes { files, file_count: changes.len() };
 

@@ -5,10 +5,12 @@ use std::path::{Path, PathBuf};
 use crate::{
     domain::evidence::Trees,
     error::Result,
+    id::TreeId,
     workspace::{Change, Snapshots, Taken},
 };
 
 pub(super) struct Sight {
+    since: TreeId,
     pub taken: Taken,
     pub changes: Vec<Change>,
     pub unrecorded: Vec<PathBuf>,
@@ -29,7 +31,20 @@ impl Sight {
             changes = snapshots.changes(&trees.latest.tree, &taken.snapshot.tree)?;
         }
         let unrecorded = snapshots.unrecorded_changes(&trees.latest, &taken.snapshot)?;
-        Ok(Self { taken, changes, unrecorded })
+        Ok(Self { since: trees.latest.tree.clone(), taken, changes, unrecorded })
+    }
+
+    /// Git is not asked again for the changes that it has just listed.
+    pub fn changes_between(
+        &self,
+        snapshots: &Snapshots,
+        from: &TreeId,
+        to: &TreeId,
+    ) -> Result<Vec<Change>> {
+        if (from, to) == (&self.since, &self.taken.snapshot.tree) {
+            return Ok(self.changes.clone());
+        }
+        snapshots.changes(from, to)
     }
 
     pub fn is_empty(&self) -> bool {

@@ -49,6 +49,6 @@ impl Backoff {
     }
 
     pub fn pause(&self) {
-        thread::sleep((self.elapsed() / 20).clamp(Duration::from_micros(100), self.slowest));
+        thread::sleep((self.elapsed() / 50).clamp(Duration::from_micros(100), self.slowest));
     }
 }

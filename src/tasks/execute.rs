@@ -153,7 +153,9 @@ impl<'a> Execution<'a> {
         if self.task.spec.worktree.is_some() {
             return;
         }
-        let (head, report) = (self.home().map(|home| home.head), &mut self.recording.report);
+        let repository = Repository::around(&self.task.cwd, "");
+        let head = repository.and_then(|it| it.find_commit("HEAD")).unwrap_or_default();
+        let report = &mut self.recording.report;
         let before = report.evidence.home.as_ref().map(|home| &home.head);
         report.evidence.head_moved_to = head.filter(|head| Some(head) != before);
         if let Some(head) = &report.evidence.head_moved_to {

@@ -1,9 +1,9 @@
 //! Looks at many files at once, a folder to a thread. This is the cost that no snapshot can avoid.
 
 use std::{
-    ffi::OsStr,
+    ffi::{OsStr, OsString},
     fs::{self, Metadata},
-    io,
+    io, mem,
     path::{Path, PathBuf},
 };
 
@@ -47,6 +47,9 @@ pub(super) struct Scanner<'a> {
     /// In the order of the marks.
     ahead: Vec<(&'a Path, Option<Status>)>,
     places: FxHashMap<&'a OsStr, usize>,
+    /// What it has been asked for: by its place among the marks, or else by its path.
+    is_asked: Vec<bool>,
+    others_asked: FxHashSet<OsString>,
     /// The files that it met and was not looking for, and the folders that it could not read.
     strays: Vec<PathBuf>,
     pub subfolders: Subfolders,
@@ -65,6 +68,8 @@ impl<'a> Scanner<'a> {
             began: Timestamp::now(),
             ahead: paths.iter().map(|path| (*path, None)).collect(),
             places: paths.iter().map(|path| path.as_os_str()).zip(0..).collect(),
+            is_asked: vec![false; paths.len()],
+            others_asked: FxHashSet::default(),
             strays: Vec::new(),
             subfolders: Subfolders::default(),
         };
@@ -87,19 +92,42 @@ impl<'a> Scanner<'a> {
         left.map(|((path, _), _)| *path).chain(self.strays.iter().map(PathBuf::as_path))
     }
 
-    /// One for each path.
-    pub fn statuses(&mut self, paths: &[&Path]) -> Vec<Option<Status>> {
-        let ahead = |path: &&Path| self.ahead[*self.places.get(path.as_os_str())?].1;
-        let mut statuses: Vec<Option<Status>> = paths.iter().map(ahead).collect();
-        let open: Vec<usize> = (0..paths.len()).filter(|&at| statuses[at].is_none()).collect();
-        if open.is_empty() {
-            return statuses;
+    /// Those of the paths that it has not been asked for before, each with what it finds there.
+    pub fn look_up<'p>(
+        &mut self,
+        paths: impl Iterator<Item = &'p Path>,
+    ) -> Vec<(&'p Path, Option<Status>)> {
+        let (mut answers, mut open) = (Vec::new(), Vec::new());
+        for path in paths {
+            let place = self.places.get(path.as_os_str()).copied();
+            if !self.note_asked(path, place) {
+                continue;
+            }
+            match place.and_then(|place| self.ahead[place].1) {
+                Some(status) => answers.push((path, Some(status))),
+                None => open.push(path),
+            }
         }
-        let others: Vec<&Path> = open.iter().map(|&at| paths[at]).collect();
-        for (place, status) in self.scan(&others) {
-            statuses[open[place]] = Some(status);
+        if !open.is_empty() {
+            let first = answers.len();
+            answers.extend(open.iter().map(|path| (*path, None)));
+            for (place, status) in self.scan(&open) {
+                answers[first + place].1 = Some(status);
+            }
         }
-        statuses
+        answers
+    }
+
+    /// For a path that the caller will look at by itself. False if it has been asked for before.
+    pub fn claim(&mut self, path: &Path) -> bool {
+        self.note_asked(path, self.places.get(path.as_os_str()).copied())
+    }
+
+    fn note_asked(&mut self, path: &Path, place: Option<usize>) -> bool {
+        match place {
+            Some(place) => !mem::replace(&mut self.is_asked[place], true),
+            None => self.others_asked.insert(path.into()),
+        }
     }
 
     /// Every folder in the directory, apart from git's own and those that are to be skipped.

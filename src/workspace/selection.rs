@@ -2,7 +2,7 @@
 
 use std::{
     borrow::Cow,
-    ffi::{OsStr, OsString},
+    ffi::OsString,
     fs::{File, Metadata},
     path::{Path, PathBuf},
 };
@@ -63,7 +63,6 @@ pub(super) struct Selector<'a> {
     earlier: &'a Coverage<'a>,
     scanner: Scanner<'a>,
     prober: Prober<'a>,
-    seen: FxHashSet<Cow<'a, OsStr>>,
     /// How many more bytes may be read for the digests of stamps.
     reading_budget: u64,
     selection: Selection<'a>,
@@ -82,8 +81,8 @@ fn is_within_limits<'a>(files: impl Iterator<Item = &'a Fit<'a>> + Clone) -> boo
 
 impl<'a> Selector<'a> {
     pub fn new(scanner: Scanner<'a>, earlier: &'a Coverage, reading_budget: u64) -> Self {
-        let (dir, seen, selection) = (scanner.dir, FxHashSet::default(), Selection::default());
-        Self { dir, earlier, scanner, prober: Prober::new(dir), seen, reading_budget, selection }
+        let (dir, selection) = (scanner.dir, Selection::default());
+        Self { dir, earlier, scanner, prober: Prober::new(dir), reading_budget, selection }
     }
 
     pub fn select(
@@ -91,7 +90,6 @@ impl<'a> Selector<'a> {
         listing: &'a DeepListing,
         is_skipped: impl Fn(&Path) -> bool,
     ) -> Result<Selection<'a>> {
-        self.seen.reserve(listing.own.len());
         let mut files = self.sort_out(&self.earlier.files, Origin::EarlierTree);
         let others = listing.own.iter().chain(self.earlier.manifest.stamps.keys());
         files.append(&mut self.sort_out(others, Origin::Elsewhere));
@@ -128,11 +126,9 @@ impl<'a> Selector<'a> {
         paths: impl IntoIterator<Item = &'a P>,
         origin: Origin,
     ) -> Vec<Fit<'a>> {
-        let is_new = |path: &&'a Path| self.seen.insert(path.as_os_str().into());
-        let paths: Vec<&Path> = paths.into_iter().map(P::as_ref).filter(is_new).collect();
-        let statuses = self.scanner.statuses(&paths);
-        let mut fit = Vec::with_capacity(paths.len());
-        for (path, status) in paths.into_iter().zip(statuses) {
+        let found = self.scanner.look_up(paths.into_iter().map(P::as_ref));
+        let mut fit = Vec::with_capacity(found.len());
+        for (path, status) in found {
             let is_storable = |status: &Status| {
                 status.known_as.is_some() || !is_refused_by_git(path, status.mode.is_none())
             };
@@ -159,7 +155,7 @@ impl<'a> Selector<'a> {
         // Where case is ignored, git lists a file that was renamed under its old name only.
         if matches!(meta, Ok(None)) {
             let stored = self.prober.stored_path(path)?;
-            if !self.seen.insert(stored.clone().into_os_string().into()) {
+            if !self.scanner.claim(&stored) {
                 return None;
             }
             return self.look_closer(&stored, Origin::Elsewhere);

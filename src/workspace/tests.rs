@@ -224,8 +224,9 @@ fn only_a_settled_file_is_known_again() {
     project.settle();
     project.tree();
     let marks = project.snapshots.last_marks(project.dir.path()).unwrap();
-    let status = Scanner::look_ahead(project.dir.path(), Some(&marks)).statuses(&[Path::new("a")]);
-    assert_eq!(status[0].unwrap().known_as, Some(0));
+    let mut scanner = Scanner::look_ahead(project.dir.path(), Some(&marks));
+    let [(_, Some(status))] = scanner.look_up(marks.paths())[..] else { panic!("it is not found") };
+    assert_eq!(status.known_as, Some(0));
 }
 
 #[test]
