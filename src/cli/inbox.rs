@@ -9,8 +9,8 @@ use super::{
 };
 use crate::{
     domain::attention::Reason,
-    error::Result,
-    id::JobId,
+    error::{Error, Result},
+    id::{JobId, PlanId},
     reply::inbox::InboxReply,
     service::{
         Listed, request,
@@ -67,14 +67,17 @@ pub fn notify(app: &App, job: JobId) -> Result<bool> {
     Ok(true)
 }
 
-fn run_row(WaitingRun { view, reason }: &WaitingRun) -> Row {
-    [
-        (PLAIN, view.plan.to_string()),
-        why(*reason),
-        render::proof_cell(view.proof()),
-        render::project_cell(&view.cwd),
-        (PLAIN, view.title.clone()),
-    ]
+fn run_row(entry: &Listed<WaitingRun, PlanId>) -> Row {
+    match entry {
+        Listed::Readable(WaitingRun { view, reason }) => [
+            (PLAIN, view.plan.to_string()),
+            why(*reason),
+            render::proof_cell(view.proof()),
+            render::project_cell(&view.cwd),
+            (PLAIN, view.title.clone()),
+        ],
+        Listed::Unreadable { id, error } => unreadable_row(id.to_string(), error),
+    }
 }
 
 fn task_row(entry: &Listed<WaitingTask, JobId>) -> Row {
@@ -86,14 +89,18 @@ fn task_row(entry: &Listed<WaitingTask, JobId>) -> Row {
             render::project_cell(&view.task.cwd),
             (PLAIN, view.task.title.clone()),
         ],
-        Listed::Unreadable { id, error } => [
-            (PLAIN, words::short(*id)),
-            render::status("unreadable"),
-            (DIM, "-".into()),
-            (DIM, "-".into()),
-            (DIM, error.message.clone()),
-        ],
+        Listed::Unreadable { id, error } => unreadable_row(words::short(*id), error),
     }
+}
+
+fn unreadable_row(id: String, error: &Error) -> Row {
+    [
+        (PLAIN, id),
+        render::status("unreadable"),
+        (DIM, "-".into()),
+        (DIM, "-".into()),
+        (DIM, error.message.clone()),
+    ]
 }
 
 fn why(reason: Reason) -> (Style, String) {

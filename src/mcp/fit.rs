@@ -82,7 +82,7 @@ pub fn inbox(mut inbox: Inbox) -> InboxReply {
         }
         while size(&reply.runs) > REPLY_LIMIT / 2 {
             reply.runs.pop();
-            reply.runs_omitted = Some(inbox.runs.len() - reply.runs.len());
+            *reply.runs_omitted.get_or_insert(0) += 1;
         }
         if fits(&reply) || inbox.tasks.len() <= 1 {
             return reply;

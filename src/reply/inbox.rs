@@ -45,7 +45,7 @@ pub struct RunRow {
 
 impl InboxReply {
     pub fn new(inbox: &Inbox, words: &dyn Wording) -> Self {
-        let (tasks, unreadable) = split(&inbox.tasks, |WaitingTask { view, reason }| TaskRow {
+        let (tasks, mut unreadable) = split(&inbox.tasks, |WaitingTask { view, reason }| TaskRow {
             task: ListRow::from(&view.task),
             reason: *reason,
             next: words.next(&view.next),
@@ -60,7 +60,8 @@ impl InboxReply {
             proof: view.proof(),
             next: words.next(&view.next),
         };
-        let runs = inbox.runs.iter().map(run).collect();
+        let (runs, unreadable_runs) = split(&inbox.runs, run);
+        unreadable.extend(unreadable_runs);
         Self { tasks, runs, runs_omitted: None, unreadable, next_cursor: inbox.next_cursor() }
     }
 }

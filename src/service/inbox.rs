@@ -10,10 +10,12 @@ use super::{
 };
 use crate::{
     domain::{attention::Reason, job::FailureKind, workplan::JudgeVerdict},
-    error::Result,
+    error::{Code, Result},
     id::{JobId, PlanId},
     store::{Listed, is_bad_row},
 };
+
+type OpenRun = Listed<RunView, PlanId>;
 
 impl Service {
     /// Runs come on the first page only. The cursor is the id of the last task of the page before.
@@ -23,10 +25,10 @@ impl Service {
         let under = request.cwd.as_deref().map(real_path);
         let mut inbox = Inbox::default();
         let mut waiting_steps = HashSet::new();
-        for view in self.open_runs(under.as_deref())? {
-            waiting_steps.extend(waiting_steps_of(&view));
+        for run in self.open_runs(under.as_deref())? {
+            waiting_steps.extend(waiting_steps_of(&run));
             if older_than.is_none() {
-                inbox.runs.extend(self.waiting_run(view)?);
+                inbox.runs.extend(self.waiting_run(run)?);
             }
         }
         for id in store.read(|db| db.undecided_tasks(under.as_deref(), older_than))? {
@@ -45,9 +47,9 @@ impl Service {
         let (store, mut inbox) = (self.store()?, Inbox::default());
         let open_run = |plan| self.open_run(plan, None, &mut KnownBranches::new());
         if let Some(plan) = store.read(|db| db.plan_run_by(job))?
-            && let Some(view) = open_run(plan)?
+            && let Some(run) = open_run(plan)
         {
-            inbox.runs.extend(self.waiting_run(view)?);
+            inbox.runs.extend(self.waiting_run(run)?);
         }
         if let Some(id) = store.read(|db| db.task_of_job(job))?
             && store.read(|db| db.undecided_tasks(None, None))?.contains(&id)
@@ -59,7 +61,7 @@ impl Service {
             }
             let mut waiting_steps = HashSet::new();
             if let Some(origin) = &task.spec.origin
-                && let Some(run) = open_run(origin.plan)?
+                && let Some(run) = open_run(origin.plan)
             {
                 waiting_steps.extend(waiting_steps_of(&run));
             }
@@ -68,13 +70,17 @@ impl Service {
         Ok(inbox)
     }
 
-    pub(super) fn waiting_run(&self, view: RunView) -> Result<Option<WaitingRun>> {
+    pub(super) fn waiting_run(&self, run: OpenRun) -> Result<Option<Listed<WaitingRun, PlanId>>> {
+        let view = match run {
+            Listed::Readable(view) => view,
+            Listed::Unreadable { id, error } => return Ok(Some(Listed::Unreadable { id, error })),
+        };
         let judgement = match &view.tip {
             Some(tip) => self.judgement_of_commit(view.plan, tip)?,
             None => None,
         };
         let verdict = judgement.map(|judgement| judgement.verdict);
-        Ok(reason_of(&view, verdict).map(|reason| WaitingRun { view, reason }))
+        Ok(reason_of(&view, verdict).map(|reason| Listed::Readable(WaitingRun { view, reason })))
     }
 
     pub(super) fn waiting_task(
@@ -97,28 +103,40 @@ impl Service {
     }
 
     /// The latest first.
-    pub(super) fn open_runs(&self, under: Option<&Path>) -> Result<Vec<RunView>> {
+    pub(super) fn open_runs(&self, under: Option<&Path>) -> Result<Vec<OpenRun>> {
         let (mut runs, mut known) = (Vec::new(), KnownBranches::new());
         for plan in self.store()?.read(|db| db.plans_with_runs())? {
-            runs.extend(self.open_run(plan, under, &mut known)?);
+            runs.extend(self.open_run(plan, under, &mut known));
         }
         Ok(runs)
     }
 
-    /// `None` for a run that nobody cares about any more, or whose project has gone.
     fn open_run(
         &self,
         plan: PlanId,
         under: Option<&Path>,
         known: &mut KnownBranches,
+    ) -> Option<OpenRun> {
+        match self.read_open_run(plan, under, known) {
+            Ok(view) => view.map(Listed::Readable),
+            // Its project has gone.
+            Err(error) if error.code == Code::InvalidArgument => None,
+            Err(error) => Some(Listed::Unreadable { id: plan, error }),
+        }
+    }
+
+    /// `None` for a run that nobody cares about any more.
+    fn read_open_run(
+        &self,
+        plan: PlanId,
+        under: Option<&Path>,
+        known: &mut KnownBranches,
     ) -> Result<Option<RunView>> {
-        let Ok(Some((_, run))) = self.store()?.read(|db| db.latest_run(plan)) else {
-            return Ok(None);
-        };
+        let Some((_, run)) = self.store()?.read(|db| db.latest_run(plan))? else { return Ok(None) };
         if under.is_some_and(|under| !run.cwd.starts_with(under)) {
             return Ok(None);
         }
-        let Ok(view) = self.run_view_among(plan, known) else { return Ok(None) };
+        let view = self.run_view_among(plan, known)?;
         let is_over = match view.status {
             RunStatus::Cancelled => true,
             RunStatus::Succeeded => !view.is_revised && !is_branch_waiting(&view),
@@ -128,8 +146,9 @@ impl Service {
     }
 }
 
-pub(super) fn waiting_steps_of(run: &RunView) -> impl Iterator<Item = JobId> {
-    run.steps.iter().filter(|step| step.next.is_some()).filter_map(|step| step.task)
+pub(super) fn waiting_steps_of(run: &OpenRun) -> impl Iterator<Item = JobId> {
+    let steps = run.readable().into_iter().flat_map(|run| &run.steps);
+    steps.filter(|step| step.next.is_some()).filter_map(|step| step.task)
 }
 
 /// Until it has a pull request, is merged or is deleted.

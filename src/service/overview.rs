@@ -10,7 +10,7 @@ use super::{
     inbox::waiting_steps_of,
     locked, request,
     status::{PAGE, real_path},
-    view::{Overview, Project},
+    view::{Overview, Project, RunView},
 };
 use crate::{
     domain::{job::Kind, task::Task},
@@ -130,13 +130,15 @@ impl Service {
         let mut waiting_steps = HashSet::new();
         for run in self.open_runs(filter.project.as_deref())? {
             waiting_steps.extend(waiting_steps_of(&run));
-            if !is_first_page || !filter.admits_plan(run.plan, &run.title, &run.cwd) {
+            let is_admitted = |run: &RunView| filter.admits_plan(run.plan, &run.title, &run.cwd);
+            if !is_first_page || !run.readable().is_none_or(is_admitted) {
                 continue;
             }
-            if run.status.is_under_way() {
-                overview.under_way.runs.push(run);
-            } else {
-                overview.waiting.runs.extend(self.waiting_run(run)?);
+            match run {
+                Listed::Readable(run) if run.status.is_under_way() => {
+                    overview.under_way.runs.push(run);
+                }
+                run => overview.waiting.runs.extend(self.waiting_run(run)?),
             }
         }
         Ok(waiting_steps)

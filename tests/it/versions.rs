@@ -6,7 +6,11 @@ use std::fs;
 
 use nix::sys::signal::Signal::SIGKILL;
 
-use crate::{planning::with_answers, support::*};
+use crate::{
+    planning::with_answers,
+    runs::{plan_of, run, step},
+    support::*,
+};
 
 #[test]
 fn names_that_a_later_version_added_read_as_unknown() {
@@ -72,6 +76,20 @@ fn a_bad_row_is_named_and_spoils_nothing_else() {
     assert!(world.run(&["gc", "--older-than", "0", "--yes"]).status.success());
     let has_log = |task: &Value| fs::exists(text(&task["logPath"])).unwrap();
     assert!(has_log(&bad) && !has_log(&good));
+}
+
+#[test]
+fn a_run_that_cannot_be_read_stays_in_the_inbox() {
+    let plan = plan_of(vec![step("a", "test -f a", &[])]);
+    let (world, _) = with_answers(World::new().repository(&[]).editing(&["touch a"]), &[plan]);
+    let mut server = world.serve();
+    server.planned(json!({}));
+    assert_eq!(run(&mut server, json!({}))["status"], "succeeded");
+    world.database().execute("UPDATE runs SET run = '7'", []).unwrap();
+
+    let inbox = server.call("workbuddy_status", json!({"attention": true}));
+    assert_has(&inbox, json!({"runs": [], "unreadable": [{"id": "wp-1"}]}));
+    assert_says(&stdout(&world.run(&["inbox"])), &["wp-1  unreadable"]);
 }
 
 #[test]

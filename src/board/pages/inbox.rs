@@ -22,7 +22,7 @@ use crate::{
         task::Task,
     },
     error::{Error, Result},
-    id::JobId,
+    id::{JobId, PlanId},
     service::{
         Listed,
         request::{self, Request},
@@ -154,8 +154,15 @@ fn waiting_list(lang: Language, inbox: &Inbox, here: &Address) -> Markup {
                 span.count { (count) @if inbox.has_more { "+" } }
             }
             ul.rows {
-                @for run in &inbox.runs {
-                    (run_row(lang, &run.view, reason(lang, run.reason.into())))
+                @for entry in &inbox.runs {
+                    @match entry {
+                        Listed::Readable(it) => (run_row(
+                            lang,
+                            &it.view,
+                            reason(lang, it.reason.into()),
+                        )),
+                        Listed::Unreadable { id, error } => (unreadable_run(lang, *id, error)),
+                    }
                 }
                 @for entry in &inbox.tasks {
                     @match entry {
@@ -312,6 +319,11 @@ fn plan_row(lang: Language, plan: &Plan) -> Markup {
     let details = reason(lang, Readiness::Pending.into());
     let aside = html! { (project(&plan.cwd)) span.when { (plan.id) } };
     row(&plan.id.to_string(), &Address::plan(plan.id), &plan.title, &details, &aside)
+}
+
+fn unreadable_run(lang: Language, plan: PlanId, error: &Error) -> Markup {
+    let (details, aside) = (plain(&error.message), badge(lang, Label::UNREADABLE));
+    row(&format!("run-{plan}"), &Address::plan(plan), &plan.to_string(), &details, &aside)
 }
 
 fn unreadable_row(lang: Language, id: JobId, error: &Error) -> Markup {

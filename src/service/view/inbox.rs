@@ -1,14 +1,18 @@
 //! The view of what waits for a decision.
 
 use super::{RunView, TaskView};
-use crate::{domain::attention::Reason, id::JobId, store::Listed};
+use crate::{
+    domain::attention::Reason,
+    id::{JobId, PlanId},
+    store::Listed,
+};
 
 /// One page, newest first.
 #[derive(Default)]
 pub struct Inbox {
     /// The newest task of each chain.
     pub tasks: Vec<Listed<WaitingTask, JobId>>,
-    pub runs: Vec<WaitingRun>,
+    pub runs: Vec<Listed<WaitingRun, PlanId>>,
     pub has_more: bool,
 }
 
