@@ -1,5 +1,7 @@
 //! `doctor`: the service's diagnoses, and those of the hosts' configuration files.
 
+use std::path::Path;
+
 use clap::ValueEnum;
 use serde_json::json;
 
@@ -68,11 +70,33 @@ fn examine_host(host: Host, settings: &Settings) -> Vec<Diagnosis> {
     if let Err(error) = host.require_readable() {
         return vec![Diagnosis::needed("host", Err(error))];
     }
+    if let Err(error) = require_programs(host, settings) {
+        return vec![Diagnosis::needed("host", Err(error))];
+    }
     let Some(roots) = host.current_roots() else { return Vec::new() };
     vec![
         Diagnosis::needed("host", examine_roots(host, &roots)),
         Diagnosis::optional("path", examine_path(host, settings)),
     ]
+}
+
+/// The entry names ours and the worker's by their paths, which an upgrade may have moved.
+fn require_programs(host: Host, settings: &Settings) -> Result<()> {
+    let is_gone = |path: &String| Path::new(path).is_absolute() && !Path::new(path).exists();
+    if let Some(command) = host.command().filter(is_gone) {
+        let message = format!("{host} starts {command}, which is not there");
+        return Err(Error::invalid(message, format!("Run `install {host}`.")));
+    }
+    if let Ok(worker) = worker::named(&settings.worker, settings)
+        && let Some(setting) = worker.profile().setting
+        && let Some(program) = host.variable(setting).filter(is_gone)
+    {
+        return Err(Error::invalid(
+            format!("{host} sets {setting} to {program}, which is not there"),
+            format!("Take that out of {}, and run `install {host}`.", host.path()?.display()),
+        ));
+    }
+    Ok(())
 }
 
 fn examine_roots(host: Host, roots: &[String]) -> Result<String> {

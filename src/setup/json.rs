@@ -47,10 +47,20 @@ pub fn check(content: &str, section: &str, dialect: Dialect) -> Result<(), Strin
 }
 
 pub fn variable(content: &str, section: &str, name: &str) -> Option<String> {
+    text_at(content, &[section, NAME, "env"], name)
+}
+
+pub fn command(content: &str, section: &str) -> Option<String> {
+    text_at(content, &[section, NAME], "command")
+}
+
+fn text_at(content: &str, parents: &[&str], key: &str) -> Option<String> {
     let root = CstRootNode::parse(content, &Default::default()).ok()?;
-    let env =
-        root.object_value()?.object_value(section)?.object_value(NAME)?.object_value("env")?;
-    env.get(name)?.value()?.as_string_lit()?.decoded_value().ok()
+    let mut object = root.object_value()?;
+    for parent in parents {
+        object = object.object_value(parent)?;
+    }
+    object.get(key)?.value()?.as_string_lit()?.decoded_value().ok()
 }
 
 fn object(parent: &CstObject, key: &str) -> Result<CstObject, String> {

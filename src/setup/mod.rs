@@ -88,8 +88,18 @@ impl Host {
         Some(self.list(PATH)?.iter().map(|dir| config::expand(dir)).collect())
     }
 
+    /// The program that our entry starts.
+    pub fn command(self) -> Option<String> {
+        let content = self.read().ok()?;
+        if self == Self::Codex {
+            toml::command(&content)
+        } else {
+            json::command(&content, self.section())
+        }
+    }
+
     /// As our entry sets it.
-    fn variable(self, name: &str) -> Option<String> {
+    pub fn variable(self, name: &str) -> Option<String> {
         let content = self.read().ok()?;
         if self == Self::Codex {
             toml::variable(&content, name)

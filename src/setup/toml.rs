@@ -24,6 +24,10 @@ pub fn variable(content: &str, name: &str) -> Option<String> {
     Some(our_entry(&document)?.get("env")?.get(name)?.as_str()?.into())
 }
 
+pub fn command(content: &str) -> Option<String> {
+    Some(our_entry(&parse(content).ok()?)?.get("command")?.as_str()?.into())
+}
+
 pub fn is_approved(content: &str) -> bool {
     let Ok(document) = parse(content) else { return false };
     let mode = our_entry(&document).and_then(|ours| ours.get("default_tools_approval_mode"));

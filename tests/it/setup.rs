@@ -127,6 +127,24 @@ fn the_task_of_a_live_doctor_is_in_no_list() {
 }
 
 #[test]
+fn doctor_names_a_program_of_a_hosts_entry_that_has_gone() {
+    let world = World::new();
+    for (host, file) in [("codex", ".codex/config.toml"), ("cursor", ".cursor/mcp.json")] {
+        install(&world, &[host]);
+        let path = world.root.join("home").join(file);
+        let installed = world.read(&path);
+        for (program, cause) in [(BINARY.into(), "starts /gone"), (fake_cli(), "WB_CLI to /gone")] {
+            world.write(&path, installed.replace(program.to_str().unwrap(), "/gone"));
+            let mut doctor = world.program(BINARY);
+            doctor.arg("doctor");
+            assert_says(&diagnosis(doctor), &[cause, &format!("install {host}")]);
+        }
+        world.write(&path, installed);
+        assert!(world.run(&["doctor"]).status.success());
+    }
+}
+
+#[test]
 fn doctor_names_a_host_file_that_its_host_cannot_read() {
     let world = World::new();
     let home = world.root.join("home");
