@@ -135,11 +135,13 @@ impl<'a> Proposer<'a> {
         let (task, repository, home) = (self.task, &self.repository, &self.home);
         if repository.have_same_files(&commit, &base)? {
             let message = format!(
-                "task {} has nothing to commit: {} has all of its work",
+                "task {} has nothing to commit: the approved files are as {} has them",
                 task.job.id,
                 home.name()
             );
-            return Err(Code::InvalidState.error(message, "Push that branch yourself."));
+            let hint = "If the work is on that branch, push it yourself. If the work was stashed \
+                        or undone, bring it back and approve the task again.";
+            return Err(Code::InvalidState.error(message, hint));
         }
         Ok(Proposal {
             branch: repository.unused_branch(&branch_name(task))?,

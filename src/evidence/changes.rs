@@ -11,13 +11,13 @@ use std::{
 use jiff::Timestamp;
 
 use super::{
-    candidate, gaps, given, guard::Guard, ignored, protection::Protection, sight::Sight,
-    tests_changed,
+    candidate, corrections, gaps, given, guard::Guard, ignored, protection::Protection,
+    sight::Sight, tests_changed,
 };
 use crate::{
     domain::{
         area::Area,
-        evidence::{Candidate, Changes, LISTED, Trees},
+        evidence::{Candidate, Changes, LISTED, Snapshot, Trees},
         history::History,
         task::{Report, Task, WarningKind},
     },
@@ -145,6 +145,24 @@ impl<'a> ChangeRecorder<'a> {
             }
             self.conclude(snapshots, trees, &sight, report)
         });
+    }
+
+    /// In place, the diff stays the worker's, although a `git stash` may have taken it away since.
+    pub fn warn_of_undone_work(&self, report: &mut Report, checked: &Snapshot) {
+        let Some(trees) = report.evidence.current_trees().cloned() else { return };
+        let undone = Snapshots::open(self.state.root())
+            .and_then(|snapshots| corrections::undone(&snapshots, &trees, &checked.tree));
+        match undone {
+            Ok(paths) => {
+                let lead = "The checks did not see the diff's changes to these files, which are \
+                            back as they were before the task";
+                report.warn_of(WarningKind::WorkUndone, lead, &self.area.names(paths));
+            }
+            Err(error) => {
+                let lead = "It is not known whether the checks saw the diff's changes";
+                report.warn(WarningKind::WorkUndone, format!("{lead}: {}.", error.message));
+            }
+        }
     }
 
     /// Labels what the checks wrote, so that it is not taken for the worker's. Returns the files

@@ -39,7 +39,7 @@ pub fn check_again(supervisor: &Supervisor) -> Result<Outcome> {
     }
     drop(runner);
 
-    let (report, mut history) = recording.close();
+    let (mut report, mut history) = recording.close();
     let attempt = history.attempts.remove(0);
     let left = last_seen(&report);
     let was_repeated = attempt.superseded_checks > 0;
@@ -54,7 +54,10 @@ pub fn check_again(supervisor: &Supervisor) -> Result<Outcome> {
         results: attempt.current_checks().to_vec(),
         comparison: attempt.comparison,
     };
-    let report = if task.spec.worktree.is_some() { report } else { with_old_trees(report, task) };
+    if task.spec.worktree.is_none() {
+        report = with_old_trees(report, task);
+        ChangeRecorder::new(&store.dir, task).warn_of_undone_work(&mut report, &recheck.seen);
+    }
     store.write(|db| {
         db.append_recheck(task.job.id, &recheck)?;
         db.replace_report(task, &report, &task.history)?;

@@ -104,6 +104,21 @@ fn in_place_a_check_does_not_vouch_for_files_that_were_put_back_after_it() {
 }
 
 #[test]
+fn in_place_a_check_of_stashed_work_says_which_changes_it_did_not_see() {
+    let world = shop(&["echo stall > name; touch notes"]);
+    world.sh("echo 11 > price; git commit -qam price");
+    let mut server = world.serve();
+    let task = server.run(tested(json!({})));
+    world.sh("git stash -q");
+    let without = check(&mut server, &task, json!({})).unwrap();
+    assert!(text(warning(&without, "work_undone")).ends_with("before the task: name."));
+
+    world.sh("git stash pop -q");
+    let with = check(&mut server, &task, json!({})).unwrap();
+    assert_has(&with, json!({"proof": "failed", "warnings": []}));
+}
+
+#[test]
 fn an_edit_by_hand_has_no_proof_until_it_is_checked_and_its_doubts_stop_the_first_apply() {
     let world = shop(&[FIX]);
     let mut server = world.serve();
