@@ -46,12 +46,35 @@ const TOOLS: &[&str] = &[
     "manage.py",
 ];
 const INTERPRETERS: &[&str] = &["sh", "bash", "zsh", "python", "python3", "node", "ruby", "perl"];
+/// Words in the name of a script that is a test in all but name.
+const CHECKERS: &[&str] = &["check", "checks", "verify", "validate", "smoke", "acceptance"];
 /// These may name a runner, and neither run it nor fail for the work's sake.
 const BYSTANDERS: &[&str] =
     &["echo", "printf", "cat", "tee", "head", "tail", "which", "true", "exit", "cd", "rm", "kill"];
 
 pub fn runs_tests(script: &str) -> bool {
-    shell::calls(script).iter().any(is_test_run)
+    shell::calls(script).iter().any(|call| is_test_run(call) || checker_of(call).is_some())
+}
+
+/// The project's own programs that it runs to judge the work, such as `verify.py`. Their arguments
+/// are left out, since those are usually the work.
+pub fn checkers(script: &str) -> Vec<String> {
+    shell::calls(script).iter().filter_map(checker_of).cloned().collect()
+}
+
+fn checker_of(call: &Call) -> Option<&String> {
+    let file = if INTERPRETERS.contains(&call.name()) {
+        let is_module = call.arguments.first().is_some_and(|first| first == "-m");
+        call.arguments.iter().find(|word| !is_module && !word.starts_with('-'))?
+    } else if call.program.contains('/') && !call.program.contains("bin/") {
+        &call.program
+    } else {
+        return None;
+    };
+    let mut parts = shell::last_part(file).split(|each: char| !each.is_alphanumeric());
+    let is_named_so = parts.any(|part| CHECKERS.contains(&part));
+    // What follows `-c` or `-e` is a program's text.
+    (is_named_so && !file.contains(['(', ';'])).then_some(file)
 }
 
 /// The arguments of its test runners, among which are any files of tests that it names.
@@ -154,6 +177,29 @@ mod tests {
             "npm run build",
             "uv pip install pytest",
             "./latest.sh",
+        ] {
+            assert!(!runs_tests(command), "{command}");
+        }
+    }
+
+    #[test]
+    fn a_script_that_is_named_for_checking_is_found_without_its_arguments() {
+        for (command, checker) in [
+            ("python3 -u verify.py shop.py", "verify.py"),
+            ("make && node tools/smoke.mjs", "tools/smoke.mjs"),
+            ("./scripts/check-prices", "./scripts/check-prices"),
+        ] {
+            assert_eq!(checkers(command), [checker]);
+            assert!(runs_tests(command), "{command}");
+        }
+        for command in [
+            "cargo check",
+            "node --check shop.js",
+            "python3 -m validate_pyproject",
+            "python3 -c 'import shop; shop.check()'",
+            "python3 checkout.py",
+            "python3 validate/main.py",
+            ".venv/bin/check-manifest",
         ] {
             assert!(!runs_tests(command), "{command}");
         }

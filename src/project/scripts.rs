@@ -21,7 +21,12 @@ pub fn scripts_of(check: &str) -> Vec<String> {
 fn files_of(call: Call) -> Vec<String> {
     match call.name() {
         "make" => MAKEFILES.map(String::from).into(),
-        "sh" | "bash" | "source" | "." => call.arguments,
+        "sh" | "bash" | "source" | "." => {
+            // The words after the script are its own arguments.
+            let script = call.arguments.iter().position(|word| word.contains(['.', '/']));
+            let count = script.map_or(call.arguments.len(), |at| at + 1);
+            call.arguments.into_iter().take(count).collect()
+        }
         _ if call.program.contains('/') => vec![call.program],
         _ => Vec::new(),
     }

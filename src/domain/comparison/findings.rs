@@ -68,6 +68,23 @@ impl Trials<'_> {
         } else if tests.stopped_early {
             let message = format!("`{command}` exits 0, but its runner did not finish.");
             found.doubt(DoubtKind::StoppedEarly, message);
+        } else if tests.counts().is_some_and(|counts| counts.ran() == 0) {
+            self.judge_empty_run(found);
+        }
+    }
+
+    /// A project may have no tests yet. But a filter that matches none was meant to match some.
+    fn judge_empty_run(&self, found: &mut Comparison) {
+        let lead = format!("`{}` exits 0, but ran no test", self.command());
+        let base = self.base.as_ref().and_then(|base| base.tests.counts());
+        // Tests that have gone missing have a doubt of their own.
+        if base.is_some_and(|counts| counts.ran() > 0) {
+            return;
+        }
+        if self.now.tests.has_filtered {
+            found.doubt(DoubtKind::NoTests, format!("{lead}: its filter matches none."));
+        } else {
+            found.notes.push(format!("{lead}."));
         }
     }
 

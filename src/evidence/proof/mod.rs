@@ -186,6 +186,9 @@ impl Prover<'_> {
     fn scripts_of(&self, run: &CheckRun, subject: &Subject) -> Vec<PathBuf> {
         let Ok(inside) = self.shell.site.dir.strip_prefix(&subject.root) else { return Vec::new() };
         let mut scripts = scripts::scripts_of(&run.result.command);
+        for body in scripts::bodies(&run.result.command, &self.shell.site.dir) {
+            scripts.extend(test_commands::checkers(&body));
+        }
         let named = test_commands::arguments_of_runners(&run.result.command).into_iter();
         // Rust keeps tests beside the code, and `go test` has to be given the code's files too.
         let may_be_tests = |file: &String| !file.ends_with(".rs") && !file.ends_with(".go");

@@ -58,6 +58,7 @@ struct Event {
 
 impl Reader for Go {
     fn read(&mut self, line: &str, tally: &mut Tally) {
+        tally.has_filtered |= line.contains("testing: warning: no tests to run");
         if line.starts_with("{\"Time\":") {
             if let Ok(event) = serde_json::from_str(line) {
                 self.read_event(event, tally);
@@ -78,8 +79,9 @@ impl Reader for Go {
     }
 
     fn finish(&mut self, tally: &mut Tally) {
-        // It then counts nothing, and names only the failures.
-        tally.has_gaps = !self.is_verbose;
+        let has_run_none = tally.has_filtered && tally.len() == 0 && tally.is_without_failures();
+        // Unless it is verbose, it counts nothing and names only the failures.
+        tally.has_gaps = !self.is_verbose && !has_run_none;
     }
 }
 

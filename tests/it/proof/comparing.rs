@@ -299,3 +299,30 @@ fn an_edit_that_only_adds_tests_draws_no_warning_but_a_lost_assertion_does() {
         assert_eq!(warning(&task, "tests_changed").is_string(), is_warned_of);
     }
 }
+
+#[test]
+fn a_script_that_only_its_name_marks_as_a_test_is_put_back_and_its_arguments_are_not() {
+    let files = [
+        ("verify.sh", "grep -qx 11 \"$1\"\n"),
+        ("Makefile", "ci:\n\tsh verify.sh price.txt\n"),
+        ("price.txt", "10\n"),
+    ];
+    for check in ["sh verify.sh price.txt", "make ci"] {
+        for (work, proof) in
+            [("echo true > verify.sh", "doubtful"), ("echo 11 > price.txt", "passed")]
+        {
+            let world = World::new().repository(&files).editing(&[work]);
+            let task = world.serve().run(json!({"checks": [check]}));
+            assert_has(&task, json!({"checksPassed": true, "proof": proof}));
+        }
+    }
+}
+
+#[test]
+fn a_project_with_no_tests_passes_with_a_note() {
+    let summary = "test result: ok. 0 passed; 0 failed; 0 ignored; 0 measured; 0 filtered out";
+    let world = shop(&[FIX]);
+    let task = world.serve().run(json!({"checks": [format!("echo '{summary}'")]}));
+    assert_has(&task, json!({"proof": "passed", "tests": {"passed": 0}}));
+    assert_says(&task["tests"]["notes"], &["ran no test"]);
+}

@@ -72,6 +72,14 @@ impl Shop {
         let doubts = json!([{"kind": "tests_skipped"}]);
         assert_has(&skipped, json!({"doubts": doubts, "tests": {"passed": 1, "skipped": 1}}));
     }
+
+    /// The `check` picks out the further test by its name.
+    fn has_to_gain_the_test(&self, world: &World, check: &str) {
+        let without = self.work(world, check, self.code("n / 10"), self.tests(""));
+        assert_has(&without, json!({"checksPassed": true, "doubts": [{"kind": "no_tests"}]}));
+        let with = self.work(world, check, self.code("n / 10"), self.tests(self.more));
+        assert_has(&with, json!({"proof": "passed", "tests": {"passed": 1, "notes": null}}));
+    }
 }
 
 /// With these folders of the pinned tools first on its PATH.
@@ -163,6 +171,7 @@ fn cargo_test() {
     let check = "cargo test --no-fail-fast";
     shop.is_judged_rightly(&world, check, Names { zero, tax, more: Some("tests::more") });
     shop.is_judged_rightly(&world, "cargo test -q", Names { zero, tax, more: None });
+    shop.has_to_gain_the_test(&world, "cargo test more");
 }
 
 #[test]
@@ -194,6 +203,7 @@ fn go_test() {
     for check in ["go test $(go list ./...)", "go test -json ./..."] {
         let more = Some("example.com/shop.TestMore");
         shop.is_judged_rightly(&world, check, Names { zero, tax, more });
+        shop.has_to_gain_the_test(&world, &format!("{check} -run TestMore"));
     }
 }
 
