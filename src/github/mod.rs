@@ -57,10 +57,11 @@ impl Issues {
         for _ in 0..MOST_PAGES {
             let (page, next) = self.page(path, &query)?;
             all.extend(page);
-            let Some(next) = next else { break };
+            let Some(next) = next else { return Ok(all) };
             query = next;
         }
-        Ok(all)
+        let message = format!("GitHub has more than {} entries under {path}", all.len());
+        Err(Code::Unavailable.error(message, "That is more than we read. Use another issue."))
     }
 
     pub fn identify(&self, issue: &Value) -> Result<Issue> {
