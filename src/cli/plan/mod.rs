@@ -267,6 +267,9 @@ fn footer(view: &PlanView) {
     if revision.job.is_some() {
         footer += &format!(", {}", render::usage(Call::total(&revision.draft.calls).usage()));
     }
+    if view.plan.publication.issue.is_some() {
+        footer += &format!(", {}", term::inert(&view.plan.url()));
+    }
     term::note(&term::paint(DIM, footer));
     for warning in view.warnings() {
         render::warning(&warning.message);
