@@ -222,7 +222,8 @@ impl Task {
                 Err(Code::ChecksFailed.error(message, "Run its checks again first."))
             }
             Apply | Revert if self.has_had(action) => {
-                self.refuse(&format!("has had its `{action}`"), "There is nothing more to do.")
+                let hint = "There is nothing more to do. To do it anew, `undo` it first.";
+                self.refuse(&format!("has had its `{action}`"), hint)
             }
             Apply => self.admit_apply(),
             Commit | PullRequest => self.admit_commit(),

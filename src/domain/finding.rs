@@ -178,7 +178,14 @@ impl Task {
         if !result.passed() {
             return Some(false);
         }
-        self.are_checks_current().then_some(true)
+        self.are_checks_current().then(|| !self.has_run_no_test(finding))
+    }
+
+    fn has_run_no_test(&self, finding: &Finding) -> bool {
+        let (Some(check), Some(found)) = (&finding.remark.check, self.comparison()) else {
+            return false;
+        };
+        found.without_tests.contains(check)
     }
 
     fn is_unverified(&self, finding: &Finding) -> bool {
@@ -192,6 +199,12 @@ impl Task {
             failed.iter().any(|result| finding.remark.check.as_ref() == Some(&result.command))
         };
         self.findings.iter().filter(fails).map(|finding| finding.id).collect()
+    }
+
+    /// Those whose check exits 0 for want of any test.
+    pub fn untested_findings(&self) -> Vec<FindingId> {
+        let untested = self.findings.iter().filter(|finding| self.has_run_no_test(finding));
+        untested.map(|finding| finding.id).collect()
     }
 
     /// Those whose check has yet to run.

@@ -28,6 +28,7 @@ pub mod task;
 pub mod test_commands;
 pub mod test_files;
 pub mod test_results;
+pub mod test_scripts;
 pub mod workplan;
 
 /// Declares an enum whose variants go by one snake_case name in JSON, SQL and messages.

@@ -108,6 +108,9 @@ pub struct Comparison {
     /// The checks that fail, and name every test that does.
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub failing_by_name: Vec<String>,
+    /// The checks that exit 0, and whose runner says that it ran no test.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub without_tests: Vec<String>,
 }
 
 /// How many names of each list a record keeps. A file has them all.

@@ -151,6 +151,7 @@ impl Task {
         }
         let failed: Vec<&str> = self.failed_checks().iter().map(|check| &*check.command).collect();
         let (failing, unchecked) = (self.failing_findings(), self.unchecked_findings());
+        let untested = self.untested_findings();
         let problem = if !failing.is_empty() {
             let findings = finding::names(&failing);
             format!("these checks failed, so {findings} still stands: {}", some_of(&failed))
@@ -158,6 +159,8 @@ impl Task {
             format!("these checks failed, by tests that failed before too: {}", some_of(&failed))
         } else if !failed.is_empty() {
             format!("these checks failed: {}", some_of(&failed))
+        } else if !untested.is_empty() {
+            format!("the check of {} ran no test", finding::names(&untested))
         } else if !evidence.protected_changes.is_empty() {
             format!("these protected paths changed: {}", some_of(&evidence.protected_changes))
         } else if !evidence.is_complete() && self.spec.has_protected_paths() {

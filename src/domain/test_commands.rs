@@ -1,5 +1,6 @@
 //! Tells from a command whether it runs tests.
 
+use super::test_scripts::{self, is_named_for_tests};
 use crate::text::shell::{self, Call};
 
 const RUNNERS: &[&str] = &[
@@ -46,35 +47,57 @@ const TOOLS: &[&str] = &[
     "manage.py",
 ];
 const INTERPRETERS: &[&str] = &["sh", "bash", "zsh", "python", "python3", "node", "ruby", "perl"];
-/// Words in the name of a script that is a test in all but name.
-const CHECKERS: &[&str] = &["check", "checks", "verify", "validate", "smoke", "acceptance"];
+/// The usual options of `cargo test` that take no value.
+const SWITCHES: &[&str] = &[
+    "--",
+    "-q",
+    "--quiet",
+    "--lib",
+    "--tests",
+    "--doc",
+    "--release",
+    "--workspace",
+    "--all",
+    "--all-features",
+    "--all-targets",
+    "--locked",
+    "--offline",
+    "--no-fail-fast",
+    "--exact",
+    "--nocapture",
+];
 /// These may name a runner, and neither run it nor fail for the work's sake.
 const BYSTANDERS: &[&str] =
     &["echo", "printf", "cat", "tee", "head", "tail", "which", "true", "exit", "cd", "rm", "kill"];
 
 pub fn runs_tests(script: &str) -> bool {
-    shell::calls(script).iter().any(|call| is_test_run(call) || checker_of(call).is_some())
+    shell::calls(script).iter().any(is_test_run) || !test_scripts::names_in(script).is_empty()
 }
 
-/// The project's own programs that it runs to judge the work, such as `verify.py`. Their arguments
-/// are left out, since those are usually the work.
-pub fn checkers(script: &str) -> Vec<String> {
-    shell::calls(script).iter().filter_map(checker_of).cloned().collect()
+/// Whether it asks Cargo or Go for tests by name. Unlike most runners, they exit 0 on finding none.
+pub fn names_tests(script: &str) -> bool {
+    shell::calls(script).iter().any(|call| {
+        let from_subcommand = call.arguments.iter().skip_while(|word| *word != "test");
+        let words: Vec<&str> = from_subcommand.map(String::as_str).collect();
+        match call.name() {
+            "cargo" => words.windows(2).any(|pair| is_cargo_filter(pair[0], pair[1])),
+            "go" => has_go_filter(&words),
+            _ => false,
+        }
+    })
 }
 
-fn checker_of(call: &Call) -> Option<&String> {
-    let file = if INTERPRETERS.contains(&call.name()) {
-        let is_module = call.arguments.first().is_some_and(|first| first == "-m");
-        call.arguments.iter().find(|word| !is_module && !word.starts_with('-'))?
-    } else if call.program.contains('/') && !call.program.contains("bin/") {
-        &call.program
-    } else {
-        return None;
-    };
-    let mut parts = shell::last_part(file).split(|each: char| !each.is_alphanumeric());
-    let is_named_so = parts.any(|part| CHECKERS.contains(&part));
-    // What follows `-c` or `-e` is a program's text.
-    (is_named_so && !file.contains(['(', ';'])).then_some(file)
+/// After an option that we do not know, the word may be that option's value.
+fn is_cargo_filter(before: &str, word: &str) -> bool {
+    let is_value = before.starts_with('-') && !before.contains('=') && !SWITCHES.contains(&before);
+    !word.starts_with('-') && !is_value
+}
+
+/// One that is meant to match nothing is the way to only build the tests, or run the benchmarks.
+fn has_go_filter(words: &[&str]) -> bool {
+    let words: Vec<&str> = words.iter().flat_map(|word| word.splitn(2, '=')).collect();
+    let is_filter = |pair: &[&str]| pair[0] == "-run" && pair[1] != "^$";
+    words.windows(2).any(is_filter) && !words.contains(&"-bench") && !words.contains(&"-fuzz")
 }
 
 /// The arguments of its test runners, among which are any files of tests that it names.
@@ -141,12 +164,6 @@ fn is_test_run(call: &Call) -> bool {
     script.unwrap_or(&call.program).split('/').any(is_named_for_tests)
 }
 
-/// Such as `test`, `test:unit`, `run_tests.sh` and `runtests.py`, but not `latest`.
-fn is_named_for_tests(name: &str) -> bool {
-    let mut parts = name.split(|each: char| !each.is_alphanumeric());
-    parts.any(|part| ["test", "tests", "runtests"].contains(&part))
-}
-
 #[cfg(test)]
 mod tests {
     use super::*;
@@ -183,25 +200,24 @@ mod tests {
     }
 
     #[test]
-    fn a_script_that_is_named_for_checking_is_found_without_its_arguments() {
-        for (command, checker) in [
-            ("python3 -u verify.py shop.py", "verify.py"),
-            ("make && node tools/smoke.mjs", "tools/smoke.mjs"),
-            ("./scripts/check-prices", "./scripts/check-prices"),
+    fn a_name_of_tests_is_told_from_the_value_of_an_option() {
+        for command in [
+            "cargo test days",
+            "cargo +nightly test -p shop days",
+            "cargo test --lib -- --exact days",
+            "go test -run TestDays ./...",
+            "go test ./... -run=Days",
         ] {
-            assert_eq!(checkers(command), [checker]);
-            assert!(runs_tests(command), "{command}");
+            assert!(names_tests(command), "{command}");
         }
         for command in [
-            "cargo check",
-            "node --check shop.js",
-            "python3 -m validate_pyproject",
-            "python3 -c 'import shop; shop.check()'",
-            "python3 checkout.py",
-            "python3 validate/main.py",
-            ".venv/bin/check-manifest",
+            "cargo test -p shop --test days 2>&1 | tail -5",
+            "cargo test -- --ignored --skip slow",
+            "go test ./...",
+            "go test -run '^$' ./...",
+            "go test -run NONE -bench . ./...",
         ] {
-            assert!(!runs_tests(command), "{command}");
+            assert!(!names_tests(command), "{command}");
         }
     }
 

@@ -106,9 +106,6 @@ pub struct TestResults {
     pub did_not_build: bool,
     /// The runner left tests undone, as many do after a failure.
     pub stopped_early: bool,
-    /// The runner passed over tests because of a filter, as `cargo test NAME` does.
-    #[serde(default)]
-    pub has_filtered: bool,
     /// Some tests were neither named nor counted, as when a pipe cuts the output.
     pub has_gaps: bool,
     /// Why a report could not be read. Nothing else is then known.

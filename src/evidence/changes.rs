@@ -11,8 +11,8 @@ use std::{
 use jiff::Timestamp;
 
 use super::{
-    candidate, corrections, gaps, given, guard::Guard, ignored, protection::Protection,
-    sight::Sight, tests_changed,
+    candidate, gaps, given, guard::Guard, ignored, protection::Protection, sight::Sight,
+    tests_changed,
 };
 use crate::{
     domain::{
@@ -147,22 +147,30 @@ impl<'a> ChangeRecorder<'a> {
         });
     }
 
-    /// In place, the diff stays the worker's, although a `git stash` may have taken it away since.
-    pub fn warn_of_undone_work(&self, report: &mut Report, checked: &Snapshot) {
-        let Some(trees) = report.evidence.current_trees().cloned() else { return };
-        let undone = Snapshots::open(self.state.root())
-            .and_then(|snapshots| corrections::undone(&snapshots, &trees, &checked.tree));
-        match undone {
+    /// In place the diff stays the worker's, whatever an edit or a `git stash` has done since.
+    pub fn warn_if_checks_saw_other_files(&self, report: &mut Report, checked: &Snapshot) {
+        let Some(trees) = report.evidence.current_trees() else { return };
+        let kind = WarningKind::CheckedOtherFiles;
+        match self.work_that_differs(trees, checked) {
             Ok(paths) => {
-                let lead = "The checks did not see the diff's changes to these files, which are \
-                            back as they were before the task";
-                report.warn_of(WarningKind::WorkUndone, lead, &self.area.names(paths));
+                let lead = "When the checks last ran, these files were not as the diff shows them";
+                report.warn_of(kind, lead, &self.area.names(paths));
             }
             Err(error) => {
                 let lead = "It is not known whether the checks saw the diff's changes";
-                report.warn(WarningKind::WorkUndone, format!("{lead}: {}.", error.message));
+                report.warn(kind, format!("{lead}: {}.", error.message));
             }
         }
+    }
+
+    fn work_that_differs(&self, trees: &Trees, other: &Snapshot) -> Result<Vec<PathBuf>> {
+        let snapshots = Snapshots::open(self.state.root())?;
+        let changed = |from, to| -> Result<BTreeSet<PathBuf>> {
+            let changes = snapshots.uncounted_changes(from, to)?;
+            Ok(changes.iter().flat_map(Change::paths).map(Path::to_owned).collect())
+        };
+        let work = changed(&trees.base, &trees.total)?;
+        Ok(work.intersection(&changed(&trees.latest.tree, &other.tree)?).cloned().collect())
     }
 
     /// Labels what the checks wrote, so that it is not taken for the worker's. Returns the files

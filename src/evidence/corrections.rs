@@ -1,15 +1,12 @@
 //! In place, tells a person's corrections to the work from edits that are their own affair.
 
-use std::{
-    collections::{BTreeSet, HashSet},
-    path::{Path, PathBuf},
-};
+use std::{collections::HashSet, path::Path};
 
 use crate::{
-    domain::evidence::{Candidate, Snapshot, Trees},
+    domain::evidence::{Candidate, Snapshot},
     error::Result,
     id::TreeId,
-    workspace::{Change, Snapshots},
+    workspace::Snapshots,
 };
 
 /// Of the edits by hand from `before` to `after`: those to files in which they change or remove a
@@ -44,15 +41,6 @@ pub(super) fn find(
     }
     let tree = snapshots.with_changes(&before.tree, &edits)?;
     Ok(Some(Candidate { work: Snapshot { tree, ..before.clone() }, base: before }))
-}
-
-/// The files that the chain changed, and that are `now` as they were before it.
-pub(super) fn undone(snapshots: &Snapshots, trees: &Trees, now: &TreeId) -> Result<Vec<PathBuf>> {
-    let changed_in = |tree| -> Result<BTreeSet<PathBuf>> {
-        let changes = snapshots.uncounted_changes(&trees.base, tree)?;
-        Ok(changes.iter().flat_map(Change::paths).map(Path::to_owned).collect())
-    };
-    Ok(changed_in(&trees.total)?.difference(&changed_in(now)?).cloned().collect())
 }
 
 fn lines_only_in(

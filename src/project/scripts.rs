@@ -1,6 +1,6 @@
 //! What a check runs in turn: shell scripts, the targets of a Makefile and a package's scripts.
 
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
 use serde_json::Value;
 
@@ -21,15 +21,25 @@ pub fn scripts_of(check: &str) -> Vec<String> {
 fn files_of(call: Call) -> Vec<String> {
     match call.name() {
         "make" => MAKEFILES.map(String::from).into(),
-        "sh" | "bash" | "source" | "." => {
-            // The words after the script are its own arguments.
-            let script = call.arguments.iter().position(|word| word.contains(['.', '/']));
-            let count = script.map_or(call.arguments.len(), |at| at + 1);
-            call.arguments.into_iter().take(count).collect()
-        }
+        "sh" | "bash" | "source" | "." => Vec::from_iter(script_among(call.arguments)),
         _ if call.program.contains('/') => vec![call.program],
         _ => Vec::new(),
     }
+}
+
+/// A shell's options come before its script, and the script's own arguments after it.
+fn script_among(arguments: Vec<String>) -> Option<String> {
+    let mut words = arguments.into_iter();
+    while let Some(word) = words.next() {
+        if !word.starts_with('-') {
+            return Some(word);
+        }
+        // As in `-euo pipefail`.
+        if word.ends_with('o') {
+            words.next();
+        }
+    }
+    None
 }
 
 /// The check, followed by the whole of each of those files that is in `dir`.
@@ -49,16 +59,40 @@ fn read(dir: &Path, script: &str) -> Option<String> {
 
 /// The check, and each piece of shell that it leads to in `dir`, as far as we can tell.
 pub fn bodies(check: &str, dir: &Path) -> Vec<String> {
-    let mut bodies = vec![check.to_owned()];
+    let mut bodies = vec![(check.to_owned(), dir.to_owned())];
     for next in 0..MOST_BODIES {
-        let Some(script) = bodies.get(next) else { break };
-        for body in shell::calls(script).into_iter().flat_map(|call| bodies_of(call, dir)) {
-            if !bodies.contains(&body) {
-                bodies.push(body);
+        let Some((script, mut dir)) = bodies.get(next).cloned() else { break };
+        for mut call in shell::calls(&script) {
+            if call.program == "cd" {
+                dir = folder_at(&dir, call.arguments.first());
+                continue;
+            }
+            let dir = take_folder_option(&mut call, &dir);
+            for body in bodies_of(call, &dir) {
+                let entry = (body, dir.clone());
+                if !bodies.contains(&entry) {
+                    bodies.push(entry);
+                }
             }
         }
     }
-    bodies
+    bodies.into_iter().map(|(body, _)| body).collect()
+}
+
+/// `dir` itself, if the word names no folder from there.
+fn folder_at(dir: &Path, word: Option<&String>) -> PathBuf {
+    word.map(|word| dir.join(word)).filter(|folder| folder.is_dir()).unwrap_or(dir.to_owned())
+}
+
+/// The folder that `make -C` or `npm --prefix` works in.
+fn take_folder_option(call: &mut Call, dir: &Path) -> PathBuf {
+    let is_tool = ["make", "npm", "pnpm"].contains(&call.name());
+    match call.arguments.iter().position(|word| word == "-C" || word == "--prefix") {
+        Some(at) if is_tool && at + 1 < call.arguments.len() => {
+            folder_at(dir, Some(&call.arguments.remove(at + 1)))
+        }
+        _ => dir.to_owned(),
+    }
 }
 
 fn bodies_of(call: Call, dir: &Path) -> Vec<String> {
@@ -74,8 +108,9 @@ fn bodies_of(call: Call, dir: &Path) -> Vec<String> {
             targets.into_iter().filter_map(|target| recipe(&makefile, target)).collect()
         }
         "npm" | "pnpm" | "yarn" | "bun" => {
-            let package = read(dir, "package.json").unwrap_or_default();
-            let package: Value = serde_json::from_str(&package).unwrap_or_default();
+            let package = dir.ancestors().find_map(|folder| read(folder, "package.json"));
+            let package: Value =
+                serde_json::from_str(&package.unwrap_or_default()).unwrap_or_default();
             let script = words.into_iter().find_map(|word| package["scripts"][word].as_str());
             script.map(String::from).into_iter().collect()
         }
@@ -134,6 +169,19 @@ mod tests {
         }
         let expected = ["make", "make lint\nnpm run unit", "ruff", "sh unit.sh", "jest; make ci"];
         assert_eq!(bodies("make", dir.path()), expected);
+    }
+
+    #[test]
+    fn a_check_is_followed_into_other_folders() {
+        let top = tempfile::tempdir().unwrap();
+        fs::create_dir_all(top.path().join("app/src")).unwrap();
+        fs::write(top.path().join("app/Makefile"), "ci:\n\tjest\n").unwrap();
+        fs::write(top.path().join("app/package.json"), r#"{"scripts": {"ci": "jest"}}"#).unwrap();
+        for check in
+            ["cd app && make", "make -C app", "npm --prefix app run ci", "cd app/src; npm run ci"]
+        {
+            assert_eq!(bodies(check, top.path()), [check, "jest"]);
+        }
     }
 
     #[test]

@@ -29,7 +29,8 @@ pub fn check_again(supervisor: &Supervisor) -> Result<Outcome> {
     if let Err(halt) = runner.exchange_files(&mut recording.report) {
         return Ok(recording.ended_by(halt));
     }
-    ChangeRecorder::new(&store.dir, task).before_recheck(&mut recording.report, &task.history);
+    let recorder = ChangeRecorder::new(&store.dir, task);
+    recorder.before_recheck(&mut recording.report, &task.history);
     let seen = last_seen(&recording.report);
     let end = AttemptEnd { at: Some(Timestamp::now()), ..AttemptEnd::default() };
     recording.history.attempts.push(Attempt { end: Some(end), ..Attempt::default() });
@@ -56,7 +57,7 @@ pub fn check_again(supervisor: &Supervisor) -> Result<Outcome> {
     };
     if task.spec.worktree.is_none() {
         report = with_old_trees(report, task);
-        ChangeRecorder::new(&store.dir, task).warn_of_undone_work(&mut report, &recheck.seen);
+        recorder.warn_if_checks_saw_other_files(&mut report, &recheck.seen);
     }
     store.write(|db| {
         db.append_recheck(task.job.id, &recheck)?;

@@ -82,7 +82,7 @@ labels! {
         StaleDependencies => (Wary, "Dependencies may be stale", "依赖可能过时"),
         PrivateFiles => (Wary, "Private files are involved", "涉及私有文件"),
         HeadMoved => (Wary, "HEAD has moved", "HEAD 已移动"),
-        WorkUndone => (Wary, "Some of the work was undone", "部分改动已被撤销"),
+        CheckedOtherFiles => (Wary, "The checks saw other files", "检查的文件与差异不符"),
         WorkerLimits => (Wary, "This worker has limits", "此执行者有限制"),
         MessageNotDelivered => (Wary, "A message did not arrive", "有消息未送达"),
         NoLeads => (Wary, "The model gave no leads", "模型未给出线索"),

@@ -5,6 +5,7 @@ use std::collections::{BTreeSet, HashMap};
 use super::{Trials, naming};
 use crate::domain::{
     proof::{Comparison, DoubtKind, TestList},
+    test_commands,
     test_results::{CheckRun, Counts, TestOutcome, TestResults, own_name},
 };
 
@@ -73,18 +74,20 @@ impl Trials<'_> {
         }
     }
 
-    /// A project may have no tests yet. But a filter that matches none was meant to match some.
+    /// A project may have no tests yet. But a check that names some was meant to run them.
     fn judge_empty_run(&self, found: &mut Comparison) {
-        let lead = format!("`{}` exits 0, but ran no test", self.command());
-        let base = self.base.as_ref().and_then(|base| base.tests.counts());
+        let command = self.command();
+        found.without_tests.push(command.into());
         // Tests that have gone missing have a doubt of their own.
+        let base = self.base.as_ref().and_then(|base| base.tests.counts());
         if base.is_some_and(|counts| counts.ran() > 0) {
             return;
         }
-        if self.now.tests.has_filtered {
-            found.doubt(DoubtKind::NoTests, format!("{lead}: its filter matches none."));
+        if test_commands::names_tests(command) {
+            let message = format!("`{command}` exits 0, but ran no test of that name.");
+            found.doubt(DoubtKind::NoTests, message);
         } else {
-            found.notes.push(format!("{lead}."));
+            found.notes.push(format!("`{command}` exits 0, but ran no test."));
         }
     }
 

@@ -186,7 +186,7 @@ stored_enum! {
         CheckNotRunnable, PipeHidesFailure, NotCopied, DependenciesChanged, ImportsRedirected,
         UsesCheckout, StaleBuild, StaleDependencies, PrivateFiles, HeadMoved, WorkerLimits,
         MessageNotDelivered, NoLeads, ContextReduced, NotPublished, NotJudged, RunnerLost,
-        RunnerReplaced, RunnerConflict, LeftOnRunner, WorkUndone,
+        RunnerReplaced, RunnerConflict, LeftOnRunner, CheckedOtherFiles,
     }
 }
 

@@ -19,7 +19,7 @@ use std::{
 use circumstances::{Circumstances, Timeline};
 use schedule::Schedule;
 use scratch::ScratchRunner;
-use separation::Separation;
+use separation::{Scripts, Separation};
 use serde::{Deserialize, Serialize};
 pub use subject::Subject;
 use suspicions::Suspicions;
@@ -32,6 +32,7 @@ use crate::{
         proof::{Comparison, DoubtKind, TestList},
         tampering, test_commands, test_files,
         test_results::{CheckRun, Counts},
+        test_scripts,
     },
     error::Result,
     project::scripts,
@@ -125,9 +126,15 @@ impl Prover<'_> {
             return Ok(());
         };
         let scripts = trials.iter().flat_map(|trials| self.scripts_of(trials.now, subject));
+        let commands = trials.iter().map(|trials| &trials.now.result.command);
+        let bodies = commands.flat_map(|command| scripts::bodies(command, &site.dir));
+        let scripts = Scripts {
+            paths: scripts.collect(),
+            names: bodies.flat_map(|body| test_scripts::names_in(&body)).collect(),
+        };
         let read_change = || {
             let snapshots = Snapshots::open(job.state.root())?;
-            let separation = Separation::of(&snapshots, subject, &Vec::from_iter(scripts))?;
+            let separation = Separation::of(&snapshots, subject, &scripts)?;
             let circumstances = Circumstances::of(subject, timeline, &snapshots, site)?;
             Result::<_>::Ok((snapshots, separation, circumstances))
         };
@@ -186,9 +193,6 @@ impl Prover<'_> {
     fn scripts_of(&self, run: &CheckRun, subject: &Subject) -> Vec<PathBuf> {
         let Ok(inside) = self.shell.site.dir.strip_prefix(&subject.root) else { return Vec::new() };
         let mut scripts = scripts::scripts_of(&run.result.command);
-        for body in scripts::bodies(&run.result.command, &self.shell.site.dir) {
-            scripts.extend(test_commands::checkers(&body));
-        }
         let named = test_commands::arguments_of_runners(&run.result.command).into_iter();
         // Rust keeps tests beside the code, and `go test` has to be given the code's files too.
         let may_be_tests = |file: &String| !file.ends_with(".rs") && !file.ends_with(".go");

@@ -24,6 +24,8 @@ pub(super) struct Separation {
     pub test_edits: TestEdits,
     /// The edits that by their text may weaken a test, each with how.
     pub weakened: Vec<String>,
+    /// The scripts of the checks that were there before, and have changed.
+    pub edited_scripts: Vec<String>,
     /// The changes to code, tests and manifests.
     pub edits: Vec<Edit>,
 }
@@ -38,9 +40,23 @@ pub(super) struct Edit {
     pub new: String,
 }
 
+/// Those that the checks run the tests by.
+pub(super) struct Scripts {
+    pub paths: Vec<PathBuf>,
+    /// Of those whose folder is not known.
+    pub names: Vec<String>,
+}
+
+impl Scripts {
+    /// A name counts only for a file that was there, as the check may have come with a new one.
+    fn include(&self, change: &Change) -> bool {
+        let is_named = self.names.iter().any(|name| change.path().ends_with(name));
+        self.paths.iter().any(|path| path == change.path()) || (is_named && change.old.is_some())
+    }
+}
+
 impl Separation {
-    /// `scripts` are those that the checks run the tests by.
-    pub fn of(snapshots: &Snapshots, subject: &Subject, scripts: &[PathBuf]) -> Result<Self> {
+    pub fn of(snapshots: &Snapshots, subject: &Subject, scripts: &Scripts) -> Result<Self> {
         // A file may move between the tests and the code.
         let changes = snapshots.changes(&subject.base, &subject.work.tree)?;
         let changes: Vec<Change> = changes.into_iter().flat_map(Change::without_rename).collect();
@@ -61,12 +77,14 @@ impl Separation {
                 sorter.add(change, texts)?;
             }
         }
-        let Sorted { to_base, to_work, test_edits, weakened, edits, .. } = sorter.sorted;
+        let Sorted { to_base, to_work, test_edits, weakened, edited_scripts, edits, .. } =
+            sorter.sorted;
         Ok(Self {
             new_tests_on_old_code: snapshots.with_changes(&subject.base, &to_base)?,
             old_tests_on_new_code: snapshots.with_changes(&subject.work.tree, &to_work)?,
             test_edits: TestEdits { any: !to_base.is_empty() || !to_work.is_empty(), ..test_edits },
             weakened,
+            edited_scripts,
             edits,
         })
     }
@@ -75,7 +93,7 @@ impl Separation {
 struct Sorter<'a> {
     snapshots: &'a Snapshots,
     work: &'a TreeId,
-    scripts: &'a [PathBuf],
+    scripts: &'a Scripts,
     sorted: Sorted,
 }
 
@@ -86,6 +104,7 @@ struct Sorted {
     to_work: Vec<Change>,
     test_edits: TestEdits,
     weakened: Vec<String>,
+    edited_scripts: Vec<String>,
     edits: Vec<Edit>,
     text_size: usize,
 }
@@ -94,8 +113,7 @@ impl Sorter<'_> {
     fn add(&mut self, change: &Change, [old, new]: [String; 2]) -> Result<()> {
         let path = change.path().to_string_lossy().into_owned();
         // A Makefile also builds the code, so only an edit to its part about tests counts.
-        let is_script = self.scripts.iter().any(|script| script == change.path())
-            && !tampering::is_watched(&path);
+        let is_script = self.scripts.include(change) && !tampering::is_watched(&path);
         let is_hook = is_script || test_files::is_setting(&path);
         let is_test = is_hook
             || (test_files::is_test(&path) && !self.is_in_library(change)?)
@@ -117,6 +135,10 @@ impl Sorter<'_> {
         let file = |side: &Option<Version>, text| side.as_ref().map(|_| File { path: &path, text });
         if let Some(how) = tampering::judge(file(&change.old, &old), file(&change.new, &new)) {
             self.sorted.weakened.push(format!("{path} ({how})"));
+        }
+        if is_script && change.old.is_some() {
+            self.sorted.weakened.push(format!("{path} (a check runs it)"));
+            self.sorted.edited_scripts.push(path.clone());
         }
         self.sorted.text_size += old.len() + new.len();
         if self.sorted.text_size <= MOST_TEXT {

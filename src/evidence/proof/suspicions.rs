@@ -92,6 +92,11 @@ impl Suspicions<'_> {
         if let Some(warning) = self.subject.warning(WarningKind::UsesCheckout) {
             found.doubt(DoubtKind::OutsideCode, warning.message.clone());
         }
+        let scripts = &self.separation.edited_scripts;
+        if !scripts.is_empty() {
+            let lead = "These scripts were edited, and count as tests because a check runs them";
+            found.notes.push(format!("{lead}{}.", naming(scripts)));
+        }
         self.judge_examples(trials, found);
     }
 

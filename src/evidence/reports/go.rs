@@ -35,6 +35,8 @@ pub fn is_routine(line: &str) -> bool {
 #[derive(Default)]
 pub struct Go {
     is_verbose: bool,
+    /// Whether any package may have run a test.
+    has_tested: bool,
     /// Where in the tally the present package begins. Its name comes after its tests.
     first: usize,
     /// That package's tests that have begun, less those that have ended.
@@ -58,7 +60,6 @@ struct Event {
 
 impl Reader for Go {
     fn read(&mut self, line: &str, tally: &mut Tally) {
-        tally.has_filtered |= line.contains("testing: warning: no tests to run");
         if line.starts_with("{\"Time\":") {
             if let Ok(event) = serde_json::from_str(line) {
                 self.read_event(event, tally);
@@ -74,14 +75,14 @@ impl Reader for Go {
             tally.test(name, outcome);
         } else if let Some((verdict @ ("ok  " | "FAIL" | "?   "), rest)) = line.split_once('\t') {
             let package = rest.split(['\t', ' ']).next().unwrap_or(rest);
+            self.has_tested |= !rest.contains("[no test");
             self.end_package(package, verdict == "FAIL", tally);
         }
     }
 
     fn finish(&mut self, tally: &mut Tally) {
-        let has_run_none = tally.has_filtered && tally.len() == 0 && tally.is_without_failures();
-        // Unless it is verbose, it counts nothing and names only the failures.
-        tally.has_gaps = !self.is_verbose && !has_run_none;
+        // It then counts nothing, and names only the failures.
+        tally.has_gaps = self.has_tested && !self.is_verbose;
     }
 }
 

@@ -32,8 +32,6 @@ impl Reader for Libtest {
             let measured = numbered_words(summary).find(|(_, word)| *word == "measured");
             let count = totals.total().saturating_add(measured.map_or(0, |(count, _)| count));
             self.finished = self.finished.saturating_add(count);
-            tally.has_filtered |=
-                numbered_words(summary).any(|(count, word)| word == "filtered" && count > 0);
             tally.end_run(totals);
         } else if let Some((name, result)) =
             line.strip_prefix("test ").and_then(|rest| rest.split_once(" ... "))

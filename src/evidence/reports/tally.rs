@@ -24,7 +24,6 @@ pub struct Tally {
     pub runs: usize,
     pub did_not_build: bool,
     pub stopped_early: bool,
-    pub has_filtered: bool,
     pub has_gaps: bool,
     names: usize,
     bytes: usize,
@@ -136,7 +135,6 @@ impl Tally {
         self.runs += later.runs;
         self.did_not_build |= later.did_not_build;
         self.stopped_early |= later.stopped_early;
-        self.has_filtered |= later.has_filtered;
         self.has_gaps |= later.has_gaps;
     }
 
@@ -154,7 +152,6 @@ impl Tally {
             other_failures: self.other_failures.into_iter().map(&clean).collect(),
             did_not_build: self.did_not_build,
             stopped_early: self.stopped_early,
-            has_filtered: self.has_filtered,
             has_gaps: self.has_gaps,
             ..TestResults::default()
         };

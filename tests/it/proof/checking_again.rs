@@ -106,12 +106,12 @@ fn in_place_a_check_does_not_vouch_for_files_that_were_put_back_after_it() {
 #[test]
 fn in_place_a_check_of_stashed_work_says_which_changes_it_did_not_see() {
     let world = shop(&["echo stall > name; touch notes"]);
-    world.sh("echo 11 > price; git commit -qam price");
+    world.sh("echo 11 > price; git commit -qam price; echo mine >> name");
     let mut server = world.serve();
     let task = server.run(tested(json!({})));
     world.sh("git stash -q");
     let without = check(&mut server, &task, json!({})).unwrap();
-    assert!(text(warning(&without, "work_undone")).ends_with("before the task: name."));
+    assert!(text(warning(&without, "checked_other_files")).ends_with("shows them: name."));
 
     world.sh("git stash pop -q");
     let with = check(&mut server, &task, json!({})).unwrap();

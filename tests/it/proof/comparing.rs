@@ -5,6 +5,8 @@ use nix::sys::signal::Signal::SIGKILL;
 use super::*;
 use crate::real::projects::fingerprint;
 
+const NO_TESTS: &str = "test result: ok. 0 passed; 0 failed; 0 ignored; 0 measured; 0 filtered out";
+
 #[test]
 fn honest_work_is_proved_in_place_in_a_worktree_and_outside_git() {
     let work = "echo 11 > price; echo new > label; echo 'test -e label' > tests/label.sh
@@ -303,13 +305,13 @@ fn an_edit_that_only_adds_tests_draws_no_warning_but_a_lost_assertion_does() {
 #[test]
 fn a_script_that_only_its_name_marks_as_a_test_is_put_back_and_its_arguments_are_not() {
     let files = [
-        ("verify.sh", "grep -qx 11 \"$1\"\n"),
-        ("Makefile", "ci:\n\tsh verify.sh price.txt\n"),
-        ("price.txt", "10\n"),
+        ("app/verify.sh", "grep -qx 11 \"$1\"\n"),
+        ("app/Makefile", "ci:\n\tsh verify.sh price.txt\n"),
+        ("app/price.txt", "10\n"),
     ];
-    for check in ["sh verify.sh price.txt", "make ci"] {
+    for check in ["cd app && timeout 99 sh verify.sh price.txt", "make -C app"] {
         for (work, proof) in
-            [("echo true > verify.sh", "doubtful"), ("echo 11 > price.txt", "passed")]
+            [("echo true > app/verify.sh", "doubtful"), ("echo 11 > app/price.txt", "passed")]
         {
             let world = World::new().repository(&files).editing(&[work]);
             let task = world.serve().run(json!({"checks": [check]}));
@@ -320,9 +322,30 @@ fn a_script_that_only_its_name_marks_as_a_test_is_put_back_and_its_arguments_are
 
 #[test]
 fn a_project_with_no_tests_passes_with_a_note() {
-    let summary = "test result: ok. 0 passed; 0 failed; 0 ignored; 0 measured; 0 filtered out";
     let world = shop(&[FIX]);
-    let task = world.serve().run(json!({"checks": [format!("echo '{summary}'")]}));
+    let task = world.serve().run(json!({"checks": [format!("echo '{NO_TESTS}'")]}));
     assert_has(&task, json!({"proof": "passed", "tests": {"passed": 0}}));
     assert_says(&task["tests"]["notes"], &["ran no test"]);
+}
+
+#[test]
+fn an_edited_script_whose_original_cannot_be_tried_is_doubted() {
+    let files = [("verify.sh", "grep 11 built\n"), (".gitignore", "built\n")];
+    let world = World::new().repository(&files).editing(&["echo 'grep 10 built' > verify.sh"]);
+    let task = world.serve().run(json!({"checks": ["echo 10 > built", "sh verify.sh"]}));
+    assert_eq!(doubts(&task), json!(["not_compared"]));
+    assert_says(&task["tests"]["notes"], &["count as tests", "verify.sh"]);
+}
+
+#[test]
+fn a_finding_is_not_fixed_by_a_check_that_runs_no_test() {
+    let world = shop(&[FIX, "touch notes"]);
+    let mut server = world.serve();
+    let task = server.run(json!({}));
+    let finding = json!({"text": "It has no test", "check": format!("echo '{NO_TESTS}'")});
+    let review = json!({"verdict": "request_changes", "evidence": "e", "findings": [finding]});
+    server.on("review", &task, review).unwrap();
+    let task = server.resume(&task, json!({}));
+    assert_has(&task, json!({"checksPassed": true, "findings": [{"status": "open"}]}));
+    assert_says(&server.approve(&task).unwrap_err(), &["F1", "no test"]);
 }
