@@ -102,3 +102,17 @@ fn is_under_way(reply: &Value) -> bool {
 fn lost(cause: impl std::fmt::Display) -> Error {
     Code::Unavailable.error(format!("cannot talk to the server: {cause}"), "See its message above.")
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_delivery_that_outlasts_its_call_is_watched_and_not_asked_for_again() {
+        let follow = |reply| follow_up(&reply, "workbuddy_deliver", &Map::new());
+        let under_way = json!({"taskId": "a", "status": "succeeded", "delivering": "apply"});
+        let watch = json!({"taskId": "a", "waitSeconds": 25});
+        assert_eq!(follow(under_way), Some(("workbuddy_status", watch)));
+        assert_eq!(follow(json!({"taskId": "a", "status": "succeeded"})), None);
+    }
+}

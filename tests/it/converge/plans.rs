@@ -160,3 +160,16 @@ fn the_list_of_plans_says_how_their_runs_went_and_a_run_takes_limits() {
     assert_says(&world.says(&["plan", "status", "wp-1"]), &["failed", "blocked", "plan edit wp-1"]);
     assert_eq!(world.calls().len(), calls);
 }
+
+#[test]
+fn a_plan_on_standard_input_has_the_limit_of_a_file() {
+    let world = World::new().repository(&[]);
+    let import = |padding: usize| {
+        let file = world.write("../plan.md", PLAN.to_owned() + &" ".repeat(padding));
+        let mut import = world.program(BINARY);
+        import.args(["plan", "import", "-"]).stdin(std::fs::File::open(file).unwrap());
+        import.output().unwrap()
+    };
+    assert!(import(2 << 20).status.success());
+    assert_says(&stderr(&import(8 << 20)), &["standard input", "8192 KiB"]);
+}

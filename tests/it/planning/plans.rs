@@ -140,6 +140,8 @@ fn plans_and_tasks_are_resources_and_the_loop_is_a_prompt() {
     let first = server.request("resources/list", json!({}));
     let second = server.request("resources/list", json!({"cursor": first["nextCursor"]}));
     assert_eq!(column(&second["resources"], "uri"), json!(["workplan://wp-1", task]));
+    server.send("resources/list", json!({"cursor": "plans:x"}));
+    assert_says(&server.receive()["error"], &["cursor"]);
     assert_says(
         &server.request("resources/read", json!({"uri": "workplan://wp-1"})),
         &["# Parser"],

@@ -301,3 +301,20 @@ fn after_an_outage_at_any_point_publishing_again_makes_no_duplicates() {
         assert_says(&github.issues[0]["body"], &["Add a parser."]);
     }
 }
+
+#[test]
+#[ignore = "needs the real programs"]
+fn the_terminal_shows_a_new_issues_address_and_endless_comments_are_refused() {
+    let (world, github, _) = publishing(&[plan()]);
+    let created = world.run(&["plan", "create", "Title", "Description"]);
+    assert_says(&stderr(&created), &["/acme/app/issues/1"]);
+
+    github.lock().unwrap().refuse = Some(Box::new(|request| {
+        let next =
+            "<http://api.github.localhost/repositories/1/issues/1/comments?page=2>; rel=\"next\"";
+        let is_of_comments = request.method == "GET" && request.path.contains("/comments");
+        is_of_comments
+            .then(|| Reply::json(200, json!([{"id": 0, "body": ""}])).header("link", next))
+    }));
+    assert_says(&stderr(&world.run(&["plan", "publish", "wp-1"])), &["more than 50 entries"]);
+}
