@@ -197,7 +197,8 @@ impl Events<'_> {
         Ok(())
     }
 
+    /// Joining a stream's lines may have made a key whole.
     fn report_garbled(&self, text: &str) {
-        self.send(Message::Garbled(text::one_line(text, 200)));
+        self.send(Message::Garbled(text::one_line(&self.secrets.redact(text.into()), 200)));
     }
 }
