@@ -19,6 +19,7 @@ pub mod tree;
 use std::{
     ffi::OsStr,
     os::unix::ffi::OsStrExt,
+    panic,
     path::{Path, PathBuf},
     thread,
     time::{Duration, Instant},
@@ -31,6 +32,17 @@ pub fn path_of(bytes: &[u8]) -> &Path {
 
 pub fn path_from_bytes(bytes: &[u8]) -> PathBuf {
     path_of(bytes).into()
+}
+
+/// For two pieces of work that mostly wait, as on git. Only `one` leaves this thread.
+pub fn side_by_side<A: Send, B>(
+    one: impl FnOnce() -> A + Send,
+    other: impl FnOnce() -> B,
+) -> (A, B) {
+    thread::scope(|scope| {
+        let (one, other) = (scope.spawn(one), other());
+        (one.join().unwrap_or_else(|cause| panic::resume_unwind(cause)), other)
+    })
 }
 
 /// The pauses of a polling loop: short at first, when the answer is likely near, and then longer.

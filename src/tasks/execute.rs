@@ -22,8 +22,9 @@ use crate::{
     },
     error::{IoContext, Result},
     evidence::changes::ChangeRecorder,
+    id::CommitId,
     jobs::Supervisor,
-    os::clock,
+    os::{clock, side_by_side},
     runner::{Halt, Runner, setup_failure},
     text, worker,
     workspace::Repository,
@@ -72,6 +73,21 @@ fn warn_if_nothing_is_left(report: &mut Report) {
     }
 }
 
+/// Where the user's checkout is. A task needs no repository, so a failure here stops nothing.
+fn home_of(task: &Task) -> Option<Home> {
+    if task.is_step_of_run() {
+        return None;
+    }
+    Repository::around(&task.cwd, "").ok()?.home().ok()?
+}
+
+fn head_in_place(task: &Task) -> Option<CommitId> {
+    if task.spec.worktree.is_some() {
+        return None;
+    }
+    Repository::around(&task.cwd, "").ok()?.find_commit("HEAD").ok()?
+}
+
 /// Where a method returns `Result<_, Outcome>`, the error is how the task ends instead.
 struct Execution<'a> {
     supervisor: &'a Supervisor,
@@ -88,14 +104,17 @@ impl<'a> Execution<'a> {
         if self.task.parent.is_none() {
             self.recording.require_budget()?;
         }
-        if !self.task.is_step_of_run() {
-            self.recording.report.evidence.home = self.home();
-        }
-        let to_make =
-            if self.task.report.worktree_ready { None } else { self.task.spec.worktree.as_ref() };
-        if to_make.is_none() {
-            self.take_first_snapshot(false);
-        }
+        let task = self.task;
+        let to_make = if task.report.worktree_ready { None } else { task.spec.worktree.as_ref() };
+        let (home, ()) = side_by_side(
+            || home_of(task),
+            || {
+                if to_make.is_none() {
+                    self.take_first_snapshot(false);
+                }
+            },
+        );
+        self.recording.report.evidence.home = home;
         let mut runner = self.recording.open_runner(self.task)?;
         let prepared = match to_make {
             Some(worktree) => self.furnish(&mut *runner, worktree),
@@ -144,17 +163,16 @@ impl<'a> Execution<'a> {
         Ok(message)
     }
 
-    /// Where the user's checkout is. A task needs no repository, so a failure here stops nothing.
-    fn home(&self) -> Option<Home> {
-        Repository::around(&self.task.cwd, "").ok()?.home().ok()?
+    /// Takes the snapshot after the worker. False if nothing has changed.
+    fn record_work(&mut self) -> bool {
+        let (task, Recording { report, history, .. }) = (self.task, &mut self.recording);
+        let (head, has_changed) =
+            side_by_side(|| head_in_place(task), || self.changes.after_worker(report, history));
+        self.note_head(head);
+        has_changed
     }
 
-    fn note_commit_in_place(&mut self) {
-        if self.task.spec.worktree.is_some() {
-            return;
-        }
-        let repository = Repository::around(&self.task.cwd, "");
-        let head = repository.and_then(|it| it.find_commit("HEAD")).unwrap_or_default();
+    fn note_head(&mut self, head: Option<CommitId>) {
         let report = &mut self.recording.report;
         let before = report.evidence.home.as_ref().map(|home| &home.head);
         report.evidence.head_moved_to = head.filter(|head| Some(head) != before);
@@ -173,9 +191,7 @@ impl<'a> Execution<'a> {
         loop {
             self.begin_attempt();
             let answer = self.ask_and_collect(runner, &message);
-            self.note_commit_in_place();
-            let has_changed =
-                self.changes.after_worker(&mut self.recording.report, &self.recording.history);
+            let has_changed = self.record_work();
             self.end_attempt(answer.as_deref().ok())?;
             let mut checking = Checking { task: self.task, recording: &mut self.recording, runner };
             if let Err(outcome) = answer.and_then(|_| checking.run()) {

@@ -6,9 +6,7 @@
 use std::{
     collections::BTreeSet,
     ffi::OsStr,
-    panic,
     path::{Path, PathBuf},
-    thread,
 };
 
 use rustc_hash::FxHashSet;
@@ -19,7 +17,7 @@ use super::{
     marks::Marks,
     scan::{self, Scanner},
 };
-use crate::error::Result;
+use crate::{error::Result, os::side_by_side};
 
 /// Git compares each name that it meets with each place, so with more a whole walk is quicker.
 const MOST_PLACES: usize = 100;
@@ -83,11 +81,4 @@ fn places_to_search(tracked: &Listing, scanner: &Scanner) -> Places {
 fn untracked_parent<'a>(path: &'a Path, tracked: &FxHashSet<&OsStr>) -> Option<&'a Path> {
     let (folder, _) = scan::split(path);
     if folder.is_empty() || tracked.contains(folder) { None } else { Some(folder.as_ref()) }
-}
-
-fn side_by_side<A: Send, B>(one: impl FnOnce() -> A + Send, other: impl FnOnce() -> B) -> (A, B) {
-    thread::scope(|scope| {
-        let (one, other) = (scope.spawn(one), other());
-        (one.join().unwrap_or_else(|cause| panic::resume_unwind(cause)), other)
-    })
 }
